@@ -1,0 +1,75 @@
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# Debian's interpreter, which sees the pytest that `make deps` installs.
+PYTHON ?= /usr/bin/python3
+
+PACKAGES := build-essential pkg-config git libglib2.0-dev libyaml-dev libpcre2-dev libsqlite3-dev \
+	libarchive-dev libjansson-dev nettle-dev libcmocka-dev python3-pytest python3-pytest-xdist zstd procps
+LIBRARIES := glib-2.0 yaml-0.1 libpcre2-8 sqlite3 libarchive jansson nettle
+
+# Deferred, so that `make deps all` asks pkg-config only once the packages are there.
+INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+COMPILE = $(CC) -std=gnu17 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lm
+
+SOURCES := $(sort $(shell find spec verify attribution runner -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/runner/cli/main.o
+UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: all deps demo test unit bench install clean print-includes
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/fleetrun
+
+deps: SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+deps:
+	$(SUDO) apt-get update
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(PACKAGES)
+
+$(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/libfleetrun.a: $(filter-out $(MAIN),$(OBJECTS))
+	@$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/fleetrun: $(MAIN) $(BUILD)/libfleetrun.a
+	@echo "LD $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libfleetrun.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+
+$(BUILD)/bench/%: $(BUILD)/bench/%.o
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
+
+demo: all
+	@examples/demo/run $(abspath $(BUILD)/fleetrun)
+
+unit: $(UNITS)
+	@set -e; for unit in $(abspath $^); do $$unit; done
+
+test: all unit
+	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli
+
+bench: all $(BUILD)/bench/bare
+	$(PYTHON) -B -m bench --build $(BUILD) $(BENCH)
+
+install: all
+	install -D -m 755 $(BUILD)/fleetrun $(DESTDIR)$(PREFIX)/bin/fleetrun
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fleetrun README.md CHANGELOG.md LICENSE
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fleetrun/docs docs/*.md
+
+clean:
+	$(RM) -r $(BUILD)
+
+print-includes:
+	@echo $(INCLUDES)
+
+-include $(OBJECTS:.o=.d) $(UNITS:=.d)
