@@ -1,0 +1,1 @@
+"""fleetrun's benchmarks. A new one is a module with a `run` function, and a row in __main__.py."""
