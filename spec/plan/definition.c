@@ -1,0 +1,125 @@
+#include "spec/plan/definition.h"
+
+#include "spec/plan/scope.h"
+#include "spec/text/quantity.h"
+#include "spec/text/text.h"
+
+/* Each setter leaves out what the plan left out. */
+static void set(json_t *object, const char *key, json_t *value) {
+    if (value)
+        json_object_set_new_nocheck(object, key, value);
+}
+
+static void set_count(json_t *object, const char *key, gint64 count) {
+    set(object, key, count ? json_integer(count) : NULL);
+}
+
+static void set_duration(json_t *object, const char *key, gint64 duration) {
+    set(object, key, duration ? json_sprintf("%ldms", duration / G_TIME_SPAN_MILLISECOND) : NULL);
+}
+
+static json_t *resolved(struct scope *scope, const char *template) {
+    g_autofree char *text = template ? scope_text(scope, template, NULL) : NULL;
+    return json_string(text);
+}
+
+static json_t *resolved_words(struct scope *scope, struct strings words) {
+    json_t *list = words.count ? json_array() : NULL;
+    for (int i = 0; i < words.count; i++)
+        json_array_append_new(list, resolved(scope, words.items[i]));
+    return list;
+}
+
+static json_t *relative_to_plan(const struct plan *plan, const char *path) {
+    const char *inside = path_within(plan->folder, path);
+    g_autofree char *text = g_utf8_make_valid(inside ?: path, -1);
+    return json_sprintf("%s%s", inside ? "./" : "", text);
+}
+
+static json_t *with_variables(json_t *object, struct variables variables, struct scope *scope) {
+    for (int i = 0; i < variables.count; i++) {
+        const struct variable *variable = &variables.items[i];
+        g_autofree char *value = scope ? scope_variable(scope, variable->value, NULL) : NULL;
+        object = object ?: json_object();
+        set(object, variable->name, json_string(value ?: variable->value));
+    }
+    return object;
+}
+
+static json_t *describe_checks(struct scope *scope, struct checks checks) {
+    json_t *list = checks.count ? json_array() : NULL;
+    for (int i = 0; i < checks.count; i++) {
+        const struct check *check = &checks.items[i];
+        json_t *object = json_object();
+        set(object, "name", resolved(scope, check->name));
+        set(object, "run", resolved_words(scope, check->run.words));
+        set_count(object, "exit", check->exit);
+        set(object, "file", resolved(scope, check->file));
+        set(object, "matches", resolved(scope, check->matches));
+        set(object, "not_matches", resolved(scope, check->not_matches));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *describe_role(const struct role *role) {
+    json_t *object = json_object(), *tools = role->tools == TOOLS_ALL ? NULL : json_array();
+    for (int i = 0; tools && tool_names[i]; i++)
+        if (role->tools & 1U << i)
+            json_array_append_new(tools, json_string(tool_names[i]));
+    set(object, "name", json_string(role->name));
+    set(object, "instructions", json_string(role->instructions));
+    set(object, "tools", tools);
+    set_count(object, "max_tool_calls", role->max_tool_calls);
+    set_count(object, "max_tokens", role->max_tokens);
+    set_count(object, "max_repeats", role->max_repeats);
+    return object;
+}
+
+static json_t *describe_agent(const struct plan *plan, const struct agent *agent) {
+    json_t *run = json_array();
+    for (int i = 0; i < agent->run.words.count; i++)
+        json_array_append_new(run, relative_to_plan(plan, agent->run.words.items[i]));
+    return json_pack("{ss ss so ss so*}", "name", agent->name, "uses", "command", "run", run, "output",
+                     agent->output == OUTPUT_EVENTS ? "events" : "text", "env",
+                     with_variables(NULL, agent->env, NULL));
+}
+
+static json_t *describe_repair(const struct repair *repair) {
+    json_t *object = json_pack("{sI ss}", "attempts", (json_int_t)repair->attempts, "mode",
+                               repair->mode == REPAIR_ALL ? "all" : "governed");
+    set_count(object, "max_tokens", repair->max_tokens);
+    return object;
+}
+
+static json_t *describe_dir(struct scope *scope) {
+    const struct plan *plan = scope->plan;
+    if (!scope->node->dir && plan->dir == plan->folder)
+        return NULL;
+    g_autofree char *name = scope_text(scope, scope->node->dir ?: ".", NULL);
+    g_autofree char *path = g_canonicalize_filename(name, plan->dir);
+    return g_str_equal(path, plan->folder) ? NULL : relative_to_plan(plan, path);
+}
+
+json_t *node_definition(const struct plan *plan, const struct node *node) {
+    struct scope scope = scope_of(plan, node);
+    json_t *object = json_object(), *needs = node->n_needs ? json_array() : NULL;
+    for (int i = 0; i < node->n_needs; i++)
+        json_array_append_new(needs, json_string_nocheck(plan->nodes[node->needs[i]].id));
+    set(object, "run",
+        node->run.script ? resolved(&scope, node->run.written) : resolved_words(&scope, node->run.words));
+    set(object, "shell", node->run.script ? json_true() : NULL);
+    set(object, "prompt", resolved(&scope, node->prompt));
+    set(object, "needs", needs);
+    set(object, "env", with_variables(with_variables(NULL, plan->env, NULL), node->env, &scope));
+    set(object, "dir", describe_dir(&scope));
+    set_duration(object, "timeout", node->timeout);
+    set(object, "allow_failure", node->allow_failure ? json_true() : NULL);
+    set(object, "verify", describe_checks(&scope, node->verify));
+    if (node->prompt) {
+        set(object, "agent", describe_agent(plan, node->agent));
+        set(object, "role", describe_role(node->role));
+        set(object, "repair", describe_repair(&node->repair));
+    }
+    return object;
+}

@@ -1,0 +1,106 @@
+#include "spec/plan/diagnostics.h"
+
+#include "spec/text/text.h"
+
+#include <string.h>
+
+enum { MOST_SHOWN = 50, CONTEXT_COLUMNS = 70 };
+
+struct diagnostic {
+    char *file, *text;
+    int line, column;
+};
+
+struct diagnostics {
+    GArray *all;
+    bool more;
+};
+
+static void diagnostic_clear(void *data) {
+    struct diagnostic *diagnostic = data;
+    g_free(diagnostic->file);
+    g_free(diagnostic->text);
+}
+
+struct diagnostics *diagnostics_new(void) {
+    struct diagnostics *diagnostics = g_new0(struct diagnostics, 1);
+    diagnostics->all = g_array_new(false, false, sizeof(struct diagnostic));
+    g_array_set_clear_func(diagnostics->all, diagnostic_clear);
+    return diagnostics;
+}
+
+void diagnostics_free(struct diagnostics *diagnostics) {
+    g_array_unref(diagnostics->all);
+    g_free(diagnostics);
+}
+
+static void append_source_line(GString *out, struct place at) {
+    const char *p = at.source->text;
+    for (int line = 1; line < at.line && strchr(p, '\n'); line++)
+        p = strchr(p, '\n') + 1;
+    if (!*p || *p == '\n')
+        return;
+    int first = MAX(1, at.column - CONTEXT_COLUMNS);
+    g_string_append_printf(out, "\n%6d | ", at.line);
+    for (int column = 1; *p && *p != '\n' && column < at.column + CONTEXT_COLUMNS; column++) {
+        if (column >= first)
+            g_string_append_unichar(out, *p == '\t' ? ' ' : g_utf8_get_char(p));
+        p = g_utf8_next_char(p);
+    }
+    g_string_append_printf(out, "\n       | %*s", at.column - first + 1, "^");
+}
+
+static char *render(struct place at, const char *message) {
+    if (!at.source)
+        return g_strdup_printf("fleetrun: error: %s\n", message);
+    const char *hint = strstr(message, HINT);
+    int length = (int)(hint ? (size_t)(hint - message) : strlen(message));
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%s:%d:%d: error: %.*s", at.source->name, at.line, at.column, length, message);
+    append_source_line(out, at);
+    g_string_append_printf(out, "%s\n", hint ?: "");
+    return g_string_free(out, false);
+}
+
+bool diagnose(struct diagnostics *diagnostics, struct place at, const char *format, ...) {
+    if (diagnostics->more)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *text = render(at, message);
+    for (guint i = 0; i < diagnostics->all->len; i++)
+        if (strcmp(g_array_index(diagnostics->all, struct diagnostic, i).text, text) == 0)
+            return false;
+    diagnostics->more = diagnostics->all->len == MOST_SHOWN;
+    if (!diagnostics->more) {
+        struct diagnostic added = {g_strdup(at.source ? at.source->name : ""), g_steal_pointer(&text),
+                                   at.line, at.column};
+        g_array_append_val(diagnostics->all, added);
+    }
+    return false;
+}
+
+bool diagnostics_any(const struct diagnostics *diagnostics) {
+    return diagnostics->all->len > 0;
+}
+
+bool diagnostics_full(const struct diagnostics *diagnostics) {
+    return diagnostics->more;
+}
+
+static int by_place(const void *left, const void *right) {
+    const struct diagnostic *a = left, *b = right;
+    return strcmp(a->file, b->file) ?: (a->line - b->line) ?: a->column - b->column;
+}
+
+char *diagnostics_render(struct diagnostics *diagnostics) {
+    GString *out = g_string_new(NULL);
+    g_array_sort(diagnostics->all, by_place);
+    for (guint i = 0; i < diagnostics->all->len; i++)
+        text_append_printable(out, g_array_index(diagnostics->all, struct diagnostic, i).text);
+    if (diagnostics->more)
+        g_string_append_printf(out, "fleetrun: stopped after %d errors\n", MOST_SHOWN);
+    return g_string_free(out, false);
+}

@@ -1,0 +1,31 @@
+/* diagnostics.h: the errors found in a plan, each with its place. Loading goes on after an error,
+ * so that one pass reports them all. Only the command line prints them. */
+#pragma once
+
+#include "spec/text/failure.h"
+
+struct source {
+    const char *name; /* as the user would write it */
+    const char *path; /* absolute */
+    const char *text;
+};
+
+struct place {
+    const struct source *source; /* NULL for what came from the command line */
+    int line, column;            /* from 1 */
+};
+
+typedef struct diagnostics Diagnostics;
+
+struct diagnostics *diagnostics_new(void);
+void diagnostics_free(struct diagnostics *diagnostics);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diagnostics, diagnostics_free)
+
+/* The message should end in a HINT. The same message at the same place counts once. Returns false. */
+bool diagnose(struct diagnostics *diagnostics, struct place at, const char *format, ...) G_GNUC_PRINTF(3, 4);
+bool diagnostics_any(const struct diagnostics *diagnostics);
+/* True once more errors would not be shown, so that nobody spends time on their hints. */
+bool diagnostics_full(const struct diagnostics *diagnostics);
+
+/* All errors in file order, each with its source line and a caret. */
+char *diagnostics_render(struct diagnostics *diagnostics);

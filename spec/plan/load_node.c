@@ -1,0 +1,242 @@
+/* Reads a plan's nodes, each over the plan's defaults. */
+#include "spec/plan/loader.h"
+
+#include <string.h>
+
+/* A node while it is being read. */
+struct draft {
+    struct node node;
+    bool shell;
+};
+
+static void complain_of_need(struct loader *loader, const struct tree *at, const char *id) {
+    struct spelling spelling = {.word = id};
+    for (int i = 0; i < loader->plan->n_nodes && !diagnostics_full(loader->diagnostics); i++)
+        spelling_offer(&spelling, loader->plan->nodes[i].id);
+    if (spelling.best)
+        complain(loader, at, "needs '%s', but there is no such node" HINT "did you mean '%s'?", id,
+                 spelling.best);
+    else
+        complain(loader, at,
+                 "needs '%s', but there is no such node" HINT "list ids from `nodes`, as in [a, b]", id);
+}
+
+static int by_value(const void *left, const void *right) {
+    return *(const int *)left - *(const int *)right;
+}
+
+static void read_needs(struct loader *loader, const struct tree *value, void *field) {
+    struct node *node = field;
+    int *needs = ARENA_NEW(loader->arena, int, list_size(value)), count = 0;
+    for (unsigned i = 0; i < list_size(value); i++) {
+        const char *id = text_of(loader, list_item(value, i));
+        const struct node *need = id ? plan_find(loader->plan, id) : NULL;
+        if (need)
+            needs[count++] = (int)(need - loader->plan->nodes);
+        else if (id)
+            complain_of_need(loader, list_item(value, i), id);
+    }
+    qsort(needs, (size_t)count, sizeof *needs, by_value);
+    node->needs = needs;
+    for (int i = 0; i < count; i++)
+        if (i == 0 || needs[i] != needs[i - 1])
+            needs[node->n_needs++] = needs[i];
+}
+
+static void read_run(struct loader *loader, const struct tree *value, void *field) {
+    struct draft *draft = field;
+    if (draft->shell)
+        read_script(loader, value, &draft->node.run);
+    else
+        read_words(loader, value, "add `shell: true` to the node, or quote it to pass it as text",
+                   &draft->node.run);
+}
+
+static void use_prompt(struct loader *loader, const struct tree *at, const char *prompt, struct node *node) {
+    if (!prompt[strspn(prompt, " \t\n")])
+        complain(loader, at, "the prompt is empty" HINT "say what the agent should do");
+    node->prompt = prompt;
+}
+
+static void read_prompt(struct loader *loader, const struct tree *value, void *field) {
+    const char *prompt = NULL;
+    read_template(loader, value, &prompt);
+    if (prompt)
+        use_prompt(loader, value, prompt, field);
+}
+
+static void read_prompt_file(struct loader *loader, const struct tree *value, void *field) {
+    const char *name = text_of(loader, value);
+    const struct source *source = name ? load_source(loader, value->at, loader->plan->dir, name) : NULL;
+    if (source && template_is_sound(loader, value, source->text))
+        use_prompt(loader, value, source->text, field);
+}
+
+static void read_attempts(struct loader *loader, const struct tree *value, void *field) {
+    number_of(loader, value, 1, REPAIR_ATTEMPT_LIMIT, field);
+}
+
+static void read_mode(struct loader *loader, const struct tree *value, void *field) {
+    *(int *)field = choice_of(loader, value, "mode", (const char *[]){"governed", "all", NULL});
+}
+
+static void read_repair(struct loader *loader, const struct tree *value, void *field) {
+    static const struct key repair_keys[] = {
+        {"attempts", read_attempts, offsetof(struct repair, attempts), 0},
+        {"mode", read_mode, offsetof(struct repair, mode), 0},
+        {"max_tokens", read_positive, offsetof(struct repair, max_tokens), 0},
+    };
+    struct repair *repair = field;
+    if (value->kind != TREE_MAP)
+        read_attempts(loader, value, &repair->attempts);
+    else if (form_read(loader, &(struct form)FORM("repair", repair_keys), value, repair) &&
+             !tree_get(value, "attempts"))
+        complain(loader, value, "`repair` doesn't say how many attempts" HINT "add `attempts: 3`");
+}
+
+enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4 };
+enum { KEY_NEEDS, KEY_ENV, KEY_SHELL, KEY_RUN, KEY_PROMPT, KEY_PROMPT_FILE, KEY_AGENT };
+
+#define FIELD(name) offsetof(struct draft, node.name)
+static const struct key keys[] = {
+    [KEY_NEEDS] = {"needs", read_needs, 0, 0},
+    [KEY_ENV] = {"env", read_variables, FIELD(env), 0},
+    [KEY_SHELL] = {"shell", read_flag, offsetof(struct draft, shell), FOR_COMMANDS},
+    [KEY_RUN] = {"run", read_run, 0, FOR_COMMANDS | NAMES_THE_WORK},
+    [KEY_PROMPT] = {"prompt", read_prompt, 0, FOR_AGENTS | NAMES_THE_WORK},
+    [KEY_PROMPT_FILE] = {"prompt_file", read_prompt_file, 0, FOR_AGENTS | NAMES_THE_WORK},
+    [KEY_AGENT] = {"agent", read_agent, FIELD(agent), FOR_AGENTS},
+    {"role", read_role, FIELD(role), FOR_AGENTS},
+    {"repair", read_repair, FIELD(repair), FOR_AGENTS},
+    {"dir", read_template, FIELD(dir), 0},
+    {"timeout", read_duration, FIELD(timeout), 0},
+    {"allow_failure", read_flag, FIELD(allow_failure), 0},
+    {"verify", read_checks, FIELD(verify), 0},
+    {.name = "if"},
+    {.name = "matrix"},
+    {.name = "secrets"},
+    {.name = "budget"},
+    {.name = "idle_timeout"},
+    {.name = "retries"},
+    {.name = "tags"},
+    {.name = "category"},
+    {.name = "model"},
+    {.name = "effort"},
+    {.name = "writes"},
+    {.name = "protect"},
+    {.name = "workspace"},
+    {.name = "setup"},
+    {.name = "baseline"},
+    {.name = "inputs"},
+    {.name = "outputs"},
+    {.name = "trials"},
+    {.name = "expand"},
+    {.name = "revise"},
+    {.name = "resources"},
+};
+static const struct form form = FORM("a node", keys);
+G_STATIC_ASSERT(G_N_ELEMENTS(keys) <= MOST_KEYS);
+
+static int count_work(const struct tree *const *values) {
+    return !!values[KEY_RUN] + !!values[KEY_PROMPT] + !!values[KEY_PROMPT_FILE];
+}
+
+/* Fills in the defaults that suit this kind of node, and refuses its own keys that don't. */
+static void merge_defaults(struct loader *loader, const struct tree **values,
+                           const struct tree *const *defaults) {
+    bool own_work = count_work(values) > 0;
+    unsigned other_kind = (own_work ? values : defaults)[KEY_RUN] ? FOR_AGENTS : FOR_COMMANDS;
+    for (int i = 0; i < form.n_keys; i++) {
+        if (values[i] && keys[i].flags & other_kind) {
+            complain(loader, values[i], "`%s` has no meaning in %s" HINT "remove it, or give the node %s",
+                     keys[i].name, other_kind == FOR_AGENTS ? "a command node" : "an agent node",
+                     other_kind == FOR_AGENTS ? "a `prompt` in place of `run`"
+                                              : "a `run` in place of its prompt");
+            values[i] = NULL;
+        }
+        if (!values[i] && i != KEY_ENV && !(keys[i].flags & (other_kind | (own_work ? NAMES_THE_WORK : 0))))
+            values[i] = defaults[i];
+    }
+}
+
+static void add_verdict_check(struct loader *loader, struct checks *checks) {
+    struct check *items = ARENA_NEW(loader->arena, struct check, (size_t)checks->count + 1);
+    for (int i = 0; i < checks->count; i++)
+        items[i] = checks->items[i];
+    items[checks->count] = (struct check){.kind = CHECK_VERDICT, .name = "verdict"};
+    *checks = (struct checks){items, checks->count + 1};
+}
+
+static void complete_agent_node(struct loader *loader, struct node *node, bool names_agent) {
+    const GPtrArray *agents = loader->plan->fleet.agents;
+    if (!names_agent && agents->len == 1)
+        node->agent = agents->pdata[0];
+    else if (!names_agent)
+        complain(loader, node,
+                 "node '%s' has a prompt but no agent" HINT "add `agent: NAME`, with a name from the fleet",
+                 node->id);
+    node->timeout = node->timeout ?: DEFAULT_TIMEOUT;
+    node->role = node->role ?: &role_unrestricted;
+    if (node->role->reviews)
+        add_verdict_check(loader, &node->verify);
+}
+
+static void load_node(struct loader *loader, struct node *node, const struct tree *map,
+                      const struct tree *const *defaults) {
+    const struct tree *values[MOST_KEYS] = {0};
+    if (map->kind != TREE_MAP) {
+        complain(loader, node, "node '%s' must be a map" HINT "write `%s: {run: COMMAND}`", node->id,
+                 node->id);
+        return;
+    }
+    form_collect(loader, &form, map, values);
+    if (count_work(values) > 1 || count_work(values) + count_work(defaults) == 0) {
+        complain(loader, node, "node '%s' %s" HINT "give it exactly one of run, prompt and prompt_file",
+                 node->id, count_work(values) ? "has more than one thing to do" : "has nothing to do");
+        return;
+    }
+    merge_defaults(loader, values, defaults);
+    struct draft draft = {.node = *node};
+    draft.node.repair.attempts = 1;
+    loader->scope = scope_of(loader->plan, &draft.node);
+    if (values[KEY_NEEDS])
+        read_needs(loader, g_steal_pointer(&values[KEY_NEEDS]), &draft.node);
+    if (defaults[KEY_ENV])
+        read_variables(loader, defaults[KEY_ENV], &draft.node.env);
+    form_apply(loader, &form, values, &draft);
+    if (!values[KEY_RUN])
+        complete_agent_node(loader, &draft.node, values[KEY_AGENT]);
+    *node = draft.node;
+    loader->scope = scope_of(loader->plan, NULL);
+}
+
+static void check_id(struct loader *loader, const struct tree *key) {
+    bool sound = *key->text && strlen(key->text) <= NODE_ID_LIMIT;
+    for (const char *p = key->text; *p; p++)
+        sound &= !g_ascii_iscntrl(*p) && *p != '[' && *p != ']';
+    if (!sound)
+        complain(loader, key,
+                 "'%s' cannot be a node's id" HINT "use 1 to %d bytes on one line, with no square brackets",
+                 key->text, NODE_ID_LIMIT);
+}
+
+void load_nodes(struct loader *loader, const struct tree *nodes, const struct tree *defaults) {
+    struct plan *plan = loader->plan;
+    const struct tree *default_values[MOST_KEYS] = {0};
+    if (defaults && !tree_is_null(defaults))
+        form_collect(loader, &(struct form)FORM("defaults", keys), defaults, default_values);
+    if (count_work(default_values) > 1)
+        complain(loader, defaults,
+                 "the defaults have more than one thing to do" HINT
+                 "keep one of run, prompt and prompt_file");
+    plan->n_nodes = (int)nodes->count;
+    plan->nodes = ARENA_NEW(loader->arena, struct node, nodes->count);
+    for (size_t i = 0; i < nodes->count; i++) {
+        const struct tree *key = tree_key(nodes, i);
+        check_id(loader, key);
+        plan->nodes[i] = (struct node){.id = key->text, .at = key->at};
+        g_hash_table_insert(plan->by_id, (void *)key->text, &plan->nodes[i]);
+    }
+    for (size_t i = 0; i < nodes->count && !diagnostics_full(loader->diagnostics); i++)
+        load_node(loader, &plan->nodes[i], tree_value(nodes, i), default_values);
+}

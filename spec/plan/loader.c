@@ -1,0 +1,88 @@
+#include "spec/plan/loader.h"
+
+#include <string.h>
+
+void complain_unknown(struct loader *loader, const struct tree *at, const char *what, const char *word,
+                      const char *const *known) {
+    struct spelling spelling = {.word = word};
+    for (const char *const *candidate = known; *candidate; candidate++)
+        spelling_offer(&spelling, *candidate);
+    g_autofree char *all = g_strjoinv(", ", (char **)known);
+    if (spelling.best)
+        complain(loader, at, "unknown %s '%s'" HINT "did you mean '%s'?", what, word, spelling.best);
+    else
+        complain(loader, at, "unknown %s '%s'" HINT "use one of: %s", what, word, all);
+}
+
+bool expect_map(struct loader *loader, const struct tree *value, const char *what) {
+    return value->kind == TREE_MAP ||
+           complain(loader, value, "%s must be a map" HINT "write it as indented `key: value` lines", what);
+}
+
+static void refuse_key(struct loader *loader, const struct form *form, const struct tree *key) {
+    const char *known[MOST_KEYS + 1] = {0};
+    for (int i = 0, count = 0; i < form->n_keys; i++)
+        if (form->keys[i].read)
+            known[count++] = form->keys[i].name;
+    complain_unknown(loader, key, "key", key->text, known);
+}
+
+bool form_collect(struct loader *loader, const struct form *form, const struct tree *map,
+                  const struct tree *values[MOST_KEYS]) {
+    if (!expect_map(loader, map, form->what))
+        return false;
+    for (size_t pair = 0; pair < map->count; pair++) {
+        const struct tree *key = tree_key(map, pair);
+        int i = 0;
+        while (i < form->n_keys && strcmp(form->keys[i].name, key->text) != 0)
+            i++;
+        if (i < form->n_keys && form->keys[i].read)
+            values[i] = tree_value(map, pair);
+        else if (i < form->n_keys)
+            complain(loader, key,
+                     "'%s' is not supported in %s yet" HINT "remove it; this version would not honour it",
+                     key->text, form->what);
+        else if (!g_str_has_prefix(key->text, "x-"))
+            refuse_key(loader, form, key);
+    }
+    return true;
+}
+
+void form_apply(struct loader *loader, const struct form *form, const struct tree *const *values,
+                void *target) {
+    for (int i = 0; i < form->n_keys; i++)
+        if (values[i])
+            form->keys[i].read(loader, values[i], (char *)target + form->keys[i].offset);
+}
+
+bool form_read(struct loader *loader, const struct form *form, const struct tree *map, void *target) {
+    const struct tree *values[MOST_KEYS] = {0};
+    if (!form_collect(loader, form, map, values))
+        return false;
+    form_apply(loader, form, values, target);
+    return true;
+}
+
+const struct source *load_source(struct loader *loader, struct place at, const char *folder,
+                                 const char *name) {
+    g_autofree char *path = g_canonicalize_filename(name, folder);
+    GPtrArray *sources = loader->plan->sources;
+    for (guint i = 0; i < sources->len; i++)
+        if (strcmp(((const struct source *)sources->pdata[i])->path, path) == 0)
+            return sources->pdata[i];
+    g_autofree char *here = g_get_current_dir();
+    const char *shown = path_within(here, path) ?: path;
+    g_autoptr(GError) error = NULL;
+    char *text = text_read_file(shown, &error);
+    if (!text) {
+        diagnose(loader->diagnostics, at, "%s%s", error->message,
+                 folder && !strstr(error->message, HINT) ? HINT
+                     "paths are relative to the plan's folder, or to `dir`"
+                                                         : "");
+        return NULL;
+    }
+    struct source source = {arena_take(loader->arena, g_utf8_make_valid(shown, -1)),
+                            arena_string(loader->arena, path), arena_adopt(loader->arena, text, g_free)};
+    g_ptr_array_add(sources, arena_copy(loader->arena, &source, sizeof source));
+    return sources->pdata[sources->len - 1];
+}

@@ -1,0 +1,83 @@
+/* loader.h: what the files that read a plan share; nothing outside spec/plan includes it.
+ * Each map in a plan is read by a table of keys. A reader diagnoses a bad value and leaves its field alone.
+ */
+#pragma once
+
+#include "spec/plan/scope.h"
+#include "spec/plan/tree.h"
+#include "spec/text/text.h"
+
+struct loader {
+    struct plan *plan;
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+    struct scope scope;
+    int lineage; /* how many roles are waiting for the one that they extend */
+};
+
+typedef void value_reader(struct loader *loader, const struct tree *value, void *field);
+
+struct key {
+    const char *name;
+    value_reader *read; /* NULL for a reserved key, which is refused */
+    size_t offset;      /* of its field; 0 gives the reader the whole target */
+    unsigned flags;     /* the table's own */
+};
+
+enum { MOST_KEYS = 48 };
+
+struct form {
+    const char *what; /* "a node" */
+    const struct key *keys;
+    int n_keys;
+};
+#define FORM(what, keys)                                                                                     \
+    { what, keys, G_N_ELEMENTS(keys) }
+
+/* Sets values[i] to the map's value for the form's key i. False if it is no map. */
+bool form_collect(struct loader *loader, const struct form *form, const struct tree *map,
+                  const struct tree *values[MOST_KEYS]);
+/* Reads the values in the order of the form's keys, so a reader may rely on the keys above its own. */
+void form_apply(struct loader *loader, const struct form *form, const struct tree *const *values,
+                void *target);
+/* Both of those. */
+bool form_read(struct loader *loader, const struct form *form, const struct tree *map, void *target);
+
+#define complain(loader, tree, ...) diagnose((loader)->diagnostics, (tree)->at, __VA_ARGS__)
+/* Says that `word` is no known `what`, with the nearest of `known` or else all of them. */
+void complain_unknown(struct loader *loader, const struct tree *at, const char *what, const char *word,
+                      const char *const *known);
+bool expect_map(struct loader *loader, const struct tree *value, const char *what);
+
+/* A list's items, or a lone value as a list of one. */
+static inline unsigned list_size(const struct tree *list) {
+    return list->kind == TREE_LIST ? list->count : !tree_is_null(list);
+}
+
+static inline const struct tree *list_item(const struct tree *list, unsigned i) {
+    return list->kind == TREE_LIST ? list->items[i] : list;
+}
+
+/* Reads a file that `at` names, relative to `folder`, and records it as a source. NULL after a diagnostic. */
+const struct source *load_source(struct loader *loader, struct place at, const char *folder,
+                                 const char *name);
+
+/* values.c. These return NULL, false or -1 after a diagnostic. */
+const char *text_of(struct loader *loader, const struct tree *value); /* with its ${{ }} filled in now */
+bool template_is_sound(struct loader *loader, const struct tree *at, const char *template);
+bool number_of(struct loader *loader, const struct tree *value, gint64 least, gint64 most, gint64 *number);
+int choice_of(struct loader *loader, const struct tree *value, const char *what, const char *const *choices);
+value_reader read_text, read_template, read_regex, read_flag, read_positive, read_duration, read_variables,
+    read_nothing;
+
+/* load_command.c */
+void read_words(struct loader *loader, const struct tree *value, const char *remedy, struct command *command);
+void read_script(struct loader *loader, const struct tree *value, struct command *command);
+
+value_reader read_checks;           /* load_checks.c */
+value_reader read_role, read_roles; /* load_role.c */
+value_reader read_agent;            /* load_fleet.c */
+void load_fleet(struct loader *loader, const struct tree *fleet);
+void load_nodes(struct loader *loader, const struct tree *nodes,
+                const struct tree *defaults);                      /* load_node.c */
+void order_nodes(struct loader *loader, const struct tree *nodes); /* graph.c */

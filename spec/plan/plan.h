@@ -1,0 +1,129 @@
+/* plan.h: a plan and its fleet, loaded and checked. Everything here is constant once plan_load returns,
+ * and lives until plan_free. A field called a template may hold ${{ }}: read it through a scope. */
+#pragma once
+
+#include "spec/plan/diagnostics.h"
+#include "spec/plan/role.h"
+#include "spec/text/arena.h"
+#include "spec/text/json.h"
+
+enum { REPAIR_ATTEMPT_LIMIT = 5, NODE_ID_LIMIT = 200 };
+#define DEFAULT_TIMEOUT (30 * G_TIME_SPAN_MINUTE) /* of an agent's attempt, and of a check */
+
+struct strings {
+    const char **items;
+    int count;
+};
+
+struct variable {
+    const char *name, *value;
+};
+
+struct variables {
+    struct variable *items;
+    int count;
+};
+
+struct shell_value {
+    const char *template;
+    bool arithmetic; /* must be a whole number */
+};
+
+/* Words, or a script with the values that it reads as variables. */
+struct command {
+    struct strings words; /* templates */
+    const char *written, *script;
+    struct shell_value *values;
+    int n_values;
+};
+
+enum check_kind { CHECK_RUN, CHECK_FILE, CHECK_OUTPUT, CHECK_VERDICT };
+
+struct check {
+    enum check_kind kind;
+    const char *name; /* template; made up from the rest if the plan gives none */
+    struct command run;
+    gint64 exit;
+    const char *file, *matches, *not_matches; /* templates */
+    gint64 timeout;
+};
+
+struct checks {
+    struct check *items;
+    int count;
+};
+
+enum agent_kind { AGENT_COMMAND };
+enum agent_output { OUTPUT_TEXT, OUTPUT_EVENTS };
+
+struct agent {
+    const char *name;
+    int uses;   /* enum agent_kind */
+    int output; /* enum agent_output */
+    struct command run;
+    struct variables env;
+};
+
+struct fleet {
+    GPtrArray *agents;
+    GHashTable *roles; /* by name, less the built-in ones */
+};
+
+enum repair_mode { REPAIR_GOVERNED, REPAIR_ALL };
+
+struct repair {
+    gint64 attempts;
+    int mode;          /* enum repair_mode */
+    gint64 max_tokens; /* over all attempts; 0 for no limit */
+};
+
+struct node {
+    const char *id;
+    struct place at;
+    int *needs, n_needs;  /* indices into the plan's nodes */
+    struct variables env; /* templates; the defaults' first, and the last of a name wins */
+    const char *dir;      /* template, relative to the plan's `dir`; or NULL */
+    gint64 timeout;       /* 0 for none */
+    bool allow_failure;
+    struct checks verify;
+
+    struct command run;
+
+    const char *prompt; /* template; NULL in a command node */
+    const struct agent *agent;
+    const struct role *role; /* never NULL in an agent node */
+    struct repair repair;
+};
+
+struct plan {
+    struct arena *arena;
+    GPtrArray *sources; /* every file that was read, as `struct source`; the plan's own is first */
+    const char *name, *description;
+    const char *folder; /* that holds the plan; absolute */
+    const char *dir;    /* that paths are relative to; absolute */
+    json_t *params;
+    struct variables env;
+    gint64 concurrency; /* 0 if not given */
+    struct fleet fleet;
+    struct node *nodes;
+    int n_nodes;
+    int *order; /* the nodes' indices, each after its needs */
+    GHashTable *by_id;
+};
+
+struct plan_request {
+    const char *path;
+    const char *fleet; /* a file that replaces the plan's fleet, or NULL */
+    json_t *params;    /* the names and values given for this run, or NULL */
+};
+
+typedef struct plan Plan;
+
+/* NULL if anything was added to `diagnostics`. */
+struct plan *plan_load(const struct plan_request *request, struct diagnostics *diagnostics);
+void plan_free(struct plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* NULL if there is none. */
+const struct node *plan_find(const struct plan *plan, const char *id);
+const char *variables_get(struct variables variables, const char *name);

@@ -1,0 +1,15 @@
+/* template.h: text with ${{ }} values in it. A value is never read again, so it cannot become syntax. */
+#pragma once
+
+#include "spec/plan/expression.h"
+
+#define TEMPLATE_OPEN "${{"
+
+/* The size of the ${{ … }} that starts at `text`: 0 if none starts there, -1 if it is never closed. */
+gssize template_placeholder_size(const char *text);
+
+enum template_kind { TEMPLATE_TEXT, TEMPLATE_REGEX /* values match literally */ };
+
+/* Fills in the values. One that the resolver defers stays as it was written. NULL on an error. */
+char *template_expand(const char *template, enum template_kind kind, struct resolver *resolver,
+                      GError **error);

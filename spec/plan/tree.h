@@ -1,0 +1,37 @@
+/* tree.h: a YAML document with the place of every value. Scalars keep their spelling; aliases and
+ * merge keys are already resolved. A tree lives in its arena and never changes. */
+#pragma once
+
+#include "spec/plan/diagnostics.h"
+#include "spec/text/arena.h"
+
+enum { TREE_DEPTH_LIMIT = 100, TREE_ALIAS_LIMIT = 5 * 1000 * 1000 };
+
+enum tree_kind { TREE_SCALAR, TREE_LIST, TREE_MAP };
+
+struct tree {
+    struct place at;
+    union {
+        const char *text;
+        const struct tree **items; /* a map's are key, value, key, value…; its keys are unique scalars */
+    };
+    unsigned count; /* of a list's items or a map's pairs */
+    enum tree_kind kind : 8;
+    bool quoted;
+};
+
+/* NULL after a diagnostic. An empty document is a null scalar. */
+const struct tree *tree_parse(struct arena *arena, const struct source *source,
+                              struct diagnostics *diagnostics);
+
+static inline const struct tree *tree_key(const struct tree *map, size_t i) {
+    return map->items[2 * i];
+}
+
+static inline const struct tree *tree_value(const struct tree *map, size_t i) {
+    return map->items[2 * i + 1];
+}
+
+/* NULL if `map` is NULL, is no map or lacks the key. */
+const struct tree *tree_get(const struct tree *map, const char *key);
+bool tree_is_null(const struct tree *tree);

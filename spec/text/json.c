@@ -1,0 +1,188 @@
+#include "spec/text/json.h"
+
+#include "spec/text/failure.h"
+
+#include <math.h>
+#include <string.h>
+
+void json_release(void *value) {
+    json_decref(value);
+}
+
+/* The code unit of the \uXXXX at `p`, or -1. */
+static int escaped_unit(const char *p) {
+    if (p[0] != '\\' || p[1] != 'u')
+        return -1;
+    int unit = 0;
+    for (int i = 2; i < 6; i++) {
+        if (!g_ascii_isxdigit(p[i]))
+            return -1;
+        unit = unit * 16 + g_ascii_xdigit_value(p[i]);
+    }
+    return unit;
+}
+
+/* JavaScript programs print half a surrogate pair whenever they cut a string inside one. */
+static void replace_refused_escapes(char *text) {
+    for (char *p = strchr(text, '\\'); p && p[1]; p = strchr(p + 2, '\\')) {
+        int unit = escaped_unit(p);
+        if ((unit & ~0x3ff) == 0xd800 && (escaped_unit(p + 6) & ~0x3ff) == 0xdc00)
+            p += 6;
+        else if (unit == 0 || (unit & ~0x7ff) == 0xd800)
+            memcpy(p + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
+    }
+}
+
+json_t *json_parse(const char *bytes, size_t size, GError **error) {
+    json_error_t problem;
+    json_t *value = json_loadb(bytes, size, JSON_DECODE_ANY, &problem);
+    if (value)
+        return value;
+    g_autofree char *mended = g_utf8_make_valid(bytes, (gssize)size);
+    replace_refused_escapes(mended);
+    value = json_loads(mended, JSON_DECODE_ANY, &problem);
+    if (!value && json_error_code(&problem) == json_error_numeric_overflow)
+        value = json_loads(mended, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
+    if (!value) {
+        g_autofree char *cause = g_utf8_make_valid(problem.text, -1);
+        fail(error, "%s, at line %d, column %d", cause, problem.line, problem.column);
+    }
+    return value;
+}
+
+static const char *next_fence(const char *text, const char *from) {
+    for (const char *p = strstr(from, "```"); p; p = strstr(p + 3, "```")) {
+        const char *start = p;
+        while (start > text && start[-1] == ' ')
+            start--;
+        if (start == text || start[-1] == '\n')
+            return p;
+    }
+    return NULL;
+}
+
+json_t *json_parse_answer(const char *text, GError **error) {
+    const char *open = next_fence(text, text);
+    const char *body = open ? strchr(open, '\n') : NULL;
+    const char *close = body ? next_fence(text, body) : NULL;
+    if (!close)
+        return json_parse(text, strlen(text), error);
+    if (next_fence(text, close + 3)) {
+        fail(error, "it has more than one code fence");
+        return NULL;
+    }
+    return json_parse(body + 1, (size_t)(close - body - 1), error);
+}
+
+const char *json_text(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+gint64 json_count(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_real(value) ? (gint64)CLAMP(json_real_value(value), -1e18, 1e18)
+                               : json_integer_value(value);
+}
+
+bool json_flag(const json_t *object, const char *key) {
+    return json_is_true(json_object_get(object, key));
+}
+
+void json_append_escaped(GString *out, const char *text, size_t size) {
+    static const char short_forms[128] = {
+        ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['\b'] = 'b', ['\f'] = 'f'};
+    size_t start = 0;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char c = (unsigned char)text[i];
+        if (c >= ' ' && c != '"' && c != '\\')
+            continue;
+        g_string_append_len(out, text + start, (gssize)(i - start));
+        start = i + 1;
+        g_string_append_c(out, '\\');
+        if (short_forms[c])
+            g_string_append_c(out, short_forms[c]);
+        else
+            g_string_append_len(out, (char[]){'u', '0', '0', "01"[c >> 4], "0123456789abcdef"[c & 15]}, 5);
+    }
+    g_string_append_len(out, text + start, (gssize)(size - start));
+}
+
+static void append_quoted(GString *out, const char *text) {
+    g_string_append_c(out, '"');
+    json_append_escaped(out, text, strlen(text));
+    g_string_append_c(out, '"');
+}
+
+static void begin_member(GString *out, const char *key) {
+    if (out->len && !strchr("{[\n", out->str[out->len - 1]))
+        g_string_append_c(out, ',');
+    if (key) {
+        append_quoted(out, key);
+        g_string_append_c(out, ':');
+    }
+}
+
+void json_put_raw(GString *out, const char *key, const char *raw) {
+    begin_member(out, key);
+    g_string_append(out, raw);
+}
+
+void json_put_text(GString *out, const char *key, const char *text) {
+    if (!text)
+        return;
+    begin_member(out, key);
+    append_quoted(out, text);
+}
+
+void json_put_count(GString *out, const char *key, gint64 count) {
+    char digits[24] = "", *start = digits + sizeof digits - 1;
+    guint64 left = count < 0 ? -(guint64)count : (guint64)count;
+    do
+        *--start = (char)('0' + left % 10);
+    while (left /= 10);
+    if (count < 0)
+        *--start = '-';
+    json_put_raw(out, key, start);
+}
+
+void json_put_real(GString *out, const char *key, double real) {
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.15g", real), NULL) != real)
+        g_ascii_dtostr(digits, sizeof digits, real);
+    json_put_raw(out, key, isfinite(real) ? digits : "null");
+}
+
+void json_put(GString *out, const char *key, const json_t *value) {
+    const char *name;
+    json_t *member;
+    size_t i;
+    if (json_is_object(value)) {
+        json_put_raw(out, key, "{");
+        json_object_foreach((json_t *)value, name, member) json_put(out, name, member);
+        g_string_append_c(out, '}');
+    } else if (json_is_array(value)) {
+        json_put_raw(out, key, "[");
+        json_array_foreach(value, i, member) json_put(out, NULL, member);
+        g_string_append_c(out, ']');
+    } else if (json_is_string(value)) {
+        json_put_text(out, key, json_string_value(value));
+    } else if (json_is_integer(value)) {
+        json_put_count(out, key, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        json_put_real(out, key, json_real_value(value));
+    } else if (json_is_boolean(value)) {
+        json_put_raw(out, key, json_is_true(value) ? "true" : "false");
+    } else {
+        json_put_raw(out, key, "null");
+    }
+}
+
+void json_append_plain(GString *out, const json_t *value) {
+    if (json_is_string(value)) {
+        g_string_append(out, json_string_value(value));
+        return;
+    }
+    g_autoptr(GString) compact = g_string_new(NULL);
+    json_put(compact, NULL, value);
+    g_string_append_len(out, compact->str, (gssize)compact->len);
+}

@@ -1,0 +1,53 @@
+#include "spec/text/quantity.h"
+
+#include <string.h>
+
+static const struct unit {
+    const char *name;
+    gint64 size;
+} units[] = {
+    {"ms", G_TIME_SPAN_MILLISECOND}, {"s", G_TIME_SPAN_SECOND}, {"m", G_TIME_SPAN_MINUTE},
+    {"min", G_TIME_SPAN_MINUTE},     {"h", G_TIME_SPAN_HOUR},   {"d", G_TIME_SPAN_DAY},
+};
+
+static gint64 unit_size(const char *name, size_t length) {
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        if (strlen(units[i].name) == length && strncmp(units[i].name, name, length) == 0)
+            return units[i].size;
+    return 0;
+}
+
+bool duration_parse(const char *text, gint64 *duration) {
+    double total = 0;
+    while (*text) {
+        char *end;
+        double count = g_ascii_strtod(text, &end);
+        if (end == text || end != text + strspn(text, "0123456789."))
+            return false;
+        end += strspn(end, " ");
+        size_t length = strspn(end, "abcdefghijklmnopqrstuvwxyz");
+        gint64 size = unit_size(end, length);
+        if (!size)
+            return false;
+        total += count * (double)size;
+        text = end + length + strspn(end + length, " ");
+    }
+    if (total < 1 || total > 3650.0 * G_TIME_SPAN_DAY)
+        return false;
+    *duration = (gint64)total;
+    return true;
+}
+
+struct short_text duration_format(gint64 duration) {
+    struct short_text out;
+    long seconds = duration / G_TIME_SPAN_SECOND, milliseconds = duration / G_TIME_SPAN_MILLISECOND;
+    if (seconds < 1)
+        g_snprintf(out.text, sizeof out.text, "%ldms", milliseconds);
+    else if (seconds < 60)
+        g_snprintf(out.text, sizeof out.text, "%ld.%lds", seconds, milliseconds % 1000 / 100);
+    else if (seconds < 3600)
+        g_snprintf(out.text, sizeof out.text, "%ldm%02lds", seconds / 60, seconds % 60);
+    else
+        g_snprintf(out.text, sizeof out.text, "%ldh%02ldm", seconds / 3600, seconds / 60 % 60);
+    return out;
+}

@@ -1,0 +1,29 @@
+/* regex.h: PCRE2 as checks use it: UTF-8, with ^ and $ at every line, and a limit on backtracking.
+ * A compiled regex may be searched from any thread. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct regex Regex;
+
+struct regex *regex_new(const char *pattern, GError **error);
+void regex_free(struct regex *regex);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Regex, regex_free)
+
+enum regex_result { REGEX_NO_MATCH, REGEX_MATCH, REGEX_GAVE_UP };
+
+struct subject {
+    const char *bytes; /* need not be UTF-8 */
+    size_t size;
+    bool mapped; /* `bytes` starts a file's mapping, whose pages may be dropped once searched */
+};
+
+/* On a match, sets *start to where it begins, if `start` isn't NULL. */
+enum regex_result regex_search(const struct regex *regex, struct subject subject, size_t *start);
+
+/* A copy of `subject` with every match left out. */
+GString *regex_remove_all(const struct regex *regex, struct subject subject);
+
+/* Appends `text` so that it matches itself alone. */
+void regex_append_literal(GString *pattern, const char *text);

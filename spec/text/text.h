@@ -1,0 +1,38 @@
+/* text.h: small operations on text. Every `char *` result is valid UTF-8 and the caller's to free. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum { TEXT_FILE_LIMIT = 64 << 20 };
+
+/* Reads a file that a person wrote: UTF-8, or UTF-16 with a byte-order mark. Lines come back ending in LF. */
+char *text_read_file(const char *path, GError **error);
+
+/* The first `head` and last `tail` bytes, with a line between them that says how much was cut. */
+char *text_excerpt(const char *bytes, size_t size, size_t head, size_t tail);
+/* The same on one line of at most about `limit` bytes, for a label. */
+char *text_one_line(const char *text, size_t limit);
+size_t text_size_less_newlines(const char *bytes, size_t size);
+
+/* Appends `text` in a Markdown fence that nothing in it can close. */
+void text_append_fenced(GString *out, const char *text);
+/* Appends `text` less terminal escape sequences and control characters, but for tabs and line feeds. */
+void text_append_printable(GString *out, const char *text);
+
+/* The part of the absolute `path` below `folder`, pointing into it; NULL if it is not below. */
+const char *path_within(const char *folder, const char *path);
+
+/* The position of `word` in a NULL-terminated list, or -1. */
+int text_index(const char *const *words, const char *word);
+
+/* Finds the likeliest thing that a misspelt `word` meant: offer each candidate, then read `best`. */
+struct spelling {
+    const char *word, *best;
+    size_t distance;
+};
+void spelling_offer(struct spelling *spelling, const char *candidate);
+
+static inline const char *plural(gint64 count) {
+    return count == 1 ? "" : "s";
+}

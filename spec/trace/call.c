@@ -1,0 +1,54 @@
+#include "spec/trace/call.h"
+
+#include "spec/plan/role.h"
+#include "spec/text/regex.h"
+#include "spec/text/text.h"
+
+#include <string.h>
+
+#define COMMAND_START "(?:^|[;&|(\"']|\\s-\\w*c\\s)\\s*"
+
+static const char writing[] = COMMAND_START
+    "(?:tee|patch|apply_patch|mv|cp|rm|touch|ln|git (?:apply|checkout|restore|mv|rm))\\s"
+    "|\\b(?:sed|perl) (?:-\\w+ )*-\\w*i|\\s>>?\\s*(?!/dev/|&)[\\w./\"']|\\.write(?:_text|FileSync)?\\(";
+static const char looking[] = "\\A\\s*(?:(?:cd|ls|cat|head|tail|grep|rg|find|pwd|wc|echo|nl|sed -n|"
+                              "git (?:status|diff|log|show))\\b[^;&|\\n]*+(?:[;&|\\n]+\\s*|\\z))++\\z";
+
+static const char *main_argument(const json_t *input) {
+    static const char *const keys[] = {"command", "cmd",     "path",  "file_path",
+                                       "file",    "pattern", "query", "url"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (json_text(input, keys[i]))
+            return json_text(input, keys[i]);
+    return json_string_value(input);
+}
+
+static bool command_matches(const struct event *call, const char *pattern, struct regex **compiled) {
+    const char *command = main_argument(call->input);
+    *compiled = *compiled ?: regex_new(pattern, NULL);
+    return command &&
+           regex_search(*compiled, (struct subject){command, strlen(command), false}, NULL) == REGEX_MATCH;
+}
+
+bool call_edits(const struct event *call) {
+    static struct regex *compiled;
+    enum tool tool = tool_named(call->tool);
+    return tool == TOOL_EDIT || (tool == TOOL_SHELL && command_matches(call, writing, &compiled));
+}
+
+bool call_exercises(const struct event *call) {
+    static struct regex *compiled;
+    return tool_named(call->tool) == TOOL_SHELL && !command_matches(call, looking, &compiled);
+}
+
+char *call_label(const struct event *call) {
+    g_autoptr(GString) label = g_string_new(call->name ?: call->tool);
+    const char *argument = main_argument(call->input);
+    if (argument || json_object_size(call->input) || json_array_size(call->input))
+        g_string_append(label, ": ");
+    if (argument)
+        g_string_append(label, argument);
+    else if (json_object_size(call->input) || json_array_size(call->input))
+        json_append_plain(label, call->input);
+    return text_one_line(label->str, 100);
+}

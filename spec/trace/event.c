@@ -1,0 +1,85 @@
+#include "spec/trace/event.h"
+
+#include "spec/text/text.h"
+
+const char *const event_names[] = {
+    [EVENT_RUN_STARTED] = "run_started",
+    [EVENT_NODE_PLANNED] = "node_planned",
+    [EVENT_ATTEMPT_STARTED] = "attempt_started",
+    [EVENT_MESSAGE] = "message",
+    [EVENT_TOOL_CALL] = "tool_call",
+    [EVENT_TOOL_RESULT] = "tool_result",
+    [EVENT_USAGE] = "usage",
+    [EVENT_ANSWER] = "answer",
+    [EVENT_OTHER] = "other",
+    [EVENT_VIOLATION] = "violation",
+    [EVENT_WORK_FINISHED] = "work_finished",
+    [EVENT_CHECK_FINISHED] = "check_finished",
+    [EVENT_ATTEMPT_FINISHED] = "attempt_finished",
+    [EVENT_NODE_FINISHED] = "node_finished",
+    [EVENT_RUN_FINISHED] = "run_finished",
+    NULL,
+};
+
+enum field_kind { TEXT, COUNT, FLAG, VALUE };
+
+#define FIELD(name, kind)                                                                                    \
+    { #name, kind, offsetof(struct event, name) }
+static const struct field {
+    const char *name;
+    enum field_kind kind;
+    size_t offset;
+} fields[] = {
+    FIELD(node, TEXT),          FIELD(attempt, COUNT),       FIELD(id, TEXT),      FIELD(name, TEXT),
+    FIELD(kind, TEXT),          FIELD(agent, TEXT),          FIELD(tool, TEXT),    FIELD(status, TEXT),
+    FIELD(code, TEXT),          FIELD(reason, TEXT),         FIELD(clause, TEXT),  FIELD(number, COUNT),
+    FIELD(duration, COUNT),     FIELD(exit, COUNT),          FIELD(signal, COUNT), FIELD(error, FLAG),
+    FIELD(input_tokens, COUNT), FIELD(output_tokens, COUNT), FIELD(cut, FLAG),     FIELD(text, TEXT),
+    FIELD(output, TEXT),        FIELD(errors, TEXT),         FIELD(digest, TEXT),  FIELD(input, VALUE),
+    FIELD(data, VALUE),         FIELD(stop_reason, TEXT),
+};
+
+void event_encode(const struct event *event, GString *out) {
+    g_string_append_c(out, '{');
+    json_put_count(out, "seq", event->seq);
+    json_put_count(out, "time", event->time);
+    json_put_text(out, "type", event_names[event->type]);
+    for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
+        const void *value = (const char *)event + field->offset;
+        if (field->kind == TEXT)
+            json_put_text(out, field->name, *(const char *const *)value);
+        else if (field->kind == COUNT && *(const gint64 *)value)
+            json_put_count(out, field->name, *(const gint64 *)value);
+        else if (field->kind == FLAG && *(const bool *)value)
+            json_put_raw(out, field->name, "true");
+        else if (field->kind == VALUE && *(json_t *const *)value)
+            json_put(out, field->name, *(json_t *const *)value);
+    }
+    if (event->priced)
+        json_put_real(out, "cost", event->cost);
+    g_string_append_c(out, '}');
+}
+
+bool event_decode(const json_t *object, struct event *event) {
+    int type = text_index(event_names, json_text(object, "type"));
+    if (type < 0)
+        return false;
+    const json_t *cost = json_object_get(object, "cost");
+    *event = (struct event){.seq = json_count(object, "seq"),
+                            .time = json_count(object, "time"),
+                            .type = (enum event_type)type,
+                            .cost = json_number_value(cost),
+                            .priced = json_is_number(cost)};
+    for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
+        void *value = (char *)event + field->offset;
+        if (field->kind == TEXT)
+            *(const char **)value = json_text(object, field->name);
+        else if (field->kind == COUNT)
+            *(gint64 *)value = json_count(object, field->name);
+        else if (field->kind == FLAG)
+            *(bool *)value = json_flag(object, field->name);
+        else
+            *(json_t **)value = json_object_get(object, field->name);
+    }
+    return true;
+}

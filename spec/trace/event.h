@@ -1,0 +1,48 @@
+/* event.h: one thing that happened in a run, and its form as a line of JSON. docs/formats.md says which
+ * fields each type has. An event borrows everything that it points to, and all its text is UTF-8. */
+#pragma once
+
+#include "spec/text/json.h"
+
+enum event_type {
+    EVENT_RUN_STARTED,
+    EVENT_NODE_PLANNED,
+    EVENT_ATTEMPT_STARTED,
+    /* What an agent says, from here to EVENT_OTHER. */
+    EVENT_MESSAGE,
+    EVENT_TOOL_CALL,
+    EVENT_TOOL_RESULT,
+    EVENT_USAGE,
+    EVENT_ANSWER,
+    EVENT_OTHER,
+    EVENT_VIOLATION,
+    EVENT_WORK_FINISHED,
+    EVENT_CHECK_FINISHED,
+    EVENT_ATTEMPT_FINISHED,
+    EVENT_NODE_FINISHED,
+    EVENT_RUN_FINISHED,
+};
+
+/* In the order of the types above, NULL-terminated. */
+extern const char *const event_names[];
+
+struct event {
+    gint64 seq;  /* from 1, with no gaps */
+    gint64 time; /* since 1970 */
+    enum event_type type;
+    const char *node;
+    gint64 attempt; /* counts all that the node ever started in this run, from 1 */
+
+    const char *id, *name, *kind, *agent, *tool, *status, *code, *reason, *clause, *stop_reason;
+    const char *text, *output, *errors, *digest;
+    gint64 number, duration, exit, signal, input_tokens, output_tokens;
+    double cost;
+    bool priced; /* `cost` is known */
+    bool error, cut;
+    json_t *input, *data;
+};
+
+/* Appends one JSON object with no line end. Fields that are NULL, 0 or false are left out. */
+void event_encode(const struct event *event, GString *out);
+/* The event borrows from `object`. False if that is no event of a known type. */
+bool event_decode(const json_t *object, struct event *event);

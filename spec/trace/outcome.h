@@ -1,0 +1,40 @@
+/* outcome.h: the public words for how things end. Each list of names is in its enum's order and ends in NULL.
+ */
+#pragma once
+
+enum status {
+    STATUS_PENDING,
+    STATUS_RUNNING,
+    STATUS_PASSED,
+    STATUS_FAILED,
+    STATUS_SKIPPED,
+    STATUS_CANCELLED
+};
+extern const char *const status_names[];
+
+enum error_code {
+    ERROR_NONE,
+    ERROR_EXIT_NONZERO,
+    ERROR_SPAWN_FAILED,
+    ERROR_TIMEOUT,
+    ERROR_ABORTED,
+    ERROR_AGENT_ERROR,
+    ERROR_VERIFY_FAILED,
+    ERROR_ROLE_CONTRACT_VIOLATION,
+    ERROR_CHECK_BROKEN,
+};
+extern const char *const error_names[];
+
+enum stop_reason {
+    STOP_NOT_YET,
+    STOP_OK,
+    STOP_NO_JUDGEMENT,
+    STOP_NOT_GOVERNED,
+    STOP_NO_PROGRESS,
+    STOP_MAX_ATTEMPTS,
+    STOP_BUDGET,
+};
+extern const char *const stop_names[];
+
+/* The `reason` of work that ended by itself, yet gave no answer or a cut-off one. */
+#define ENDING_UNANSWERED "unanswered"

@@ -1,0 +1,236 @@
+#include "spec/trace/state.h"
+
+#include "spec/text/text.h"
+#include "spec/trace/call.h"
+
+#include <string.h>
+
+enum { LONGEST_KEPT_OUTPUT = 4096 };
+#define MOST_TOKENS ((gint64)1e15) /* keeps sums from overflowing, whatever an agent reports */
+
+struct run_state *state_new(void) {
+    struct arena *arena = arena_new();
+    struct run_state *state = ARENA_NEW(arena, struct run_state, 1);
+    GDestroyNotify free_table = (GDestroyNotify)g_hash_table_unref;
+    state->arena = arena;
+    state->nodes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    state->open_calls =
+        arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), free_table);
+    return state;
+}
+
+void state_free(struct run_state *state) {
+    arena_free(state->arena);
+}
+
+struct node_state *state_node(const struct run_state *state, const char *id) {
+    return id ? g_hash_table_lookup(state->by_id, id) : NULL;
+}
+
+char *state_output(const struct run_state *state, const struct attempt_state *attempt) {
+    if (!attempt || !attempt->work_seq)
+        return g_strdup("");
+    g_autoptr(json_t) event = attempt->output ? NULL : state->fetch(state->source, attempt->work_seq);
+    return g_strdup(attempt->output ?: json_text(event, "output") ?: "");
+}
+
+static const char *keep(struct run_state *state, const char *text) {
+    return arena_string(state->arena, text);
+}
+
+static const json_t *keep_json(struct run_state *state, json_t *value) {
+    return arena_adopt(state->arena, json_incref(value), json_release);
+}
+
+static int word_of(const char *const *names, const char *name) {
+    int index = text_index(names, name);
+    return MAX(index, 0);
+}
+
+static struct problem problem_of(struct run_state *state, const struct event *event) {
+    enum error_code code = word_of(error_names, event->code);
+    return (struct problem){code, code ? keep(state, event->text ?: "") : NULL};
+}
+
+static void plan_node(struct run_state *state, const struct event *event) {
+    struct node_state *node = ARENA_NEW(state->arena, struct node_state, 1);
+    node->id = keep(state, event->node);
+    node->definition = keep_json(state, event->data);
+    node->is_agent = json_object_get(event->data, "prompt");
+    node->allow_failure = json_flag(event->data, "allow_failure");
+    node->has_checks = json_object_get(event->data, "verify");
+    g_ptr_array_add(state->nodes, node);
+    g_hash_table_insert(state->by_id, (void *)node->id, node);
+}
+
+static void start_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
+    struct attempt_state *attempt = ARENA_NEW(state->arena, struct attempt_state, 1);
+    *attempt = (struct attempt_state){.previous = node->attempt,
+                                      .index = event->attempt,
+                                      .number = event->number,
+                                      .agent = keep(state, event->agent),
+                                      .started = event->time,
+                                      .usage.unpriced = node->is_agent};
+    node->attempt = attempt;
+    node->n_started = event->attempt;
+    node->status = STATUS_RUNNING;
+}
+
+static void add_usage(struct usage *usage, const struct event *event) {
+    usage->input_tokens = MIN(usage->input_tokens + CLAMP(event->input_tokens, 0, MOST_TOKENS), MOST_TOKENS);
+    usage->output_tokens =
+        MIN(usage->output_tokens + CLAMP(event->output_tokens, 0, MOST_TOKENS), MOST_TOKENS);
+    usage->cost += MAX(event->cost, 0);
+}
+
+static char *call_key(const struct event *event) {
+    return g_strconcat(event->node, "\n", event->id ?: "", NULL);
+}
+
+static void add_call(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
+    struct call *call = ARENA_NEW(state->arena, struct call, 1);
+    *call = (struct call){.seq = event->seq,
+                          .label = arena_take(state->arena, call_label(event)),
+                          .edits = call_edits(event),
+                          .exercises = call_exercises(event)};
+    *(attempt->last_call ? &attempt->last_call->next : &attempt->calls) = call;
+    attempt->last_call = call;
+    attempt->n_calls++;
+    g_hash_table_insert(state->open_calls, call_key(event), call);
+}
+
+static void add_result(struct run_state *state, const struct event *event) {
+    g_autofree char *key = call_key(event);
+    struct call *call = g_hash_table_lookup(state->open_calls, key);
+    if (!call)
+        return;
+    call->result_seq = event->seq;
+    call->failed = event->error;
+    g_hash_table_remove(state->open_calls, key);
+}
+
+static void add_violation(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
+    struct violation **end = &attempt->violations;
+    while (*end)
+        end = &(*end)->next;
+    *end = ARENA_NEW(state->arena, struct violation, 1);
+    **end = (struct violation){.seq = event->seq,
+                               .clause = keep(state, event->clause ?: ""),
+                               .message = keep(state, event->text ?: ""),
+                               .causes = keep_json(state, event->data)};
+}
+
+static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
+    struct check_result **end = &attempt->checks;
+    while (*end)
+        end = &(*end)->next;
+    *end = ARENA_NEW(state->arena, struct check_result, 1);
+    **end = (struct check_result){.seq = event->seq,
+                                  .name = keep(state, event->name ?: ""),
+                                  .kind = keep(state, event->kind ?: ""),
+                                  .clause = keep(state, event->clause),
+                                  .message = keep(state, event->text ?: ""),
+                                  .output = keep(state, event->output ?: ""),
+                                  .digest = keep(state, event->digest ?: "")};
+}
+
+static void finish_work(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
+    const char *output = event->output ?: "";
+    attempt->work_seq = event->seq;
+    attempt->output = state->fetch && strlen(output) > LONGEST_KEPT_OUTPUT ? NULL : keep(state, output);
+    attempt->errors = keep(state, event->errors ?: "");
+    attempt->silent = !output[strspn(output, " \t\r\n")];
+    attempt->cut = event->cut;
+    attempt->ending = keep(state, event->reason);
+    attempt->exit = event->exit;
+    attempt->signal = event->signal;
+    attempt->problem = problem_of(state, event);
+}
+
+static void finish_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
+    node->attempt->finished = event->time;
+    node->attempt->problem = problem_of(state, event);
+    node->duration += event->time - node->attempt->started;
+    node->usage.unpriced |= node->attempt->usage.unpriced;
+    state->usage.unpriced |= node->attempt->usage.unpriced;
+}
+
+static void finish_node(struct run_state *state, struct node_state *node, const struct event *event) {
+    node->status = word_of(status_names, event->status);
+    node->problem = problem_of(state, event);
+    node->stop_reason = word_of(stop_names, event->stop_reason);
+    node->reason = keep(state, event->reason);
+    node->blocked_by = keep_json(state, event->data);
+    node->finished_seq = event->seq;
+}
+
+static bool apply_to_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
+    struct attempt_state *attempt = node->attempt;
+    if (!attempt || attempt->index != event->attempt)
+        return false;
+    switch (event->type) {
+    case EVENT_TOOL_CALL:
+        add_call(state, attempt, event);
+        break;
+    case EVENT_TOOL_RESULT:
+        add_result(state, event);
+        break;
+    case EVENT_USAGE:
+        add_usage(&attempt->usage, event);
+        add_usage(&node->usage, event);
+        add_usage(&state->usage, event);
+        attempt->usage.unpriced &= !event->priced;
+        break;
+    case EVENT_VIOLATION:
+        add_violation(state, attempt, event);
+        break;
+    case EVENT_WORK_FINISHED:
+        finish_work(state, attempt, event);
+        break;
+    case EVENT_CHECK_FINISHED:
+        add_check(state, attempt, event);
+        break;
+    case EVENT_ATTEMPT_FINISHED:
+        finish_attempt(state, node, event);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+static bool apply_to_node(struct run_state *state, const struct event *event) {
+    struct node_state *node = state_node(state, event->node);
+    if (event->type == EVENT_NODE_PLANNED && event->node && !node)
+        plan_node(state, event);
+    else if (!node)
+        return false;
+    else if (event->type == EVENT_ATTEMPT_STARTED)
+        start_attempt(state, node, event);
+    else if (event->type == EVENT_NODE_FINISHED)
+        finish_node(state, node, event);
+    else
+        return apply_to_attempt(state, node, event);
+    return true;
+}
+
+bool state_apply(struct run_state *state, const struct event *event) {
+    if (event->seq != state->seq + 1 || (event->type == EVENT_RUN_STARTED) != (state->seq == 0))
+        return false;
+    if (event->type == EVENT_RUN_STARTED) {
+        state->id = keep(state, event->id ?: "");
+        state->name = keep(state, event->name ?: "");
+        state->request = keep_json(state, event->data);
+        state->started = event->time;
+        state->status = STATUS_RUNNING;
+    } else if (event->type == EVENT_RUN_FINISHED) {
+        state->status = word_of(status_names, event->status);
+        state->reason = keep(state, event->text);
+    } else if (!apply_to_node(state, event)) {
+        return false;
+    }
+    state->seq = event->seq;
+    state->updated = event->time;
+    return true;
+}

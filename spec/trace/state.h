@@ -1,0 +1,105 @@
+/* state.h: the one fold from events to the state of a run. The engine, every report and resume read this
+ * state and nothing else, so a live run and a stored one cannot disagree. All of it lives until state_free.
+ */
+#pragma once
+
+#include "spec/text/arena.h"
+#include "spec/trace/event.h"
+#include "spec/trace/outcome.h"
+
+struct usage {
+    gint64 input_tokens, output_tokens;
+    double cost;   /* of the part that is known */
+    bool unpriced; /* some part is not */
+};
+
+struct problem {
+    enum error_code code;
+    const char *message;
+};
+
+struct call {
+    struct call *next;
+    gint64 seq, result_seq; /* result_seq is 0 until there is a result */
+    const char *label;
+    bool edits, exercises, failed;
+};
+
+struct violation {
+    struct violation *next;
+    gint64 seq;
+    const char *clause, *message;
+    const json_t *causes; /* the seq of each event behind it */
+};
+
+struct check_result {
+    struct check_result *next;
+    gint64 seq;
+    const char *name, *kind;
+    const char *clause; /* the part that failed; NULL if the check passed */
+    const char *message, *output, *digest;
+};
+
+struct attempt_state {
+    struct attempt_state *previous;
+    gint64 index;  /* the events' `attempt` */
+    gint64 number; /* what the node sees as FLEETRUN_ATTEMPT */
+    const char *agent;
+    gint64 started, finished; /* finished is 0 until then */
+    struct usage usage;
+    struct call *calls, *last_call;
+    gint64 n_calls;
+    struct violation *violations;
+    struct check_result *checks;
+
+    gint64 work_seq;    /* of the event that holds the output; 0 while the command or agent runs */
+    const char *output; /* NULL if it was too long to keep: use state_output */
+    const char *errors; /* the end of stderr */
+    const char *ending; /* the `reason` of work_finished, or NULL */
+    bool silent, cut;
+    gint64 exit, signal;
+    struct problem problem;
+};
+
+struct node_state {
+    const char *id;
+    const json_t *definition;
+    bool is_agent, allow_failure, has_checks;
+    enum status status;
+    const char *reason;
+    const json_t *blocked_by;
+    struct problem problem;
+    enum stop_reason stop_reason;
+    gint64 finished_seq, duration;
+    struct usage usage;
+    struct attempt_state *attempt; /* the latest, or NULL */
+    gint64 n_started;
+};
+
+struct run_state {
+    struct arena *arena;
+    const char *id, *name;
+    const json_t *request; /* the `data` of run_started */
+    enum status status;
+    const char *reason;
+    gint64 started, updated, seq;
+    struct usage usage;
+    GPtrArray *nodes; /* of struct node_state, in the plan's order */
+    GHashTable *by_id;
+    GHashTable *open_calls;
+
+    /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
+    json_t *(*fetch)(void *source, gint64 seq);
+    void *source;
+};
+
+struct run_state *state_new(void);
+void state_free(struct run_state *state);
+
+/* False for an event that cannot follow the ones before it, which leaves the state as it was. */
+bool state_apply(struct run_state *state, const struct event *event);
+
+/* NULL if there is none. */
+struct node_state *state_node(const struct run_state *state, const char *id);
+/* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */
+char *state_output(const struct run_state *state, const struct attempt_state *attempt);
