@@ -1,0 +1,99 @@
+/* The signals that contracts and checks give directly. */
+#include "attribution/signals.h"
+
+#include "spec/text/text.h"
+
+static const struct {
+    const char *clause;
+    enum mast_code mode;
+    double confidence;
+} breach_modes[] = {
+    {"tools", FM_1_2, 0.95},
+    {"max_repeats", FM_1_3, 0.9},
+    {"max_tool_calls", FM_1_5, 0.75},
+    {"max_tokens", FM_1_5, 0.7},
+};
+
+static void cite_cause(struct signal *signal, const struct attempt_state *attempt, gint64 seq) {
+    const struct call *call = attempt->calls;
+    while (call && call->seq != seq)
+        call = call->next;
+    signal_cite(signal, seq, "%s", call ? call->label : "the event that passed the limit");
+}
+
+void find_breaches(struct findings *findings) {
+    for (const struct violation *violation = findings->attempt->violations; violation;
+         violation = violation->next) {
+        for (size_t i = 0; i < G_N_ELEMENTS(breach_modes); i++) {
+            if (!g_str_equal(breach_modes[i].clause, violation->clause))
+                continue;
+            struct signal *signal = signal_raise(findings, breach_modes[i].mode, breach_modes[i].confidence);
+            for (size_t j = 0; j < json_array_size(violation->causes); j++)
+                cite_cause(signal, findings->attempt,
+                           json_integer_value(json_array_get(violation->causes, j)));
+            signal_cite(signal, violation->seq, "%s", violation->message);
+        }
+    }
+}
+
+static void cite_check(struct signal *signal, const struct check_result *check) {
+    signal_cite(signal, check->seq, "the check `%s` failed: %s", check->name, check->message);
+}
+
+static bool is_run(const struct check_result *check) {
+    return g_str_equal(check->kind, "run");
+}
+
+void find_wrong_results(struct findings *findings) {
+    static const char *const clauses[] = {"matches", "not_matches", "file", "format", NULL};
+    if (findings->attempt->problem.code != ERROR_VERIFY_FAILED)
+        return;
+    for (const struct check_result *check = findings->attempt->checks; check; check = check->next)
+        if (!is_run(check) && text_index(clauses, check->clause) >= 0)
+            cite_check(signal_raise(findings, FM_1_1, 0.8), check);
+}
+
+void find_missing_answer(struct findings *findings) {
+    const struct attempt_state *attempt = findings->attempt;
+    bool ended_early =
+        attempt->problem.code == ERROR_AGENT_ERROR && g_strcmp0(attempt->ending, ENDING_UNANSWERED) == 0;
+    bool answer_mattered = false;
+    for (const struct check_result *check = attempt->checks; check; check = check->next)
+        answer_mattered |=
+            check->clause && (g_str_equal(check->kind, "output") || g_str_equal(check->kind, "verdict"));
+    if (ended_early || (attempt->problem.code == ERROR_VERIFY_FAILED && attempt->silent && answer_mattered))
+        signal_cite(signal_raise(findings, FM_3_1, 0.85), attempt->work_seq,
+                    "it ended without a whole answer");
+}
+
+/* The agent said that it was done, and a command showed otherwise. What had it done to find out? */
+void find_poor_verification(struct findings *findings) {
+    const struct attempt_state *attempt = findings->attempt;
+    const struct check_result *failed = attempt->checks;
+    while (failed && !(failed->clause && is_run(failed)))
+        failed = failed->next;
+    if (!failed || attempt->problem.code != ERROR_VERIFY_FAILED)
+        return;
+    const struct call *edit = NULL, *test = NULL;
+    for (const struct call *call = attempt->calls; call; call = call->next) {
+        edit = call->edits ? call : edit;
+        if (call->edits || call->exercises)
+            test = call->edits ? NULL : call;
+    }
+    struct signal *signal;
+    if (test && test->result_seq && !test->failed) {
+        signal = signal_raise(findings, FM_3_3, 0.6);
+        signal_cite(signal, test->seq, "its own last test succeeded (%s)", test->label);
+    } else if (test) {
+        signal = signal_raise(findings, FM_3_1, test->failed ? 0.6 : 0.4);
+        signal_cite(signal, test->seq, "it stopped though its own last test had not passed (%s)",
+                    test->label);
+    } else if (edit) {
+        signal = signal_raise(findings, FM_3_2, 0.8);
+        signal_cite(signal, edit->seq, "it ran no test after its last edit (%s)", edit->label);
+    } else {
+        signal = signal_raise(findings, FM_3_2, 0.5);
+        signal_cite(signal, attempt->work_seq, "it ended as if done, and reported no test");
+    }
+    cite_check(signal, failed);
+}

@@ -1,0 +1,141 @@
+#include "verify/check.h"
+
+#include "spec/text/text.h"
+#include "verify/evidence.h"
+
+#include <string.h>
+
+G_GNUC_PRINTF(3, 4) static void refuse(struct verdict *verdict, const char *clause, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    verdict->clause = clause;
+    verdict->message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+static char *line_around(struct subject text, size_t at) {
+    enum { SHOWN = 200, BEFORE = 80 };
+    size_t start = at - MIN(at, BEFORE);
+    const char *newline = text.size ? memrchr(text.bytes + start, '\n', at - start) : NULL;
+    start = newline ? (size_t)(newline + 1 - text.bytes) : start;
+    char *line = text_excerpt(text.bytes + start, MIN(text.size - start, SHOWN), SHOWN, 0);
+    line[strcspn(line, "\r\n")] = '\0';
+    return line;
+}
+
+static void judge_pattern(struct verdict *verdict, const char *what, const char *pattern, bool wanted,
+                          struct subject text) {
+    if (!pattern || verdict->clause)
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Regex) regex = regex_new(pattern, &error);
+    size_t at = 0;
+    enum regex_result result = regex ? regex_search(regex, text, &at) : REGEX_GAVE_UP;
+    if (result == REGEX_GAVE_UP) {
+        refuse(verdict, CLAUSE_BROKEN, "/%s/ could not be applied: %s", pattern,
+               error ? error->message : "it backtracks too much on this text");
+    } else if (wanted && result == REGEX_NO_MATCH) {
+        refuse(verdict, "matches", "%s does not match /%s/", what, pattern);
+    } else if (!wanted && result == REGEX_MATCH) {
+        g_autofree char *line = line_around(text, at);
+        refuse(verdict, "not_matches", "%s matches /%s/, at: %s", what, pattern, line);
+    }
+}
+
+static void judge_patterns(struct verdict *verdict, const char *what, const struct ready_check *ready,
+                           struct subject text) {
+    judge_pattern(verdict, what, ready->matches, true, text);
+    judge_pattern(verdict, what, ready->not_matches, false, text);
+}
+
+static void judge_run(struct verdict *verdict, const struct ready_check *ready,
+                      const struct observation *seen) {
+    if (seen->mishap)
+        refuse(verdict, "exit", "%s", seen->mishap);
+    else if (seen->exit != ready->check->exit && ready->check->exit)
+        refuse(verdict, "exit", "exited with %d, not %ld", seen->exit, ready->check->exit);
+    else if (seen->exit != ready->check->exit)
+        refuse(verdict, "exit", "exited with %d", seen->exit);
+    judge_patterns(verdict, "its output", ready, seen->text);
+}
+
+static void judge_file(struct verdict *verdict, const struct ready_check *ready,
+                       const struct observation *seen) {
+    if (seen->mishap)
+        refuse(verdict, "file", "%s: %s", ready->file, seen->mishap);
+    judge_patterns(verdict, ready->file, ready, seen->text);
+}
+
+static void judge_output(struct verdict *verdict, const struct ready_check *ready,
+                         const struct observation *seen) {
+    judge_patterns(verdict, "the output", ready, seen->text);
+}
+
+static void judge_verdict(struct verdict *verdict, G_GNUC_UNUSED const struct ready_check *ready,
+                          const struct observation *seen) {
+    enum { LONGEST_VERDICT = 1 << 20 };
+    g_autofree char *answer = text_excerpt(seen->text.bytes, seen->text.size, LONGEST_VERDICT, 0);
+    g_autoptr(json_t) parsed = json_parse_answer(answer, NULL);
+    const json_t *approve = json_object_get(parsed, "approve");
+    if (!json_is_boolean(approve))
+        refuse(verdict, "format",
+               "the answer is no verdict: it must be a JSON object with `approve`, true or false");
+    else if (json_is_false(approve))
+        refuse(verdict, CLAUSE_REJECTED, "the reviewer did not approve");
+}
+
+static const struct kind {
+    const char *name;
+    void (*judge)(struct verdict *verdict, const struct ready_check *ready, const struct observation *seen);
+} kinds[] = {
+    [CHECK_RUN] = {"run", judge_run},
+    [CHECK_FILE] = {"file", judge_file},
+    [CHECK_OUTPUT] = {"output", judge_output},
+    [CHECK_VERDICT] = {"verdict", judge_verdict},
+};
+
+const char *check_kind_name(enum check_kind kind) {
+    return kinds[kind].name;
+}
+
+struct verdict check_judge(const struct ready_check *ready, const struct observation *seen) {
+    struct verdict verdict = {0};
+    struct observation trimmed = *seen;
+    trimmed.text.bytes = seen->text.bytes ?: "";
+    trimmed.text.size = text_size_less_newlines(seen->text.bytes, seen->text.size);
+    kinds[ready->check->kind].judge(&verdict, ready, &trimmed);
+    if (verdict.clause) {
+        verdict.evidence = evidence_excerpt(trimmed.text);
+        verdict.digest = evidence_digest(trimmed.text);
+    }
+    return verdict;
+}
+
+void verdict_clear(struct verdict *verdict) {
+    g_free(verdict->message);
+    g_free(verdict->evidence);
+    *verdict = (struct verdict){0};
+}
+
+static bool fill(char **field, const char *template, enum template_kind kind, struct scope *scope,
+                 GError **error) {
+    *field = template ? template_expand(template, kind, &scope->resolver, error) : NULL;
+    return *field || !template;
+}
+
+bool check_prepare(const struct check *check, struct scope *scope, struct ready_check *ready,
+                   GError **error) {
+    g_autofree char *name = scope_text(scope, check->name, NULL);
+    *ready = (struct ready_check){.check = check, .name = text_one_line(name ?: check->name, 200)};
+    return fill(&ready->file, check->file, TEMPLATE_TEXT, scope, error) &&
+           fill(&ready->matches, check->matches, TEMPLATE_REGEX, scope, error) &&
+           fill(&ready->not_matches, check->not_matches, TEMPLATE_REGEX, scope, error);
+}
+
+void ready_check_clear(struct ready_check *ready) {
+    g_free(ready->name);
+    g_free(ready->file);
+    g_free(ready->matches);
+    g_free(ready->not_matches);
+    *ready = (struct ready_check){0};
+}

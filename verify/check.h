@@ -1,0 +1,39 @@
+/* check.h: judging one acceptance check. The caller runs the command or opens the file that a check
+ * names, and hands over what it saw; nothing here starts a process. */
+#pragma once
+
+#include "spec/plan/scope.h"
+#include "spec/text/digest.h"
+#include "spec/text/regex.h"
+
+/* The clause of a check that could not be carried out, which says nothing about the work. */
+#define CLAUSE_BROKEN "broken"
+/* The clause of a well-formed verdict that says no. Asking the reviewer again is no repair. */
+#define CLAUSE_REJECTED "approve"
+
+/* A check with its values filled in. */
+struct ready_check {
+    const struct check *check;
+    char *name, *file, *matches, *not_matches;
+};
+
+/* `name` is set even on an error. Clear it either way. */
+bool check_prepare(const struct check *check, struct scope *scope, struct ready_check *ready, GError **error);
+void ready_check_clear(struct ready_check *ready);
+const char *check_kind_name(enum check_kind kind);
+
+struct observation {
+    struct subject text; /* the command's stdout and stderr, the file's content, or the node's output */
+    int exit;
+    const char *mishap; /* how a command ended other than by exiting, or why a file could not be read */
+};
+
+struct verdict {
+    const char *clause; /* the part that failed; NULL if the check passed */
+    char *message, *evidence;
+    struct digest digest; /* of the failure's detail */
+};
+
+/* Safe in any thread. */
+struct verdict check_judge(const struct ready_check *ready, const struct observation *seen);
+void verdict_clear(struct verdict *verdict);

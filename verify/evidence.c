@@ -1,0 +1,70 @@
+#include "verify/evidence.h"
+
+#include "spec/text/text.h"
+
+#include <string.h>
+
+enum {
+    ERRORS_SIZE = 4000,
+    TAIL_SIZE = 2500,
+    LINE_SIZE = 400,
+    LINES_AFTER_ERROR = 2,
+    SEARCHED_SIZE = 4 << 20,
+};
+
+static const char error_words[] =
+    "(?i:error|fail|assert|panic|exception|traceback|expected|undefined)|^not ok";
+
+static const char noise[] =
+    "(?<![\\w.])\\d+(?:[.,]\\d+)? ?(?:[nuµm]?s|secs?|(?:milli)?seconds?|m|min|minutes?)\\b"
+    "|(?<![\\w.])\\d+m\\d+(?:\\.\\d+)?s"
+    "|(?i:duration|elapsed|time|took)\\w*[\"':= ]+[\\d.]+"
+    "|(?<![\\w:.])(?:\\d{4}-\\d\\d-\\d\\d[T ])?\\d\\d?:\\d\\d:\\d\\d(?:[.,]\\d+)?"
+    "|\\b0x[0-9a-f]{8,}|==\\d+==|(?i:\\bpid)[ :=]+\\d+"
+    "|(?:/var)?/tmp/[^\\s:'\"]*|\\btmp[\\w.]{6,}";
+
+static const struct regex *compiled(const char *pattern, gsize *slot) {
+    if (g_once_init_enter(slot))
+        g_once_init_leave(slot, (gsize)regex_new(pattern, NULL));
+    return GSIZE_TO_POINTER(*slot); // NOLINT(performance-no-int-to-ptr): how GLib stores it
+}
+
+/* Appends the line at `at`, and returns where the next one starts. */
+static size_t append_line(GString *out, struct subject text, size_t at) {
+    const char *end = memchr(text.bytes + at, '\n', text.size - at) ?: text.bytes + text.size;
+    size_t size = (size_t)(end - text.bytes) - at;
+    g_autofree char *line = text_excerpt(text.bytes + at, size, LINE_SIZE, 0);
+    g_string_append_printf(out, "%s\n", line);
+    return MIN(text.size, at + size + 1);
+}
+
+char *evidence_excerpt(struct subject output) {
+    static gsize slot;
+    size_t size = text_size_less_newlines(output.bytes, output.size);
+    if (size <= ERRORS_SIZE + TAIL_SIZE)
+        return text_excerpt(output.bytes, size, size, 0);
+    GString *out = g_string_new(NULL);
+    struct subject searched = {output.bytes, MIN(size - TAIL_SIZE, SEARCHED_SIZE), false};
+    for (size_t at = 0, found; out->len < ERRORS_SIZE;) {
+        struct subject rest = {searched.bytes + at, searched.size - at, false};
+        if (regex_search(compiled(error_words, &slot), rest, &found) != REGEX_MATCH)
+            break;
+        const char *before = memrchr(rest.bytes, '\n', found);
+        if (before) {
+            g_string_append(out, "[…]\n");
+            at = (size_t)(before + 1 - searched.bytes);
+        }
+        for (int i = 0; i <= LINES_AFTER_ERROR && at < searched.size; i++)
+            at = append_line(out, searched, at);
+    }
+    g_autofree char *tail = text_excerpt(output.bytes, size, 0, TAIL_SIZE);
+    return g_string_free(g_string_append(out, tail), false);
+}
+
+struct digest evidence_digest(struct subject output) {
+    static gsize slot;
+    size_t skipped = output.size - MIN(output.size, SEARCHED_SIZE);
+    struct subject end = {output.size ? output.bytes + skipped : "", output.size - skipped, false};
+    g_autoptr(GString) steady = regex_remove_all(compiled(noise, &slot), end);
+    return digest_of(steady->str, steady->len);
+}

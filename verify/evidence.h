@@ -1,0 +1,11 @@
+/* evidence.h: reducing what a failing command printed to what is worth keeping. Safe in any thread. */
+#pragma once
+
+#include "spec/text/digest.h"
+#include "spec/text/regex.h"
+
+/* All of a short output. Of a long one, the lines that speak of errors, and then its end. */
+char *evidence_excerpt(struct subject output);
+
+/* Equal for two outputs that differ only in timings, addresses and temporary paths. */
+struct digest evidence_digest(struct subject output);

@@ -1,0 +1,16 @@
+/* repair.h: whether a finished attempt earns another, and the evidence that the next one is given. */
+#pragma once
+
+#include "spec/plan/plan.h"
+#include "spec/trace/state.h"
+
+/* STOP_NOT_YET if there should be another attempt after `last`. */
+enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last);
+
+/* What to change in the plan, or NULL for STOP_NOT_YET. */
+const char *repair_hint(enum stop_reason reason);
+
+/* Appends, as a section of a prompt, what was wrong with `last`, whose output was `answer`. */
+void repair_describe(const struct attempt_state *last, const char *answer, GString *prompt);
+/* Appends each failed check in the list, with its output. */
+void repair_describe_checks(const struct check_result *checks, GString *prompt);
