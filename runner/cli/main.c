@@ -1,0 +1,29 @@
+#include "runner/cli/cli.h"
+
+#include "spec/version.h"
+
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Undoes what a parent may have left us, and makes a closed pipe or a full quota an error we can report. */
+static void prepare_process(void) {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDWR);
+    (void)signal(SIGCHLD, SIG_DFL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+int main(int argc, char **argv) {
+    prepare_process();
+    g_set_prgname("fleetrun");
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        return puts("fleetrun " FLEETRUN_VERSION) < 0;
+    return command_run(argc, argv);
+}

@@ -1,0 +1,60 @@
+#include "runner/engine/begin.h"
+
+#include "runner/store/files.h"
+#include "spec/plan/definition.h"
+#include "spec/text/text.h"
+#include "spec/version.h"
+
+#include <string.h>
+
+static json_t *path_from_root(const struct run_folder *folder, const char *path) {
+    g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
+    g_autofree char *text =
+        path ? g_utf8_make_valid(path_within(folder->root, absolute) ?: absolute, -1) : NULL;
+    return json_string(text);
+}
+
+/* A file from outside the project goes under its position, since its name alone may be taken. */
+static bool keep_sources(const struct plan *plan, const struct run_folder *folder, GError **error) {
+    for (guint i = 0; i < plan->sources->len; i++) {
+        const struct source *source = plan->sources->pdata[i];
+        const char *inside = path_within(folder->root, source->path);
+        g_autofree char *name = inside ? g_utf8_make_valid(inside, -1)
+                                       : g_strdup_printf("outside/%u%s", i, strrchr(source->path, '/'));
+        g_autofree char *path = g_build_filename(folder->path, "plan", name, NULL);
+        if (!files_write(path, source->text, strlen(source->text), error))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_resolved(const struct run_state *state, const struct run_folder *folder, GError **error) {
+    g_autoptr(GString) out = g_string_new("{");
+    json_put_text(out, "name", state->name);
+    json_put(out, "params", json_object_get(state->request, "params"));
+    json_put_raw(out, "nodes", "{\n");
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        json_put(g_string_append(out, i ? ",\n" : ""), node->id, node->definition);
+    }
+    g_string_append(out, "\n}}\n");
+    g_autofree char *path = g_build_filename(folder->path, "resolved.json", NULL);
+    return files_write(path, out->str, out->len, error);
+}
+
+bool begin_run(const struct plan *plan, const struct plan_request *request, const struct run_options *options,
+               const struct run_folder *folder, struct recorder *recorder, GError **error) {
+    g_autoptr(json_t) asked = json_pack(
+        "{ss so so* sO sO* si sb}", "fleetrun", FLEETRUN_VERSION, "plan",
+        path_from_root(folder, request->path), "fleet", path_from_root(folder, request->fleet), "params",
+        plan->params, "given", request->params, "jobs", options->jobs, "fail_fast", options->fail_fast);
+    record(recorder,
+           &(struct event){.type = EVENT_RUN_STARTED, .id = folder->id, .name = plan->name, .data = asked});
+    for (int i = 0; i < plan->n_nodes; i++) {
+        g_autoptr(json_t) definition = node_definition(plan, &plan->nodes[i]);
+        record(recorder,
+               &(struct event){.type = EVENT_NODE_PLANNED, .node = plan->nodes[i].id, .data = definition});
+    }
+    return recorder_commit(recorder, error) && keep_sources(plan, folder, error) &&
+           keep_resolved(recorder->state, folder, error);
+}

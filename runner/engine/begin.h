@@ -1,0 +1,7 @@
+/* begin.h: the first records of a run: what was asked for, each node as resolved, and the plan's files. */
+#pragma once
+
+#include "runner/engine/engine.h"
+
+bool begin_run(const struct plan *plan, const struct plan_request *request, const struct run_options *options,
+               const struct run_folder *folder, struct recorder *recorder, GError **error);

@@ -1,0 +1,150 @@
+#include "runner/engine/attempt.h"
+
+#include "runner/store/history.h"
+#include "spec/text/failure.h"
+
+#include <glib-unix.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* Guesses for nodes with no history. Only their proportion matters. */
+#define COMMAND_DURATION G_TIME_SPAN_SECOND
+#define AGENT_DURATION G_TIME_SPAN_MINUTE
+
+static void run_advance(struct run *run) {
+    for (struct schedule_decision next; (next = schedule_next(run->schedule)).action != SCHEDULE_WAIT;) {
+        const struct node *node = &run->plan->nodes[next.task];
+        if (next.action == SCHEDULE_START)
+            task_start(run, node);
+        else if (next.action == SCHEDULE_SKIP)
+            task_skip(run, node);
+        else
+            task_cancel(run, node);
+    }
+}
+
+void run_halt(struct run *run, const char *reason, gint64 grace) {
+    run->halt_reason = run->halt_reason ?: g_strdup(reason);
+    schedule_halt(run->schedule);
+    GHashTableIter attempts;
+    g_hash_table_iter_init(&attempts, run->attempts);
+    for (void *attempt; g_hash_table_iter_next(&attempts, &attempt, NULL);)
+        attempt_stop(attempt, grace);
+}
+
+void run_fault(struct run *run, GError *error) {
+    if (run->fault) {
+        g_error_free(error);
+        return;
+    }
+    run->fault = error;
+    run_halt(run, "fleetrun could not go on", PROCESS_GRACE);
+}
+
+static void on_journal_failure(void *run, const GError *error) {
+    run_fault(run, g_error_copy(error));
+}
+
+static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
+    struct run *run = data;
+    struct signalfd_siginfo received;
+    if (read(fd, &received, sizeof received) != sizeof received)
+        return G_SOURCE_CONTINUE;
+    g_autofree char *reason = g_strdup_printf("cancelled by SIG%s", sigabbrev_np((int)received.ssi_signo));
+    run_halt(run, reason, run->signal ? 0 : PROCESS_GRACE);
+    run->signal = run->signal ?: (int)received.ssi_signo;
+    return G_SOURCE_CONTINUE;
+}
+
+/* They stay blocked after the run, so that one cannot cut the reports short. */
+static int catch_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+struct estimates {
+    const struct plan *plan;
+    struct schedule_task *tasks;
+};
+
+static bool note_duration(void *data, const char *id, gint64 duration) {
+    const struct estimates *estimates = data;
+    const struct node *node = plan_find(estimates->plan, id);
+    if (!node || estimates->tasks[node - estimates->plan->nodes].duration)
+        return false;
+    estimates->tasks[node - estimates->plan->nodes].duration = CLAMP(duration, 1, G_TIME_SPAN_DAY);
+    return true;
+}
+
+static struct schedule *plan_schedule(const struct run *run) {
+    const struct plan *plan = run->plan;
+    gint64 jobs = run->options->jobs ?: plan->concurrency ?: (gint64)g_get_num_processors();
+    g_autofree struct schedule_task *tasks = g_new0(struct schedule_task, (size_t)plan->n_nodes);
+    if (jobs > 1 && plan->n_nodes > jobs)
+        history_durations(run->folder, json_text(run->state->request, "plan"), plan->n_nodes, note_duration,
+                          &(struct estimates){plan, tasks});
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[i];
+        gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
+        tasks[i] = (struct schedule_task){node->needs, node->n_needs, tasks[i].duration ?: guess};
+    }
+    return schedule_new(
+        &(struct schedule_graph){tasks, plan->order, plan->n_nodes, (int)MIN(jobs, plan->n_nodes)});
+}
+
+static enum status final_status(const struct run *run) {
+    bool passed = !run->fault;
+    for (guint i = 0; i < run->state->nodes->len; i++) {
+        const struct node_state *node = run->state->nodes->pdata[i];
+        passed &= node->status == STATUS_PASSED || (node->status == STATUS_FAILED && node->allow_failure);
+    }
+    if (run->signal)
+        return STATUS_CANCELLED;
+    return passed ? STATUS_PASSED : STATUS_FAILED;
+}
+
+static void loop_until_done(struct run *run) {
+    int signals = catch_signals();
+    guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, run, NULL);
+    for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
+        g_main_context_iteration(NULL, true);
+    g_source_remove(watch);
+    close(signals);
+}
+
+bool engine_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
+                const struct run_options *options, int *signal, GError **error) {
+    struct run run = {
+        .plan = plan, .folder = folder, .options = options, .recorder = recorder, .state = recorder->state};
+    run.supervisor = supervisor_new(error);
+    if (!run.supervisor)
+        return false;
+    run.schedule = plan_schedule(&run);
+    run.attempts = g_hash_table_new(NULL, NULL);
+    recorder->on_failure = on_journal_failure;
+    recorder->failure_data = &run;
+
+    loop_until_done(&run);
+    recorder_commit(recorder, NULL);
+    supervisor_free(run.supervisor);
+    record(recorder, &(struct event){.type = EVENT_RUN_FINISHED,
+                                     .status = status_names[final_status(&run)],
+                                     .text = run.halt_reason});
+    recorder->on_failure = NULL;
+    recorder_commit(recorder, run.fault ? NULL : &run.fault);
+    g_hash_table_unref(run.attempts);
+    schedule_free(run.schedule);
+    g_free(run.halt_reason);
+    *signal = run.signal;
+    if (run.fault)
+        g_propagate_error(error, run.fault);
+    return !run.fault;
+}

@@ -1,0 +1,16 @@
+/* engine.h: runs a plan to its end on the main loop, recording all that happens. */
+#pragma once
+
+#include "runner/store/recorder.h"
+#include "runner/store/store.h"
+#include "spec/plan/plan.h"
+
+struct run_options {
+    int jobs; /* 0 for the plan's `concurrency`, else the number of cores */
+    bool fail_fast;
+};
+
+/* Runs the nodes that `recorder` holds as pending, and records the run's end. *signal is the one that
+ * cancelled it, or 0. False if fleetrun itself could not go on. */
+bool engine_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
+                const struct run_options *options, int *signal, GError **error);

@@ -1,0 +1,73 @@
+/* Turns a node's command into what is started: words, folder and environment. */
+#include "runner/engine/attempt.h"
+
+#include "spec/plan/script.h"
+
+#include <unistd.h>
+
+static void set_all(struct invocation *invocation, struct variables variables) {
+    for (int i = 0; i < variables.count; i++)
+        invocation_set(invocation, variables.items[i].name, variables.items[i].value);
+}
+
+static struct invocation *begin(struct attempt *attempt, struct variables agent_env, GError **error) {
+    g_autoptr(Invocation) invocation = invocation_new(attempt->dir, environ);
+    char number[24];
+    g_snprintf(number, sizeof number, "%ld", attempt->state->number);
+    invocation_set(invocation, "PWD", attempt->dir);
+    invocation_set(invocation, "FLEETRUN_RUN", attempt->run->folder->id);
+    invocation_set(invocation, "FLEETRUN_NODE", attempt->node->id);
+    invocation_set(invocation, "FLEETRUN_ATTEMPT", number);
+    set_all(invocation, attempt->run->plan->env);
+    set_all(invocation, agent_env);
+    for (int i = 0; i < attempt->node->env.count; i++) {
+        const struct variable *variable = &attempt->node->env.items[i];
+        g_autofree char *value = scope_variable(&attempt->scope, variable->value, error);
+        if (!value)
+            return NULL;
+        invocation_set(invocation, variable->name, value);
+    }
+    return g_steal_pointer(&invocation);
+}
+
+static bool add_script(struct attempt *attempt, struct invocation *invocation, const struct command *command,
+                       GError **error) {
+    const char *words[] = {"bash", "-e", "-o", "pipefail", "-c", command->script};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        invocation_add(invocation, words[i]);
+    for (int i = 0; i < command->n_values; i++) {
+        g_autofree char *name = g_strdup_printf(SCRIPT_VARIABLE "%d", i + 1);
+        g_autofree char *value = scope_text(&attempt->scope, command->values[i].template, error);
+        if (!value)
+            return false;
+        if (command->values[i].arithmetic &&
+            !g_ascii_string_to_signed(value, 10, G_MININT64, G_MAXINT64, NULL, NULL))
+            return fail(
+                error, "%s is used in arithmetic, but is not a whole number" HINT "bash would run it as code",
+                command->values[i].template);
+        invocation_set(invocation, name, value);
+    }
+    return true;
+}
+
+struct invocation *attempt_invocation(struct attempt *attempt, const struct command *command,
+                                      GError **error) {
+    g_autoptr(Invocation) invocation = begin(attempt, (struct variables){0}, error);
+    if (!invocation || (command->script && !add_script(attempt, invocation, command, error)))
+        return NULL;
+    for (int i = 0; i < command->words.count; i++) {
+        char *word = scope_text(&attempt->scope, command->words.items[i], error);
+        if (!word)
+            return NULL;
+        g_ptr_array_add(invocation->argv, word);
+    }
+    return g_steal_pointer(&invocation);
+}
+
+struct invocation *attempt_agent_invocation(struct attempt *attempt, GError **error) {
+    const struct agent *agent = attempt->node->agent;
+    struct invocation *invocation = begin(attempt, agent->env, error);
+    for (int i = 0; invocation && i < agent->run.words.count; i++)
+        invocation_add(invocation, agent->run.words.items[i]);
+    return invocation;
+}

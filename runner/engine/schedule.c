@@ -1,0 +1,153 @@
+#include "runner/engine/schedule.h"
+
+enum phase { WAITING, READY, RUNNING, PAUSED, OVER };
+
+struct task {
+    enum phase phase;
+    int blockers; /* needs that are not over */
+    bool doomed;  /* one of them failed or was skipped */
+    int *users, n_users;
+    gint64 path; /* its duration, and that of the longest chain of users */
+};
+
+struct schedule {
+    struct task *tasks;
+    int *edges;
+    int *ready, n_ready; /* a heap */
+    int *doomed, n_doomed, next_doomed;
+    int free_slots, n_left;
+    bool halted;
+};
+
+static bool goes_before(const struct schedule *schedule, int a, int b) {
+    gint64 lead = schedule->tasks[a].path - schedule->tasks[b].path;
+    return lead > 0 || (lead == 0 && a < b);
+}
+
+static void push_ready(struct schedule *schedule, int task) {
+    int *heap = schedule->ready, at = schedule->n_ready++;
+    for (; at > 0 && goes_before(schedule, task, heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = task;
+    schedule->tasks[task].phase = READY;
+}
+
+static int pop_ready(struct schedule *schedule) {
+    int *heap = schedule->ready, first = heap[0], last = heap[--schedule->n_ready], at = 0;
+    for (int child = 1; child < schedule->n_ready; at = child, child = 2 * at + 1) {
+        child += child + 1 < schedule->n_ready && goes_before(schedule, heap[child + 1], heap[child]);
+        if (goes_before(schedule, last, heap[child]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return first;
+}
+
+static void link_users(struct schedule *schedule, const struct schedule_graph *graph) {
+    size_t n_edges = 0;
+    for (int i = 0; i < graph->n_tasks; i++)
+        for (int j = 0; j < graph->tasks[i].n_needs; j++, n_edges++)
+            schedule->tasks[graph->tasks[i].needs[j]].n_users++;
+    int *next = schedule->edges = g_new(int, n_edges + 1);
+    for (int i = 0; i < graph->n_tasks; i++) {
+        schedule->tasks[i].users = next;
+        next += schedule->tasks[i].n_users;
+        schedule->tasks[i].n_users = 0;
+    }
+    for (int i = 0; i < graph->n_tasks; i++) {
+        for (int j = 0; j < graph->tasks[i].n_needs; j++) {
+            struct task *need = &schedule->tasks[graph->tasks[i].needs[j]];
+            need->users[need->n_users++] = i;
+        }
+    }
+}
+
+struct schedule *schedule_new(const struct schedule_graph *graph) {
+    struct schedule *schedule = g_new(struct schedule, 1);
+    size_t count = (size_t)graph->n_tasks;
+    *schedule = (struct schedule){.tasks = g_new0(struct task, count),
+                                  .ready = g_new(int, count),
+                                  .doomed = g_new(int, count),
+                                  .free_slots = graph->jobs,
+                                  .n_left = graph->n_tasks};
+    link_users(schedule, graph);
+    for (int i = graph->n_tasks; i-- > 0;) {
+        int index = graph->order[i];
+        struct task *task = &schedule->tasks[index];
+        for (int j = 0; j < task->n_users; j++)
+            task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
+        task->path += graph->tasks[index].duration;
+        task->blockers = graph->tasks[index].n_needs;
+        if (!task->blockers)
+            push_ready(schedule, index);
+    }
+    return schedule;
+}
+
+void schedule_free(struct schedule *schedule) {
+    g_free(schedule->tasks);
+    g_free(schedule->edges);
+    g_free(schedule->ready);
+    g_free(schedule->doomed);
+    g_free(schedule);
+}
+
+static void end_task(struct schedule *schedule, int index, enum schedule_outcome outcome) {
+    struct task *task = &schedule->tasks[index];
+    task->phase = OVER;
+    schedule->n_left--;
+    for (int i = 0; i < task->n_users; i++) {
+        struct task *user = &schedule->tasks[task->users[i]];
+        user->doomed |= outcome == SCHEDULE_FAILED;
+        if (--user->blockers > 0)
+            continue;
+        if (user->doomed)
+            schedule->doomed[schedule->n_doomed++] = task->users[i];
+        else
+            push_ready(schedule, task->users[i]);
+    }
+}
+
+struct schedule_decision schedule_next(struct schedule *schedule) {
+    if (schedule->next_doomed < schedule->n_doomed) {
+        int task = schedule->doomed[schedule->next_doomed++];
+        end_task(schedule, task, SCHEDULE_FAILED);
+        return (struct schedule_decision){SCHEDULE_SKIP, task};
+    }
+    if (!schedule->n_ready || (!schedule->free_slots && !schedule->halted))
+        return (struct schedule_decision){SCHEDULE_WAIT, -1};
+    int task = pop_ready(schedule);
+    if (schedule->halted) {
+        end_task(schedule, task, SCHEDULE_CANCELLED);
+        return (struct schedule_decision){SCHEDULE_CANCEL, task};
+    }
+    schedule->tasks[task].phase = RUNNING;
+    schedule->free_slots--;
+    return (struct schedule_decision){SCHEDULE_START, task};
+}
+
+void schedule_pause(struct schedule *schedule, int task) {
+    g_assert(schedule->tasks[task].phase == RUNNING);
+    schedule->tasks[task].phase = PAUSED;
+    schedule->free_slots++;
+}
+
+void schedule_wake(struct schedule *schedule, int task) {
+    g_assert(schedule->tasks[task].phase == PAUSED);
+    push_ready(schedule, task);
+}
+
+void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome outcome) {
+    g_assert(outcome != SCHEDULE_CANCELLED || schedule->halted);
+    schedule_pause(schedule, task);
+    end_task(schedule, task, outcome);
+}
+
+void schedule_halt(struct schedule *schedule) {
+    schedule->halted = true;
+}
+
+bool schedule_done(const struct schedule *schedule) {
+    return schedule->n_left == 0;
+}

@@ -1,0 +1,300 @@
+#include "runner/process/process.h"
+
+#include "runner/process/family.h"
+#include "spec/text/failure.h"
+#include "spec/text/quantity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* How long after its exit a command's output may still arrive, as it does through `> >(tee log)`. */
+#define LINGER (200 * G_TIME_SPAN_MILLISECOND)
+#define NEVER G_MAXINT64
+
+enum { READ_SIZE = 64 << 10, MOST_ABANDONED_PIPES = 32 };
+
+struct supervisor {
+    int null;
+    char mark[48]; /* the name of the variable that every descendant inherits */
+    unsigned serial;
+    GHashTable *running;   /* pids that a process will wait for */
+    GHashTable *abandoned; /* pipes that leftovers still write to, and the source that drains each */
+    guint reaper;
+};
+
+struct watched {
+    int fd;
+    void *tag;
+};
+
+struct process {
+    GSource source;
+    struct supervisor *supervisor;
+    struct launch launch;
+    pid_t pid;
+    struct watched exit, streams[STREAMS];
+    struct process_result result;
+    char mark[64];
+    struct family family;
+    gint64 timeout_at, kill_at, linger_until;
+};
+
+/* Returns whether we have any child left. Other threads wait for their own. */
+static bool reap_orphans(const struct supervisor *supervisor) {
+    for (;;) {
+        siginfo_t child = {0};
+        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) != 0)
+            return false;
+        if (!child.si_pid || g_hash_table_contains(supervisor->running, GINT_TO_POINTER(child.si_pid)))
+            return true;
+        waitpid(child.si_pid, NULL, 0);
+    }
+}
+
+static gboolean on_reap_timer(void *supervisor) {
+    reap_orphans(supervisor);
+    return G_SOURCE_CONTINUE;
+}
+
+static void close_abandoned(void *fd) {
+    close(GPOINTER_TO_INT(fd));
+}
+
+static void remove_source(void *id) {
+    g_source_remove(GPOINTER_TO_UINT(id));
+}
+
+struct supervisor *supervisor_new(GError **error) {
+    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (null < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
+        fail_errno(error, "cannot prepare to run commands");
+        return NULL;
+    }
+    struct supervisor *supervisor = g_new0(struct supervisor, 1);
+    supervisor->null = null;
+    g_snprintf(supervisor->mark, sizeof supervisor->mark, "FLEETRUN_PROCESS_%08X%08X", g_random_int(),
+               g_random_int());
+    supervisor->running = g_hash_table_new(NULL, NULL);
+    supervisor->abandoned = g_hash_table_new_full(NULL, NULL, close_abandoned, remove_source);
+    supervisor->reaper = g_timeout_add(250, on_reap_timer, supervisor);
+    return supervisor;
+}
+
+void supervisor_free(struct supervisor *supervisor) {
+    if (reap_orphans(supervisor))
+        family_end(&(struct family){.all_ours = true}, PROCESS_GRACE);
+    reap_orphans(supervisor);
+    g_source_remove(supervisor->reaper);
+    g_hash_table_unref(supervisor->abandoned);
+    g_hash_table_unref(supervisor->running);
+    close(supervisor->null);
+    g_free(supervisor);
+}
+
+static gboolean discard_output(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
+    struct supervisor *supervisor = data;
+    char bytes[READ_SIZE];
+    if (read(fd, bytes, sizeof bytes) <= 0)
+        g_hash_table_remove(supervisor->abandoned, GINT_TO_POINTER(fd));
+    return G_SOURCE_CONTINUE;
+}
+
+/* Closing it would kill a server that the command started, with SIGPIPE at its next line of log. */
+static void abandon_pipe(struct supervisor *supervisor, int fd) {
+    if (g_hash_table_size(supervisor->abandoned) == MOST_ABANDONED_PIPES)
+        close(fd);
+    else
+        g_hash_table_insert(supervisor->abandoned, GINT_TO_POINTER(fd),
+                            GUINT_TO_POINTER(g_unix_fd_add(fd, G_IO_IN, discard_output, supervisor)));
+}
+
+static void watch(struct process *process, struct watched *watched, int fd) {
+    *watched = (struct watched){fd, fd < 0 ? NULL : g_source_add_unix_fd(&process->source, fd, G_IO_IN)};
+}
+
+static GIOCondition readiness(struct process *process, const struct watched *watched) {
+    return watched->tag ? g_source_query_unix_fd(&process->source, watched->tag) : 0;
+}
+
+static void unwatch(struct process *process, struct watched *watched) {
+    g_source_remove_unix_fd(&process->source, g_steal_pointer(&watched->tag));
+    close(watched->fd);
+}
+
+static ssize_t pass_output(struct process *process, enum stream stream) {
+    char bytes[READ_SIZE];
+    ssize_t size = read(process->streams[stream].fd, bytes, sizeof bytes);
+    if (size > 0)
+        process->launch.on_output(process->launch.data, stream, bytes, (size_t)size);
+    return size;
+}
+
+static void begin_stop(struct process *process, gint64 grace) {
+    gint64 kill_at = g_get_monotonic_time() + grace;
+    if (process->kill_at == NEVER || !grace)
+        family_signal(&process->family, grace ? SIGTERM : SIGKILL);
+    process->kill_at = MIN(process->kill_at, kill_at);
+    process->timeout_at = NEVER;
+    g_source_set_ready_time(&process->source, 0);
+}
+
+void process_stop(struct process *process, gint64 grace) {
+    /* One that has exited keeps the result that it earned. */
+    if (process->exit.tag && process->result.ending == ENDED_BY_ITSELF)
+        process->result.ending = ENDED_BY_STOP;
+    begin_stop(process, grace);
+}
+
+static void collect_exit(struct process *process, gint64 now) {
+    int status = 0;
+    waitpid(process->pid, &status, 0);
+    g_hash_table_remove(process->supervisor->running, GINT_TO_POINTER(process->pid));
+    unwatch(process, &process->exit);
+    process->result.exit = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    process->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    process->timeout_at = NEVER;
+    process->linger_until = now + LINGER;
+    process->launch.may_leave_children &= status == 0;
+}
+
+static void finish(struct process *process) {
+    for (enum stream stream = 0; stream < STREAMS; stream++) {
+        if (!process->streams[stream].tag)
+            continue;
+        int waiting = 0;
+        ioctl(process->streams[stream].fd, FIONREAD, &waiting);
+        for (ssize_t size = 1; waiting > 0 && size > 0; waiting -= (int)size)
+            size = pass_output(process, stream);
+        abandon_pipe(process->supervisor, process->streams[stream].fd);
+    }
+    if (process->exit.tag) {
+        g_hash_table_remove(process->supervisor->running, GINT_TO_POINTER(process->pid));
+        close(process->exit.fd);
+    }
+    g_source_destroy(&process->source);
+    family_clear(&process->family);
+    process->launch.on_end(process->launch.data, &process->result);
+}
+
+/* Returns when there will next be something to do, or 0 if the process is over. */
+static gint64 advance(struct process *process, gint64 now) {
+    if (now >= process->timeout_at) {
+        process->result.ending = ENDED_BY_TIMEOUT;
+        begin_stop(process, PROCESS_GRACE);
+    }
+    if (process->kill_at != NEVER) {
+        int alive = family_signal(&process->family, now >= process->kill_at ? SIGKILL : 0);
+        bool over = (!alive && !process->exit.tag) || now > process->kill_at + FAMILY_KILL_PATIENCE;
+        return over ? 0 : now + FAMILY_POLL_INTERVAL * (now >= process->kill_at ? 1 : 5);
+    }
+    if (process->exit.tag)
+        return process->timeout_at;
+    if ((process->streams[STREAM_OUT].tag || process->streams[STREAM_ERR].tag) && now < process->linger_until)
+        return process->linger_until;
+    if (process->launch.may_leave_children || !family_signal(&process->family, 0))
+        return 0;
+    begin_stop(process, PROCESS_GRACE);
+    return now + FAMILY_POLL_INTERVAL;
+}
+
+static gboolean dispatch(GSource *source, G_GNUC_UNUSED GSourceFunc callback, G_GNUC_UNUSED void *data) {
+    struct process *process = (struct process *)source;
+    for (enum stream stream = 0; stream < STREAMS; stream++) {
+        GIOCondition ready = readiness(process, &process->streams[stream]);
+        if (ready && (!(ready & G_IO_IN) || pass_output(process, stream) <= 0))
+            unwatch(process, &process->streams[stream]);
+    }
+    gint64 now = g_source_get_time(source), due = g_source_get_ready_time(source);
+    bool exited = readiness(process, &process->exit);
+    if (exited)
+        collect_exit(process, now);
+    /* While a stop is under way, each look costs a scan of /proc: too much for every piece of output. */
+    if (process->kill_at != NEVER && !exited && now < due)
+        return G_SOURCE_CONTINUE;
+    due = advance(process, now);
+    if (due)
+        g_source_set_ready_time(source, due == NEVER ? -1 : due);
+    else
+        finish(process);
+    return G_SOURCE_CONTINUE;
+}
+
+static void close_all(const int *fds, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+}
+
+/* Fills `ours` with the descriptors to watch: stdout, stderr and the exit. */
+static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *launch, int ours[3],
+                         GError **error) {
+    int out[2] = {-1, -1}, err[2] = {-1, -1};
+    int input = launch->input ? open(launch->input, O_RDONLY | O_CLOEXEC) : -1;
+    pid_t pid = -1;
+    if ((launch->input && input < 0) || pipe2(out, O_CLOEXEC) != 0 ||
+        (!launch->merge_streams && pipe2(err, O_CLOEXEC) != 0))
+        fail_errno(error, "cannot connect to the command");
+    else
+        pid = spawn(
+            launch->invocation,
+            (int[]){input < 0 ? supervisor->null : input, out[1], launch->merge_streams ? out[1] : err[1]}, 3,
+            error);
+    close_all((int[]){input, out[1], err[1]}, 3);
+    ours[0] = out[0];
+    ours[1] = err[0];
+    ours[2] = pid < 0 ? -1 : pidfd_open(pid, 0);
+    if (pid >= 0 && ours[2] < 0) {
+        fail_errno(error, "cannot watch the command");
+        kill(-pid, SIGKILL);
+    }
+    if (ours[2] < 0)
+        close_all(ours, 2);
+    return ours[2] < 0 ? -1 : pid;
+}
+
+struct process *process_start(struct supervisor *supervisor, const struct launch *launch, GError **error) {
+    static GSourceFuncs functions = {.dispatch = dispatch};
+    char serial[16];
+    g_snprintf(serial, sizeof serial, "%u.", ++supervisor->serial);
+    invocation_set(launch->invocation, supervisor->mark, serial);
+    int fds[3];
+    pid_t pid = spawn_piped(supervisor, launch, fds, error);
+    if (pid < 0)
+        return NULL;
+
+    struct process *process = (struct process *)g_source_new(&functions, sizeof *process);
+    process->supervisor = supervisor;
+    process->launch = *launch;
+    process->pid = pid;
+    g_snprintf(process->mark, sizeof process->mark, "%s=%s", supervisor->mark, serial);
+    process->family = (struct family){.sessions = &process->pid, .n_sessions = 1, .mark = process->mark};
+    process->kill_at = NEVER;
+    process->timeout_at = launch->timeout ? g_get_monotonic_time() + launch->timeout : NEVER;
+    watch(process, &process->streams[STREAM_OUT], fds[0]);
+    watch(process, &process->streams[STREAM_ERR], fds[1]);
+    watch(process, &process->exit, fds[2]);
+    if (launch->timeout)
+        g_source_set_ready_time(&process->source, process->timeout_at);
+    g_hash_table_add(supervisor->running, GINT_TO_POINTER(pid));
+    g_source_attach(&process->source, NULL);
+    g_source_unref(&process->source);
+    return process;
+}
+
+char *process_describe(const struct process_result *result, const struct launch *launch) {
+    if (result->ending == ENDED_BY_TIMEOUT)
+        return g_strdup_printf("timed out after %s", duration_format(launch->timeout).text);
+    if (result->ending == ENDED_BY_STOP)
+        return g_strdup("was stopped");
+    if (result->signal)
+        return g_strdup_printf("was killed by signal %d (SIG%s)", result->signal,
+                               sigabbrev_np(result->signal) ?: "RT");
+    return g_strdup_printf("exited with %d", result->exit);
+}

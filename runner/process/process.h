@@ -1,0 +1,41 @@
+/* process.h: running programs on the main loop: their output, their time limits, and stopping them with
+ * all that they started. */
+#pragma once
+
+#include "runner/process/spawn.h"
+
+/* Between SIGTERM and SIGKILL. */
+#define PROCESS_GRACE (3 * G_TIME_SPAN_SECOND)
+
+/* One to a program. It adopts every orphan among our descendants. */
+struct supervisor *supervisor_new(GError **error);
+/* Ends whatever finished processes left running. No process may still be unfinished. */
+void supervisor_free(struct supervisor *supervisor);
+
+enum stream { STREAM_OUT, STREAM_ERR, STREAMS };
+enum ending { ENDED_BY_ITSELF, ENDED_BY_TIMEOUT, ENDED_BY_STOP };
+
+struct process_result {
+    enum ending ending;
+    int exit, signal; /* `signal` is 0 unless one killed it */
+};
+
+struct launch {
+    struct invocation *invocation; /* borrowed for the call */
+    const char *input;             /* a file for stdin, or NULL for none */
+    bool merge_streams;            /* all output comes as STREAM_OUT */
+    bool may_leave_children;       /* if it succeeds, they live until the supervisor goes */
+    gint64 timeout;                /* 0 for none */
+    void (*on_output)(void *data, enum stream stream, const char *bytes, size_t size);
+    /* Called once, from the loop, after the last output. The process is freed on its return. */
+    void (*on_end)(void *data, const struct process_result *result);
+    void *data;
+};
+
+/* NULL on an error, and then no callback is ever called. */
+struct process *process_start(struct supervisor *supervisor, const struct launch *launch, GError **error);
+/* Sends SIGTERM to it and its descendants, and SIGKILL after `grace`. A later call may shorten that. */
+void process_stop(struct process *process, gint64 grace);
+
+/* "exited with 2", "was killed by SIGSEGV", "timed out after 5.0s". */
+char *process_describe(const struct process_result *result, const struct launch *launch);

@@ -1,0 +1,171 @@
+#include "runner/process/spawn.h"
+
+#include "spec/text/failure.h"
+#include "spec/text/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LONGEST_ARGUMENT = 128 << 10 }; /* the kernel's MAX_ARG_STRLEN, with the NUL */
+
+struct invocation *invocation_new(const char *dir, char *const *inherited) {
+    struct invocation *invocation = g_new(struct invocation, 1);
+    *invocation = (struct invocation){g_ptr_array_new_null_terminated(8, g_free, true),
+                                      g_ptr_array_new_full(8, g_free), inherited, g_strdup(dir)};
+    return invocation;
+}
+
+void invocation_free(struct invocation *invocation) {
+    g_ptr_array_unref(invocation->argv);
+    g_ptr_array_unref(invocation->env);
+    g_free(invocation->dir);
+    g_free(invocation);
+}
+
+void invocation_add(struct invocation *invocation, const char *word) {
+    g_ptr_array_add(invocation->argv, g_strdup(word));
+}
+
+/* `name` ends at a NUL or an equals sign. */
+static bool has_name(const char *entry, const char *name) {
+    while (*name && *name != '=' && *name == *entry) {
+        name++;
+        entry++;
+    }
+    return *entry == '=' && (!*name || *name == '=');
+}
+
+static char **find_own(const struct invocation *invocation, const char *name) {
+    for (guint i = 0; i < invocation->env->len; i++)
+        if (has_name(invocation->env->pdata[i], name))
+            return (char **)&invocation->env->pdata[i];
+    return NULL;
+}
+
+void invocation_set(struct invocation *invocation, const char *name, const char *value) {
+    char *entry = g_strconcat(name, "=", value, NULL), **earlier = find_own(invocation, name);
+    if (earlier) {
+        g_free(*earlier);
+        *earlier = entry;
+    } else {
+        g_ptr_array_add(invocation->env, entry);
+    }
+}
+
+const char *invocation_get(const struct invocation *invocation, const char *name) {
+    char *const *entry = find_own(invocation, name);
+    for (char *const *each = invocation->inherited; !entry && *each; each++)
+        if (has_name(*each, name))
+            entry = each;
+    return entry ? *entry + strlen(name) + 1 : NULL;
+}
+
+static GPtrArray *whole_environment(const struct invocation *invocation) {
+    GPtrArray *all = g_ptr_array_new_null_terminated(127, NULL, true);
+    g_ptr_array_extend(all, invocation->env, NULL, NULL);
+    for (char *const *entry = invocation->inherited; *entry; entry++)
+        if (!find_own(invocation, *entry))
+            g_ptr_array_add(all, *entry);
+    return all;
+}
+
+/* posix_spawnp would search our own PATH, not the one that the plan sets. */
+static char *find_program(const struct invocation *invocation, const char *name) {
+    if (strchr(name, '/'))
+        return g_strdup(name);
+    g_autoptr(GString) path = g_string_sized_new(128);
+    for (const char *folder = invocation_get(invocation, "PATH") ?: "/usr/local/bin:/usr/bin:/bin";;
+         folder++) {
+        size_t size = strcspn(folder, ":");
+        g_string_truncate(path, 0);
+        if (*folder != '/')
+            g_string_append_c(g_string_append(path, invocation->dir), '/');
+        g_string_append(g_string_append_c(g_string_append_len(path, folder, (gssize)size), '/'), name);
+        struct stat found;
+        if (stat(path->str, &found) == 0 && S_ISREG(found.st_mode) && access(path->str, X_OK) == 0)
+            return g_string_free(g_steal_pointer(&path), false);
+        folder += size;
+        if (!*folder)
+            return NULL;
+    }
+}
+
+static char *describe_excess(const struct invocation *invocation) {
+    for (guint i = 0; i < invocation->argv->len; i++)
+        if (strlen(invocation->argv->pdata[i]) >= LONGEST_ARGUMENT)
+            return g_strdup_printf("argument %u is %zu bytes long, past", i,
+                                   strlen(invocation->argv->pdata[i]));
+    for (guint i = 0; i < invocation->env->len; i++) {
+        const char *entry = invocation->env->pdata[i];
+        if (strlen(entry) >= LONGEST_ARGUMENT)
+            return g_strdup_printf("the variable %.*s is %zu bytes long, past", (int)strcspn(entry, "="),
+                                   entry, strlen(entry));
+    }
+    return g_strdup("its arguments and variables together are past");
+}
+
+static void explain_failure(const struct invocation *invocation, const char *path, int cause,
+                            GError **error) {
+    static const char *const builtins[] = {"cd", "exit", "export", "source", ".", "set",
+                                           "if", "for",  "while",  "!",      NULL};
+    g_autofree char *name = text_one_line(invocation->argv->pdata[0], 200);
+    g_autofree char *absolute = path ? g_canonicalize_filename(path, invocation->dir) : NULL;
+    g_autofree char *excess = cause == E2BIG ? describe_excess(invocation) : NULL;
+    const char *hint = "check the path, which is relative to the node's folder";
+    if (cause == EACCES)
+        hint = "make it executable with chmod +x";
+    else if (cause == ENOEXEC || (cause == ENOENT && path && g_file_test(absolute, G_FILE_TEST_EXISTS)))
+        hint = "its first line must be #! and an installed interpreter, ending in LF, not CRLF";
+    else if (cause != ENOENT)
+        hint = "the system refused; try again with fewer jobs";
+    if (!g_file_test(invocation->dir, G_FILE_TEST_IS_DIR))
+        fail(error, "cannot start '%s': there is no folder %s" HINT "check `dir`", name, invocation->dir);
+    else if (!path)
+        fail(error, "cannot start '%s': not found on PATH" HINT "%s", name,
+             text_index(builtins, name) >= 0 ? "that is part of the shell; add `shell: true`"
+                                             : "install it, or give its path, as in ./program");
+    else if (excess)
+        fail(error, "cannot start '%s': %s the kernel's limit" HINT "pass long text in a file", name, excess);
+    else
+        fail(error, "cannot start '%s': %s" HINT "%s", name, g_strerror(cause), hint);
+}
+
+static int spawn_program(pid_t *pid, const char *path, const struct invocation *invocation, const int *fds,
+                         int n_fds) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i < n_fds; i++)
+        posix_spawn_file_actions_adddup2(&actions, fds[i], i);
+    posix_spawn_file_actions_addclosefrom_np(&actions, n_fds);
+    posix_spawn_file_actions_addchdir_np(&actions, invocation->dir);
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    g_autoptr(GPtrArray) env = whole_environment(invocation);
+    int cause =
+        posix_spawn(pid, path, &actions, &attributes, (char **)invocation->argv->pdata, (char **)env->pdata);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GError **error) {
+    g_autofree char *path = find_program(invocation, invocation->argv->pdata[0]);
+    pid_t pid = -1;
+    int cause = path ? spawn_program(&pid, path, invocation, fds, n_fds) : ENOENT;
+    if (cause)
+        explain_failure(invocation, path, cause, error);
+    return cause ? -1 : pid;
+}

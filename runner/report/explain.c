@@ -1,0 +1,120 @@
+#include "runner/report/explain.h"
+
+#include "attribution/attribution.h"
+#include "spec/text/failure.h"
+#include "spec/text/text.h"
+#include "verify/evidence.h"
+#include "verify/repair.h"
+
+#include <string.h>
+
+enum { FIRST_LINES = 15, LAST_LINES = 20, LONGEST_LINE = 400, MOST_NAMED = 5 };
+
+char *explain_message(struct problem problem) {
+    const char *hint = problem.message ? strstr(problem.message, HINT) : NULL;
+    return hint ? g_strndup(problem.message, (size_t)(hint - problem.message))
+                : g_strdup(problem.message ?: "");
+}
+
+const char *explain_hint(const struct node_state *node) {
+    const char *own = node->problem.message ? strstr(node->problem.message, HINT) : NULL;
+    if (own)
+        return own + strlen(HINT);
+    switch (node->problem.code) {
+    case ERROR_TIMEOUT:
+        return "find what it was waiting for, or raise the node's time limit";
+    case ERROR_CHECK_BROKEN:
+        return "mend the check in the plan; it says nothing about the work";
+    case ERROR_EXIT_NONZERO:
+    case ERROR_VERIFY_FAILED:
+        return node->is_agent
+                   ? NULL
+                   : "mend what it reports, or set `allow_failure: true` if the run may pass anyway";
+    default:
+        return NULL;
+    }
+}
+
+static void append_quoted(GString *out, const char *text) {
+    if (!text || !*text)
+        return;
+    g_autofree char *excerpt = evidence_excerpt((struct subject){text, strlen(text), false});
+    g_auto(GStrv) lines = g_strsplit(excerpt, "\n", -1);
+    guint count = g_strv_length(lines);
+    for (guint i = 0; i < count; i++) {
+        if (i == FIRST_LINES && count > FIRST_LINES + LAST_LINES + 1) {
+            g_string_append_printf(out, "| [… %u lines …]\n", count - FIRST_LINES - LAST_LINES);
+            i = count - LAST_LINES;
+        }
+        g_autofree char *line = text_excerpt(lines[i], strlen(lines[i]), LONGEST_LINE / 2, LONGEST_LINE / 2);
+        g_string_append_printf(out, "| %s\n", g_strdelimit(line, "\n", ' '));
+    }
+}
+
+static void append_evidence(const struct run_state *state, const struct attempt_state *attempt,
+                            GString *out) {
+    int failed = 0;
+    for (const struct check_result *check = attempt->checks; check; check = check->next) {
+        if (!check->clause)
+            continue;
+        g_autofree char *message = explain_message((struct problem){ERROR_VERIFY_FAILED, check->message});
+        /* The first is the node's own error. */
+        if (failed++)
+            g_string_append_printf(out, "the check `%s` failed too: %s\n", check->name,
+                                   g_strdelimit(message, "\n", ' '));
+        append_quoted(out, check->output);
+    }
+    if (!failed) {
+        g_autofree char *output = state_output(state, attempt);
+        append_quoted(out, output);
+        append_quoted(out, attempt->errors);
+    }
+}
+
+void explain_failure(const struct run_state *state, const struct node_state *node, GString *out) {
+    if (node->attempt)
+        append_evidence(state, node->attempt, out);
+    g_autoptr(Attribution) attribution = attribute_node(node);
+    const struct signal *primary = attribution->primary;
+    const char *hint = explain_hint(node);
+    if (primary) {
+        const struct mast_mode *mode = &mast_modes[primary->mode];
+        g_string_append_printf(out, "mode: %s %s (confidence %.2f)\n", mode->code, mode->name,
+                               primary->confidence);
+        for (guint i = 0; i < primary->evidence->len; i++) {
+            const struct citation *citation = &g_array_index(primary->evidence, struct citation, i);
+            g_autofree char *text = text_one_line(citation->text, LONGEST_LINE);
+            g_string_append_printf(out, "  event %ld: %s\n", citation->event, text);
+        }
+        hint = hint ?: mode->remedy;
+    }
+    if (hint)
+        g_string_append_printf(out, "hint: %s\n", hint);
+    if (node->stop_reason)
+        g_string_append_printf(out, "repair: %s: %s\n", stop_names[node->stop_reason],
+                               repair_hint(node->stop_reason));
+}
+
+char *explain_skip(const struct node_state *node) {
+    GString *out = g_string_new("blocked by ");
+    size_t count = json_array_size(node->blocked_by);
+    for (size_t i = 0; i < MIN(count, MOST_NAMED); i++)
+        g_string_append_printf(out, "%s%s", i ? ", " : "",
+                               json_string_value(json_array_get(node->blocked_by, i)) ?: "?");
+    return g_string_free(g_string_append(out, count > MOST_NAMED ? " and more" : ""), false);
+}
+
+int count_nodes(const struct run_state *state, enum status status) {
+    int count = 0;
+    for (guint i = 0; i < state->nodes->len; i++)
+        count += ((const struct node_state *)state->nodes->pdata[i])->status == status;
+    return count;
+}
+
+gint64 count_attempts(const struct node_state *node) {
+    return node->attempt ? node->attempt->number : 0;
+}
+
+bool was_rescued(const struct node_state *node) {
+    return node->is_agent && node->status == STATUS_PASSED && count_attempts(node) > 1;
+}

@@ -1,0 +1,18 @@
+/* explain.h: what every report says about a node, put into words once. */
+#pragma once
+
+#include "spec/trace/state.h"
+
+/* The problem's message, less any hint in it. */
+char *explain_message(struct problem problem);
+/* What to do about a failed node's error, or NULL if its mode or its stop reason says that better. */
+const char *explain_hint(const struct node_state *node);
+/* Appends a failed node's evidence, mode and hints as lines. What a program printed stands behind a bar. */
+void explain_failure(const struct run_state *state, const struct node_state *node, GString *out);
+/* "blocked by a, b". */
+char *explain_skip(const struct node_state *node);
+
+int count_nodes(const struct run_state *state, enum status status);
+gint64 count_attempts(const struct node_state *node);
+/* Passed after an attempt that the checks or the contract had refused. */
+bool was_rescued(const struct node_state *node);

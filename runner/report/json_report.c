@@ -1,0 +1,166 @@
+/* The report that `--json` prints and the archive holds: one object, with a line for each node. */
+#include "runner/report/report.h"
+
+#include "attribution/attribution.h"
+#include "runner/report/explain.h"
+#include "runner/store/store.h"
+#include "verify/repair.h"
+
+#include <math.h>
+
+static void put_flag(GString *out, const char *key, bool flag) {
+    json_put_raw(out, key, flag ? "true" : "false");
+}
+
+static void put_usage(GString *out, const struct usage *usage) {
+    double cost = round(usage->cost * 1e9) / 1e9; /* without the dust of adding binary fractions */
+    json_put_raw(out, "usage", "{");
+    json_put_count(out, "input_tokens", usage->input_tokens);
+    json_put_count(out, "output_tokens", usage->output_tokens);
+    json_put_real(out, "cost", usage->unpriced ? NAN : cost);
+    if (usage->unpriced && cost > 0)
+        json_put_real(out, "known_cost", cost);
+    g_string_append_c(out, '}');
+}
+
+static void put_error(GString *out, struct problem problem, const char *hint) {
+    if (!problem.code)
+        return;
+    g_autofree char *message = explain_message(problem);
+    json_put_raw(out, "error", "{");
+    json_put_text(out, "code", error_names[problem.code]);
+    json_put_text(out, "message", message);
+    json_put_text(out, "hint", hint);
+    g_string_append_c(out, '}');
+}
+
+static void put_signal(GString *out, const char *key, const struct signal *signal) {
+    const struct mast_mode *mode = &mast_modes[signal->mode];
+    json_put_raw(out, key, "{");
+    json_put_text(out, "code", mode->code);
+    json_put_text(out, "name", mode->name);
+    json_put_real(out, "confidence", signal->confidence);
+    json_put_text(out, "source", "rule");
+    json_put_text(out, "hint", mode->remedy);
+    json_put_raw(out, "evidence", "[");
+    for (guint i = 0; i < signal->evidence->len; i++) {
+        const struct citation *citation = &g_array_index(signal->evidence, struct citation, i);
+        json_put_raw(out, NULL, "{");
+        json_put_count(out, "event", citation->event);
+        json_put_count(out, "attempt", signal->attempt);
+        json_put_text(out, "text", citation->text);
+        g_string_append_c(out, '}');
+    }
+    g_string_append(out, "]}");
+}
+
+static void put_attribution(GString *out, const struct node_state *node) {
+    g_autoptr(Attribution) attribution = attribute_node(node);
+    json_put_raw(out, "attribution", "{");
+    if (attribution->primary)
+        put_signal(out, "primary", attribution->primary);
+    else
+        json_put_raw(out, "primary", "null");
+    json_put_raw(out, "signals", "[");
+    for (guint i = 0; i < attribution->signals->len; i++)
+        put_signal(out, NULL, attribution->signals->pdata[i]);
+    g_string_append(out, "]}");
+}
+
+static void put_checks(GString *out, const char *key, const struct check_result *checks) {
+    if (!checks)
+        return;
+    json_put_raw(out, key, "[");
+    for (const struct check_result *check = checks; check; check = check->next) {
+        json_put_raw(out, NULL, "{");
+        json_put_text(out, "name", check->name);
+        put_flag(out, "passed", !check->clause);
+        json_put_text(out, "message", check->clause ? check->message : NULL);
+        json_put_text(out, "output", check->clause ? check->output : NULL);
+        g_string_append_c(out, '}');
+    }
+    g_string_append_c(out, ']');
+}
+
+static void put_attempt(GString *out, const struct run_state *state, const struct attempt_state *attempt) {
+    g_autofree char *output = state_output(state, attempt);
+    json_put_text(out, "agent", attempt->agent);
+    json_put_text(out, "output", output);
+    if (attempt->cut)
+        put_flag(out, "output_cut", true);
+    json_put_text(out, "stderr", attempt->errors && *attempt->errors ? attempt->errors : NULL);
+    if (attempt->work_seq)
+        json_put_count(out, attempt->signal ? "signal" : "exit", attempt->signal ?: attempt->exit);
+    put_checks(out, "checks", attempt->checks);
+}
+
+static void put_repair(GString *out, const struct node_state *node) {
+    json_put_raw(out, "repair", "{");
+    json_put_text(out, "stop_reason", stop_names[node->stop_reason]);
+    put_flag(out, "rescued", was_rescued(node));
+    json_put_text(out, "hint", repair_hint(node->stop_reason));
+    g_string_append_c(out, '}');
+}
+
+static void put_node(GString *out, const struct run_state *state, const struct node_state *node) {
+    json_put_raw(out, node->id, "{");
+    json_put_text(out, "status", status_names[node->status]);
+    json_put_text(out, "reason", node->reason);
+    if (node->blocked_by)
+        json_put(out, "blocked_by", node->blocked_by);
+    if (node->allow_failure)
+        put_flag(out, "allow_failure", true);
+    json_put_count(out, "attempts", count_attempts(node));
+    json_put_count(out, "duration_ms", node->duration / G_TIME_SPAN_MILLISECOND);
+    if (node->attempt)
+        put_attempt(out, state, node->attempt);
+    put_error(out, node->problem, explain_hint(node));
+    if (node->is_agent) {
+        put_flag(out, "unverified", !node->has_checks);
+        put_usage(out, &node->usage);
+    }
+    if (node->stop_reason)
+        put_repair(out, node);
+    if (node->is_agent || node->status == STATUS_FAILED)
+        put_attribution(out, node);
+    g_string_append_c(out, '}');
+}
+
+static void put_failures(GString *out, const struct run_state *state) {
+    int modes[MAST_MODES] = {0};
+    json_put_raw(out, "root_causes", "[");
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        if (node->status != STATUS_FAILED)
+            continue;
+        json_put_text(out, NULL, node->id);
+        g_autoptr(Attribution) attribution = attribute_node(node);
+        if (attribution->primary)
+            modes[attribution->primary->mode]++;
+    }
+    json_put_raw(g_string_append_c(out, ']'), "modes", "{");
+    for (int mode = 0; mode < MAST_MODES; mode++)
+        if (modes[mode])
+            json_put_count(out, mast_modes[mode].code, modes[mode]);
+    g_string_append_c(out, '}');
+}
+
+void report_json(const struct run_state *state, FILE *out) {
+    g_autoptr(GString) text = g_string_new("{");
+    g_autofree char *archive = g_strconcat(STORE_RUNS "/", state->id, STORE_ARCHIVE_SUFFIX, NULL);
+    json_put_count(text, "format", REPORT_FORMAT);
+    json_put_text(text, "run", state->id);
+    json_put_text(text, "name", state->name);
+    json_put_text(text, "status", status_names[state->status]);
+    json_put_text(text, "message", state->reason);
+    json_put_text(text, "archive", archive);
+    json_put_count(text, "duration_ms", (state->updated - state->started) / G_TIME_SPAN_MILLISECOND);
+    put_usage(text, &state->usage);
+    put_failures(text, state);
+    json_put_raw(text, "nodes", "{\n");
+    for (guint i = 0; i < state->nodes->len; i++) {
+        put_node(g_string_append(text, i ? ",\n" : ""), state, state->nodes->pdata[i]);
+        report_flush(text, out);
+    }
+    report_flush(g_string_append(text, "\n}}\n"), out);
+}

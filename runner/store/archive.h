@@ -1,0 +1,10 @@
+/* archive.h: packs a run into one .tar.zst: its events, every file in its folder, and a manifest of sums. */
+#pragma once
+
+#include "runner/store/journal.h"
+#include "runner/store/store.h"
+
+enum { ARCHIVE_FORMAT = 1 };
+
+/* The archive appears whole or not at all. */
+bool archive_run(const struct run_folder *folder, struct journal *journal, GError **error);

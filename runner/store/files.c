@@ -1,0 +1,75 @@
+#include "runner/store/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool files_make_parent(const char *path, GError **error) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    return g_mkdir_with_parents(folder, 0777) == 0 || fail_errno(error, "cannot create %s", folder);
+}
+
+int files_create(const char *path, GError **error) {
+    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, fd = open(path, flags, 0666);
+    if (fd < 0 && errno == ENOENT) {
+        if (!files_make_parent(path, error))
+            return -1;
+        fd = open(path, flags, 0666);
+    }
+    if (fd < 0)
+        fail_errno(error, "cannot write %s", path);
+    return fd;
+}
+
+bool files_write_all(int fd, const void *bytes, size_t size, const char *path, GError **error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        if (written < 0)
+            return fail_errno(error, "cannot write %s", path);
+        done += (size_t)written;
+    }
+    return true;
+}
+
+bool files_write(const char *path, const void *bytes, size_t size, GError **error) {
+    int fd = files_create(path, error);
+    if (fd < 0)
+        return false;
+    bool ok = files_write_all(fd, bytes, size, path, error);
+    close(fd);
+    return ok;
+}
+
+bool files_send(int from, int to) {
+    char block[64 << 10];
+    for (;;) {
+        ssize_t size = read(from, block, sizeof block);
+        if (size <= 0 || !files_write_all(to, block, (size_t)size, "", NULL))
+            return size == 0;
+    }
+}
+
+bool files_copy(const char *from, const char *to, GError **error) {
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    if (source < 0)
+        return fail_errno(error, "cannot read %s", from);
+    int target = files_create(to, error);
+    bool ok = target >= 0 && (files_send(source, target) || fail_errno(error, "cannot write %s", to));
+    if (target >= 0)
+        close(target);
+    close(source);
+    return ok;
+}
+
+GBytes *files_map(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    struct stat status = {0};
+    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    g_autoptr(GMappedFile) file = regular ? g_mapped_file_new_from_fd(fd, false, NULL) : NULL;
+    close(fd);
+    errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}

@@ -1,0 +1,34 @@
+#include "runner/store/history.h"
+
+#include "runner/store/journal.h"
+
+enum { RUNS_SEARCHED = 20, RUNS_READ = 3 };
+
+struct search {
+    bool (*visit)(void *data, const char *node, gint64 duration);
+    void *data;
+    int wanted;
+};
+
+static void offer(void *data, const char *node, gint64 duration) {
+    struct search *search = data;
+    search->wanted -= search->visit(search->data, node, duration);
+}
+
+void history_durations(const struct run_folder *current, const char *plan, int wanted,
+                       bool (*visit)(void *data, const char *node, gint64 duration), void *data) {
+    struct search search = {visit, data, wanted};
+    g_autoptr(GPtrArray) ids = store_list_runs(current->root);
+    for (guint i = 0, read = 0; i < MIN(ids->len, RUNS_SEARCHED) && read < RUNS_READ && search.wanted > 0;
+         i++) {
+        if (g_str_equal(ids->pdata[i], current->id))
+            continue;
+        g_autoptr(RunFolder) folder = store_run(current->root, ids->pdata[i]);
+        g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);
+        g_autoptr(json_t) started = journal ? journal_fetch(journal, 1) : NULL;
+        if (g_strcmp0(json_text(json_object_get(started, "data"), "plan"), plan) == 0) {
+            journal_durations(journal, offer, &search);
+            read++;
+        }
+    }
+}

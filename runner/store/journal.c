@@ -1,0 +1,144 @@
+#include "runner/store/journal.h"
+
+#include "spec/text/failure.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+
+enum { BUSY_MILLISECONDS = 5000 };
+
+struct journal {
+    char *path;
+    sqlite3 *db;
+    sqlite3_stmt *insert, *begin, *commit;
+    GString *line;
+};
+
+typedef sqlite3_stmt Statement;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sqlite3_finalize)
+
+static bool fail_in(const struct journal *journal, GError **error) {
+    int code = sqlite3_errcode(journal->db), cause = sqlite3_system_errno(journal->db) ?: errno;
+    bool from_system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+        return fail(error,
+                    "the journal %s is damaged: %s" HINT "other runs are not affected; run the plan again",
+                    journal->path, sqlite3_errmsg(journal->db));
+    return fail(error, "cannot use the journal %s: %s", journal->path,
+                from_system || code == SQLITE_FULL ? g_strerror(from_system ? cause : ENOSPC)
+                                                   : sqlite3_errmsg(journal->db));
+}
+
+static sqlite3_stmt *prepare(const struct journal *journal, const char *sql) {
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(journal->db, sql, -1, &statement, NULL);
+    return statement;
+}
+
+static bool execute(const struct journal *journal, sqlite3_stmt *statement, GError **error) {
+    bool ok = sqlite3_step(statement) == SQLITE_DONE || fail_in(journal, error);
+    sqlite3_reset(statement);
+    return ok;
+}
+
+static bool check_format(const struct journal *journal, GError **error) {
+    g_autoptr(Statement) query = prepare(journal, "PRAGMA user_version");
+    if (!query || sqlite3_step(query) != SQLITE_ROW)
+        return fail_in(journal, error);
+    int format = sqlite3_column_int(query, 0);
+    return format <= JOURNAL_FORMAT ||
+           fail(error,
+                "the journal %s has format %d, newer than the %d that this fleetrun reads" HINT
+                "upgrade fleetrun",
+                journal->path, format, JOURNAL_FORMAT);
+}
+
+static bool prepare_to_write(struct journal *journal, bool create, GError **error) {
+    /* An empty journal has nothing to lose, so creating it need not wait for the disk. */
+    g_autofree char *schema = g_strdup_printf(
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; PRAGMA user_version = %d;"
+        "CREATE TABLE events (seq INTEGER PRIMARY KEY, type TEXT NOT NULL, json TEXT NOT NULL); COMMIT",
+        JOURNAL_FORMAT);
+    if ((create && sqlite3_exec(journal->db, schema, NULL, NULL, NULL) != SQLITE_OK) ||
+        sqlite3_exec(journal->db, "PRAGMA synchronous = NORMAL", NULL, NULL, NULL) != SQLITE_OK)
+        return fail_in(journal, error);
+    journal->begin = prepare(journal, "BEGIN");
+    journal->commit = prepare(journal, "COMMIT");
+    journal->insert = prepare(journal, "INSERT INTO events VALUES (?, ?, ?)");
+    return journal->insert || fail_in(journal, error);
+}
+
+struct journal *journal_open(const char *path, enum journal_mode mode, GError **error) {
+    g_autoptr(Journal) journal = g_new0(struct journal, 1);
+    journal->path = g_strdup(path);
+    journal->line = g_string_new(NULL);
+    /* Readers ask to write too, so that the last one to leave can tidy the write-ahead log away. */
+    int flags =
+        SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE | (mode == JOURNAL_CREATE ? SQLITE_OPEN_CREATE : 0);
+    if (sqlite3_open_v2(path, &journal->db, flags, NULL) != SQLITE_OK) {
+        fail_in(journal, error);
+        return NULL;
+    }
+    sqlite3_busy_timeout(journal->db, BUSY_MILLISECONDS);
+    bool ok = (mode == JOURNAL_CREATE || check_format(journal, error)) &&
+              (mode == JOURNAL_READ || prepare_to_write(journal, mode == JOURNAL_CREATE, error));
+    return ok ? g_steal_pointer(&journal) : NULL;
+}
+
+void journal_close(struct journal *journal) {
+    sqlite3_finalize(journal->insert);
+    sqlite3_finalize(journal->begin);
+    sqlite3_finalize(journal->commit);
+    sqlite3_close(journal->db);
+    g_string_free(journal->line, true);
+    g_free(journal->path);
+    g_free(journal);
+}
+
+bool journal_append(struct journal *journal, const struct event *event, GError **error) {
+    if (sqlite3_get_autocommit(journal->db) && !execute(journal, journal->begin, error))
+        return false;
+    event_encode(event, g_string_truncate(journal->line, 0));
+    sqlite3_bind_int64(journal->insert, 1, event->seq);
+    sqlite3_bind_text(journal->insert, 2, event_names[event->type], -1, SQLITE_STATIC);
+    sqlite3_bind_text64(journal->insert, 3, journal->line->str, journal->line->len, SQLITE_STATIC,
+                        SQLITE_UTF8);
+    return execute(journal, journal->insert, error);
+}
+
+bool journal_commit(struct journal *journal, GError **error) {
+    return sqlite3_get_autocommit(journal->db) || execute(journal, journal->commit, error);
+}
+
+bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *visit, void *data,
+                  GError **error) {
+    g_autoptr(Statement) query = prepare(journal, "SELECT json FROM events WHERE seq > ? ORDER BY seq");
+    if (!query)
+        return fail_in(journal, error);
+    sqlite3_bind_int64(query, 1, after_seq);
+    for (;;) {
+        int result = sqlite3_step(query);
+        if (result != SQLITE_ROW)
+            return result == SQLITE_DONE || fail_in(journal, error);
+        const char *line = sqlite3_column_blob(query, 0) ?: "";
+        if (!visit(data, line, (size_t)sqlite3_column_bytes(query, 0), error))
+            return false;
+    }
+}
+
+json_t *journal_fetch(void *journal, gint64 seq) {
+    g_autoptr(Statement) query = prepare(journal, "SELECT json FROM events WHERE seq = ?");
+    if (!query || sqlite3_bind_int64(query, 1, seq) != SQLITE_OK || sqlite3_step(query) != SQLITE_ROW)
+        return NULL;
+    const char *line = sqlite3_column_blob(query, 0);
+    return json_loadb(line, (size_t)sqlite3_column_bytes(query, 0), 0, NULL);
+}
+
+void journal_durations(struct journal *journal, void (*visit)(void *data, const char *node, gint64 duration),
+                       void *data) {
+    g_autoptr(Statement) query =
+        prepare(journal, "SELECT json_extract(json, '$.node'), json_extract(json, '$.duration') FROM events "
+                         "WHERE type = 'node_finished' AND json_extract(json, '$.status') = 'passed'");
+    while (query && sqlite3_step(query) == SQLITE_ROW)
+        visit(data, (const char *)sqlite3_column_text(query, 0) ?: "", sqlite3_column_int64(query, 1));
+}

@@ -1,0 +1,30 @@
+/* journal.h: a run's events in SQLite, one row each. One process writes; any number may read meanwhile. */
+#pragma once
+
+#include "spec/trace/event.h"
+
+enum { JOURNAL_FORMAT = 1 };
+
+typedef struct journal Journal;
+
+enum journal_mode { JOURNAL_CREATE, JOURNAL_APPEND, JOURNAL_READ };
+
+struct journal *journal_open(const char *path, enum journal_mode mode, GError **error);
+/* What was not committed is lost. */
+void journal_close(struct journal *journal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_close)
+
+bool journal_append(struct journal *journal, const struct event *event, GError **error);
+/* Makes what was appended visible to readers, and safe from the death of this process. */
+bool journal_commit(struct journal *journal, GError **error);
+
+/* Called with each event's line of JSON, which has no line end. False stops the reading with its error. */
+typedef bool journal_visitor(void *data, const char *line, size_t size, GError **error);
+bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *visit, void *data,
+                  GError **error);
+/* One event as a new reference, or NULL. The signature is that of a state's `fetch`. */
+json_t *journal_fetch(void *journal, gint64 seq);
+
+/* Calls `visit` with how long each node that passed took. A journal that cannot be read gives none. */
+void journal_durations(struct journal *journal, void (*visit)(void *data, const char *node, gint64 duration),
+                       void *data);

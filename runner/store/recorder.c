@@ -1,0 +1,71 @@
+#include "runner/store/recorder.h"
+
+#include "spec/text/failure.h"
+
+enum { BATCH_MILLISECONDS = 20 };
+
+static bool fold_line(void *data, const char *line, size_t size, GError **error) {
+    struct recorder *recorder = data;
+    g_autoptr(json_t) object = json_loadb(line, size, 0, NULL);
+    struct event event;
+    if (!event_decode(object, &event) || !state_apply(recorder->state, &event))
+        return fail(error,
+                    "the journal of run %s is damaged at event %ld" HINT
+                    "other runs are not affected; run the plan again",
+                    recorder->state->id ?: "?", recorder->state->seq + 1);
+    recorder->committed = event.seq;
+    return true;
+}
+
+struct recorder *recorder_open(const char *path, enum journal_mode mode, GError **error) {
+    struct journal *journal = journal_open(path, mode, error);
+    if (!journal)
+        return NULL;
+    g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
+    recorder->journal = journal;
+    recorder->state = state_new();
+    recorder->state->fetch = journal_fetch;
+    recorder->state->source = journal;
+    return journal_read(journal, 0, fold_line, recorder, error) ? g_steal_pointer(&recorder) : NULL;
+}
+
+void recorder_free(struct recorder *recorder) {
+    g_clear_handle_id(&recorder->timer, g_source_remove);
+    g_clear_error(&recorder->failure);
+    state_free(recorder->state);
+    journal_close(recorder->journal);
+    g_free(recorder);
+}
+
+bool recorder_commit(struct recorder *recorder, GError **error) {
+    if (!recorder->failure && journal_commit(recorder->journal, &recorder->failure))
+        recorder->committed = recorder->state->seq;
+    if (recorder->observer.on_commit)
+        recorder->observer.on_commit(recorder->observer.data);
+    if (recorder->failure)
+        g_propagate_error(error, g_error_copy(recorder->failure));
+    return !recorder->failure;
+}
+
+static gboolean on_timer(void *data) {
+    struct recorder *recorder = data;
+    recorder->timer = 0;
+    if (!recorder_commit(recorder, NULL) && recorder->on_failure) {
+        void (*on_failure)(void *, const GError *) = recorder->on_failure;
+        recorder->on_failure = NULL;
+        on_failure(recorder->failure_data, recorder->failure);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+void record(struct recorder *recorder, struct event *event) {
+    event->seq = recorder->state->seq + 1;
+    event->time = g_get_real_time();
+    if (!recorder->failure)
+        journal_append(recorder->journal, event, &recorder->failure);
+    if (!state_apply(recorder->state, event))
+        g_error("a %s event came out of turn", event_names[event->type]);
+    if (recorder->observer.on_event)
+        recorder->observer.on_event(recorder->observer.data, recorder->state, event);
+    recorder->timer = recorder->timer ?: g_timeout_add(BATCH_MILLISECONDS, on_timer, recorder);
+}

@@ -1,0 +1,33 @@
+/* recorder.h: the one way that an event enters a run: into the journal, through the fold, to the observer.
+ * Commits are batched on the main loop, a few milliseconds after an event. */
+#pragma once
+
+#include "runner/store/journal.h"
+#include "spec/trace/state.h"
+
+struct observer {
+    void (*on_event)(void *data, const struct run_state *state, const struct event *event);
+    void (*on_commit)(void *data); /* all events so far are in the journal */
+    void *data;
+};
+
+typedef struct recorder {
+    struct journal *journal;
+    struct run_state *state;
+    struct observer observer;
+    /* Called from the loop, once, if the journal cannot be written. The state goes on without it. */
+    void (*on_failure)(void *data, const GError *error);
+    void *failure_data;
+    GError *failure;
+    gint64 committed; /* the seq up to which */
+    guint timer;
+} Recorder;
+
+/* Opens the journal and folds what it holds. */
+struct recorder *recorder_open(const char *path, enum journal_mode mode, GError **error);
+void recorder_free(struct recorder *recorder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+
+/* Gives the event its seq and time, and records it. */
+void record(struct recorder *recorder, struct event *event);
+bool recorder_commit(struct recorder *recorder, GError **error);

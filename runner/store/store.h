@@ -1,0 +1,39 @@
+/* store.h: where a project keeps its runs.
+ *
+ *   .fleetrun/runs/ID/         the journal, the report, and the plan, prompts and logs as files
+ *   .fleetrun/runs/ID.tar.zst  the archive
+ *
+ * Each run has a journal of its own, so that runs never wait for each other and damage stays in one. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define STORE_FOLDER ".fleetrun"
+#define STORE_RUNS STORE_FOLDER "/runs"
+#define STORE_JOURNAL "journal.db"
+#define STORE_REPORT "report.json"
+#define STORE_ARCHIVE_SUFFIX ".tar.zst"
+
+typedef struct run_folder {
+    char *root; /* the project's */
+    char *id;
+    char *path, *journal, *archive;
+} RunFolder;
+
+/* The top of the git checkout that holds `folder`, else `folder`. */
+char *store_project_root(const char *folder);
+
+/* Makes the folder of a new run. Its id is the time, so ids sort by age. */
+struct run_folder *store_create_run(const char *root, GError **error);
+/* Names a run's files, whether or not they exist. */
+struct run_folder *store_run(const char *root, const char *id);
+void run_folder_free(struct run_folder *folder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunFolder, run_folder_free)
+
+/* The ids of the project's runs, newest first. */
+GPtrArray *store_list_runs(const char *root);
+
+/* The path of one of an attempt's files, such as logs/NODE.2.stdout. */
+char *store_attempt_file(const struct run_folder *folder, const char *kind, const char *node, gint64 attempt,
+                         const char *suffix);
