@@ -22,7 +22,7 @@ static bool keep_sources(const struct plan *plan, const struct run_folder *folde
         g_autofree char *name = inside ? g_utf8_make_valid(inside, -1)
                                        : g_strdup_printf("outside/%u%s", i, strrchr(source->path, '/'));
         g_autofree char *path = g_build_filename(folder->path, "plan", name, NULL);
-        if (!files_write(path, source->text, strlen(source->text), error))
+        if (!files_write(path, g_bytes_get_data(source->bytes, NULL), g_bytes_get_size(source->bytes), error))
             return false;
     }
     return true;

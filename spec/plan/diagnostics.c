@@ -16,6 +16,15 @@ struct diagnostics {
     bool more;
 };
 
+struct place place_at(const struct source *source, size_t offset) {
+    struct place at = {source, 1, 1};
+    for (size_t i = 0; i < offset; i++) {
+        at.line += source->text[i] == '\n';
+        at.column = source->text[i] == '\n' ? 1 : at.column + ((source->text[i] & 0xc0) != 0x80);
+    }
+    return at;
+}
+
 static void diagnostic_clear(void *data) {
     struct diagnostic *diagnostic = data;
     g_free(diagnostic->file);

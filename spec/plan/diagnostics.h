@@ -8,12 +8,16 @@ struct source {
     const char *name; /* as the user would write it */
     const char *path; /* absolute */
     const char *text;
+    GBytes *bytes; /* as written */
 };
 
 struct place {
     const struct source *source; /* NULL for what came from the command line */
     int line, column;            /* from 1 */
 };
+
+/* The place of the byte at `offset` in the text. */
+struct place place_at(const struct source *source, size_t offset);
 
 typedef struct diagnostics Diagnostics;
 

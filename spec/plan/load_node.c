@@ -90,7 +90,7 @@ static void read_repair(struct loader *loader, const struct tree *value, void *f
     if (value->kind != TREE_MAP)
         read_attempts(loader, value, &repair->attempts);
     else if (form_read(loader, &(struct form)FORM("repair", repair_keys), value, repair) &&
-             !tree_get(value, "attempts"))
+             !tree_get(value, "attempts") && !diagnostics_any(loader->diagnostics))
         complain(loader, value, "`repair` doesn't say how many attempts" HINT "add `attempts: 3`");
 }
 

@@ -73,16 +73,23 @@ const struct source *load_source(struct loader *loader, struct place at, const c
     g_autofree char *here = g_get_current_dir();
     const char *shown = path_within(here, path) ?: path;
     g_autoptr(GError) error = NULL;
-    char *text = text_read_file(shown, &error);
-    if (!text) {
-        diagnose(loader->diagnostics, at, "%s%s", error->message,
-                 folder && !strstr(error->message, HINT) ? HINT
-                     "paths are relative to the plan's folder, or to `dir`"
-                                                         : "");
+    GBytes *bytes = arena_adopt(loader->arena, text_read_file(shown, &error), (GDestroyNotify)g_bytes_unref);
+    if (!bytes) {
+        diagnose(loader->diagnostics, at, "%s" HINT "%s", error->message,
+                 folder ? "paths are relative to the plan's folder, or to `dir`"
+                        : "check the path, or see fleetrun --help");
         return NULL;
     }
-    struct source source = {arena_take(loader->arena, g_utf8_make_valid(shown, -1)),
-                            arena_string(loader->arena, path), arena_adopt(loader->arena, text, g_free)};
-    g_ptr_array_add(sources, arena_copy(loader->arena, &source, sizeof source));
-    return sources->pdata[sources->len - 1];
+    bool whole;
+    struct source *source = ARENA_NEW(loader->arena, struct source, 1);
+    *source = (struct source){arena_take(loader->arena, g_utf8_make_valid(shown, -1)),
+                              arena_string(loader->arena, path),
+                              arena_adopt(loader->arena, text_decode(bytes, &whole), g_free), bytes};
+    if (!whole) {
+        diagnose(loader->diagnostics, place_at(source, strlen(source->text)),
+                 "the next byte is not UTF-8 text" HINT "save the file as UTF-8");
+        return NULL;
+    }
+    g_ptr_array_add(sources, source);
+    return source;
 }

@@ -42,11 +42,8 @@ static bool advance(struct parser *parser) {
     if (yaml_parser_parse(&parser->yaml, &parser->event))
         return true;
     const yaml_parser_t *yaml = &parser->yaml;
-    struct place at = place_of(parser, yaml->problem_mark);
-    if (yaml->error == YAML_READER_ERROR)
-        for (size_t i = 0; i < yaml->problem_offset; i++)
-            at = parser->source->text[i] == '\n' ? (struct place){at.source, at.line + 1, 1}
-                                                 : (struct place){at.source, at.line, at.column + 1};
+    struct place at = yaml->error == YAML_READER_ERROR ? place_at(parser->source, yaml->problem_offset)
+                                                       : place_of(parser, yaml->problem_mark);
     g_autofree char *context =
         yaml->context ? g_strdup_printf(", %s from line %zu", yaml->context, yaml->context_mark.line + 1)
                       : NULL;

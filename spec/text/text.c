@@ -28,30 +28,24 @@ static void end_lines_in_lf(char *text) {
     *to = '\0';
 }
 
-char *text_read_file(const char *path, GError **error) {
+GBytes *text_read_file(const char *path, GError **error) {
     g_autoptr(GString) bytes = g_string_new(NULL);
-    if (!read_bytes(path, bytes, error))
-        return NULL;
-    if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff")) {
-        gsize size = 0;
-        g_autofree char *utf8 =
-            g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "UTF-16", NULL, &size, NULL);
-        if (utf8)
-            g_string_append_len(g_string_truncate(bytes, 0), utf8, (gssize)size);
-    }
-    if (g_str_has_prefix(bytes->str, "\xef\xbb\xbf"))
-        g_string_erase(bytes, 0, 3);
-    const char *bad;
-    if (!g_utf8_validate_len(bytes->str, bytes->len, &bad)) {
-        int line = 1;
-        for (const char *p = bytes->str; p < bad; p++)
-            line += *p == '\n';
-        fail(error, "%s is not UTF-8: line %d holds the byte 0x%02x" HINT "save the file as UTF-8", path,
-             line, (unsigned char)*bad);
-        return NULL;
-    }
-    end_lines_in_lf(bytes->str);
-    return g_string_free(g_steal_pointer(&bytes), false);
+    return read_bytes(path, bytes, error) ? g_string_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+}
+
+char *text_decode(GBytes *file, bool *whole) {
+    gsize size;
+    const char *bytes = g_bytes_get_data(file, &size), *end;
+    g_autofree char *converted = NULL;
+    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
+        converted = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    bytes = converted ?: bytes;
+    size = converted ? size : g_bytes_get_size(file);
+    size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    *whole = g_utf8_validate_len(bytes, size, &end);
+    char *text = g_strndup(bytes + mark, (size_t)(end - bytes) - mark);
+    end_lines_in_lf(text);
+    return text;
 }
 
 static size_t character_start(const char *bytes, size_t at) {

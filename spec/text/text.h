@@ -6,8 +6,11 @@
 
 enum { TEXT_FILE_LIMIT = 64 << 20 };
 
-/* Reads a file that a person wrote: UTF-8, or UTF-16 with a byte-order mark. Lines come back ending in LF. */
-char *text_read_file(const char *path, GError **error);
+/* Reads a file that a person wrote, as it is. */
+GBytes *text_read_file(const char *path, GError **error);
+/* Decodes UTF-8, or UTF-16 with a byte-order mark, and ends its lines in LF. Stops at a byte that is no
+ * text, and then clears *whole. */
+char *text_decode(GBytes *file, bool *whole);
 
 /* The first `head` and last `tail` bytes, with a line between them that says how much was cut. */
 char *text_excerpt(const char *bytes, size_t size, size_t head, size_t tail);
