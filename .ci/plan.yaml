@@ -1,0 +1,59 @@
+name: ci
+description: fleetrun's own lint, packaging and sanitizer checks.
+dir: ..
+# The slow nodes each use every core, and the tests measure time.
+concurrency: 1
+defaults:
+  timeout: 10m
+
+nodes:
+  clang-format:
+    shell: true
+    run: git ls-files -z '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+
+  clang-tidy:
+    shell: true
+    run: |
+      includes=$(make -s print-includes)
+      git ls-files -z '*.c' | xargs -0 -P "$(nproc)" -I FILE clang-tidy --quiet FILE -- -std=gnu17 $includes
+
+  layers:
+    run: python3 .ci/check_layers.py
+
+  flake8:
+    shell: true
+    run: git ls-files -z '*.py' | xargs -0 /usr/bin/python3 -m flake8
+
+  mypy:
+    shell: true
+    run: git ls-files -z '*.py' ':!tests/' | xargs -0 /usr/bin/python3 -m mypy --strict
+
+  shellcheck:
+    shell: true
+    run: |
+      git ls-files -z |
+        xargs -0 awk '/^#!.*[ \/](ba)?sh( |$)/ || FILENAME ~ /\.sh$/ { print FILENAME } { nextfile }' |
+        xargs -d '\n' shellcheck
+
+  demo:
+    run: .ci/check-demo
+
+  install:
+    run: .ci/check-install
+
+  # Only that the benchmarks still run: a shared machine's times prove nothing.
+  bench:
+    run: [make, -s, bench, BENCH=--no-peers --rounds 1]
+
+  sanitizers:
+    shell: true
+    env:
+      # The sanitizers' default status is 1, which a test would take for "a node failed".
+      ASAN_OPTIONS: exitcode=99:detect_leaks=1:detect_stack_use_after_return=1
+      UBSAN_OPTIONS: exitcode=99:print_stacktrace=1
+      # GLib's own allocator would hide leaks and stale pointers.
+      G_SLICE: always-malloc
+      G_DEBUG: gc-friendly,fatal-criticals
+    run: >-
+      make -j "$(nproc)" test BUILD=build/sanitize
+      CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
