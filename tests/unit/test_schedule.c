@@ -1,0 +1,213 @@
+/* Drives the scheduler over random graphs, and holds each decision against a model that works everything
+ * out the slow, plain way. A failure names its seed. */
+#include "tests/unit/unit.h"
+
+#include "runner/engine/schedule.h"
+
+enum { MOST_TASKS = 40, SEEDS = 1000 };
+
+enum fate { WAITING, RUNNING, PAUSED, PASSED, FAILED, SKIPPED, CANCELLED };
+
+/* The chance, in per cent, of each thing that may happen at a step. */
+struct hazards {
+    int failure, pause, halt;
+};
+
+struct model {
+    guint32 seed;
+    GRand *random;
+    struct schedule_graph graph;
+    struct schedule_task tasks[MOST_TASKS];
+    int needs[MOST_TASKS][MOST_TASKS], order[MOST_TASKS];
+    gint64 path[MOST_TASKS];
+    enum fate fates[MOST_TASKS];
+    bool halted;
+};
+
+#define HOLDS(model, condition) EXPECT(condition, "seed %u: %s", (model)->seed, #condition)
+
+static int roll(const struct model *model, int least, int most) {
+    return g_rand_int_range(model->random, least, most + 1);
+}
+
+static bool happens(const struct model *model, int per_cent) {
+    return roll(model, 1, 100) <= per_cent;
+}
+
+/* Tasks are shuffled, so that an index says nothing of a task's place in the graph. */
+static void make_graph(struct model *model) {
+    int n_tasks = roll(model, 1, MOST_TASKS), density = roll(model, 0, 30), longest = roll(model, 1, 20);
+    for (int i = 0; i < n_tasks; i++) {
+        int other = roll(model, 0, i);
+        model->order[i] = model->order[other];
+        model->order[other] = i;
+    }
+    for (int i = 0; i < n_tasks; i++) {
+        int task = model->order[i], n_needs = 0;
+        for (int j = 0; j < i; j++)
+            if (happens(model, density))
+                model->needs[task][n_needs++] = model->order[j];
+        model->tasks[task] = (struct schedule_task){
+            .needs = model->needs[task], .n_needs = n_needs, .duration = roll(model, 1, longest)};
+        model->path[task] = model->tasks[task].duration;
+    }
+    model->graph = (struct schedule_graph){
+        .tasks = model->tasks, .order = model->order, .n_tasks = n_tasks, .jobs = roll(model, 1, 8)};
+}
+
+static void measure_paths(struct model *model) {
+    for (int round = 0; round < model->graph.n_tasks; round++) {
+        for (int task = 0; task < model->graph.n_tasks; task++) {
+            for (int i = 0; i < model->tasks[task].n_needs; i++) {
+                int need = model->needs[task][i];
+                model->path[need] = MAX(model->path[need], model->tasks[need].duration + model->path[task]);
+            }
+        }
+    }
+}
+
+static int count(const struct model *model, enum fate fate) {
+    int total = 0;
+    for (int task = 0; task < model->graph.n_tasks; task++)
+        total += model->fates[task] == fate;
+    return total;
+}
+
+/* What is due to become of a task now, slots aside. */
+static enum schedule_action due(const struct model *model, int task) {
+    bool blocked = false;
+    if (model->fates[task] != WAITING)
+        return SCHEDULE_WAIT;
+    for (int i = 0; i < model->tasks[task].n_needs; i++) {
+        enum fate need = model->fates[model->needs[task][i]];
+        if (need < PASSED)
+            return SCHEDULE_WAIT;
+        blocked |= need == FAILED || need == SKIPPED;
+    }
+    if (blocked)
+        return SCHEDULE_SKIP;
+    return model->halted ? SCHEDULE_CANCEL : SCHEDULE_START;
+}
+
+/* The task with the longest path of those that are due for `action`, or -1. */
+static int first_due(const struct model *model, enum schedule_action action) {
+    int first = -1;
+    for (int task = 0; task < model->graph.n_tasks; task++)
+        if (due(model, task) == action && (first < 0 || model->path[task] > model->path[first]))
+            first = task;
+    return first;
+}
+
+static void take_decisions(struct model *model, struct schedule *schedule) {
+    static const enum fate fates[] = {
+        [SCHEDULE_START] = RUNNING, [SCHEDULE_SKIP] = SKIPPED, [SCHEDULE_CANCEL] = CANCELLED};
+    for (struct schedule_decision next; (next = schedule_next(schedule)).action != SCHEDULE_WAIT;) {
+        /* Each task is decided once, after its needs, and is skipped only below a failure. */
+        HOLDS(model, next.action == due(model, next.task));
+        /* The longest path goes first. */
+        HOLDS(model, next.action != SCHEDULE_START || next.task == first_due(model, SCHEDULE_START));
+        model->fates[next.task] = fates[next.action];
+        HOLDS(model, count(model, RUNNING) <= model->graph.jobs);
+    }
+    /* No slot is idle while a task is ready, and nothing else waits for a slot. */
+    HOLDS(model, count(model, RUNNING) == model->graph.jobs || first_due(model, SCHEDULE_START) < 0);
+    HOLDS(model, first_due(model, SCHEDULE_SKIP) < 0 && first_due(model, SCHEDULE_CANCEL) < 0);
+}
+
+/* Ends, pauses or wakes one of the tasks that are under way, if there is one. */
+static void move_a_task(struct model *model, struct schedule *schedule, struct hazards hazards) {
+    if (count(model, RUNNING) + count(model, PAUSED) == 0)
+        return;
+    int task;
+    do
+        task = roll(model, 0, model->graph.n_tasks - 1);
+    while (model->fates[task] != RUNNING && model->fates[task] != PAUSED);
+
+    if (model->fates[task] == PAUSED) {
+        model->fates[task] = WAITING;
+        schedule_wake(schedule, task);
+    } else if (happens(model, hazards.pause)) {
+        model->fates[task] = PAUSED;
+        schedule_pause(schedule, task);
+    } else if (model->halted && happens(model, 50)) {
+        model->fates[task] = CANCELLED;
+        schedule_finish(schedule, task, SCHEDULE_CANCELLED);
+    } else {
+        model->fates[task] = happens(model, hazards.failure) ? FAILED : PASSED;
+        schedule_finish(schedule, task, model->fates[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
+    }
+}
+
+/* Returns how many tasks, over all seeds, came to `fate`. */
+static int simulate(struct hazards hazards, enum fate fate) {
+    int total = 0;
+    for (guint32 seed = 1; seed <= SEEDS; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct model model = {.seed = seed, .random = random};
+        make_graph(&model);
+        measure_paths(&model);
+        struct schedule *schedule = schedule_new(&model.graph);
+        take_decisions(&model, schedule);
+        while (count(&model, RUNNING) + count(&model, PAUSED) > 0) {
+            HOLDS(&model, !schedule_done(schedule));
+            for (int moves = roll(&model, 1, 3); moves > 0; moves--)
+                move_a_task(&model, schedule, hazards);
+            if (happens(&model, hazards.halt)) {
+                model.halted = true;
+                schedule_halt(schedule);
+            }
+            take_decisions(&model, schedule);
+        }
+        HOLDS(&model, schedule_done(schedule) && count(&model, WAITING) == 0);
+        total += count(&model, fate);
+        schedule_free(schedule);
+    }
+    return total;
+}
+
+TEST(keeps_order_limit_and_priority_with_no_idle_slot) {
+    assert_true(simulate((struct hazards){0}, PASSED) > SEEDS);
+}
+
+TEST(skips_only_what_descends_from_a_failure) {
+    assert_true(simulate((struct hazards){.failure = 15}, SKIPPED) > SEEDS);
+}
+
+TEST(lends_out_the_slot_of_a_paused_task) {
+    assert_true(simulate((struct hazards){.failure = 5, .pause = 30}, PASSED) > SEEDS);
+}
+
+TEST(starts_nothing_once_halted) {
+    assert_true(simulate((struct hazards){.failure = 5, .pause = 10, .halt = 15}, CANCELLED) > SEEDS);
+}
+
+TEST(skips_down_a_very_long_chain) {
+    enum { LENGTH = 200 * 1000 };
+    g_autofree int *order = g_new(int, LENGTH);
+    g_autofree struct schedule_task *tasks = g_new(struct schedule_task, LENGTH);
+    for (int i = 0; i < LENGTH; i++) {
+        order[i] = i;
+        tasks[i] = (struct schedule_task){.needs = i ? &order[i - 1] : NULL, .n_needs = i > 0, .duration = 1};
+    }
+    struct schedule *schedule =
+        schedule_new(&(struct schedule_graph){.tasks = tasks, .order = order, .n_tasks = LENGTH, .jobs = 1});
+    assert_int_equal(schedule_next(schedule).action, SCHEDULE_START);
+    schedule_finish(schedule, 0, SCHEDULE_FAILED);
+    for (int i = 1; i < LENGTH; i++) {
+        struct schedule_decision next = schedule_next(schedule);
+        EXPECT(next.action == SCHEDULE_SKIP && next.task == i, "task %d was not skipped", i);
+    }
+    assert_true(schedule_done(schedule));
+    schedule_free(schedule);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(keeps_order_limit_and_priority_with_no_idle_slot),
+        cmocka_unit_test(skips_only_what_descends_from_a_failure),
+        cmocka_unit_test(lends_out_the_slot_of_a_paused_task),
+        cmocka_unit_test(starts_nothing_once_halted),
+        cmocka_unit_test(skips_down_a_very_long_chain),
+    };
+    return cmocka_run_group_tests_name("schedule", tests, NULL, NULL);
+}
