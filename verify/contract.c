@@ -27,10 +27,6 @@ struct contract {
     struct breach breach;
 };
 
-static gint64 repeat_limit(const struct role *role) {
-    return MAX(role->max_repeats, 2);
-}
-
 void contract_describe(const struct role *role, GString *prompt) {
     g_string_append_printf(prompt, "# Your role%s%s\n\n", role->name ? ": " : "", role->name ?: "");
     if (role->instructions)
@@ -47,7 +43,7 @@ void contract_describe(const struct role *role, GString *prompt) {
                                role->max_tokens);
     g_string_append_printf(
         prompt, "- Never make the same call %ld times for the same result with no change in between.\n",
-        repeat_limit(role));
+        role->max_repeats);
     if (role->reviews)
         g_string_append(
             prompt,
@@ -113,7 +109,7 @@ static void breach(struct contract *contract, const char *clause, gint64 cause, 
 }
 
 static void check_repeats(struct contract *contract, const struct habit *habit, gint64 count) {
-    if (count < repeat_limit(contract->role))
+    if (count < contract->role->max_repeats)
         return;
     gint64 first = habit->n_calls - MIN(MIN(count, MOST_CAUSES), habit->n_calls);
     breach(contract, "max_repeats", habit->latest[first % MOST_CAUSES],
@@ -145,7 +141,7 @@ static void observe_call(struct contract *contract, const struct event *event) {
     const struct role *role = contract->role;
     gint64 limit = role->max_tool_calls ? MIN(role->max_tool_calls, TOOL_CALL_LIMIT) : TOOL_CALL_LIMIT;
     if (!(role->tools & tool_named(event->tool))) {
-        g_autofree char *allowed = tools_describe(role->tools), *tool = text_one_line(event->tool, 100);
+        g_autofree char *allowed = tools_describe(role->tools), *tool = text_one_line(event->tool ?: "", 100);
         breach(contract, "tools", event->seq,
                g_strdup_printf("used the tool '%s', which its role forbids (allowed: %s)", tool, allowed));
     } else if (++contract->calls > limit) {

@@ -20,7 +20,7 @@ static const char noise[] =
     "|(?<![\\w.])\\d+m\\d+(?:\\.\\d+)?s"
     "|(?i:duration|elapsed|time|took)\\w*[\"':= ]+[\\d.]+"
     "|(?<![\\w:.])(?:\\d{4}-\\d\\d-\\d\\d[T ])?\\d\\d?:\\d\\d:\\d\\d(?:[.,]\\d+)?"
-    "|\\b0x[0-9a-f]{8,}|==\\d+==|(?i:\\bpid)[ :=]+\\d+"
+    "|\\b0x0{0,4}[5-7c][0-9a-f]{9,11}\\b|==\\d+==|(?i:\\bpid)[ :=]+\\d+"
     "|(?:/var)?/tmp/[^\\s:'\"]*|\\btmp[\\w.]{6,}";
 
 static const struct regex *compiled(const char *pattern, gsize *slot) {

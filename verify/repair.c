@@ -47,8 +47,8 @@ static bool failed_this_way_before(const struct attempt_state *last) {
 }
 
 enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last) {
-    gint64 attempts = 0, tokens = 0;
-    for (const struct attempt_state *attempt = last; attempt; attempt = attempt->previous) {
+    gint64 attempts = 1, tokens = last->usage.input_tokens + last->usage.output_tokens;
+    for (const struct attempt_state *attempt = last->previous; attempt; attempt = attempt->previous) {
         attempts++;
         tokens += attempt->usage.input_tokens + attempt->usage.output_tokens;
     }

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LONGEST_NOISE = 64 << 10 }; /* that is searched for a stray tool call */
+
 static const struct adapter *const adapters[] = {[AGENT_COMMAND] = &command_adapter};
 
 struct agent_stream {
@@ -11,6 +13,7 @@ struct agent_stream {
     stream_listener *listener;
     void *data;
     GString *line; /* what has come of a line that may be an event */
+    bool heard_json;
     bool skipping; /* the rest of a line that cannot be one */
     char *answer, *closing_message, *fault;
 };
@@ -45,13 +48,13 @@ void stream_emit(struct agent_stream *stream, struct event *event) {
 
 static void end_line(struct agent_stream *stream) {
     GString *line = stream->line;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) value = line->len ? json_parse(line->str, line->len, &error) : NULL;
+    g_autoptr(json_t) value = *line->str == '{' ? json_parse(line->str, line->len, NULL) : NULL;
+    stream->heard_json |= value != NULL;
     if (value && !stream->adapter->translate(stream, value))
         stream_emit(stream, &(struct event){.type = EVENT_OTHER, .data = value});
     /* Noise is harmless, but a call that cannot be read is a call that escapes the contract. */
-    if (error && !stream->fault && memmem(line->str, line->len, "\"tool_call\"", strlen("\"tool_call\"")))
-        stream->fault = g_strdup_printf("printed a tool call that is not valid JSON: %s", error->message);
+    if (!value && !stream->fault && memmem(line->str, line->len, "\"tool_call\"", strlen("\"tool_call\"")))
+        stream->fault = g_strdup("printed a tool call that is not valid JSON on a line of its own");
     g_string_truncate(line, 0);
     stream->skipping = false;
 }
@@ -61,7 +64,7 @@ static void add_to_line(struct agent_stream *stream, const char *bytes, size_t s
         bytes++;
         size--;
     }
-    stream->skipping |= !stream->line->len && size && *bytes != '{';
+    stream->skipping |= stream->line->len > LONGEST_NOISE && *stream->line->str != '{';
     if (stream->line->len + size >= STREAM_LINE_LIMIT) {
         stream->fault =
             stream->fault ?: g_strdup_printf("printed an event longer than %d MiB", STREAM_LINE_LIMIT >> 20);
@@ -83,5 +86,8 @@ void stream_feed(struct agent_stream *stream, const char *bytes, size_t size) {
 
 struct stream_result stream_finish(struct agent_stream *stream) {
     end_line(stream);
+    if (!stream->heard_json && !stream->fault)
+        stream->fault =
+            g_strdup("printed no events" HINT "print one JSON object a line, or set `output: text`");
     return (struct stream_result){stream->answer ?: stream->closing_message, stream->fault};
 }

@@ -56,6 +56,24 @@ static struct plan *load(const struct plan_request *request) {
     return plan;
 }
 
+static bool check_destinations(const struct arguments *arguments, const struct plan *plan) {
+    const char *destinations[] = {arguments->junit, arguments->archive};
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < plan->sources->len; i++)
+        g_hash_table_add(taken, g_strdup(((const struct source *)plan->sources->pdata[i])->path));
+    for (size_t i = 0; i < G_N_ELEMENTS(destinations); i++) {
+        const char *path = destinations[i];
+        if (path && (!*path || *path == '-' || g_file_test(path, G_FILE_TEST_IS_DIR)))
+            return !cli_fail(EXIT_USAGE, "'%s' is no file to write a report to" HINT "give a file's path",
+                             path);
+        if (path && !g_hash_table_add(taken, g_canonicalize_filename(path, NULL)))
+            return !cli_fail(
+                EXIT_USAGE,
+                "%s is part of the plan, or another report" HINT "give each report a file of its own", path);
+    }
+    return true;
+}
+
 /* Prints an error, if there is one, and goes on: one output that cannot be written must not cost the others.
  */
 static bool tell(bool ok, GError **error) {
@@ -93,7 +111,7 @@ static bool deliver(const struct arguments *arguments, const struct run_folder *
 static int run_plan(const struct arguments *arguments, const struct plan_request *request,
                     const struct run_options *options) {
     g_autoptr(Plan) plan = load(request);
-    if (!plan)
+    if (!plan || !check_destinations(arguments, plan))
         return EXIT_USAGE;
     g_autoptr(GError) error = NULL;
     g_autofree char *root = store_project_root(plan->folder);
@@ -106,6 +124,13 @@ static int run_plan(const struct arguments *arguments, const struct plan_request
     recorder->observer = console_observer(console);
     int signal = 0;
     bool ok = tell(engine_run(plan, folder, recorder, options, &signal, &error), &error);
+    if (ok && access(folder->journal, F_OK) != 0) {
+        (void)fputs("fleetrun: warning: " STORE_FOLDER
+                    " was deleted during the run, and with it the logs so far" HINT
+                    "keep it with `git clean -e /" STORE_FOLDER "`\n",
+                    stderr);
+        ok = tell(restore_run(plan, folder, recorder, &error), &error);
+    }
     if (!deliver(arguments, folder, recorder, console) || !ok)
         return EXIT_FAULT;
     if (signal)
@@ -117,7 +142,7 @@ int command_run(int argc, char **argv) {
     g_auto(Arguments) arguments = {0};
     const GOptionEntry entries[] = {
         {"jobs", 'j', 0, G_OPTION_ARG_FILENAME, &arguments.jobs,
-         "Run at most N nodes at once (default: the cores)", "N"},
+         "Run at most N nodes at once (default: the plan's concurrency, or the cores)", "N"},
         {"param", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments.params, "Set one of the plan's params",
          "NAME=VALUE"},
         {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &arguments.fleet, "Use this fleet in place of the plan's",

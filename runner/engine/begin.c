@@ -58,3 +58,9 @@ bool begin_run(const struct plan *plan, const struct plan_request *request, cons
     return recorder_commit(recorder, error) && keep_sources(plan, folder, error) &&
            keep_resolved(recorder->state, folder, error);
 }
+
+bool restore_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
+                 GError **error) {
+    return store_hide_from_git(folder->root, error) && keep_sources(plan, folder, error) &&
+           keep_resolved(recorder->state, folder, error) && journal_restore(recorder->journal, error);
+}

@@ -5,3 +5,7 @@
 
 bool begin_run(const struct plan *plan, const struct plan_request *request, const struct run_options *options,
                const struct run_folder *folder, struct recorder *recorder, GError **error);
+
+/* Writes those records again, for a run whose folder was deleted under it, as `git clean -x` does. */
+bool restore_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
+                 GError **error);

@@ -104,6 +104,7 @@ static bool start_command(struct checking *checking, const struct check *check, 
     checking->log = attempt_log(attempt, suffix);
     checking->launch = (struct launch){.invocation = invocation,
                                        .merge_streams = true,
+                                       .output_matters = check->matches || check->not_matches,
                                        .timeout = check->timeout,
                                        .on_output = on_output,
                                        .on_end = on_end,

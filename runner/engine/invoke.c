@@ -40,12 +40,14 @@ static bool add_script(struct attempt *attempt, struct invocation *invocation, c
         g_autofree char *value = scope_text(&attempt->scope, command->values[i].template, error);
         if (!value)
             return false;
+        gint64 number = 0;
         if (command->values[i].arithmetic &&
-            !g_ascii_string_to_signed(value, 10, G_MININT64, G_MAXINT64, NULL, NULL))
+            !g_ascii_string_to_signed(value, 10, G_MININT64, G_MAXINT64, &number, NULL))
             return fail(
                 error, "%s is used in arithmetic, but is not a whole number" HINT "bash would run it as code",
                 command->values[i].template);
-        invocation_set(invocation, name, value);
+        g_autofree char *decimal = g_strdup_printf("%ld", number); /* bash reads 010 as eight */
+        invocation_set(invocation, name, command->values[i].arithmetic ? decimal : value);
     }
     return true;
 }

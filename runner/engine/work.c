@@ -137,6 +137,7 @@ void stage_work(struct attempt *attempt) {
     work->logs[STREAM_OUT] = attempt_log(attempt, "stdout");
     work->logs[STREAM_ERR] = attempt_log(attempt, "stderr");
     work->launch = (struct launch){.may_leave_children = !node->prompt,
+                                   .output_matters = node->prompt || node->verify.count,
                                    .timeout = node->timeout,
                                    .on_output = on_output,
                                    .on_end = on_end,

@@ -14,9 +14,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How long after its exit a command's output may still arrive, as it does through `> >(tee log)`. */
-#define LINGER (200 * G_TIME_SPAN_MILLISECOND)
 #define NEVER G_MAXINT64
+
+/* A command's children may go on printing after its exit, as through `> >(tee log)`. We read on until they
+ * have been `quiet`, for at `most`. Output that something depends on is worth a longer wait. */
+static const struct linger {
+    gint64 quiet, most;
+} lingers[] = {
+    [false] = {200 * G_TIME_SPAN_MILLISECOND, 2 * G_TIME_SPAN_SECOND},
+    [true] = {G_TIME_SPAN_SECOND, 10 * G_TIME_SPAN_SECOND},
+};
 
 enum { READ_SIZE = 64 << 10, MOST_ABANDONED_PIPES = 32 };
 
@@ -43,7 +50,7 @@ struct process {
     struct process_result result;
     char mark[64];
     struct family family;
-    gint64 timeout_at, kill_at, linger_until;
+    gint64 timeout_at, kill_at, exited_at, heard_at;
 };
 
 /* Returns whether we have any child left. Other threads wait for their own. */
@@ -133,6 +140,7 @@ static ssize_t pass_output(struct process *process, enum stream stream) {
     ssize_t size = read(process->streams[stream].fd, bytes, sizeof bytes);
     if (size > 0)
         process->launch.on_output(process->launch.data, stream, bytes, (size_t)size);
+    process->heard_at = g_source_get_time(&process->source);
     return size;
 }
 
@@ -160,7 +168,7 @@ static void collect_exit(struct process *process, gint64 now) {
     process->result.exit = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     process->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     process->timeout_at = NEVER;
-    process->linger_until = now + LINGER;
+    process->exited_at = process->heard_at = now;
     process->launch.may_leave_children &= status == 0;
 }
 
@@ -196,8 +204,14 @@ static gint64 advance(struct process *process, gint64 now) {
     }
     if (process->exit.tag)
         return process->timeout_at;
-    if ((process->streams[STREAM_OUT].tag || process->streams[STREAM_ERR].tag) && now < process->linger_until)
-        return process->linger_until;
+    const struct linger *linger = &lingers[process->launch.output_matters];
+    if ((process->streams[STREAM_OUT].tag || process->streams[STREAM_ERR].tag) &&
+        now < process->heard_at + linger->quiet) {
+        if (now < process->exited_at + linger->most)
+            return process->heard_at + linger->quiet;
+        if (process->launch.output_matters)
+            process->result.ending = ENDED_UNFINISHED;
+    }
     if (process->launch.may_leave_children || !family_signal(&process->family, 0))
         return 0;
     begin_stop(process, PROCESS_GRACE);
@@ -293,6 +307,10 @@ char *process_describe(const struct process_result *result, const struct launch 
         return g_strdup_printf("timed out after %s", duration_format(launch->timeout).text);
     if (result->ending == ENDED_BY_STOP)
         return g_strdup("was stopped");
+    if (result->ending == ENDED_UNFINISHED)
+        return g_strdup_printf("left a process that was still printing %s later" HINT
+                               "wait for it, or send its output to a file",
+                               duration_format(lingers[true].most).text);
     if (result->signal)
         return g_strdup_printf("was killed by signal %d (SIG%s)", result->signal,
                                sigabbrev_np(result->signal) ?: "RT");

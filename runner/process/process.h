@@ -13,7 +13,12 @@ struct supervisor *supervisor_new(GError **error);
 void supervisor_free(struct supervisor *supervisor);
 
 enum stream { STREAM_OUT, STREAM_ERR, STREAMS };
-enum ending { ENDED_BY_ITSELF, ENDED_BY_TIMEOUT, ENDED_BY_STOP };
+enum ending {
+    ENDED_BY_ITSELF,
+    ENDED_BY_TIMEOUT,
+    ENDED_BY_STOP,
+    ENDED_UNFINISHED /* it exited, but its output never ended */
+};
 
 struct process_result {
     enum ending ending;
@@ -25,6 +30,7 @@ struct launch {
     const char *input;             /* a file for stdin, or NULL for none */
     bool merge_streams;            /* all output comes as STREAM_OUT */
     bool may_leave_children;       /* if it succeeds, they live until the supervisor goes */
+    bool output_matters;           /* it is judged, so all of it must be heard */
     gint64 timeout;                /* 0 for none */
     void (*on_output)(void *data, enum stream stream, const char *bytes, size_t size);
     /* Called once, from the loop, after the last output. The process is freed on its return. */

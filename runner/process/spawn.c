@@ -4,10 +4,11 @@
 #include "spec/text/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LONGEST_ARGUMENT = 128 << 10 }; /* the kernel's MAX_ARG_STRLEN, with the NUL */
@@ -73,7 +74,7 @@ static GPtrArray *whole_environment(const struct invocation *invocation) {
     return all;
 }
 
-/* posix_spawnp would search our own PATH, not the one that the plan sets. */
+/* execvp would search our own PATH, not the one that the plan sets. */
 static char *find_program(const struct invocation *invocation, const char *name) {
     if (strchr(name, '/'))
         return g_strdup(name);
@@ -124,6 +125,11 @@ static void explain_failure(const struct invocation *invocation, const char *pat
         hint = "the system refused; try again with fewer jobs";
     if (!g_file_test(invocation->dir, G_FILE_TEST_IS_DIR))
         fail(error, "cannot start '%s': there is no folder %s" HINT "check `dir`", name, invocation->dir);
+    else if (!path && strchr(name, ' '))
+        fail(error,
+             "cannot start '%s': not found on PATH" HINT
+             "that is one word; in a list, put commas between words",
+             name);
     else if (!path)
         fail(error, "cannot start '%s': not found on PATH" HINT "%s", name,
              text_index(builtins, name) >= 0 ? "that is part of the shell; add `shell: true`"
@@ -134,38 +140,72 @@ static void explain_failure(const struct invocation *invocation, const char *pat
         fail(error, "cannot start '%s': %s" HINT "%s", name, g_strerror(cause), hint);
 }
 
-static int spawn_program(pid_t *pid, const char *path, const struct invocation *invocation, const int *fds,
-                         int n_fds) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < n_fds; i++)
-        posix_spawn_file_actions_adddup2(&actions, fds[i], i);
-    posix_spawn_file_actions_addclosefrom_np(&actions, n_fds);
-    posix_spawn_file_actions_addchdir_np(&actions, invocation->dir);
+/* Handlers would be reset by execve, but ignoring a signal is inherited. */
+static const int *ignored_signals(void) {
+    static int signals[NSIG];
+    static gsize found;
+    if (g_once_init_enter(&found)) {
+        struct sigaction action;
+        for (int number = 1, count = 0; number < NSIG; number++)
+            if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+                signals[count++] = number;
+        g_once_init_leave(&found, 1);
+    }
+    return signals;
+}
 
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+struct child {
+    const char *path, *dir;
+    char **argv, **env;
+    const int *fds, *ignored;
+    int n_fds;
+    volatile int cause;
+};
 
-    g_autoptr(GPtrArray) env = whole_environment(invocation);
-    int cause =
-        posix_spawn(pid, path, &actions, &attributes, (char **)invocation->argv->pdata, (char **)env->pdata);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
+/* Runs in our own memory while we are suspended, so it makes system calls and nothing else. */
+static _Noreturn void become(struct child *child) {
+    bool ready = setsid() >= 0 && chdir(child->dir) == 0;
+    for (int i = 0; ready && i < child->n_fds; i++)
+        ready = (child->fds[i] == i ? fcntl(i, F_SETFD, 0) : dup2(child->fds[i], i)) >= 0;
+    if (ready) {
+        closefrom(child->n_fds);
+        for (const int *number = child->ignored; *number; number++)
+            (void)signal(*number, SIG_DFL);
+        sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+        execve(child->path, child->argv, child->env);
+    }
+    child->cause = errno;
+    _exit(127);
+}
+
+/* This is what posix_spawn does, less mapping a stack and resetting each of 64 signals, which together
+ * add a fifth to the cost of a short command. fleetrun has no signal handlers that the child could run. */
+static pid_t start_child(struct child *child) {
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+    pid_t pid = vfork();
+    if (pid == 0)
+        become(child);
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+    if (pid < 0)
+        child->cause = errno;
+    else if (child->cause)
+        waitpid(pid, NULL, 0);
+    return child->cause ? -1 : pid;
 }
 
 pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GError **error) {
     g_autofree char *path = find_program(invocation, invocation->argv->pdata[0]);
-    pid_t pid = -1;
-    int cause = path ? spawn_program(&pid, path, invocation, fds, n_fds) : ENOENT;
-    if (cause)
-        explain_failure(invocation, path, cause, error);
-    return cause ? -1 : pid;
+    g_autoptr(GPtrArray) env = whole_environment(invocation);
+    struct child child = {path,
+                          invocation->dir,
+                          (char **)invocation->argv->pdata,
+                          (char **)env->pdata,
+                          fds,
+                          ignored_signals(),
+                          n_fds,
+                          0};
+    pid_t pid = path ? start_child(&child) : -1;
+    if (pid < 0)
+        explain_failure(invocation, path, child.cause, error);
+    return pid;
 }

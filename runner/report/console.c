@@ -28,6 +28,12 @@ static void append_problem(GString *line, struct problem problem) {
     g_string_append_printf(line, ": %s: %s", error_names[problem.code], short_message);
 }
 
+static void append_indented(GString *line, const GString *detail) {
+    g_auto(GStrv) lines = g_strsplit(detail->str, "\n", -1);
+    for (char **each = lines; *each && **each; each++)
+        g_string_append_printf(line, "\n" INDENT "%s", *each);
+}
+
 static void append_facts(GString *line, const struct node_state *node) {
     g_string_append(g_string_append(line, " ("), duration_format(node->duration).text);
     if (node->attempt->agent)
@@ -55,9 +61,7 @@ void console_node(FILE *out, const struct run_state *state, const struct node_st
         append_problem(line, node->problem);
         g_autoptr(GString) detail = g_string_new(NULL);
         explain_failure(state, node, detail);
-        g_auto(GStrv) lines = g_strsplit(detail->str, "\n", -1);
-        for (char **each = lines; *each && **each; each++)
-            g_string_append_printf(line, "\n" INDENT "%s", *each);
+        append_indented(line, detail);
     }
     print(out, g_string_append_c(line, '\n'));
 }
@@ -99,7 +103,7 @@ void console_summary(FILE *out, const struct run_state *state) {
 }
 
 /* Agents take long and cost money, so their starts are worth a line; a command's first is not. */
-static void print_start(FILE *out, const struct node_state *node) {
+static void print_start(FILE *out, const struct run_state *state, const struct node_state *node) {
     const struct attempt_state *attempt = node->attempt, *last = attempt->previous;
     if (!last && !node->is_agent)
         return;
@@ -107,6 +111,9 @@ static void print_start(FILE *out, const struct node_state *node) {
     if (last) {
         g_string_append_printf(line, " (attempt %ld)", attempt->number);
         append_problem(line, last->problem);
+        g_autoptr(GString) detail = g_string_new(NULL);
+        explain_evidence(state, last, detail);
+        append_indented(line, detail);
     } else {
         g_string_append_printf(line, " (agent %s)", attempt->agent);
     }
@@ -115,7 +122,7 @@ static void print_start(FILE *out, const struct node_state *node) {
 
 static void on_event(void *out, const struct run_state *state, const struct event *event) {
     if (event->type == EVENT_ATTEMPT_STARTED)
-        print_start(out, state_node(state, event->node));
+        print_start(out, state, state_node(state, event->node));
     else if (event->type == EVENT_NODE_FINISHED)
         console_node(out, state, state_node(state, event->node));
     else if (event->type == EVENT_RUN_FINISHED)

@@ -51,8 +51,7 @@ static void append_quoted(GString *out, const char *text) {
     }
 }
 
-static void append_evidence(const struct run_state *state, const struct attempt_state *attempt,
-                            GString *out) {
+void explain_evidence(const struct run_state *state, const struct attempt_state *attempt, GString *out) {
     int failed = 0;
     for (const struct check_result *check = attempt->checks; check; check = check->next) {
         if (!check->clause)
@@ -73,7 +72,7 @@ static void append_evidence(const struct run_state *state, const struct attempt_
 
 void explain_failure(const struct run_state *state, const struct node_state *node, GString *out) {
     if (node->attempt)
-        append_evidence(state, node->attempt, out);
+        explain_evidence(state, node->attempt, out);
     g_autoptr(Attribution) attribution = attribute_node(node);
     const struct signal *primary = attribution->primary;
     const char *hint = explain_hint(node);
@@ -90,7 +89,7 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
     }
     if (hint)
         g_string_append_printf(out, "hint: %s\n", hint);
-    if (node->stop_reason)
+    if (node->stop_reason && json_count(json_object_get(node->definition, "repair"), "attempts") > 1)
         g_string_append_printf(out, "repair: %s: %s\n", stop_names[node->stop_reason],
                                repair_hint(node->stop_reason));
 }

@@ -9,6 +9,8 @@ char *explain_message(struct problem problem);
 const char *explain_hint(const struct node_state *node);
 /* Appends a failed node's evidence, mode and hints as lines. What a program printed stands behind a bar. */
 void explain_failure(const struct run_state *state, const struct node_state *node, GString *out);
+/* The evidence alone, of any failed attempt. */
+void explain_evidence(const struct run_state *state, const struct attempt_state *attempt, GString *out);
 /* "blocked by a, b". */
 char *explain_skip(const struct node_state *node);
 

@@ -110,6 +110,12 @@ bool journal_commit(struct journal *journal, GError **error) {
     return sqlite3_get_autocommit(journal->db) || execute(journal, journal->commit, error);
 }
 
+bool journal_restore(struct journal *journal, GError **error) {
+    g_autoptr(Statement) copy = prepare(journal, "VACUUM INTO ?");
+    sqlite3_bind_text(copy, 1, journal->path, -1, SQLITE_STATIC);
+    return execute(journal, copy, error);
+}
+
 bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *visit, void *data,
                   GError **error) {
     g_autoptr(Statement) query = prepare(journal, "SELECT json FROM events WHERE seq > ? ORDER BY seq");

@@ -18,6 +18,9 @@ bool journal_append(struct journal *journal, const struct event *event, GError *
 /* Makes what was appended visible to readers, and safe from the death of this process. */
 bool journal_commit(struct journal *journal, GError **error);
 
+/* Writes the journal to its path again, after the file was deleted while open. */
+bool journal_restore(struct journal *journal, GError **error);
+
 /* Called with each event's line of JSON, which has no line end. False stops the reading with its error. */
 typedef bool journal_visitor(void *data, const char *line, size_t size, GError **error);
 bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *visit, void *data,

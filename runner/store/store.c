@@ -48,10 +48,14 @@ static char *new_id(void) {
     return g_strdup_printf("%s-%06ld", second, now % G_USEC_PER_SEC);
 }
 
-struct run_folder *store_create_run(const char *root, GError **error) {
+bool store_hide_from_git(const char *root, GError **error) {
     g_autofree char *ignore = g_build_filename(root, STORE_FOLDER, ".gitignore", NULL);
     struct stat status;
-    if ((stat(ignore, &status) != 0 || !status.st_size) && !files_write(ignore, "*\n", 2, error))
+    return (stat(ignore, &status) == 0 && status.st_size) || files_write(ignore, "*\n", 2, error);
+}
+
+struct run_folder *store_create_run(const char *root, GError **error) {
+    if (!store_hide_from_git(root, error))
         return NULL;
     for (;;) {
         g_autofree char *id = new_id();

@@ -24,6 +24,8 @@ typedef struct run_folder {
 /* The top of the git checkout that holds `folder`, else `folder`. */
 char *store_project_root(const char *folder);
 
+bool store_hide_from_git(const char *root, GError **error);
+
 /* Makes the folder of a new run. Its id is the time, so ids sort by age. */
 struct run_folder *store_create_run(const char *root, GError **error);
 /* Names a run's files, whether or not they exist. */

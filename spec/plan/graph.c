@@ -12,7 +12,7 @@ struct step {
 static void report_cycle(struct loader *loader, const struct tree *nodes, const struct step *path, int depth,
                          int start) {
     int first = depth - 1;
-    while (path[first].node != start)
+    while (first > 0 && path[first].node != start)
         first--;
     g_autoptr(GString) text = g_string_new(NULL);
     for (int i = first; i < depth && i - first <= LONGEST_CYCLE_SHOWN; i++)

@@ -73,6 +73,8 @@ static void read_check(struct loader *loader, const struct tree *value, struct c
 
 void read_checks(struct loader *loader, const struct tree *value, void *field) {
     struct checks *checks = field;
+    if (tree_is_null(value))
+        complain(loader, value, "`verify` lists no checks" HINT "add one, or write `verify: []` for none");
     checks->count = (int)list_size(value);
     checks->items = ARENA_NEW(loader->arena, struct check, list_size(value));
     for (unsigned i = 0; i < list_size(value); i++)

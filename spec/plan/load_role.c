@@ -83,6 +83,11 @@ static void read_limit(struct loader *loader, const struct tree *value, void *fi
                  inherited);
 }
 
+static void read_repeats(struct loader *loader, const struct tree *value, void *field) {
+    if (number_of(loader, value, 2, G_MAXINT64, &(gint64){0}))
+        read_limit(loader, value, field);
+}
+
 #define FIELD(name) offsetof(struct role, name)
 static const struct key keys[] = {
     {"extends", read_extends, 0, 0},
@@ -90,7 +95,7 @@ static const struct key keys[] = {
     {"tools", read_tools, FIELD(tools), 0},
     {"max_tool_calls", read_limit, FIELD(max_tool_calls), 0},
     {"max_tokens", read_limit, FIELD(max_tokens), 0},
-    {"max_repeats", read_limit, FIELD(max_repeats), 0},
+    {"max_repeats", read_repeats, FIELD(max_repeats), 0},
     {.name = "writes"},
     {.name = "output"},
     {.name = "effort"},

@@ -40,7 +40,7 @@ bool form_collect(struct loader *loader, const struct form *form, const struct t
             values[i] = tree_value(map, pair);
         else if (i < form->n_keys)
             complain(loader, key,
-                     "'%s' is not supported in %s yet" HINT "remove it; this version would not honour it",
+                     "'%s' is not supported in %s" HINT "remove it; this version would not honour it",
                      key->text, form->what);
         else if (!g_str_has_prefix(key->text, "x-"))
             refuse_key(loader, form, key);

@@ -85,7 +85,11 @@ static bool read_fleet(struct loader *loader, const struct tree *fleet, const ch
 
 static void read_plan(struct loader *loader, const struct tree *root, const struct plan_request *request) {
     struct plan *plan = loader->plan;
-    plan->dir = plan->folder = arena_take(loader->arena, g_path_get_dirname(root->at.source->path));
+    const char *path = root->at.source->path;
+    bool piped =
+        path_within("/dev/fd", path) || path_within("/proc", path) || g_str_equal(path, "/dev/stdin");
+    plan->dir = plan->folder =
+        arena_take(loader->arena, piped ? g_get_current_dir() : g_path_get_dirname(path));
     plan->name = arena_take(loader->arena, g_path_get_basename(root->at.source->name));
     read_params(loader, tree_get(root, "params"), request->params);
     if (!tree_is_null(root) && !form_read(loader, &form, root, plan))

@@ -9,6 +9,7 @@ enum context {
     BARE = 'b',
     PARENTHESES = '(',
     BACKTICKS = '`',
+    CASE = 'c', /* whose patterns end in a parenthesis that closes nothing */
     SINGLE_QUOTES = '\'',
     DOLLAR_QUOTES = '$',
     DOUBLE_QUOTES = '"',
@@ -78,13 +79,30 @@ static void announce_document(struct scanner *scanner) {
     g_queue_push_tail(&scanner->documents, document);
 }
 
+static bool starts_word(const struct scanner *scanner) {
+    return scanner->p == scanner->start || strchr(" \t\n;&|(", scanner->p[-1]);
+}
+
+static bool at_keyword(const struct scanner *scanner, const char *keyword) {
+    const char *before = scanner->p;
+    while (before > scanner->start && strchr(" \t", before[-1]))
+        before--;
+    bool starts_command = before == scanner->start || strchr("\n;&|({", before[-1]);
+    size_t size = strlen(keyword);
+    return starts_command && strncmp(scanner->p, keyword, size) == 0 && strchr(" \t\n;)", scanner->p[size]);
+}
+
 static void scan_bare(struct scanner *scanner) {
     const char *p = scanner->p;
     const struct document *document = g_queue_peek_head(&scanner->documents);
     enum context context = context_of(scanner);
     if ((*p == ')' && context == PARENTHESES) || (*p == '`' && context == BACKTICKS))
         leave(scanner, 1);
-    else if (*p == '#' && (p == scanner->start || strchr(" \t\n;&|(", p[-1])))
+    else if (*p == 'c' && at_keyword(scanner, "case"))
+        enter(scanner, "case", CASE);
+    else if (*p == 'e' && context == CASE && at_keyword(scanner, "esac"))
+        leave(scanner, strlen("esac"));
+    else if (*p == '#' && starts_word(scanner))
         enter(scanner, "#", COMMENT);
     else if (*p == '\n' && document)
         enter(scanner, "", document->literal ? LITERAL_DOCUMENT : DOCUMENT);
@@ -120,7 +138,7 @@ static void scan(struct scanner *scanner) {
         return;
     if (c == '\\' && !literal && scanner->p[1])
         copy(scanner, 2);
-    else if (context == BARE || context == PARENTHESES || context == BACKTICKS)
+    else if (context == BARE || context == PARENTHESES || context == BACKTICKS || context == CASE)
         scan_bare(scanner);
     else if (context == COMMENT && c == '\n')
         leave(scanner, 0);

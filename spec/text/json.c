@@ -33,6 +33,11 @@ static void replace_refused_escapes(char *text) {
     }
 }
 
+static void describe_problem(const json_error_t *problem, GError **error) {
+    g_autofree char *cause = g_utf8_make_valid(problem->text, -1);
+    fail(error, "%s, at line %d, column %d", cause, problem->line, problem->column);
+}
+
 json_t *json_parse(const char *bytes, size_t size, GError **error) {
     json_error_t problem;
     json_t *value = json_loadb(bytes, size, JSON_DECODE_ANY, &problem);
@@ -43,10 +48,8 @@ json_t *json_parse(const char *bytes, size_t size, GError **error) {
     value = json_loads(mended, JSON_DECODE_ANY, &problem);
     if (!value && json_error_code(&problem) == json_error_numeric_overflow)
         value = json_loads(mended, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
-    if (!value) {
-        g_autofree char *cause = g_utf8_make_valid(problem.text, -1);
-        fail(error, "%s, at line %d, column %d", cause, problem.line, problem.column);
-    }
+    if (!value)
+        describe_problem(&problem, error);
     return value;
 }
 
@@ -61,17 +64,27 @@ static const char *next_fence(const char *text, const char *from) {
     return NULL;
 }
 
+/* An answer is judged and passed on, so nothing in it may be guessed at. */
+static json_t *parse_exactly(const char *bytes, size_t size, GError **error) {
+    json_error_t problem;
+    json_t *value = json_loadb(bytes, size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    if (!value)
+        describe_problem(&problem, error);
+    return value;
+}
+
 json_t *json_parse_answer(const char *text, GError **error) {
     const char *open = next_fence(text, text);
     const char *body = open ? strchr(open, '\n') : NULL;
     const char *close = body ? next_fence(text, body) : NULL;
     if (!close)
-        return json_parse(text, strlen(text), error);
-    if (next_fence(text, close + 3)) {
-        fail(error, "it has more than one code fence");
+        return parse_exactly(text, strlen(text), error);
+    if (next_fence(text, close + 3) || memmem(text, (size_t)(open - text), "{\"", 2) ||
+        strstr(close, "{\"")) {
+        fail(error, "it has JSON or code outside its code fence");
         return NULL;
     }
-    return json_parse(body + 1, (size_t)(close - body - 1), error);
+    return parse_exactly(body + 1, (size_t)(close - body - 1), error);
 }
 
 const char *json_text(const json_t *object, const char *key) {
