@@ -1,6 +1,6 @@
 PREFIX ?= /usr/local
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -fno-plt
 # Debian's interpreter, which sees the pytest that `make deps` installs.
 PYTHON ?= /usr/bin/python3
 

@@ -7,10 +7,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,12 +80,32 @@ static void remove_source(void *id) {
     g_source_remove(GPOINTER_TO_UINT(id));
 }
 
+/* A short time slice lets the loop run the moment that a command ends, without waiting out the slice of
+ * another. Children don't inherit it, and kernels before 6.12 ignore it. */
+static void ask_for_short_slices(void) {
+    enum { RESET_ON_FORK = 1, SLICE_NANOSECONDS = 100 * 1000 };
+    struct {
+        guint32 size, policy;
+        guint64 flags;
+        gint32 nice;
+        guint32 priority;
+        guint64 runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER || attributes.nice < 0)
+        return;
+    attributes.flags |= RESET_ON_FORK;
+    attributes.runtime = SLICE_NANOSECONDS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 struct supervisor *supervisor_new(GError **error) {
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (null < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
         fail_errno(error, "cannot prepare to run commands");
         return NULL;
     }
+    ask_for_short_slices();
     struct supervisor *supervisor = g_new0(struct supervisor, 1);
     supervisor->null = null;
     g_snprintf(supervisor->mark, sizeof supervisor->mark, "FLEETRUN_PROCESS_%08X%08X", g_random_int(),

@@ -1,17 +1,26 @@
 #include "runner/store/journal.h"
 
 #include "spec/text/failure.h"
+#include "spec/trace/state.h"
 
 #include <errno.h>
 #include <sqlite3.h>
 
-enum { BUSY_MILLISECONDS = 5000 };
+enum { BUSY_MILLISECONDS = 5000, BATCH_SIZE = 256 << 10 };
+
+struct row {
+    gint64 seq;
+    enum event_type type;
+    size_t size;
+};
 
 struct journal {
     char *path;
     sqlite3 *db;
     sqlite3_stmt *insert, *begin, *commit;
-    GString *line;
+    /* Events wait here, for a batch of inserts costs half of what they do between the starts of processes. */
+    GString *lines;
+    GArray *rows;
 };
 
 typedef sqlite3_stmt Statement;
@@ -54,13 +63,12 @@ static bool check_format(const struct journal *journal, GError **error) {
 }
 
 static bool prepare_to_write(struct journal *journal, bool create, GError **error) {
-    /* An empty journal has nothing to lose, so creating it need not wait for the disk. */
     g_autofree char *schema = g_strdup_printf(
-        "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN; PRAGMA user_version = %d;"
+        "PRAGMA journal_mode = WAL; BEGIN; PRAGMA user_version = %d;"
         "CREATE TABLE events (seq INTEGER PRIMARY KEY, type TEXT NOT NULL, json TEXT NOT NULL); COMMIT",
         JOURNAL_FORMAT);
-    if ((create && sqlite3_exec(journal->db, schema, NULL, NULL, NULL) != SQLITE_OK) ||
-        sqlite3_exec(journal->db, "PRAGMA synchronous = NORMAL", NULL, NULL, NULL) != SQLITE_OK)
+    if (sqlite3_exec(journal->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL) != SQLITE_OK ||
+        (create && sqlite3_exec(journal->db, schema, NULL, NULL, NULL) != SQLITE_OK))
         return fail_in(journal, error);
     journal->begin = prepare(journal, "BEGIN");
     journal->commit = prepare(journal, "COMMIT");
@@ -71,7 +79,8 @@ static bool prepare_to_write(struct journal *journal, bool create, GError **erro
 struct journal *journal_open(const char *path, enum journal_mode mode, GError **error) {
     g_autoptr(Journal) journal = g_new0(struct journal, 1);
     journal->path = g_strdup(path);
-    journal->line = g_string_new(NULL);
+    journal->lines = g_string_new(NULL);
+    journal->rows = g_array_new(false, false, sizeof(struct row));
     /* Readers ask to write too, so that the last one to leave can tidy the write-ahead log away. */
     int flags =
         SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE | (mode == JOURNAL_CREATE ? SQLITE_OPEN_CREATE : 0);
@@ -90,24 +99,42 @@ void journal_close(struct journal *journal) {
     sqlite3_finalize(journal->begin);
     sqlite3_finalize(journal->commit);
     sqlite3_close(journal->db);
-    g_string_free(journal->line, true);
+    g_string_free(journal->lines, true);
+    g_array_unref(journal->rows);
     g_free(journal->path);
     g_free(journal);
 }
 
+static bool insert_rows(struct journal *journal, GError **error) {
+    bool ok = !journal->rows->len || !sqlite3_get_autocommit(journal->db) ||
+              execute(journal, journal->begin, error);
+    const char *line = journal->lines->str;
+    for (guint i = 0; ok && i < journal->rows->len; i++) {
+        const struct row *row = &g_array_index(journal->rows, struct row, i);
+        sqlite3_bind_int64(journal->insert, 1, row->seq);
+        sqlite3_bind_text(journal->insert, 2, event_names[row->type], -1, SQLITE_STATIC);
+        sqlite3_bind_text64(journal->insert, 3, line, row->size, SQLITE_STATIC, SQLITE_UTF8);
+        ok = execute(journal, journal->insert, error);
+        line += row->size;
+    }
+    g_string_truncate(journal->lines, 0);
+    g_array_set_size(journal->rows, 0);
+    return ok;
+}
+
 bool journal_append(struct journal *journal, const struct event *event, GError **error) {
-    if (sqlite3_get_autocommit(journal->db) && !execute(journal, journal->begin, error))
-        return false;
-    event_encode(event, g_string_truncate(journal->line, 0));
-    sqlite3_bind_int64(journal->insert, 1, event->seq);
-    sqlite3_bind_text(journal->insert, 2, event_names[event->type], -1, SQLITE_STATIC);
-    sqlite3_bind_text64(journal->insert, 3, journal->line->str, journal->line->len, SQLITE_STATIC,
-                        SQLITE_UTF8);
-    return execute(journal, journal->insert, error);
+    size_t start = journal->lines->len;
+    event_encode(event, journal->lines);
+    struct row row = {event->seq, event->type, journal->lines->len - start};
+    g_array_append_val(journal->rows, row);
+    /* A long event may be fetched before the next commit. */
+    return (journal->lines->len < BATCH_SIZE && row.size < LONGEST_KEPT_OUTPUT) ||
+           insert_rows(journal, error);
 }
 
 bool journal_commit(struct journal *journal, GError **error) {
-    return sqlite3_get_autocommit(journal->db) || execute(journal, journal->commit, error);
+    return insert_rows(journal, error) &&
+           (sqlite3_get_autocommit(journal->db) || execute(journal, journal->commit, error));
 }
 
 bool journal_restore(struct journal *journal, GError **error) {

@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-enum { LONGEST_KEPT_OUTPUT = 4096 };
 #define MOST_TOKENS ((gint64)1e15) /* keeps sums from overflowing, whatever an agent reports */
 
 struct run_state *state_new(void) {

@@ -7,6 +7,8 @@
 #include "spec/trace/event.h"
 #include "spec/trace/outcome.h"
 
+enum { LONGEST_KEPT_OUTPUT = 4096 };
+
 struct usage {
     gint64 input_tokens, output_tokens;
     double cost;   /* of the part that is known */

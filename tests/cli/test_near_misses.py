@@ -1,0 +1,67 @@
+"""Cases that come close to a wrong pass or to lost work."""
+
+import json
+import subprocess
+
+import pytest
+from support import answer, say, shell
+
+APPROVAL = json.dumps({"approve": True, "findings": []})
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [f'Not this:\n```json\n{APPROVAL}\n```\nbut {{"approve": false}}', '{"approve": false, "approve": true}'],
+    ids=["quoted approval", "duplicate key"],
+)
+def test_ambiguous_verdict_is_no_approval(project, verdict):
+    assert project.run_agent([say(verdict)], role="reviewer").error() == "VERIFY_FAILED"
+
+
+def test_output_through_a_slow_filter_is_all_judged(project):
+    script = 'exec > >(while read l; do sleep 0.05; echo "$l"; done); seq 10; echo ERROR'
+    result = project.run_node(**shell(script, verify=[{"not_matches": "ERROR"}]))
+    assert result.error() == "VERIFY_FAILED"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['working...{"type":"tool_call","tool":"edit"}', json.dumps({"type": "tool_call"}, indent=1)],
+    ids=["after noise", "over several lines"],
+)
+def test_unreadable_tool_call_fails_the_attempt(project, text):
+    assert project.run_agent([say(text), answer()], role="explore").error() == "AGENT_ERROR"
+
+
+def test_git_clean_does_not_take_the_record(project):
+    subprocess.run(["git", "init", "-q", project.root], check=True)
+    result = project.run_node(run="git clean -xfdq -e plan.yaml")
+    assert result.status == 0 and "was deleted during the run" in result.stderr
+    assert {"plan/plan.yaml", "resolved.json"} <= set(result.archive.files)
+    assert result.archive.events[-1]["type"] == "run_finished"
+    assert project.has(".fleetrun/.gitignore")
+    assert project.has(f".fleetrun/runs/{result.report['run']}/journal.db")
+
+
+@pytest.mark.parametrize(
+    "options", [["--junit", "plan.yaml"], ["--junit", "same", "--archive", "same"], ["--junit", "--json"]]
+)
+def test_report_never_takes_another_file(project, options):
+    result = project.run({"nodes": {"task": {"run": "touch ran"}}}, *options, report=False)
+    assert result.status == 2 and not project.has("ran")
+
+
+def test_small_hexadecimal_values_are_progress(project):
+    script = 'echo "got 0x0000000$FLEETRUN_ATTEMPT"; test "$FLEETRUN_ATTEMPT" = 4'
+    result = project.run_agent([say("done")], repair=5, verify=[{"run": ["sh", "-c", script]}])
+    assert (result.status, result.node["attempts"]) == (0, 4)
+
+
+def test_shell_values_in_a_case_and_in_arithmetic(project):
+    script = """echo "$(case a in a) echo '${{ params.n }}';; esac)" $(( ${{ params.n }} + 1 ))"""
+    assert project.run({"params": {"n": "010"}, "nodes": {"task": shell(script)}}).output() == "010 11"
+
+
+def test_empty_verify_does_not_drop_the_defaults(project):
+    result = project.run("defaults: {verify: {run: 'false'}}\nnodes:\n  task:\n    run: 'true'\n    verify:\n")
+    assert result.status == 2
