@@ -63,5 +63,5 @@ def test_shell_values_in_a_case_and_in_arithmetic(project):
 
 
 def test_empty_verify_does_not_drop_the_defaults(project):
-    result = project.run("defaults: {verify: {run: 'false'}}\nnodes:\n  task:\n    run: 'true'\n    verify:\n")
-    assert result.status == 2
+    plan = "defaults: {verify: {run: 'false'}}\nnodes:\n  task:\n    run: 'true'\n    verify:\n"
+    assert project.run(plan).status == 2
