@@ -13,8 +13,13 @@ G_GNUC_PRINTF(3, 4) static void refuse(struct verdict *verdict, const char *clau
     va_end(arguments);
 }
 
-static char *line_around(struct subject text, size_t at) {
-    enum { SHOWN = 200, BEFORE = 80 };
+static char *line_around(const struct observation *seen, size_t at) {
+    enum { SHOWN = 200, BEFORE = 80, NEAR = 16 << 10 };
+    struct subject text = seen->text;
+    size_t from = at - MIN(at, NEAR);
+    if (mask_finds(seen->mask,
+                   (struct subject){text.bytes + from, MIN(text.size - from, 2 * (size_t)NEAR), false}))
+        return g_strdup_printf("byte %zu", at); /* an excerpt might hold part of the secret */
     size_t start = at - MIN(at, BEFORE);
     const char *newline = text.size ? memrchr(text.bytes + start, '\n', at - start) : NULL;
     start = newline ? (size_t)(newline + 1 - text.bytes) : start;
@@ -24,28 +29,28 @@ static char *line_around(struct subject text, size_t at) {
 }
 
 static void judge_pattern(struct verdict *verdict, const char *what, const char *pattern, bool wanted,
-                          struct subject text) {
+                          const struct observation *seen) {
     if (!pattern || verdict->clause)
         return;
     g_autoptr(GError) error = NULL;
     g_autoptr(Regex) regex = regex_new(pattern, &error);
     size_t at = 0;
-    enum regex_result result = regex ? regex_search(regex, text, &at) : REGEX_GAVE_UP;
+    enum regex_result result = regex ? regex_search(regex, seen->text, &at) : REGEX_GAVE_UP;
     if (result == REGEX_GAVE_UP) {
         refuse(verdict, CLAUSE_BROKEN, "/%s/ could not be applied: %s", pattern,
                error ? error->message : "it backtracks too much on this text");
     } else if (wanted && result == REGEX_NO_MATCH) {
         refuse(verdict, "matches", "%s does not match /%s/", what, pattern);
     } else if (!wanted && result == REGEX_MATCH) {
-        g_autofree char *line = line_around(text, at);
+        g_autofree char *line = line_around(seen, at);
         refuse(verdict, "not_matches", "%s matches /%s/, at: %s", what, pattern, line);
     }
 }
 
 static void judge_patterns(struct verdict *verdict, const char *what, const struct ready_check *ready,
-                           struct subject text) {
-    judge_pattern(verdict, what, ready->matches, true, text);
-    judge_pattern(verdict, what, ready->not_matches, false, text);
+                           const struct observation *seen) {
+    judge_pattern(verdict, what, ready->matches, true, seen);
+    judge_pattern(verdict, what, ready->not_matches, false, seen);
 }
 
 static void judge_run(struct verdict *verdict, const struct ready_check *ready,
@@ -56,19 +61,19 @@ static void judge_run(struct verdict *verdict, const struct ready_check *ready,
         refuse(verdict, "exit", "exited with %d, not %ld", seen->exit, ready->check->exit);
     else if (seen->exit != ready->check->exit)
         refuse(verdict, "exit", "exited with %d", seen->exit);
-    judge_patterns(verdict, "its output", ready, seen->text);
+    judge_patterns(verdict, "its output", ready, seen);
 }
 
 static void judge_file(struct verdict *verdict, const struct ready_check *ready,
                        const struct observation *seen) {
     if (seen->mishap)
         refuse(verdict, "file", "%s: %s", ready->file, seen->mishap);
-    judge_patterns(verdict, ready->file, ready, seen->text);
+    judge_patterns(verdict, ready->file, ready, seen);
 }
 
 static void judge_output(struct verdict *verdict, const struct ready_check *ready,
                          const struct observation *seen) {
-    judge_patterns(verdict, "the output", ready, seen->text);
+    judge_patterns(verdict, "the output", ready, seen);
 }
 
 static void judge_verdict(struct verdict *verdict, G_GNUC_UNUSED const struct ready_check *ready,
@@ -105,8 +110,11 @@ struct verdict check_judge(const struct ready_check *ready, const struct observa
     trimmed.text.size = text_size_less_newlines(seen->text.bytes, seen->text.size);
     kinds[ready->check->kind].judge(&verdict, ready, &trimmed);
     if (verdict.clause) {
-        verdict.evidence = evidence_excerpt(trimmed.text);
-        verdict.digest = evidence_digest(trimmed.text);
+        g_autoptr(GString) masked =
+            seen->mask ? mask_ends(seen->mask, trimmed.text, EVIDENCE_SEARCHED) : NULL;
+        struct subject shown = masked ? (struct subject){masked->str, masked->len, false} : trimmed.text;
+        verdict.evidence = evidence_excerpt(shown);
+        verdict.digest = evidence_digest(shown);
     }
     return verdict;
 }
@@ -126,7 +134,8 @@ static bool fill(char **field, const char *template, enum template_kind kind, st
 bool check_prepare(const struct check *check, struct scope *scope, struct ready_check *ready,
                    GError **error) {
     g_autofree char *name = scope_text(scope, check->name, NULL);
-    *ready = (struct ready_check){.check = check, .name = text_one_line(name ?: check->name, 200)};
+    *ready = (struct ready_check){.check = check,
+                                  .name = g_strdelimit(g_strdup(name ?: check->name), "\r\n", ' ')};
     return fill(&ready->file, check->file, TEMPLATE_TEXT, scope, error) &&
            fill(&ready->matches, check->matches, TEMPLATE_REGEX, scope, error) &&
            fill(&ready->not_matches, check->not_matches, TEMPLATE_REGEX, scope, error);

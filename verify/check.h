@@ -4,7 +4,7 @@
 
 #include "spec/plan/scope.h"
 #include "spec/text/digest.h"
-#include "spec/text/regex.h"
+#include "spec/text/mask.h"
 
 /* The clause of a check that could not be carried out, which says nothing about the work. */
 #define CLAUSE_BROKEN "broken"
@@ -23,7 +23,8 @@ void ready_check_clear(struct ready_check *ready);
 const char *check_kind_name(enum check_kind kind);
 
 struct observation {
-    struct subject text; /* the command's stdout and stderr, the file's content, or the node's output */
+    struct subject text;     /* the command's stdout and stderr, the file's content, or the node's output */
+    const struct mask *mask; /* for what is quoted of it */
     int exit;
     const char *mishap; /* how a command ended other than by exiting, or why a file could not be read */
 };

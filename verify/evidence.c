@@ -9,7 +9,6 @@ enum {
     TAIL_SIZE = 2500,
     LINE_SIZE = 400,
     LINES_AFTER_ERROR = 2,
-    SEARCHED_SIZE = 4 << 20,
 };
 
 static const char error_words[] =
@@ -44,7 +43,7 @@ char *evidence_excerpt(struct subject output) {
     if (size <= ERRORS_SIZE + TAIL_SIZE)
         return text_excerpt(output.bytes, size, size, 0);
     GString *out = g_string_new(NULL);
-    struct subject searched = {output.bytes, MIN(size - TAIL_SIZE, SEARCHED_SIZE), false};
+    struct subject searched = {output.bytes, MIN(size - TAIL_SIZE, EVIDENCE_SEARCHED), false};
     for (size_t at = 0, found; out->len < ERRORS_SIZE;) {
         struct subject rest = {searched.bytes + at, searched.size - at, false};
         if (regex_search(compiled(error_words, &slot), rest, &found) != REGEX_MATCH)
@@ -63,7 +62,7 @@ char *evidence_excerpt(struct subject output) {
 
 struct digest evidence_digest(struct subject output) {
     static gsize slot;
-    size_t skipped = output.size - MIN(output.size, SEARCHED_SIZE);
+    size_t skipped = output.size - MIN(output.size, EVIDENCE_SEARCHED);
     struct subject end = {output.size ? output.bytes + skipped : "", output.size - skipped, false};
     g_autoptr(GString) steady = regex_remove_all(compiled(noise, &slot), end);
     return digest_of(steady->str, steady->len);

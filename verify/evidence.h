@@ -4,6 +4,9 @@
 #include "spec/text/digest.h"
 #include "spec/text/regex.h"
 
+/* How much of each end of an output is looked at. */
+enum { EVIDENCE_SEARCHED = 1 << 20 };
+
 /* All of a short output. Of a long one, the lines that speak of errors, and then its end. */
 char *evidence_excerpt(struct subject output);
 

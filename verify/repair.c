@@ -38,20 +38,38 @@ static struct digest fingerprint(const struct attempt_state *attempt) {
     return evidence_digest((struct subject){detail->str, detail->len, false});
 }
 
+gint64 retry_number(const struct attempt_state *last) {
+    if (!crashed(last) || last->problem.code == ERROR_SPAWN_FAILED)
+        return 0;
+    gint64 number = 1;
+    for (; last; last = last->previous)
+        number += g_strcmp0(last->kind, ATTEMPT_RETRY) == 0;
+    return number;
+}
+
+const struct attempt_state *repair_subject(const struct attempt_state *attempt) {
+    while (attempt->previous && g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0)
+        attempt = attempt->previous;
+    return attempt->previous;
+}
+
 static bool failed_this_way_before(const struct attempt_state *last) {
     struct digest latest = fingerprint(last);
-    for (const struct attempt_state *earlier = last->previous; earlier; earlier = earlier->previous)
+    for (const struct attempt_state *earlier = repair_subject(last); earlier;
+         earlier = repair_subject(earlier))
         if (strcmp(fingerprint(earlier).hex, latest.hex) == 0)
             return true;
     return false;
 }
 
 enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last) {
-    gint64 attempts = 1, tokens = last->usage.input_tokens + last->usage.output_tokens;
-    for (const struct attempt_state *attempt = last->previous; attempt; attempt = attempt->previous) {
+    gint64 attempts = 1;
+    for (const struct attempt_state *earlier = repair_subject(last); earlier;
+         earlier = repair_subject(earlier))
         attempts++;
+    gint64 tokens = last->usage.input_tokens + last->usage.output_tokens;
+    for (const struct attempt_state *attempt = last->previous; attempt; attempt = attempt->previous)
         tokens += attempt->usage.input_tokens + attempt->usage.output_tokens;
-    }
     if (last->problem.code == ERROR_NONE)
         return STOP_OK;
     if (crashed(last) && policy->mode != REPAIR_ALL)
@@ -72,7 +90,7 @@ const char *repair_hint(enum stop_reason reason) {
             "no check found fault with this agent's own work, so it has nothing to correct; "
             "mend what the error names",
         [STOP_NOT_GOVERNED] = "a crash is no evidence to correct the work with; mend its cause, or set "
-                              "`repair: {attempts: 3, mode: all}`",
+                              "`retries`, or `repair: {attempts: 3, mode: all}`",
         [STOP_NO_PROGRESS] =
             "it failed the same way twice; make the prompt or the check's output more specific, "
             "or use another agent",

@@ -4,6 +4,12 @@
 #include "spec/plan/plan.h"
 #include "spec/trace/state.h"
 
+/* Which of the node's retries would follow `last`, from 1; 0 if it failed in no way that a retry could help.
+ */
+gint64 retry_number(const struct attempt_state *last);
+/* The refused attempt that this one corrects, or NULL. A retry corrects what the try before it did. */
+const struct attempt_state *repair_subject(const struct attempt_state *attempt);
+
 /* STOP_NOT_YET if there should be another attempt after `last`. */
 enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last);
 

@@ -22,8 +22,7 @@ static void prepare_process(void) {
 
 int main(int argc, char **argv) {
     prepare_process();
-    g_set_prgname("fleetrun");
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts("fleetrun " FLEETRUN_VERSION) < 0;
-    return command_run(argc, argv);
+    return cli_dispatch(argc, argv);
 }

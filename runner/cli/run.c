@@ -1,137 +1,145 @@
-/* `fleetrun PLAN`: loads the plan, runs it, and writes its reports and its archive. */
-#include "runner/cli/cli.h"
-
+/* `fleetrun PLAN` and `fleetrun resume`: load the plan, run it, and write its reports and its archive. */
+#include "runner/cli/lookup.h"
+#include "runner/cli/outputs.h"
 #include "runner/engine/begin.h"
 #include "runner/report/console.h"
 #include "runner/report/report.h"
 #include "runner/store/archive.h"
-#include "runner/store/files.h"
+#include "spec/plan/secrets.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-typedef struct arguments {
-    char *jobs, *fleet, *junit, *archive;
-    GStrv params;
-    gboolean fail_fast, json;
-} Arguments;
+typedef struct session {
+    char *jobs, *fleet, *project;
+    GStrv pairs;
+    gboolean fail_fast;
+    struct outputs outputs;
 
-static void arguments_clear(struct arguments *arguments) {
-    g_free(arguments->jobs);
-    g_free(arguments->fleet);
-    g_free(arguments->junit);
-    g_free(arguments->archive);
-    g_strfreev(arguments->params);
+    char *plan_path;
+    json_t *params;
+    struct run_options options;
+    struct plan *plan;
+    struct mask *mask;
+    struct run_folder *folder;
+    struct recorder *recorder;
+} Session;
+
+static void session_clear(struct session *session) {
+    g_clear_pointer(&session->recorder, recorder_free);
+    g_clear_pointer(&session->folder, run_folder_free);
+    cli_mask_errors(NULL);
+    g_clear_pointer(&session->mask, mask_free);
+    g_clear_pointer(&session->plan, plan_free);
+    json_decref(session->params);
+    outputs_clear(&session->outputs);
+    g_strfreev(session->pairs);
+    g_free(session->plan_path);
+    g_free(session->project);
+    g_free(session->fleet);
+    g_free(session->jobs);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
-static bool read_params(GStrv pairs, json_t *params) {
-    for (; pairs && *pairs; pairs++) {
-        const char *equals = strchr(*pairs, '=');
-        if (!equals ||
-            json_object_setn_new(params, *pairs, (size_t)(equals - *pairs), json_string(equals + 1)) != 0)
-            return !cli_fail(EXIT_USAGE, "cannot read the param '%s'" HINT "write -p NAME=VALUE, in UTF-8",
-                             *pairs);
+#define RUN_OPTIONS(session)                                                                                 \
+    {"jobs",                                                                                                 \
+     'j',                                                                                                    \
+     0,                                                                                                      \
+     G_OPTION_ARG_FILENAME,                                                                                  \
+     &(session).jobs,                                                                                        \
+     "Run at most N nodes at once (default: the plan's concurrency, or the cores)",                          \
+     "N"},                                                                                                   \
+        {"param",     'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &(session).pairs, "Set one of the plan's params", \
+         "NAME=VALUE"},                                                                                      \
+        {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &(session).fleet, "Use this fleet in place of the plan's",    \
+         "FILE"},                                                                                            \
+        {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &(session).fail_fast, "Stop everything at the first failure", \
+         NULL},                                                                                              \
+        OUTPUT_OPTIONS((session).outputs)
+
+static bool read_options(struct session *session) {
+    session->params = json_object();
+    for (GStrv pair = session->pairs; pair && *pair; pair++) {
+        size_t name = strcspn(*pair, "=");
+        if (!(*pair)[name] ||
+            json_object_setn_new(session->params, *pair, name, json_string(*pair + name + 1)) != 0)
+            return !cli_fail(EXIT_USAGE, "cannot read the param '%.*s'" HINT "write -p NAME=VALUE, in UTF-8",
+                             (int)name, *pair);
     }
-    return true;
-}
-
-static bool read_options(const struct arguments *arguments, struct run_options *options) {
     gint64 jobs = 0;
-    if (arguments->jobs && !g_ascii_string_to_signed(arguments->jobs, 10, 1, G_MAXINT, &jobs, NULL))
+    if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
         return !cli_fail(EXIT_USAGE, "'%s' is not a number of jobs" HINT "give -j a whole number, 1 or more",
-                         arguments->jobs);
-    *options = (struct run_options){(int)jobs, arguments->fail_fast};
+                         session->jobs);
+    session->options = (struct run_options){(int)jobs, session->fail_fast};
     return true;
 }
 
-static struct plan *load(const struct plan_request *request) {
+static struct plan_request request_of(const struct session *session) {
+    return (struct plan_request){session->plan_path, session->fleet, session->params};
+}
+
+static bool load(struct session *session) {
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
-    struct plan *plan = plan_load(request, diagnostics);
-    g_autofree char *errors = plan ? NULL : diagnostics_render(diagnostics);
+    struct plan_request request = request_of(session);
+    session->plan = plan_load(&request, diagnostics);
+    session->mask = secrets_mask(session->plan);
+    cli_mask_errors(session->mask);
+    g_autofree char *errors = session->plan ? NULL : diagnostics_render(diagnostics);
     if (errors)
-        (void)fputs(errors, stderr);
-    return plan;
+        cli_print_error(errors);
+    return session->plan && outputs_check(&session->outputs, session->plan);
 }
 
-static bool check_destinations(const struct arguments *arguments, const struct plan *plan) {
-    const char *destinations[] = {arguments->junit, arguments->archive};
-    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < plan->sources->len; i++)
-        g_hash_table_add(taken, g_strdup(((const struct source *)plan->sources->pdata[i])->path));
-    for (size_t i = 0; i < G_N_ELEMENTS(destinations); i++) {
-        const char *path = destinations[i];
-        if (path && (!*path || *path == '-' || g_file_test(path, G_FILE_TEST_IS_DIR)))
-            return !cli_fail(EXIT_USAGE, "'%s' is no file to write a report to" HINT "give a file's path",
-                             path);
-        if (path && !g_hash_table_add(taken, g_canonicalize_filename(path, NULL)))
-            return !cli_fail(
-                EXIT_USAGE,
-                "%s is part of the plan, or another report" HINT "give each report a file of its own", path);
-    }
-    return true;
-}
-
-/* Prints an error, if there is one, and goes on: one output that cannot be written must not cost the others.
- */
-static bool tell(bool ok, GError **error) {
-    if (!ok)
-        cli_fail(EXIT_FAULT, "%s", (*error)->message);
-    g_clear_error(error);
-    return ok;
-}
-
-static bool deliver(const struct arguments *arguments, const struct run_folder *folder,
-                    struct recorder *recorder, FILE *console) {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *report = g_build_filename(folder->path, STORE_REPORT, NULL);
-    bool ok = !arguments->junit ||
-              tell(report_save(report_junit, recorder->state, arguments->junit, &error), &error);
-    bool archived = !recorder->failure && tell(report_save(report_json, recorder->state, report, &error) &&
-                                                   archive_run(folder, recorder->journal, &error),
-                                               &error);
-    if (archived) {
-        g_autofree char *shown = cli_show_path(folder->archive);
-        (void)fprintf(console, "archive: %s\n", shown);
-        ok &= !arguments->archive || tell(files_copy(folder->archive, arguments->archive, &error), &error);
-    }
-    if (arguments->json) {
-        (void)fflush(console);
-        report_json(recorder->state, stdout);
-        /* A reader that has seen enough and left is no fault. */
-        ok &= tell((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
-                       fail_errno(&error, "cannot print the report"),
-                   &error);
-    }
-    return ok && archived;
-}
-
-static int run_plan(const struct arguments *arguments, const struct plan_request *request,
-                    const struct run_options *options) {
-    g_autoptr(Plan) plan = load(request);
-    if (!plan || !check_destinations(arguments, plan))
-        return EXIT_USAGE;
-    g_autoptr(GError) error = NULL;
-    g_autofree char *root = store_project_root(plan->folder);
-    g_autoptr(RunFolder) folder = store_create_run(root, &error);
-    g_autoptr(Recorder) recorder = folder ? recorder_open(folder->journal, JOURNAL_CREATE, &error) : NULL;
-    if (!recorder || !begin_run(plan, request, options, folder, recorder, &error))
-        return cli_fail(EXIT_FAULT, "%s", error->message);
-
-    FILE *console = arguments->json ? stderr : stdout;
-    recorder->observer = console_observer(console);
-    int signal = 0;
-    bool ok = tell(engine_run(plan, folder, recorder, options, &signal, &error), &error);
-    if (ok && access(folder->journal, F_OK) != 0) {
+static bool keep_record(struct session *session, GError **error) {
+    const struct run_folder *folder = session->folder;
+    if (access(folder->journal, F_OK) != 0) {
         (void)fputs("fleetrun: warning: " STORE_FOLDER
                     " was deleted during the run, and with it the logs so far" HINT
                     "keep it with `git clean -e /" STORE_FOLDER "`\n",
                     stderr);
-        ok = tell(restore_run(plan, folder, recorder, &error), &error);
+        if (!restore_run(session->plan, folder, session->recorder, error))
+            return false;
     }
-    if (!deliver(arguments, folder, recorder, console) || !ok)
+    g_autofree char *report = g_build_filename(folder->path, STORE_REPORT, NULL);
+    return report_save(report_json, session->recorder->state, report, error) &&
+           archive_run(folder, session->recorder->journal, error);
+}
+
+static void print_where(const struct session *session, FILE *out, bool archived) {
+    g_autofree char *archive = cli_show_path(session->folder->archive), *nearest = lookup_root(NULL);
+    g_autofree char *root = cli_show_path(session->folder->root), *quoted = g_shell_quote(root);
+    bool here = g_str_equal(nearest, session->folder->root);
+    if (archived)
+        (void)fprintf(out, "archive: %s\n", archive);
+    if (session->recorder->state->status != STATUS_PASSED)
+        (void)fprintf(out, "to go on: fleetrun resume %s%s%s\n", session->folder->id, here ? "" : " -C ",
+                      here ? "" : quoted);
+    (void)fflush(out);
+}
+
+static int carry_out(struct session *session) {
+    g_autoptr(GError) error = NULL;
+    struct recorder *recorder = session->recorder;
+    struct plan_request request = request_of(session);
+    FILE *out = session->outputs.json ? stderr : stdout;
+    g_autoptr(Console) console = console_new(out);
+    recorder->mask = session->mask;
+    recorder->observer = console_observer(console);
+    int signal = 0;
+    bool ok =
+        engine_run(session->plan, &request, session->folder, recorder, &session->options, &signal, &error);
+    recorder->observer = (struct observer){0};
+    g_autoptr(GError) archive_error = NULL;
+    bool ended = recorder->state->seq && recorder->state->status != STATUS_RUNNING;
+    bool archived = ended && !recorder->failure && keep_record(session, &archive_error);
+    g_clear_pointer(&console, console_free);
+    cli_tell(ok, &error);
+    cli_tell(!archive_error, &archive_error);
+    if (!ended)
+        return EXIT_FAULT;
+    print_where(session, out, archived);
+    if (!outputs_write(&session->outputs, recorder->state, archived ? session->folder->archive : NULL) ||
+        !ok || !archived)
         return EXIT_FAULT;
     if (signal)
         return EXIT_SIGNAL_BASE + signal;
@@ -139,28 +147,67 @@ static int run_plan(const struct arguments *arguments, const struct plan_request
 }
 
 int command_run(int argc, char **argv) {
-    g_auto(Arguments) arguments = {0};
-    const GOptionEntry entries[] = {
-        {"jobs", 'j', 0, G_OPTION_ARG_FILENAME, &arguments.jobs,
-         "Run at most N nodes at once (default: the plan's concurrency, or the cores)", "N"},
-        {"param", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments.params, "Set one of the plan's params",
-         "NAME=VALUE"},
-        {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &arguments.fleet, "Use this fleet in place of the plan's",
-         "FILE"},
-        {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &arguments.fail_fast, "Stop everything at the first failure",
-         NULL},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &arguments.json, "Print the report as JSON; the log goes to stderr",
-         NULL},
-        {"junit", 0, 0, G_OPTION_ARG_FILENAME, &arguments.junit, "Write the report as JUnit XML", "FILE"},
-        {"archive", 0, 0, G_OPTION_ARG_FILENAME, &arguments.archive, "Copy the run's archive here", "FILE"},
-        G_OPTION_ENTRY_NULL,
-    };
-    const struct usage_text usage = {
-        "PLAN", "Runs a plan: a graph of commands and agents, judged by its checks.", 1, 1};
-    g_autoptr(json_t) params = json_object();
-    struct run_options options;
-    if (!cli_parse(&argc, &argv, entries, usage) || !read_params(arguments.params, params) ||
-        !read_options(&arguments, &options))
+    g_auto(Session) session = {0};
+    const GOptionEntry entries[] = {RUN_OPTIONS(session), G_OPTION_ENTRY_NULL};
+    g_autofree char *summary = cli_overview();
+    if (!cli_parse(&argc, &argv, entries, (struct usage_text){"PLAN", summary, 1, 1}) ||
+        !read_options(&session))
         return EXIT_USAGE;
-    return run_plan(&arguments, &(struct plan_request){argv[1], arguments.fleet, params}, &options);
+    session.plan_path = g_strdup(argv[1]);
+    if (!load(&session))
+        return EXIT_USAGE;
+    engine_hold_signals();
+    g_autoptr(GError) error = NULL;
+    g_autofree char *root = store_nearest(session.plan->folder, (const char *[]){".git", NULL});
+    session.folder = store_create_run(root, &error);
+    session.recorder = session.folder ? recorder_open(session.folder->journal, JOURNAL_CREATE, &error) : NULL;
+    return session.recorder ? carry_out(&session) : cli_fail(EXIT_FAULT, "%s", error->message);
+}
+
+/* Whatever the command line leaves open is as it was. */
+static bool recall_request(struct session *session, const json_t *before) {
+    const char *root = session->folder->root, *fleet = json_text(before, "fleet"), *name;
+    session->plan_path = g_canonicalize_filename(json_text(before, "plan") ?: "", root);
+    if (!session->fleet && fleet)
+        session->fleet = g_canonicalize_filename(fleet, root);
+    session->options.jobs = session->options.jobs ?: (int)CLAMP(json_count(before, "jobs"), 0, G_MAXINT);
+    session->options.fail_fast |= json_flag(before, "fail_fast");
+    json_t *value;
+    json_object_foreach(json_object_get(before, "given"), name, value) {
+        if (json_object_get(session->params, name))
+            continue;
+        if (!json_is_string(value))
+            return !cli_fail(EXIT_USAGE,
+                             "the param '%s' held a secret, so it was not stored" HINT
+                             "pass -p %s=VALUE again",
+                             name, name);
+        json_object_set(session->params, name, value);
+    }
+    return true;
+}
+
+int command_resume(int argc, char **argv) {
+    g_auto(Session) session = {0};
+    const GOptionEntry entries[] = {RUN_OPTIONS(session), PROJECT_OPTION(session.project),
+                                    G_OPTION_ENTRY_NULL};
+    const struct usage_text usage = {
+        "[RUN]",
+        "Goes on with the latest or the named run, under its plan as it is now.\n"
+        "What passed is kept, unless its definition changed or it follows a node that runs again.",
+        0, 1};
+    if (!cli_parse(&argc, &argv, entries, usage) || !read_options(&session))
+        return EXIT_USAGE;
+    session.folder = lookup_run(session.project, argv[1]);
+    if (!session.folder)
+        return EXIT_USAGE;
+    g_autoptr(GError) error = NULL;
+    if (!store_lock(session.folder, &error))
+        return cli_fail(store_runner(session.folder) ? EXIT_USAGE : EXIT_FAULT, "%s", error->message);
+    session.recorder = recorder_open(session.folder->journal, JOURNAL_APPEND, &error);
+    if (!session.recorder)
+        return cli_fail(EXIT_FAULT, "%s", error->message);
+    if (!recall_request(&session, session.recorder->state->request) || !load(&session))
+        return EXIT_USAGE;
+    engine_hold_signals();
+    return carry_out(&session);
 }

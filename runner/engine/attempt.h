@@ -22,11 +22,15 @@ struct attempt {
     const char *message;
     struct process *process; /* the one running now, or NULL */
     const char *dir;
-    struct subject output; /* all of it, once the work is over */
+    struct subject output; /* all of it and unmasked, once the work is over */
+    GError *save_error;
 };
 
 /* Calls `done` after the attempt's last event, perhaps before returning. */
-void attempt_start(struct run *run, const struct node *node, attempt_done *done);
+void attempt_start(struct run *run, const struct node *node, const char *kind, attempt_done *done);
+/* The same, but takes up the node's latest attempt after its work, which is not done again. */
+void attempt_resume(struct run *run, const struct node *node, attempt_done *done);
+bool attempt_can_resume(const struct run *run, const struct node *node);
 /* Hastens the end of an attempt in a halted run. Never ends it within the call. */
 void attempt_stop(struct attempt *attempt, gint64 grace);
 
@@ -39,7 +43,7 @@ void attempt_fail(struct attempt *attempt, enum error_code code, const char *for
 void attempt_fault(struct attempt *attempt, GError *error);
 struct log *attempt_log(struct attempt *attempt, const char *suffix);
 void attempt_write_log(struct attempt *attempt, struct log *log, const char *bytes, size_t size);
-struct subject attempt_finish_log(struct attempt *attempt, struct log *log);
+struct logged attempt_finish_log(struct attempt *attempt, struct log *log);
 
 void stage_work(struct attempt *attempt);   /* work.c */
 void stage_verify(struct attempt *attempt); /* checking.c */

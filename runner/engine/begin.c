@@ -1,5 +1,6 @@
 #include "runner/engine/begin.h"
 
+#include "runner/engine/resume.h"
 #include "runner/store/files.h"
 #include "spec/plan/definition.h"
 #include "spec/text/text.h"
@@ -15,14 +16,18 @@ static json_t *path_from_root(const struct run_folder *folder, const char *path)
 }
 
 /* A file from outside the project goes under its position, since its name alone may be taken. */
-static bool keep_sources(const struct plan *plan, const struct run_folder *folder, GError **error) {
+static bool keep_sources(const struct plan *plan, const struct run_folder *folder, const struct mask *mask,
+                         GError **error) {
     for (guint i = 0; i < plan->sources->len; i++) {
         const struct source *source = plan->sources->pdata[i];
         const char *inside = path_within(folder->root, source->path);
         g_autofree char *name = inside ? g_utf8_make_valid(inside, -1)
                                        : g_strdup_printf("outside/%u%s", i, strrchr(source->path, '/'));
         g_autofree char *path = g_build_filename(folder->path, "plan", name, NULL);
-        if (!files_write(path, g_bytes_get_data(source->bytes, NULL), g_bytes_get_size(source->bytes), error))
+        g_autofree char *masked = mask_text(mask, source->text);
+        gsize size = masked ? strlen(masked) : 0;
+        const char *bytes = masked ?: g_bytes_get_data(source->bytes, &size);
+        if (!files_write(path, bytes, size, error))
             return false;
     }
     return true;
@@ -38,29 +43,56 @@ static bool keep_resolved(const struct run_state *state, const struct run_folder
         json_put(g_string_append(out, i ? ",\n" : ""), node->id, node->definition);
     }
     g_string_append(out, "\n}}\n");
-    g_autofree char *path = g_build_filename(folder->path, "resolved.json", NULL);
+    g_autofree char *path = g_build_filename(folder->path, STORE_RESOLVED, NULL);
     return files_write(path, out->str, out->len, error);
 }
 
+/* A param that holds a secret is recorded as null, so that a resume asks for it and never runs with ***. */
+static json_t *describe_given(json_t *params, const struct mask *mask) {
+    json_t *given = json_object(), *value;
+    const char *name;
+    json_object_foreach(params, name, value) {
+        g_autoptr(json_t) masked = mask_json(mask, value);
+        json_object_set(given, name, masked ? json_null() : value);
+    }
+    return given;
+}
+
+static bool has_agents(const struct plan *plan) {
+    for (int i = 0; i < plan->n_nodes; i++)
+        if (plan->nodes[i].prompt)
+            return true;
+    return false;
+}
+
 bool begin_run(const struct plan *plan, const struct plan_request *request, const struct run_options *options,
-               const struct run_folder *folder, struct recorder *recorder, GError **error) {
-    g_autoptr(json_t) asked = json_pack(
-        "{ss so so* sO sO* si sb}", "fleetrun", FLEETRUN_VERSION, "plan",
-        path_from_root(folder, request->path), "fleet", path_from_root(folder, request->fleet), "params",
-        plan->params, "given", request->params, "jobs", options->jobs, "fail_fast", options->fail_fast);
-    record(recorder,
-           &(struct event){.type = EVENT_RUN_STARTED, .id = folder->id, .name = plan->name, .data = asked});
-    for (int i = 0; i < plan->n_nodes; i++) {
+               const char *mark, const struct run_folder *folder, struct recorder *recorder, GError **error) {
+    bool resumes = recorder->state->seq > 0;
+    g_autoptr(json_t) asked =
+        json_pack("{ss so so* so so si sb ss}", "fleetrun", FLEETRUN_VERSION, "plan",
+                  path_from_root(folder, request->path), "fleet", path_from_root(folder, request->fleet),
+                  "params", mask_json(recorder->mask, plan->params) ?: json_incref(plan->params), "given",
+                  describe_given(request->params, recorder->mask), "jobs", options->jobs, "fail_fast",
+                  options->fail_fast, "mark", mark);
+    record(recorder, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
+                                     .id = folder->id,
+                                     .name = plan->name,
+                                     .data = asked});
+    if (resumes)
+        resume_nodes(plan, recorder);
+    for (int i = 0; !resumes && i < plan->n_nodes; i++) {
         g_autoptr(json_t) definition = node_definition(plan, &plan->nodes[i]);
         record(recorder,
                &(struct event){.type = EVENT_NODE_PLANNED, .node = plan->nodes[i].id, .data = definition});
     }
-    return recorder_commit(recorder, error) && keep_sources(plan, folder, error) &&
-           keep_resolved(recorder->state, folder, error);
+    /* Commands alone don't wait for the disk: their own outputs would not outlast a power cut either. */
+    return recorder_commit(recorder, error) && keep_sources(plan, folder, recorder->mask, error) &&
+           keep_resolved(recorder->state, folder, error) &&
+           (!has_agents(plan) || journal_make_durable(recorder->journal, error));
 }
 
 bool restore_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
                  GError **error) {
-    return store_hide_from_git(folder->root, error) && keep_sources(plan, folder, error) &&
+    return store_hide_from_git(folder->root, error) && keep_sources(plan, folder, recorder->mask, error) &&
            keep_resolved(recorder->state, folder, error) && journal_restore(recorder->journal, error);
 }

@@ -87,7 +87,7 @@ static void on_end(void *data, const struct process_result *result) {
     struct checking *checking = data;
     struct attempt *attempt = checking->attempt;
     attempt->process = NULL;
-    checking->seen.text = attempt_finish_log(attempt, checking->log);
+    checking->seen.text = attempt_finish_log(attempt, checking->log).raw;
     checking->seen.exit = result->exit;
     if (result->signal || result->ending != ENDED_BY_ITSELF)
         checking->seen.mishap = arena_take(attempt->arena, process_describe(result, &checking->launch));
@@ -125,7 +125,7 @@ static void next_check(struct checking *checking) {
     }
     const struct check *check = &attempt->node->verify.items[checking->index];
     g_autoptr(GError) error = NULL;
-    checking->seen = (struct observation){0};
+    checking->seen = (struct observation){.mask = attempt->run->recorder->mask};
     if (!check_prepare(check, &attempt->scope, &checking->ready, &error) ||
         (check->kind == CHECK_RUN && !start_command(checking, check, &error))) {
         checking->verdict = (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(error->message)};

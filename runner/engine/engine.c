@@ -1,7 +1,9 @@
 #include "runner/engine/attempt.h"
 
+#include "runner/engine/begin.h"
 #include "runner/store/history.h"
 #include "spec/text/failure.h"
+#include "spec/text/quantity.h"
 
 #include <glib-unix.h>
 #include <string.h>
@@ -31,6 +33,9 @@ void run_halt(struct run *run, const char *reason, gint64 grace) {
     g_hash_table_iter_init(&attempts, run->attempts);
     for (void *attempt; g_hash_table_iter_next(&attempts, &attempt, NULL);)
         attempt_stop(attempt, grace);
+    g_autoptr(GList) timers = g_hash_table_get_values(run->sleepers);
+    for (const GList *timer = timers; timer; timer = timer->next)
+        g_source_remove(GPOINTER_TO_UINT(timer->data));
 }
 
 void run_fault(struct run *run, GError *error) {
@@ -52,13 +57,22 @@ static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *da
     if (read(fd, &received, sizeof received) != sizeof received)
         return G_SOURCE_CONTINUE;
     g_autofree char *reason = g_strdup_printf("cancelled by SIG%s", sigabbrev_np((int)received.ssi_signo));
-    run_halt(run, reason, run->signal ? 0 : PROCESS_GRACE);
+    run->forced = run->signal;
+    run_halt(run, reason, run->forced ? 0 : PROCESS_GRACE);
     run->signal = run->signal ?: (int)received.ssi_signo;
     return G_SOURCE_CONTINUE;
 }
 
-/* They stay blocked after the run, so that one cannot cut the reports short. */
-static int catch_signals(void) {
+static gboolean on_run_timeout(void *data) {
+    struct run *run = data;
+    g_autofree char *reason =
+        g_strdup_printf("the run reached its time limit of %s", duration_format(run->plan->timeout).text);
+    run->timed_out = !run->halt_reason;
+    run_halt(run, reason, PROCESS_GRACE);
+    return G_SOURCE_REMOVE;
+}
+
+static sigset_t stopping_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
@@ -66,8 +80,12 @@ static int catch_signals(void) {
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+void engine_hold_signals(void) {
+    sigset_t signals = stopping_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 struct estimates {
@@ -94,14 +112,15 @@ static struct schedule *plan_schedule(const struct run *run) {
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
-        tasks[i] = (struct schedule_task){node->needs, node->n_needs, tasks[i].duration ?: guess};
+        tasks[i] = (struct schedule_task){node->needs, node->n_needs, tasks[i].duration ?: guess,
+                                          run_node_state(run, node)->status != STATUS_PENDING};
     }
-    return schedule_new(
-        &(struct schedule_graph){tasks, plan->order, plan->n_nodes, (int)MIN(jobs, plan->n_nodes)});
+    return schedule_new(&(struct schedule_graph){tasks, plan->order, plan->n_nodes,
+                                                 supervisor_make_room((int)MIN(jobs, plan->n_nodes))});
 }
 
 static enum status final_status(const struct run *run) {
-    bool passed = !run->fault;
+    bool passed = !run->fault && !run->timed_out;
     for (guint i = 0; i < run->state->nodes->len; i++) {
         const struct node_state *node = run->state->nodes->pdata[i];
         passed &= node->status == STATUS_PASSED || (node->status == STATUS_FAILED && node->allow_failure);
@@ -112,36 +131,54 @@ static enum status final_status(const struct run *run) {
 }
 
 static void loop_until_done(struct run *run) {
-    int signals = catch_signals();
+    sigset_t stopping = stopping_signals();
+    int signals = signalfd(-1, &stopping, SFD_CLOEXEC | SFD_NONBLOCK);
     guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, run, NULL);
+    g_autoptr(GSource) limit = g_timeout_source_new(G_MAXUINT);
+    g_source_set_callback(limit, on_run_timeout, run, NULL);
+    g_source_set_ready_time(limit, run->plan->timeout ? g_get_monotonic_time() + run->plan->timeout : -1);
+    g_source_attach(limit, NULL);
+    on_signal(signals, G_IO_IN, run); /* one may have come while the run was being set up */
     for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
         g_main_context_iteration(NULL, true);
+    g_source_destroy(limit);
     g_source_remove(watch);
     close(signals);
 }
 
-bool engine_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
-                const struct run_options *options, int *signal, GError **error) {
+static void run_nodes(struct run *run) {
+    g_autoptr(GHashTable) attempts = run->attempts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) sleepers = run->sleepers = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) outputs = run->secret_outputs =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    run->schedule = plan_schedule(run);
+    run->recorder->on_failure = on_journal_failure;
+    run->recorder->failure_data = run;
+    loop_until_done(run);
+    run->recorder->on_failure = NULL;
+    recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
+    schedule_free(run->schedule);
+}
+
+bool engine_run(const struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
+                struct recorder *recorder, const struct run_options *options, int *signal, GError **error) {
     struct run run = {
         .plan = plan, .folder = folder, .options = options, .recorder = recorder, .state = recorder->state};
+    supervisor_sweep(json_text(run.state->request, "mark"));
     run.supervisor = supervisor_new(error);
     if (!run.supervisor)
         return false;
-    run.schedule = plan_schedule(&run);
-    run.attempts = g_hash_table_new(NULL, NULL);
-    recorder->on_failure = on_journal_failure;
-    recorder->failure_data = &run;
-
-    loop_until_done(&run);
-    recorder_commit(recorder, NULL);
-    supervisor_free(run.supervisor);
+    bool begun = begin_run(plan, request, options, supervisor_mark(run.supervisor), folder, recorder, error);
+    if (begun)
+        run_nodes(&run);
+    supervisor_free(run.supervisor, run.forced ? 0 : PROCESS_GRACE);
+    if (!begun)
+        return false;
     record(recorder, &(struct event){.type = EVENT_RUN_FINISHED,
                                      .status = status_names[final_status(&run)],
-                                     .text = run.halt_reason});
-    recorder->on_failure = NULL;
+                                     .text = run.halt_reason,
+                                     .duration = run.state->duration});
     recorder_commit(recorder, run.fault ? NULL : &run.fault);
-    g_hash_table_unref(run.attempts);
-    schedule_free(run.schedule);
     g_free(run.halt_reason);
     *signal = run.signal;
     if (run.fault)

@@ -10,7 +10,11 @@ struct run_options {
     bool fail_fast;
 };
 
-/* Runs the nodes that `recorder` holds as pending, and records the run's end. *signal is the one that
- * cancelled it, or 0. False if fleetrun itself could not go on. */
-bool engine_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
-                const struct run_options *options, int *signal, GError **error);
+/* Keeps SIGINT, SIGTERM and SIGHUP for engine_run. They stay held after it, so none cuts the reports short.
+ */
+void engine_hold_signals(void);
+
+/* Begins the run, or goes on with the one that `recorder` holds, and records it to its end.
+ * *signal is the one that cancelled it, or 0. False if fleetrun itself could not go on. */
+bool engine_run(const struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
+                struct recorder *recorder, const struct run_options *options, int *signal, GError **error);

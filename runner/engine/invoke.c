@@ -2,12 +2,13 @@
 #include "runner/engine/attempt.h"
 
 #include "spec/plan/script.h"
+#include "spec/plan/secrets.h"
 
 #include <unistd.h>
 
-static void set_all(struct invocation *invocation, struct variables variables) {
-    for (int i = 0; i < variables.count; i++)
-        invocation_set(invocation, variables.items[i].name, variables.items[i].value);
+static bool is_withheld(void *data, const char *name, const char *value) {
+    const struct attempt *attempt = data;
+    return attempt->node->prompt && secret_is_withheld(attempt->run->plan, attempt->node, name, value);
 }
 
 static struct invocation *begin(struct attempt *attempt, struct variables agent_env, GError **error) {
@@ -18,8 +19,14 @@ static struct invocation *begin(struct attempt *attempt, struct variables agent_
     invocation_set(invocation, "FLEETRUN_RUN", attempt->run->folder->id);
     invocation_set(invocation, "FLEETRUN_NODE", attempt->node->id);
     invocation_set(invocation, "FLEETRUN_ATTEMPT", number);
-    set_all(invocation, attempt->run->plan->env);
-    set_all(invocation, agent_env);
+    if (attempt->node->prompt)
+        invocation_filter(invocation, is_withheld, attempt);
+    const struct variables *shared = &attempt->run->plan->env;
+    for (int i = 0; i < shared->count; i++)
+        if (!is_withheld(attempt, shared->items[i].name, shared->items[i].value))
+            invocation_set(invocation, shared->items[i].name, shared->items[i].value);
+    for (int i = 0; i < agent_env.count; i++)
+        invocation_set(invocation, agent_env.items[i].name, agent_env.items[i].value);
     for (int i = 0; i < attempt->node->env.count; i++) {
         const struct variable *variable = &attempt->node->env.items[i];
         g_autofree char *value = scope_variable(&attempt->scope, variable->value, error);

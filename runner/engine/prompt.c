@@ -40,10 +40,11 @@ char *attempt_prompt(struct attempt *attempt, GError **error) {
     if (!g_str_has_suffix(task, "\n"))
         g_string_append_c(out, '\n');
     append_needs(attempt, out);
-    const struct attempt_state *last = attempt->state->previous;
+    const struct attempt_state *last = repair_subject(attempt->state);
     if (last) {
         g_autofree char *answer = state_output(attempt->run->state, last);
         repair_describe(last, answer, g_string_append_c(out, '\n'));
     }
-    return g_string_free(out, false);
+    g_autofree char *prompt = g_string_free(out, false);
+    return mask_text(attempt->run->recorder->mask, prompt) ?: g_steal_pointer(&prompt);
 }

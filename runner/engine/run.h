@@ -13,8 +13,11 @@ struct run {
     const struct run_state *state;
     struct supervisor *supervisor;
     struct schedule *schedule;
-    GHashTable *attempts; /* those under way */
-    char *halt_reason;    /* set once nothing more may start */
+    GHashTable *attempts;       /* those under way */
+    GHashTable *sleepers;       /* task → the timer of its back-off */
+    GHashTable *secret_outputs; /* node id → an output that the journal holds only masked */
+    bool timed_out, forced;
+    char *halt_reason; /* set once nothing more may start */
     int signal;
     GError *fault;
 };

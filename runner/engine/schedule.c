@@ -78,9 +78,14 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
         task->path += graph->tasks[index].duration;
-        task->blockers = graph->tasks[index].n_needs;
-        if (!task->blockers)
+        for (int j = 0; j < graph->tasks[index].n_needs; j++)
+            task->blockers += !graph->tasks[graph->tasks[index].needs[j]].done;
+        if (graph->tasks[index].done) {
+            task->phase = OVER;
+            schedule->n_left--;
+        } else if (!task->blockers) {
             push_ready(schedule, index);
+        }
     }
     return schedule;
 }

@@ -9,6 +9,7 @@ struct schedule_task {
     const int *needs;
     int n_needs;
     gint64 duration; /* expected, in any one unit; more than 0 */
+    bool done;       /* satisfied already, as are all its needs */
 };
 
 struct schedule_graph {

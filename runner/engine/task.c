@@ -1,18 +1,26 @@
-/* A node's life: its attempts, the decision after each, and its last event. */
+/* A node's life: its attempts, the decision after each, and its last event. Every decision is made from the
+ * run's state alone, so a resumed node goes on exactly as it would have. */
 #include "runner/engine/attempt.h"
 
 #include "verify/repair.h"
 
-enum { MOST_BLOCKERS_NAMED = 100 };
+enum {
+    MOST_BLOCKERS_NAMED = 100,
+    FIRST_BACKOFF_MILLISECONDS = 500,
+    LONGEST_BACKOFF_MILLISECONDS = 60 * 1000
+};
 
 static int index_of(const struct run *run, const struct node *node) {
     return (int)(node - run->plan->nodes);
 }
 
-static void finish(struct run *run, const struct node *node, enum status status,
-                   enum stop_reason stop_reason) {
+static void finish(struct run *run, const struct node *node, enum stop_reason stop_reason) {
     const struct node_state *state = run_node_state(run, node);
     struct problem problem = state->attempt->problem;
+    if (problem.code == ERROR_ABORTED && run->timed_out)
+        problem = (struct problem){ERROR_TIMEOUT, run->halt_reason};
+    enum status unpassed = problem.code == ERROR_ABORTED ? STATUS_CANCELLED : STATUS_FAILED;
+    enum status status = problem.code ? unpassed : STATUS_PASSED;
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
                                           .status = status_names[status],
@@ -29,19 +37,61 @@ static void finish(struct run *run, const struct node *node, enum status status,
     }
 }
 
+/* Returns the kind of attempt that should follow the node's last, or finishes the node and returns NULL. */
+static const char *next_or_finish(struct run *run, const struct node *node) {
+    const struct attempt_state *last = run_node_state(run, node)->attempt;
+    if (retry_number(last) && retry_number(last) <= node->retries)
+        return ATTEMPT_RETRY;
+    enum stop_reason stop_reason = node->prompt ? repair_decide(&node->repair, last) : STOP_NOT_YET;
+    if (node->prompt && !stop_reason)
+        return ATTEMPT_REPAIR;
+    finish(run, node, stop_reason);
+    return NULL;
+}
+
+struct sleeper {
+    struct run *run;
+    int task;
+};
+
+static gboolean end_sleep(G_GNUC_UNUSED void *sleeper) {
+    return G_SOURCE_REMOVE;
+}
+
+/* However its timer goes, by firing or by a halt, the task wakes. */
+static void wake(void *data) {
+    struct sleeper *sleeper = data;
+    g_hash_table_remove(sleeper->run->sleepers, GINT_TO_POINTER(sleeper->task));
+    schedule_wake(sleeper->run->schedule, sleeper->task);
+    g_free(sleeper);
+}
+
+/* Doubles each time, and is then cut by up to half, so that nodes that failed together don't return together.
+ */
+static guint backoff_milliseconds(gint64 retry) {
+    gint64 ceiling =
+        MIN((gint64)FIRST_BACKOFF_MILLISECONDS << CLAMP(retry - 1, 0, 20), LONGEST_BACKOFF_MILLISECONDS);
+    return (guint)((double)ceiling * g_random_double_range(0.5, 1));
+}
+
 static void after_attempt(struct run *run, const struct node *node) {
     const struct attempt_state *last = run_node_state(run, node)->attempt;
     if (last->problem.code == ERROR_ABORTED) {
-        finish(run, node, STATUS_CANCELLED, STOP_NOT_YET);
+        finish(run, node, STOP_NOT_YET);
         return;
     }
-    enum stop_reason stop_reason = node->prompt ? repair_decide(&node->repair, last) : STOP_NOT_YET;
-    if (stop_reason || !node->prompt) {
-        finish(run, node, last->problem.code ? STATUS_FAILED : STATUS_PASSED, stop_reason);
+    const char *next = next_or_finish(run, node);
+    if (!next)
+        return;
+    struct sleeper *sleeper = g_memdup2(&(struct sleeper){run, index_of(run, node)}, sizeof *sleeper);
+    schedule_pause(run->schedule, sleeper->task);
+    if (run->halt_reason || !g_str_equal(next, ATTEMPT_RETRY)) {
+        wake(sleeper);
         return;
     }
-    schedule_pause(run->schedule, index_of(run, node));
-    schedule_wake(run->schedule, index_of(run, node));
+    guint timer = g_timeout_add_full(G_PRIORITY_DEFAULT, backoff_milliseconds(retry_number(last)), end_sleep,
+                                     sleeper, wake);
+    g_hash_table_insert(run->sleepers, GINT_TO_POINTER(sleeper->task), GUINT_TO_POINTER(timer));
 }
 
 void task_start(struct run *run, const struct node *node) {
@@ -53,7 +103,14 @@ void task_start(struct run *run, const struct node *node) {
     GError *error = NULL;
     if (unsaved && !recorder_commit(run->recorder, &error))
         run_fault(run, error);
-    attempt_start(run, node, after_attempt);
+
+    const struct node_state *state = run_node_state(run, node);
+    const char *kind = state->attempt ? state->attempt->kind : NULL;
+    if (attempt_can_resume(run, node))
+        attempt_resume(run, node, after_attempt);
+    else if (!state->attempt || state->attempt->problem.code == ERROR_ABORTED ||
+             (kind = next_or_finish(run, node)))
+        attempt_start(run, node, kind, after_attempt);
 }
 
 /* Names the failures that began it, not the skipped nodes between. */

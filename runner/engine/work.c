@@ -22,11 +22,15 @@ struct work {
     struct log *logs[STREAMS];
     struct agent_stream *stream;
     struct contract *contract;
+    bool spent; /* since the last commit */
 };
 
 /* The log keeps a long text whole; the journal keeps its ends, and a sum to compare it by. */
 static void on_agent_event(void *data, struct event *event) {
     struct work *work = data;
+    g_autoptr(Arena) masked =
+        event_mask(event, work->attempt->run->recorder->mask); /* before a cut splits a secret */
+    work->spent |= event->type == EVENT_USAGE;
     const char **text = event->output ? &event->output : &event->text;
     size_t size = *text ? strlen(*text) : 0;
     g_autofree char *excerpt = NULL;
@@ -54,6 +58,9 @@ static void on_output(void *data, enum stream stream, const char *bytes, size_t 
     struct work *work = data;
     if (work->stream && stream == STREAM_OUT)
         stream_feed(work->stream, bytes, size);
+    if (work->spent)
+        recorder_commit(work->attempt->run->recorder, NULL); /* a failure is reported from the loop */
+    work->spent = false;
     attempt_write_log(work->attempt, work->logs[stream], bytes, size);
 }
 
@@ -81,12 +88,18 @@ static char *reported_output(struct subject output, bool *cut) {
     return text_excerpt(text, strlen(text), OUTPUT_HEAD, OUTPUT_TAIL);
 }
 
+static struct logged answer_as_output(struct attempt *attempt, const char *answer) {
+    const char *masked =
+        arena_adopt(attempt->arena, mask_text(attempt->run->recorder->mask, answer), g_free) ?: answer;
+    return (struct logged){{masked, strlen(masked), false}, {answer, strlen(answer), false}};
+}
+
 static void on_end(void *data, const struct process_result *result) {
     struct work *work = data;
     struct attempt *attempt = work->attempt;
     struct event event = {.type = EVENT_WORK_FINISHED, .exit = result->exit, .signal = result->signal};
     attempt->process = NULL;
-    attempt->output = attempt_finish_log(attempt, work->logs[STREAM_OUT]);
+    struct logged output = attempt_finish_log(attempt, work->logs[STREAM_OUT]);
     struct stream_result said = work->stream ? stream_finish(work->stream) : (struct stream_result){0};
     judge_ending(work, result);
     if (said.fault)
@@ -97,13 +110,18 @@ static void on_end(void *data, const struct process_result *result) {
         event.reason = ENDING_UNANSWERED;
     }
     if (work->stream)
-        attempt->output = (struct subject){said.answer ?: "", said.answer ? strlen(said.answer) : 0, false};
+        output = answer_as_output(attempt, said.answer ?: "");
+    attempt->output = output.raw;
 
-    struct subject stderr_text = attempt_finish_log(attempt, work->logs[STREAM_ERR]);
-    g_autofree char *output = attempt->output.size ? reported_output(attempt->output, &event.cut) : NULL;
+    struct subject stderr_text = attempt_finish_log(attempt, work->logs[STREAM_ERR]).masked;
+    g_autofree char *reported = output.masked.size ? reported_output(output.masked, &event.cut) : NULL;
     g_autofree char *errors = stderr_text.size ? evidence_excerpt(stderr_text) : NULL;
-    event.output = output;
+    event.output = reported;
     event.errors = errors;
+    event.masked = output.raw.bytes != output.masked.bytes;
+    if (event.masked)
+        g_hash_table_insert(attempt->run->secret_outputs, (void *)attempt->node->id,
+                            reported_output(output.raw, &event.cut));
     event.code = attempt->code ? error_names[attempt->code] : NULL;
     event.text = attempt->message;
     attempt_record(attempt, &event);
@@ -139,6 +157,7 @@ void stage_work(struct attempt *attempt) {
     work->launch = (struct launch){.may_leave_children = !node->prompt,
                                    .output_matters = node->prompt || node->verify.count,
                                    .timeout = node->timeout,
+                                   .idle_timeout = node->idle_timeout,
                                    .on_output = on_output,
                                    .on_end = on_end,
                                    .data = work};

@@ -6,13 +6,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib-unix.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,16 +23,7 @@ static const struct linger {
     [true] = {G_TIME_SPAN_SECOND, 10 * G_TIME_SPAN_SECOND},
 };
 
-enum { READ_SIZE = 64 << 10, MOST_ABANDONED_PIPES = 32 };
-
-struct supervisor {
-    int null;
-    char mark[48]; /* the name of the variable that every descendant inherits */
-    unsigned serial;
-    GHashTable *running;   /* pids that a process will wait for */
-    GHashTable *abandoned; /* pipes that leftovers still write to, and the source that drains each */
-    guint reaper;
-};
+enum { READ_SIZE = 64 << 10 };
 
 struct watched {
     int fd;
@@ -54,95 +41,6 @@ struct process {
     struct family family;
     gint64 timeout_at, kill_at, exited_at, heard_at;
 };
-
-/* Returns whether we have any child left. Other threads wait for their own. */
-static bool reap_orphans(const struct supervisor *supervisor) {
-    for (;;) {
-        siginfo_t child = {0};
-        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) != 0)
-            return false;
-        if (!child.si_pid || g_hash_table_contains(supervisor->running, GINT_TO_POINTER(child.si_pid)))
-            return true;
-        waitpid(child.si_pid, NULL, 0);
-    }
-}
-
-static gboolean on_reap_timer(void *supervisor) {
-    reap_orphans(supervisor);
-    return G_SOURCE_CONTINUE;
-}
-
-static void close_abandoned(void *fd) {
-    close(GPOINTER_TO_INT(fd));
-}
-
-static void remove_source(void *id) {
-    g_source_remove(GPOINTER_TO_UINT(id));
-}
-
-/* A short time slice lets the loop run the moment that a command ends, without waiting out the slice of
- * another. Children don't inherit it, and kernels before 6.12 ignore it. */
-static void ask_for_short_slices(void) {
-    enum { RESET_ON_FORK = 1, SLICE_NANOSECONDS = 100 * 1000 };
-    struct {
-        guint32 size, policy;
-        guint64 flags;
-        gint32 nice;
-        guint32 priority;
-        guint64 runtime, deadline, period;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-        attributes.policy != SCHED_OTHER || attributes.nice < 0)
-        return;
-    attributes.flags |= RESET_ON_FORK;
-    attributes.runtime = SLICE_NANOSECONDS;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
-struct supervisor *supervisor_new(GError **error) {
-    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (null < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
-        fail_errno(error, "cannot prepare to run commands");
-        return NULL;
-    }
-    ask_for_short_slices();
-    struct supervisor *supervisor = g_new0(struct supervisor, 1);
-    supervisor->null = null;
-    g_snprintf(supervisor->mark, sizeof supervisor->mark, "FLEETRUN_PROCESS_%08X%08X", g_random_int(),
-               g_random_int());
-    supervisor->running = g_hash_table_new(NULL, NULL);
-    supervisor->abandoned = g_hash_table_new_full(NULL, NULL, close_abandoned, remove_source);
-    supervisor->reaper = g_timeout_add(250, on_reap_timer, supervisor);
-    return supervisor;
-}
-
-void supervisor_free(struct supervisor *supervisor) {
-    if (reap_orphans(supervisor))
-        family_end(&(struct family){.all_ours = true}, PROCESS_GRACE);
-    reap_orphans(supervisor);
-    g_source_remove(supervisor->reaper);
-    g_hash_table_unref(supervisor->abandoned);
-    g_hash_table_unref(supervisor->running);
-    close(supervisor->null);
-    g_free(supervisor);
-}
-
-static gboolean discard_output(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
-    struct supervisor *supervisor = data;
-    char bytes[READ_SIZE];
-    if (read(fd, bytes, sizeof bytes) <= 0)
-        g_hash_table_remove(supervisor->abandoned, GINT_TO_POINTER(fd));
-    return G_SOURCE_CONTINUE;
-}
-
-/* Closing it would kill a server that the command started, with SIGPIPE at its next line of log. */
-static void abandon_pipe(struct supervisor *supervisor, int fd) {
-    if (g_hash_table_size(supervisor->abandoned) == MOST_ABANDONED_PIPES)
-        close(fd);
-    else
-        g_hash_table_insert(supervisor->abandoned, GINT_TO_POINTER(fd),
-                            GUINT_TO_POINTER(g_unix_fd_add(fd, G_IO_IN, discard_output, supervisor)));
-}
 
 static void watch(struct process *process, struct watched *watched, int fd) {
     *watched = (struct watched){fd, fd < 0 ? NULL : g_source_add_unix_fd(&process->source, fd, G_IO_IN)};
@@ -171,7 +69,6 @@ static void begin_stop(struct process *process, gint64 grace) {
     if (process->kill_at == NEVER || !grace)
         family_signal(&process->family, grace ? SIGTERM : SIGKILL);
     process->kill_at = MIN(process->kill_at, kill_at);
-    process->timeout_at = NEVER;
     g_source_set_ready_time(&process->source, 0);
 }
 
@@ -185,11 +82,10 @@ void process_stop(struct process *process, gint64 grace) {
 static void collect_exit(struct process *process, gint64 now) {
     int status = 0;
     waitpid(process->pid, &status, 0);
-    g_hash_table_remove(process->supervisor->running, GINT_TO_POINTER(process->pid));
+    supervisor_disown(process->supervisor, process->pid);
     unwatch(process, &process->exit);
     process->result.exit = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     process->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    process->timeout_at = NEVER;
     process->exited_at = process->heard_at = now;
     process->launch.may_leave_children &= status == 0;
 }
@@ -202,21 +98,29 @@ static void finish(struct process *process) {
         ioctl(process->streams[stream].fd, FIONREAD, &waiting);
         for (ssize_t size = 1; waiting > 0 && size > 0; waiting -= (int)size)
             size = pass_output(process, stream);
-        abandon_pipe(process->supervisor, process->streams[stream].fd);
+        supervisor_drain(process->supervisor, process->streams[stream].fd);
     }
     if (process->exit.tag) {
-        g_hash_table_remove(process->supervisor->running, GINT_TO_POINTER(process->pid));
+        supervisor_disown(process->supervisor, process->pid);
         close(process->exit.fd);
     }
+    supervisor_forget(process->supervisor, process->pid);
     g_source_destroy(&process->source);
     family_clear(&process->family);
     process->launch.on_end(process->launch.data, &process->result);
 }
 
+static gint64 deadline(const struct process *process) {
+    if (!process->exit.tag || process->kill_at != NEVER)
+        return NEVER;
+    return MIN(process->timeout_at,
+               process->launch.idle_timeout ? process->heard_at + process->launch.idle_timeout : NEVER);
+}
+
 /* Returns when there will next be something to do, or 0 if the process is over. */
 static gint64 advance(struct process *process, gint64 now) {
-    if (now >= process->timeout_at) {
-        process->result.ending = ENDED_BY_TIMEOUT;
+    if (now >= deadline(process)) {
+        process->result.ending = now >= process->timeout_at ? ENDED_BY_TIMEOUT : ENDED_BY_SILENCE;
         begin_stop(process, PROCESS_GRACE);
     }
     if (process->kill_at != NEVER) {
@@ -225,7 +129,7 @@ static gint64 advance(struct process *process, gint64 now) {
         return over ? 0 : now + FAMILY_POLL_INTERVAL * (now >= process->kill_at ? 1 : 5);
     }
     if (process->exit.tag)
-        return process->timeout_at;
+        return deadline(process);
     const struct linger *linger = &lingers[process->launch.output_matters];
     if ((process->streams[STREAM_OUT].tag || process->streams[STREAM_ERR].tag) &&
         now < process->heard_at + linger->quiet) {
@@ -278,10 +182,10 @@ static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *lau
         (!launch->merge_streams && pipe2(err, O_CLOEXEC) != 0))
         fail_errno(error, "cannot connect to the command");
     else
-        pid = spawn(
-            launch->invocation,
-            (int[]){input < 0 ? supervisor->null : input, out[1], launch->merge_streams ? out[1] : err[1]}, 3,
-            error);
+        pid = spawn(launch->invocation,
+                    (int[]){input < 0 ? supervisor_null(supervisor) : input, out[1],
+                            launch->merge_streams ? out[1] : err[1]},
+                    3, error);
     close_all((int[]){input, out[1], err[1]}, 3);
     ours[0] = out[0];
     ours[1] = err[0];
@@ -297,9 +201,10 @@ static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *lau
 
 struct process *process_start(struct supervisor *supervisor, const struct launch *launch, GError **error) {
     static GSourceFuncs functions = {.dispatch = dispatch};
+    static unsigned started;
     char serial[16];
-    g_snprintf(serial, sizeof serial, "%u.", ++supervisor->serial);
-    invocation_set(launch->invocation, supervisor->mark, serial);
+    g_snprintf(serial, sizeof serial, "%u.", ++started);
+    invocation_set(launch->invocation, supervisor_mark(supervisor), serial);
     int fds[3];
     pid_t pid = spawn_piped(supervisor, launch, fds, error);
     if (pid < 0)
@@ -309,16 +214,18 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
     process->supervisor = supervisor;
     process->launch = *launch;
     process->pid = pid;
-    g_snprintf(process->mark, sizeof process->mark, "%s=%s", supervisor->mark, serial);
+    g_snprintf(process->mark, sizeof process->mark, "%s=%s", supervisor_mark(supervisor), serial);
     process->family = (struct family){.sessions = &process->pid, .n_sessions = 1, .mark = process->mark};
     process->kill_at = NEVER;
-    process->timeout_at = launch->timeout ? g_get_monotonic_time() + launch->timeout : NEVER;
+    process->heard_at = g_get_monotonic_time();
+    process->timeout_at = launch->timeout ? process->heard_at + launch->timeout : NEVER;
     watch(process, &process->streams[STREAM_OUT], fds[0]);
     watch(process, &process->streams[STREAM_ERR], fds[1]);
     watch(process, &process->exit, fds[2]);
-    if (launch->timeout)
-        g_source_set_ready_time(&process->source, process->timeout_at);
-    g_hash_table_add(supervisor->running, GINT_TO_POINTER(pid));
+    if (deadline(process) != NEVER)
+        g_source_set_ready_time(&process->source, deadline(process));
+
+    supervisor_own(supervisor, pid);
     g_source_attach(&process->source, NULL);
     g_source_unref(&process->source);
     return process;
@@ -327,6 +234,10 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
 char *process_describe(const struct process_result *result, const struct launch *launch) {
     if (result->ending == ENDED_BY_TIMEOUT)
         return g_strdup_printf("timed out after %s", duration_format(launch->timeout).text);
+    if (result->ending == ENDED_BY_SILENCE)
+        return g_strdup_printf("printed nothing for %s" HINT
+                               "find what it was waiting for, or raise `idle_timeout`",
+                               duration_format(launch->idle_timeout).text);
     if (result->ending == ENDED_BY_STOP)
         return g_strdup("was stopped");
     if (result->ending == ENDED_UNFINISHED)

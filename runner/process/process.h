@@ -3,19 +3,16 @@
 #pragma once
 
 #include "runner/process/spawn.h"
+#include "runner/process/supervisor.h"
 
 /* Between SIGTERM and SIGKILL. */
 #define PROCESS_GRACE (3 * G_TIME_SPAN_SECOND)
-
-/* One to a program. It adopts every orphan among our descendants. */
-struct supervisor *supervisor_new(GError **error);
-/* Ends whatever finished processes left running. No process may still be unfinished. */
-void supervisor_free(struct supervisor *supervisor);
 
 enum stream { STREAM_OUT, STREAM_ERR, STREAMS };
 enum ending {
     ENDED_BY_ITSELF,
     ENDED_BY_TIMEOUT,
+    ENDED_BY_SILENCE,
     ENDED_BY_STOP,
     ENDED_UNFINISHED /* it exited, but its output never ended */
 };
@@ -31,7 +28,7 @@ struct launch {
     bool merge_streams;            /* all output comes as STREAM_OUT */
     bool may_leave_children;       /* if it succeeds, they live until the supervisor goes */
     bool output_matters;           /* it is judged, so all of it must be heard */
-    gint64 timeout;                /* 0 for none */
+    gint64 timeout, idle_timeout;  /* 0 for none */
     void (*on_output)(void *data, enum stream stream, const char *bytes, size_t size);
     /* Called once, from the loop, after the last output. The process is freed on its return. */
     void (*on_end)(void *data, const struct process_result *result);

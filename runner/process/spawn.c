@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,13 +17,14 @@ enum { LONGEST_ARGUMENT = 128 << 10 }; /* the kernel's MAX_ARG_STRLEN, with the 
 struct invocation *invocation_new(const char *dir, char *const *inherited) {
     struct invocation *invocation = g_new(struct invocation, 1);
     *invocation = (struct invocation){g_ptr_array_new_null_terminated(8, g_free, true),
-                                      g_ptr_array_new_full(8, g_free), inherited, g_strdup(dir)};
+                                      g_ptr_array_new_full(8, g_free), inherited, NULL, g_strdup(dir)};
     return invocation;
 }
 
 void invocation_free(struct invocation *invocation) {
     g_ptr_array_unref(invocation->argv);
     g_ptr_array_unref(invocation->env);
+    g_free(invocation->filtered);
     g_free(invocation->dir);
     g_free(invocation);
 }
@@ -55,6 +57,18 @@ void invocation_set(struct invocation *invocation, const char *name, const char 
     } else {
         g_ptr_array_add(invocation->env, entry);
     }
+}
+
+void invocation_filter(struct invocation *invocation,
+                       bool (*withhold)(void *data, const char *name, const char *value), void *data) {
+    char **kept = g_new0(char *, g_strv_length((char **)invocation->inherited) + 1), **end = kept;
+    for (char *const *entry = invocation->inherited; *entry; entry++) {
+        g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
+        if ((*entry)[strlen(name)] && !withhold(data, name, *entry + strlen(name) + 1))
+            *end++ = *entry;
+    }
+    g_free(invocation->filtered);
+    invocation->inherited = invocation->filtered = kept;
 }
 
 const char *invocation_get(const struct invocation *invocation, const char *name) {
@@ -113,7 +127,7 @@ static void explain_failure(const struct invocation *invocation, const char *pat
                             GError **error) {
     static const char *const builtins[] = {"cd", "exit", "export", "source", ".", "set",
                                            "if", "for",  "while",  "!",      NULL};
-    g_autofree char *name = text_one_line(invocation->argv->pdata[0], 200);
+    const char *name = invocation->argv->pdata[0];
     g_autofree char *absolute = path ? g_canonicalize_filename(path, invocation->dir) : NULL;
     g_autofree char *excess = cause == E2BIG ? describe_excess(invocation) : NULL;
     const char *hint = "check the path, which is relative to the node's folder";
@@ -154,6 +168,20 @@ static const int *ignored_signals(void) {
     return signals;
 }
 
+/* What children get back, since a program that uses select() breaks on a high descriptor. 0 if unchanged. */
+static struct rlimit original_file_limit;
+
+gint64 spawn_raise_file_limit(gint64 wanted) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= (rlim_t)wanted)
+        return wanted;
+    struct rlimit raised = {MIN((rlim_t)wanted, limit.rlim_max), limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) != 0)
+        return (gint64)limit.rlim_cur;
+    original_file_limit = limit;
+    return (gint64)raised.rlim_cur;
+}
+
 struct child {
     const char *path, *dir;
     char **argv, **env;
@@ -169,6 +197,8 @@ static _Noreturn void become(struct child *child) {
         ready = (child->fds[i] == i ? fcntl(i, F_SETFD, 0) : dup2(child->fds[i], i)) >= 0;
     if (ready) {
         closefrom(child->n_fds);
+        if (original_file_limit.rlim_cur)
+            setrlimit(RLIMIT_NOFILE, &original_file_limit);
         for (const int *number = child->ignored; *number; number++)
             (void)signal(*number, SIG_DFL);
         sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);

@@ -10,6 +10,7 @@ typedef struct invocation {
     GPtrArray *argv;
     GPtrArray *env;         /* NAME=VALUE, over the inherited ones */
     char *const *inherited; /* NULL-terminated */
+    char **filtered;        /* owns `inherited`, once that has been filtered */
     char *dir;
 } Invocation;
 
@@ -19,9 +20,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Invocation, invocation_free)
 
 void invocation_add(struct invocation *invocation, const char *word);
 void invocation_set(struct invocation *invocation, const char *name, const char *value);
+/* Leaves out the inherited variables for which `withhold` is true. */
+void invocation_filter(struct invocation *invocation,
+                       bool (*withhold)(void *data, const char *name, const char *value), void *data);
 /* The value that the program would see, or NULL. */
 const char *invocation_get(const struct invocation *invocation, const char *name);
 
 /* Finds the program on the invocation's own PATH and starts it with `fds` as its first `n_fds` descriptors.
  * The caller keeps those. Returns -1 on an error. */
 pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GError **error);
+
+/* Raises our limit on open files towards `wanted`, and returns what it is. Children keep the old one. */
+gint64 spawn_raise_file_limit(gint64 wanted);

@@ -11,10 +11,14 @@
 
 enum { LONGEST_MESSAGE = 600, MOST_FAILURES_NAMED = 10 };
 
-static void print(FILE *out, const GString *text) {
-    g_autoptr(GString) printable = g_string_sized_new(text->len);
-    text_append_printable(printable, text->str);
-    report_flush(printable, out);
+struct console {
+    FILE *out;
+    GString *pending;
+    GThreadPool *writer; /* of one thread, which keeps the order */
+};
+
+static void print(GString *out, const GString *text) {
+    text_append_printable(out, text->str);
 }
 
 static GString *begin_line(const char *word, const struct node_state *node) {
@@ -49,7 +53,7 @@ static void append_facts(GString *line, const struct node_state *node) {
     g_string_append_c(line, ')');
 }
 
-void console_node(FILE *out, const struct run_state *state, const struct node_state *node) {
+static void print_node(GString *out, const struct run_state *state, const struct node_state *node) {
     g_autoptr(GString) line =
         begin_line(node->status == STATUS_FAILED ? "FAILED" : status_names[node->status], node);
     if (node->attempt)
@@ -78,11 +82,11 @@ static void append_failed_ids(GString *text, const struct run_state *state) {
     g_string_append(text, named ? "\n" : "");
 }
 
-void console_summary(FILE *out, const struct run_state *state) {
+static void print_summary(GString *out, const struct run_state *state) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "\n%s: %s in %s (", state->name,
                     state->status == STATUS_FAILED ? "FAILED" : status_names[state->status],
-                    duration_format(state->updated - state->started).text);
+                    duration_format(state->duration).text);
     for (enum status status = STATUS_PENDING, shown = 0; status <= STATUS_CANCELLED; status++) {
         int count = count_nodes(state, status);
         if (count)
@@ -103,11 +107,12 @@ void console_summary(FILE *out, const struct run_state *state) {
 }
 
 /* Agents take long and cost money, so their starts are worth a line; a command's first is not. */
-static void print_start(FILE *out, const struct run_state *state, const struct node_state *node) {
+static void print_start(GString *out, const struct run_state *state, const struct node_state *node) {
     const struct attempt_state *attempt = node->attempt, *last = attempt->previous;
     if (!last && !node->is_agent)
         return;
-    g_autoptr(GString) line = begin_line(last ? "repairing" : "started", node);
+    const char *again = g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
+    g_autoptr(GString) line = begin_line(last ? again : "started", node);
     if (last) {
         g_string_append_printf(line, " (attempt %ld)", attempt->number);
         append_problem(line, last->problem);
@@ -120,19 +125,97 @@ static void print_start(FILE *out, const struct run_state *state, const struct n
     print(out, g_string_append_c(line, '\n'));
 }
 
-static void on_event(void *out, const struct run_state *state, const struct event *event) {
-    if (event->type == EVENT_ATTEMPT_STARTED)
+static void print_note(GString *out, const char *word, const struct node_state *node, const char *note) {
+    g_autoptr(GString) line = begin_line(word, node);
+    g_string_append_printf(line, ": %s\n", note);
+    print(out, line);
+}
+
+static void on_event(void *data, const struct run_state *state, const struct event *event) {
+    GString *out = ((struct console *)data)->pending;
+    if (event->type == EVENT_RUN_RESUMED)
+        g_string_append_printf(out, "resuming   run %s, in which %d of %u nodes had passed\n", state->id,
+                               count_nodes(state, STATUS_PASSED), state->nodes->len);
+    else if (event->type == EVENT_NODE_RESET && event->text)
+        print_note(out, "redoing", state_node(state, event->node), event->text);
+    else if (event->type == EVENT_ATTEMPT_RESUMED)
+        print_note(out, "checking", state_node(state, event->node),
+                   "its work was done before the interruption");
+    else if (event->type == EVENT_ATTEMPT_STARTED)
         print_start(out, state, state_node(state, event->node));
     else if (event->type == EVENT_NODE_FINISHED)
-        console_node(out, state, state_node(state, event->node));
+        print_node(out, state, state_node(state, event->node));
     else if (event->type == EVENT_RUN_FINISHED)
-        console_summary(out, state);
+        print_summary(out, state);
 }
 
-static void on_commit(void *out) {
+static void write_out(void *text, void *out) {
+    report_flush(text, out);
     (void)fflush(out);
+    g_string_free(text, true);
 }
 
-struct observer console_observer(FILE *out) {
-    return (struct observer){on_event, on_commit, out};
+static void on_commit(void *data) {
+    struct console *console = data;
+    if (!console->pending->len)
+        return;
+    console->writer = console->writer ?: g_thread_pool_new(write_out, console->out, 1, true, NULL);
+    g_thread_pool_push(console->writer, console->pending, NULL);
+    console->pending = g_string_new(NULL);
+}
+
+struct console *console_new(FILE *out) {
+    return g_memdup2(&(struct console){out, g_string_new(NULL), NULL}, sizeof(struct console));
+}
+
+struct observer console_observer(struct console *console) {
+    return (struct observer){on_event, on_commit, console};
+}
+
+void console_free(struct console *console) {
+    if (console->writer)
+        g_thread_pool_free(console->writer, false, true);
+    g_string_free(console->pending, true);
+    g_free(console);
+}
+
+static void print_attempts(GString *out, const struct run_state *state, const struct node_state *node) {
+    g_autoptr(GSList) attempts = NULL;
+    for (struct attempt_state *attempt = node->newest; attempt; attempt = attempt->earlier)
+        attempts = g_slist_prepend(attempts, attempt);
+    for (const GSList *each = attempts; each; each = each->next) {
+        const struct attempt_state *attempt = each->data;
+        g_autoptr(GString) line = g_string_new(NULL);
+        g_autoptr(GString) detail = g_string_new(NULL);
+        g_string_printf(line, "attempt %-2ld %s", attempt->index,
+                        attempt->finished ? duration_format(attempt->finished - attempt->started).text
+                                          : "running");
+        if (attempt->agent)
+            g_string_append_printf(line, ", agent %s, %ld tool call%s, %ld tokens", attempt->agent,
+                                   attempt->n_calls, plural(attempt->n_calls),
+                                   attempt->usage.input_tokens + attempt->usage.output_tokens);
+        if (attempt->problem.code)
+            append_problem(line, attempt->problem);
+        explain_evidence(state, attempt, detail);
+        append_indented(line, detail);
+        print(out, g_string_append_c(line, '\n'));
+    }
+    if (node->rerun_reason)
+        print_note(out, "redone", node, node->rerun_reason);
+}
+
+void console_show(FILE *out, const struct run_state *state, const struct node_state *node) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (node) {
+        print_attempts(text, state, node);
+        print_node(text, state, node);
+    } else {
+        g_autofree char *id = text_one_line(state->id, LONGEST_MESSAGE),
+                        *heading = g_strdup_printf("run %s\n\n", id);
+        text_append_printable(text, heading);
+        for (guint i = 0; i < state->nodes->len; i++)
+            print_node(text, state, state->nodes->pdata[i]);
+        print_summary(text, state);
+    }
+    report_flush(text, out);
 }

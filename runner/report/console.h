@@ -5,8 +5,14 @@
 
 #include <stdio.h>
 
-/* Prints a run's events to `out`, flushing when they are committed. */
-struct observer console_observer(FILE *out);
+typedef struct console Console;
 
-void console_node(FILE *out, const struct run_state *state, const struct node_state *node);
-void console_summary(FILE *out, const struct run_state *state);
+/* Prints a run's events once they are committed. A reader that is slow, or gone, does not hold up the run. */
+struct console *console_new(FILE *out);
+struct observer console_observer(struct console *console);
+/* Waits until all is printed. */
+void console_free(struct console *console);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Console, console_free)
+
+/* Prints a stored run, or each attempt of `node` if that isn't NULL. */
+void console_show(FILE *out, const struct run_state *state, const struct node_state *node);

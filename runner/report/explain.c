@@ -115,5 +115,5 @@ gint64 count_attempts(const struct node_state *node) {
 }
 
 bool was_rescued(const struct node_state *node) {
-    return node->is_agent && node->status == STATUS_PASSED && count_attempts(node) > 1;
+    return node->status == STATUS_PASSED && node->attempt && repair_subject(node->attempt);
 }

@@ -106,6 +106,7 @@ static void put_node(GString *out, const struct run_state *state, const struct n
     json_put_raw(out, node->id, "{");
     json_put_text(out, "status", status_names[node->status]);
     json_put_text(out, "reason", node->reason);
+    json_put_text(out, "rerun_reason", node->rerun_reason);
     if (node->blocked_by)
         json_put(out, "blocked_by", node->blocked_by);
     if (node->allow_failure)
@@ -154,7 +155,7 @@ void report_json(const struct run_state *state, FILE *out) {
     json_put_text(text, "status", status_names[state->status]);
     json_put_text(text, "message", state->reason);
     json_put_text(text, "archive", archive);
-    json_put_count(text, "duration_ms", (state->updated - state->started) / G_TIME_SPAN_MILLISECOND);
+    json_put_count(text, "duration_ms", state->duration / G_TIME_SPAN_MILLISECOND);
     put_usage(text, &state->usage);
     put_failures(text, state);
     json_put_raw(text, "nodes", "{\n");

@@ -87,7 +87,7 @@ void report_junit(const struct run_state *state, FILE *out) {
     append_attribute(totals, "name", state->name);
     g_string_append_printf(totals, " tests=\"%u\" failures=\"%d\" errors=\"%d\" skipped=\"%d\"",
                            state->nodes->len, counts[FAILURE], counts[ERROR], counts[SKIPPED]);
-    append_time(totals, state->updated - state->started);
+    append_time(totals, state->duration);
 
     g_autoptr(GString) text = g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     g_string_append_printf(text, "<testsuites%s>\n  <testsuite%s>\n", totals->str, totals->str);

@@ -3,7 +3,7 @@
 #include "runner/store/files.h"
 
 bool report_save(report_writer *write, const struct run_state *state, const char *path, GError **error) {
-    int fd = files_create(path, error);
+    int fd = files_create(path, O_WRONLY, error);
     FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
     if (!out)
         return false;

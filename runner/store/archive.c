@@ -70,9 +70,9 @@ static bool put_line(void *data, const char *line, size_t size, GError **error) 
 
 static bool pack_events(struct packer *packer, struct journal *journal, GError **error) {
     bool ok = journal_read(journal, 0, measure_line, packer, error) &&
-              begin_entry(packer, "events.jsonl", packer->size, error) &&
+              begin_entry(packer, ARCHIVE_EVENTS, packer->size, error) &&
               journal_read(journal, 0, put_line, packer, error) && flush_block(packer, error);
-    end_entry(packer, "events.jsonl");
+    end_entry(packer, ARCHIVE_EVENTS);
     return ok;
 }
 
@@ -90,7 +90,7 @@ static bool pack_file(struct packer *packer, const char *name, int fd, gint64 si
 }
 
 /* Only these are packed: the rest of a run's folder is its journal and working files. */
-static const char *const packed[] = {STORE_REPORT, "resolved.json", "plan", "prompts", "logs"};
+static const char *const packed[] = {STORE_REPORT, STORE_RESOLVED, "plan", "prompts", "logs"};
 
 static bool pack_path(struct packer *packer, const char *name, GError **error) {
     g_autofree char *path = g_build_filename(packer->folder->path, name, NULL);
@@ -127,14 +127,14 @@ static bool pack(struct packer *packer, struct journal *journal, int fd, GError 
     for (size_t i = 0; ok && i < G_N_ELEMENTS(packed); i++)
         ok = pack_path(packer, packed[i], error);
     g_string_append(manifest, "}}\n");
-    return ok && begin_entry(packer, "manifest.json", (gint64)manifest->len, error) &&
+    return ok && begin_entry(packer, ARCHIVE_MANIFEST, (gint64)manifest->len, error) &&
            put_bytes(packer, manifest->str, manifest->len, error) &&
            (archive_write_close(packer->archive) == ARCHIVE_OK || fail_packing(packer, error));
 }
 
 bool archive_run(const struct run_folder *folder, struct journal *journal, GError **error) {
     g_autofree char *partial = g_build_filename(folder->path, "archive.partial", NULL);
-    int fd = files_create(partial, error);
+    int fd = files_create(partial, O_WRONLY, error);
     if (fd < 0)
         return false;
     g_autoptr(GString) manifest = g_string_new("{");

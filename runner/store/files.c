@@ -1,5 +1,6 @@
 #include "runner/store/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,8 +11,8 @@ bool files_make_parent(const char *path, GError **error) {
     return g_mkdir_with_parents(folder, 0777) == 0 || fail_errno(error, "cannot create %s", folder);
 }
 
-int files_create(const char *path, GError **error) {
-    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, fd = open(path, flags, 0666);
+int files_create(const char *path, int access, GError **error) {
+    int flags = access | O_CREAT | O_TRUNC | O_CLOEXEC, fd = open(path, flags, 0666);
     if (fd < 0 && errno == ENOENT) {
         if (!files_make_parent(path, error))
             return -1;
@@ -33,7 +34,7 @@ bool files_write_all(int fd, const void *bytes, size_t size, const char *path, G
 }
 
 bool files_write(const char *path, const void *bytes, size_t size, GError **error) {
-    int fd = files_create(path, error);
+    int fd = files_create(path, O_WRONLY, error);
     if (fd < 0)
         return false;
     bool ok = files_write_all(fd, bytes, size, path, error);
@@ -51,10 +52,13 @@ bool files_send(int from, int to) {
 }
 
 bool files_copy(const char *from, const char *to, GError **error) {
+    struct stat a, b;
+    if (stat(from, &a) == 0 && stat(to, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino)
+        return true;
     int source = open(from, O_RDONLY | O_CLOEXEC);
     if (source < 0)
         return fail_errno(error, "cannot read %s", from);
-    int target = files_create(to, error);
+    int target = files_create(to, O_WRONLY, error);
     bool ok = target >= 0 && (files_send(source, target) || fail_errno(error, "cannot write %s", to));
     if (target >= 0)
         close(target);
@@ -62,14 +66,49 @@ bool files_copy(const char *from, const char *to, GError **error) {
     return ok;
 }
 
+GBytes *files_map_fd(int fd) {
+    struct stat status = {0};
+    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    g_autoptr(GMappedFile) file = regular ? g_mapped_file_new_from_fd(fd, false, NULL) : NULL;
+    errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
 GBytes *files_map(const char *path) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return NULL;
-    struct stat status = {0};
-    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-    g_autoptr(GMappedFile) file = regular ? g_mapped_file_new_from_fd(fd, false, NULL) : NULL;
+    GBytes *bytes = files_map_fd(fd);
     close(fd);
-    errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
-    return file ? g_mapped_file_get_bytes(file) : NULL;
+    return bytes;
+}
+
+bool files_sync(const char *path, GError **error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT || fail_errno(error, "cannot save %s", path);
+    bool ok = fsync(fd) == 0 || errno == EINVAL || fail_errno(error, "cannot save %s", path);
+    close(fd);
+    return ok;
+}
+
+static bool remove_at(int parent, const char *name) {
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (errno != EISDIR)
+        return false;
+    fchmodat(parent, name, S_IRWXU, 0); /* tools leave read-only folders behind */
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            remove_at(fd, entry->d_name);
+    closedir(folder);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+bool files_remove(const char *path, GError **error) {
+    return remove_at(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
 }

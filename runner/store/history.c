@@ -1,6 +1,8 @@
 #include "runner/store/history.h"
 
 #include "runner/store/journal.h"
+#include "spec/text/text.h"
+#include "spec/trace/outcome.h"
 
 enum { RUNS_SEARCHED = 20, RUNS_READ = 3 };
 
@@ -31,4 +33,24 @@ void history_durations(const struct run_folder *current, const char *plan, int w
             read++;
         }
     }
+}
+
+struct run_summary history_summary(const struct run_folder *folder) {
+    bool live = store_runner(folder);
+    g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);
+    g_autoptr(json_t) first = journal ? journal_fetch(journal, 1) : NULL;
+    g_autoptr(json_t) last = journal ? journal_fetch(journal, G_MAXINT64) : NULL;
+    struct event started, latest;
+    if (!event_decode(first, &started) || !event_decode(last, &latest))
+        return (struct run_summary){.status = "unreadable"};
+    int status = latest.type == EVENT_RUN_FINISHED ? text_index(status_names, latest.status) : -1;
+    if (status >= 0)
+        return (struct run_summary){status_names[status], g_strdup(started.name ?: ""), started.time,
+                                    latest.duration};
+    return (struct run_summary){live ? "running" : "interrupted", g_strdup(started.name ?: ""), started.time,
+                                (live ? g_get_real_time() : latest.time) - started.time};
+}
+
+void run_summary_clear(struct run_summary *summary) {
+    g_free(summary->name);
 }

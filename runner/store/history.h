@@ -1,4 +1,4 @@
-/* history.h: what earlier runs can tell a new one. A run that cannot be read is passed over. */
+/* history.h: quick looks at stored runs, without folding them. A run that cannot be read is passed over. */
 #pragma once
 
 #include "runner/store/store.h"
@@ -7,3 +7,13 @@
  * first, until it has returned true `wanted` times. */
 void history_durations(const struct run_folder *current, const char *plan, int wanted,
                        bool (*visit)(void *data, const char *node, gint64 duration), void *data);
+
+typedef struct run_summary {
+    const char *status; /* a run's, or "running", "interrupted" or "unreadable" */
+    char *name;         /* NULL if unreadable */
+    gint64 started, duration;
+} RunSummary;
+
+struct run_summary history_summary(const struct run_folder *folder);
+void run_summary_clear(struct run_summary *summary);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunSummary, run_summary_clear)

@@ -1,6 +1,6 @@
 #include "runner/store/journal.h"
 
-#include "spec/text/failure.h"
+#include "runner/store/files.h"
 #include "spec/trace/state.h"
 
 #include <errno.h>
@@ -137,6 +137,21 @@ bool journal_commit(struct journal *journal, GError **error) {
            (sqlite3_get_autocommit(journal->db) || execute(journal, journal->commit, error));
 }
 
+bool journal_make_durable(struct journal *journal, GError **error) {
+    if (!journal_commit(journal, error))
+        return false;
+    if (sqlite3_exec(journal->db, "PRAGMA synchronous = NORMAL; PRAGMA wal_checkpoint", NULL, NULL, NULL) !=
+        SQLITE_OK)
+        return fail_in(journal, error);
+    g_autofree char *folder = g_path_get_dirname(journal->path), *runs = g_path_get_dirname(folder);
+    return files_sync(folder, error) && files_sync(runs, error);
+}
+
+bool journal_sync(const struct journal *journal, GError **error) {
+    g_autofree char *log = g_strconcat(journal->path, "-wal", NULL); /* SQLite keeps no lock on this file */
+    return files_sync(log, error);
+}
+
 bool journal_restore(struct journal *journal, GError **error) {
     g_autoptr(Statement) copy = prepare(journal, "VACUUM INTO ?");
     sqlite3_bind_text(copy, 1, journal->path, -1, SQLITE_STATIC);
@@ -160,7 +175,8 @@ bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *vi
 }
 
 json_t *journal_fetch(void *journal, gint64 seq) {
-    g_autoptr(Statement) query = prepare(journal, "SELECT json FROM events WHERE seq = ?");
+    g_autoptr(Statement) query =
+        prepare(journal, "SELECT json FROM events WHERE seq <= ? ORDER BY seq DESC LIMIT 1");
     if (!query || sqlite3_bind_int64(query, 1, seq) != SQLITE_OK || sqlite3_step(query) != SQLITE_ROW)
         return NULL;
     const char *line = sqlite3_column_blob(query, 0);

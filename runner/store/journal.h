@@ -18,6 +18,11 @@ bool journal_append(struct journal *journal, const struct event *event, GError *
 /* Makes what was appended visible to readers, and safe from the death of this process. */
 bool journal_commit(struct journal *journal, GError **error);
 
+/* From now on a power cut cannot damage the journal, and journal_sync makes commits outlast one. */
+bool journal_make_durable(struct journal *journal, GError **error);
+/* Waits for the disk. Safe in another thread. */
+bool journal_sync(const struct journal *journal, GError **error);
+
 /* Writes the journal to its path again, after the file was deleted while open. */
 bool journal_restore(struct journal *journal, GError **error);
 
@@ -25,7 +30,8 @@ bool journal_restore(struct journal *journal, GError **error);
 typedef bool journal_visitor(void *data, const char *line, size_t size, GError **error);
 bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *visit, void *data,
                   GError **error);
-/* One event as a new reference, or NULL. The signature is that of a state's `fetch`. */
+/* The latest event up to `seq`, as a new reference; or NULL.
+ * The signature is that of a state's `fetch`. */
 json_t *journal_fetch(void *journal, gint64 seq);
 
 /* Calls `visit` with how long each node that passed took. A journal that cannot be read gives none. */

@@ -6,15 +6,17 @@ enum { BATCH_MILLISECONDS = 20 };
 
 static bool fold_line(void *data, const char *line, size_t size, GError **error) {
     struct recorder *recorder = data;
-    g_autoptr(json_t) object = json_loadb(line, size, 0, NULL);
-    struct event event;
-    if (!event_decode(object, &event) || !state_apply(recorder->state, &event))
+    if (!state_apply_line(recorder->state, line, size))
         return fail(error,
                     "the journal of run %s is damaged at event %ld" HINT
                     "other runs are not affected; run the plan again",
                     recorder->state->id ?: "?", recorder->state->seq + 1);
-    recorder->committed = event.seq;
+    recorder->committed = recorder->state->seq;
     return true;
+}
+
+bool recorder_catch_up(struct recorder *recorder, GError **error) {
+    return journal_read(recorder->journal, recorder->state->seq, fold_line, recorder, error);
 }
 
 struct recorder *recorder_open(const char *path, enum journal_mode mode, GError **error) {
@@ -26,7 +28,11 @@ struct recorder *recorder_open(const char *path, enum journal_mode mode, GError 
     recorder->state = state_new();
     recorder->state->fetch = journal_fetch;
     recorder->state->source = journal;
-    return journal_read(journal, 0, fold_line, recorder, error) ? g_steal_pointer(&recorder) : NULL;
+    bool ok = mode == JOURNAL_CREATE ||
+              (recorder_catch_up(recorder, error) &&
+               (recorder->state->seq ||
+                fail(error, "the journal %s is damaged: it is empty" HINT "run the plan again", path)));
+    return ok ? g_steal_pointer(&recorder) : NULL;
 }
 
 void recorder_free(struct recorder *recorder) {
@@ -61,11 +67,13 @@ static gboolean on_timer(void *data) {
 void record(struct recorder *recorder, struct event *event) {
     event->seq = recorder->state->seq + 1;
     event->time = g_get_real_time();
+    struct event masked = *event;
+    g_autoptr(Arena) replacements = event_mask(&masked, recorder->mask);
     if (!recorder->failure)
-        journal_append(recorder->journal, event, &recorder->failure);
-    if (!state_apply(recorder->state, event))
+        journal_append(recorder->journal, &masked, &recorder->failure);
+    if (!state_apply(recorder->state, &masked))
         g_error("a %s event came out of turn", event_names[event->type]);
     if (recorder->observer.on_event)
-        recorder->observer.on_event(recorder->observer.data, recorder->state, event);
+        recorder->observer.on_event(recorder->observer.data, recorder->state, &masked);
     recorder->timer = recorder->timer ?: g_timeout_add(BATCH_MILLISECONDS, on_timer, recorder);
 }

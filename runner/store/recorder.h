@@ -14,6 +14,7 @@ struct observer {
 typedef struct recorder {
     struct journal *journal;
     struct run_state *state;
+    const struct mask *mask; /* applied to every event first */
     struct observer observer;
     /* Called from the loop, once, if the journal cannot be written. The state goes on without it. */
     void (*on_failure)(void *data, const GError *error);
@@ -27,6 +28,9 @@ typedef struct recorder {
 struct recorder *recorder_open(const char *path, enum journal_mode mode, GError **error);
 void recorder_free(struct recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+
+/* Folds what another process has committed since. */
+bool recorder_catch_up(struct recorder *recorder, GError **error);
 
 /* Gives the event its seq and time, and records it. */
 void record(struct recorder *recorder, struct event *event);

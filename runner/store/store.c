@@ -11,19 +11,24 @@
 
 enum { LONGEST_FILE_STEM = 120 };
 
-char *store_project_root(const char *folder) {
+static bool holds(const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return access(path, F_OK) == 0;
+}
+
+char *store_nearest(const char *folder, const char *const *names) {
     g_autofree char *top = g_strdup(folder);
-    for (char *slash; (slash = strrchr(top, '/')); *slash = '\0') {
-        g_autofree char *git = g_build_filename(top, ".git", NULL);
-        if (access(git, F_OK) == 0)
-            return g_steal_pointer(&top);
-    }
+    for (char *slash; (slash = strrchr(top, '/')); *slash = '\0')
+        for (const char *const *name = names; *name; name++)
+            if (holds(top, *name))
+                return g_steal_pointer(&top);
     return g_strdup(folder);
 }
 
 struct run_folder *store_run(const char *root, const char *id) {
     struct run_folder *folder = g_new(struct run_folder, 1);
     folder->root = g_strdup(root);
+    folder->lock = -1;
     folder->id = g_strdup(id);
     folder->path = g_build_filename(root, STORE_RUNS, id, NULL);
     folder->journal = g_build_filename(folder->path, STORE_JOURNAL, NULL);
@@ -32,6 +37,8 @@ struct run_folder *store_run(const char *root, const char *id) {
 }
 
 void run_folder_free(struct run_folder *folder) {
+    if (folder->lock >= 0)
+        close(folder->lock);
     g_free(folder->root);
     g_free(folder->id);
     g_free(folder->path);
@@ -63,12 +70,65 @@ struct run_folder *store_create_run(const char *root, GError **error) {
         if (!files_make_parent(folder->path, error))
             return NULL;
         if (mkdir(folder->path, 0777) == 0)
-            return g_steal_pointer(&folder);
+            return store_lock(folder, error) ? g_steal_pointer(&folder) : NULL;
         if (errno != EEXIST) {
             fail_errno(error, "cannot create %s", folder->path);
             return NULL;
         }
     }
+}
+
+static int open_lock(const struct run_folder *folder, int flags) {
+    g_autofree char *path = g_build_filename(folder->path, "lock", NULL);
+    return open(path, flags | O_CLOEXEC, 0666);
+}
+
+/* A POSIX lock names its holder, can be asked about without being taken, and is not inherited. */
+bool store_lock(struct run_folder *folder, GError **error) {
+    int fd = open_lock(folder, O_RDWR | O_CREAT);
+    if (fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
+        folder->lock = fd;
+        return true;
+    }
+    if (fd >= 0 && (errno == EAGAIN || errno == EACCES))
+        fail(error, "run %s is still under way" HINT "wait for it, or stop it with fleetrun cancel",
+             folder->id);
+    else
+        fail_errno(error, "cannot lock %s", folder->path);
+    if (fd >= 0)
+        close(fd);
+    return false;
+}
+
+pid_t store_runner(const struct run_folder *folder) {
+    if (folder->lock >= 0)
+        return getpid(); /* closing a second descriptor would drop the lock */
+    int fd = open_lock(folder, O_RDONLY);
+    if (fd < 0)
+        return 0;
+    struct flock lock = {.l_type = F_WRLCK};
+    bool held = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    close(fd);
+    pid_t holder = lock.l_pid > 0 ? lock.l_pid : -1;
+    return held ? holder : 0;
+}
+
+bool store_has_begun(const struct run_folder *folder) {
+    return holds(folder->path, STORE_RESOLVED);
+}
+
+gint64 store_idle_time(const struct run_folder *folder) {
+    struct stat status = {0};
+    stat(folder->path, &status);
+    /* Reading a journal touches the folder, so the archive is the better witness where there is one. */
+    stat(folder->archive, &status);
+    return MAX(g_get_real_time() - status.st_mtime * G_USEC_PER_SEC, 0);
+}
+
+bool store_remove(const struct run_folder *folder, GError **error) {
+    g_autofree char *resolved = g_build_filename(folder->path, STORE_RESOLVED, NULL);
+    return files_remove(resolved, error) && files_remove(folder->archive, error) &&
+           files_remove(folder->path, error);
 }
 
 static int newest_first(const void *left, const void *right) {

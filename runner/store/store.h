@@ -8,30 +8,42 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define STORE_FOLDER ".fleetrun"
 #define STORE_RUNS STORE_FOLDER "/runs"
 #define STORE_JOURNAL "journal.db"
 #define STORE_REPORT "report.json"
+#define STORE_RESOLVED "resolved.json"
 #define STORE_ARCHIVE_SUFFIX ".tar.zst"
 
 typedef struct run_folder {
     char *root; /* the project's */
     char *id;
     char *path, *journal, *archive;
+    int lock; /* -1 unless we hold it */
 } RunFolder;
 
-/* The top of the git checkout that holds `folder`, else `folder`. */
-char *store_project_root(const char *folder);
+/* The nearest folder at or above `folder` that holds one of `names`, else `folder`. */
+char *store_nearest(const char *folder, const char *const *names);
 
 bool store_hide_from_git(const char *root, GError **error);
 
-/* Makes the folder of a new run. Its id is the time, so ids sort by age. */
+/* Makes and locks the folder of a new run. Its id is the time, so ids sort by age. */
 struct run_folder *store_create_run(const char *root, GError **error);
 /* Names a run's files, whether or not they exist. */
 struct run_folder *store_run(const char *root, const char *id);
 void run_folder_free(struct run_folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunFolder, run_folder_free)
+
+/* Makes us the run's one runner, until the folder is freed or we die. */
+bool store_lock(struct run_folder *folder, GError **error);
+/* The process that holds the lock: 0 for none, -1 for one that we cannot see. */
+pid_t store_runner(const struct run_folder *folder);
+/* False for a run that has not got as far as recording its plan, and so has started nothing. */
+bool store_has_begun(const struct run_folder *folder);
+gint64 store_idle_time(const struct run_folder *folder);
+bool store_remove(const struct run_folder *folder, GError **error);
 
 /* The ids of the project's runs, newest first. */
 GPtrArray *store_list_runs(const char *root);

@@ -114,6 +114,9 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "env", with_variables(with_variables(NULL, plan->env, NULL), node->env, &scope));
     set(object, "dir", describe_dir(&scope));
     set_duration(object, "timeout", node->timeout);
+    set_duration(object, "idle_timeout", node->idle_timeout);
+    set_count(object, "retries", node->retries);
+    set(object, "secrets", resolved_words(&scope, node->secrets));
     set(object, "allow_failure", node->allow_failure ? json_true() : NULL);
     set(object, "verify", describe_checks(&scope, node->verify));
     if (node->prompt) {

@@ -43,10 +43,28 @@ void diagnostics_free(struct diagnostics *diagnostics) {
     g_free(diagnostics);
 }
 
-static void append_source_line(GString *out, struct place at) {
+static const char *line_of(struct place at) {
     const char *p = at.source->text;
     for (int line = 1; line < at.line && strchr(p, '\n'); line++)
         p = strchr(p, '\n') + 1;
+    return p;
+}
+
+/* What copying from a web page or a chat leaves behind, and no one can see in the message. */
+static const char *pasting_hint(struct place at) {
+    if (g_str_has_prefix(at.source->text, "```"))
+        return HINT "the file starts with a Markdown fence; remove its ``` lines";
+    for (int back = 0; back <= 1 && at.line > back; back++) {
+        const char *line = line_of((struct place){at.source, at.line - back, 1});
+        const char *space = memmem(line, strcspn(line, "\n"), "\xc2\xa0", 2);
+        if (space && (space == line || strchr(" :-", space[-1])))
+            return HINT "this line or the one above has a no-break space (U+00A0); type a plain space there";
+    }
+    return NULL;
+}
+
+static void append_source_line(GString *out, struct place at) {
+    const char *p = line_of(at);
     if (!*p || *p == '\n')
         return;
     int first = MAX(1, at.column - CONTEXT_COLUMNS);
@@ -67,7 +85,7 @@ static char *render(struct place at, const char *message) {
     GString *out = g_string_new(NULL);
     g_string_printf(out, "%s:%d:%d: error: %.*s", at.source->name, at.line, at.column, length, message);
     append_source_line(out, at);
-    g_string_append_printf(out, "%s\n", hint ?: "");
+    g_string_append_printf(out, "%s\n", pasting_hint(at) ?: hint ?: "");
     return g_string_free(out, false);
 }
 

@@ -76,6 +76,10 @@ static void read_attempts(struct loader *loader, const struct tree *value, void 
     number_of(loader, value, 1, REPAIR_ATTEMPT_LIMIT, field);
 }
 
+static void read_retries(struct loader *loader, const struct tree *value, void *field) {
+    number_of(loader, value, 0, RETRY_LIMIT, field);
+}
+
 static void read_mode(struct loader *loader, const struct tree *value, void *field) {
     *(int *)field = choice_of(loader, value, "mode", (const char *[]){"governed", "all", NULL});
 }
@@ -110,14 +114,14 @@ static const struct key keys[] = {
     {"repair", read_repair, FIELD(repair), FOR_AGENTS},
     {"dir", read_template, FIELD(dir), 0},
     {"timeout", read_duration, FIELD(timeout), 0},
+    {"idle_timeout", read_duration, FIELD(idle_timeout), 0},
+    {"retries", read_retries, FIELD(retries), 0},
+    {"secrets", read_secrets, FIELD(secrets), 0},
     {"allow_failure", read_flag, FIELD(allow_failure), 0},
     {"verify", read_checks, FIELD(verify), 0},
     {.name = "if"},
     {.name = "matrix"},
-    {.name = "secrets"},
     {.name = "budget"},
-    {.name = "idle_timeout"},
-    {.name = "retries"},
     {.name = "tags"},
     {.name = "category"},
     {.name = "model"},

@@ -68,7 +68,7 @@ bool template_is_sound(struct loader *loader, const struct tree *at, const char 
 bool number_of(struct loader *loader, const struct tree *value, gint64 least, gint64 most, gint64 *number);
 int choice_of(struct loader *loader, const struct tree *value, const char *what, const char *const *choices);
 value_reader read_text, read_template, read_regex, read_flag, read_positive, read_duration, read_variables,
-    read_nothing;
+    read_secrets, read_nothing;
 
 /* load_command.c */
 void read_words(struct loader *loader, const struct tree *value, const char *remedy, struct command *command);

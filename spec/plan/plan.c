@@ -13,6 +13,11 @@ static void read_dir(struct loader *loader, const struct tree *value, void *fiel
         complain(loader, value, "there is no folder %s" HINT "`dir` is relative to the plan's folder", dir);
 }
 
+/* Up here a name only marks a secret. Showing it to an agent takes the node's own list. */
+static void read_plan_secrets(struct loader *loader, const struct tree *value, G_GNUC_UNUSED void *field) {
+    read_secrets(loader, value, &(struct strings){0});
+}
+
 #define FIELD(name) offsetof(struct plan, name)
 static const struct key keys[] = {
     {"env", read_variables, FIELD(env), 0},
@@ -20,15 +25,15 @@ static const struct key keys[] = {
     {"description", read_text, FIELD(description), 0},
     {"dir", read_dir, FIELD(dir), 0},
     {"concurrency", read_positive, FIELD(concurrency), 0},
+    {"timeout", read_duration, FIELD(timeout), 0},
+    {"secrets", read_plan_secrets, 0, 0},
     /* These depend on the command line or on each other, so read_plan takes them in turn. */
     {"params", read_nothing, 0, 0},
     {"fleet", read_nothing, 0, 0},
     {"defaults", read_nothing, 0, 0},
     {"nodes", read_nothing, 0, 0},
     {.name = "include"},
-    {.name = "secrets"},
     {.name = "budget"},
-    {.name = "timeout"},
     {.name = "land"},
     {.name = "recheck"},
     {.name = "cache"},
@@ -117,6 +122,7 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->params = arena_adopt(arena, json_object(), json_release);
     plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->fleet.roles = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
 

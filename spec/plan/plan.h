@@ -7,7 +7,7 @@
 #include "spec/text/arena.h"
 #include "spec/text/json.h"
 
-enum { REPAIR_ATTEMPT_LIMIT = 5, NODE_ID_LIMIT = 200 };
+enum { REPAIR_ATTEMPT_LIMIT = 5, RETRY_LIMIT = 100, NODE_ID_LIMIT = 200 };
 #define DEFAULT_TIMEOUT (30 * G_TIME_SPAN_MINUTE) /* of an agent's attempt, and of a check */
 
 struct strings {
@@ -80,10 +80,12 @@ struct repair {
 struct node {
     const char *id;
     struct place at;
-    int *needs, n_needs;  /* indices into the plan's nodes */
-    struct variables env; /* templates; the defaults' first, and the last of a name wins */
-    const char *dir;      /* template, relative to the plan's `dir`; or NULL */
-    gint64 timeout;       /* 0 for none */
+    int *needs, n_needs;          /* indices into the plan's nodes */
+    struct variables env;         /* templates; the defaults' first, and the last of a name wins */
+    const char *dir;              /* template, relative to the plan's `dir`; or NULL */
+    gint64 timeout, idle_timeout; /* 0 for none */
+    gint64 retries;
+    struct strings secrets; /* the names of those that its agent and checks may see */
     bool allow_failure;
     struct checks verify;
 
@@ -103,7 +105,8 @@ struct plan {
     const char *dir;    /* that paths are relative to; absolute */
     json_t *params;
     struct variables env;
-    gint64 concurrency; /* 0 if not given */
+    gint64 concurrency, timeout; /* 0 if not given */
+    GHashTable *secret_names;    /* listed anywhere in the plan */
     struct fleet fleet;
     struct node *nodes;
     int n_nodes;

@@ -68,9 +68,8 @@ static bool resolve_need(struct scope *scope, const char *const *path, json_t **
     }
     struct need_result need = scope->read_need(scope->data, id);
     g_autofree char *output = need.output;
-    if (field != STATUS && need.cut)
-        return fail(error, "the output of '%s' is too long to use as a value" HINT "pass it on in a file",
-                    id);
+    if (field != STATUS && need.unusable)
+        return fail(error, "the output of '%s' %s" HINT "pass it on in a file", id, need.unusable);
     if (field != JSON) {
         *value = json_string(field == STATUS ? need.status : output);
         return true;

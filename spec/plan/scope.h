@@ -8,7 +8,7 @@
 struct need_result {
     const char *status;
     char *output;
-    bool cut;
+    const char *unusable; /* why the output cannot serve as a value, or NULL */
 };
 
 struct scope {

@@ -139,3 +139,23 @@ void read_variables(struct loader *loader, const struct tree *value, void *field
     loader->scope.in_node_env = false;
     *variables = (struct variables){items, count};
 }
+
+void read_secrets(struct loader *loader, const struct tree *value, void *field) {
+    const struct plan *plan = loader->plan;
+    struct strings *names = field;
+    names->items = ARENA_NEW(loader->arena, const char *, list_size(value));
+    for (unsigned i = 0; i < list_size(value); i++) {
+        const struct tree *item = list_item(value, i);
+        const char *name = text_of(loader, item);
+        if (!name)
+            continue;
+        /* A misspelt name would leave the real secret unmasked. */
+        if (!g_getenv(name) && !variables_get(plan->env, name) && !json_object_get(plan->params, name) &&
+            !(loader->scope.node && variables_get(loader->scope.node->env, name)))
+            complain(loader, item,
+                     "this secret is not set" HINT
+                     "list the name of a variable or param, and set it, if only to ''");
+        names->items[names->count++] = name;
+        g_hash_table_add(plan->secret_names, (void *)name);
+    }
+}

@@ -1,9 +1,14 @@
 #include "spec/trace/event.h"
 
+#include "spec/text/arena.h"
 #include "spec/text/text.h"
 
 const char *const event_names[] = {
     [EVENT_RUN_STARTED] = "run_started",
+    [EVENT_RUN_RESUMED] = "run_resumed",
+    [EVENT_NODE_RESET] = "node_reset",
+    [EVENT_NODE_REMOVED] = "node_removed",
+    [EVENT_ATTEMPT_RESUMED] = "attempt_resumed",
     [EVENT_NODE_PLANNED] = "node_planned",
     [EVENT_ATTEMPT_STARTED] = "attempt_started",
     [EVENT_MESSAGE] = "message",
@@ -30,13 +35,13 @@ static const struct field {
     enum field_kind kind;
     size_t offset;
 } fields[] = {
-    FIELD(node, TEXT),          FIELD(attempt, COUNT),       FIELD(id, TEXT),      FIELD(name, TEXT),
-    FIELD(kind, TEXT),          FIELD(agent, TEXT),          FIELD(tool, TEXT),    FIELD(status, TEXT),
-    FIELD(code, TEXT),          FIELD(reason, TEXT),         FIELD(clause, TEXT),  FIELD(number, COUNT),
-    FIELD(duration, COUNT),     FIELD(exit, COUNT),          FIELD(signal, COUNT), FIELD(error, FLAG),
-    FIELD(input_tokens, COUNT), FIELD(output_tokens, COUNT), FIELD(cut, FLAG),     FIELD(text, TEXT),
-    FIELD(output, TEXT),        FIELD(errors, TEXT),         FIELD(digest, TEXT),  FIELD(input, VALUE),
-    FIELD(data, VALUE),         FIELD(stop_reason, TEXT),
+    FIELD(node, TEXT),          FIELD(attempt, COUNT),       FIELD(id, TEXT),          FIELD(name, TEXT),
+    FIELD(kind, TEXT),          FIELD(agent, TEXT),          FIELD(tool, TEXT),        FIELD(status, TEXT),
+    FIELD(code, TEXT),          FIELD(reason, TEXT),         FIELD(clause, TEXT),      FIELD(number, COUNT),
+    FIELD(duration, COUNT),     FIELD(exit, COUNT),          FIELD(signal, COUNT),     FIELD(error, FLAG),
+    FIELD(input_tokens, COUNT), FIELD(output_tokens, COUNT), FIELD(cut, FLAG),         FIELD(masked, FLAG),
+    FIELD(text, TEXT),          FIELD(output, TEXT),         FIELD(errors, TEXT),      FIELD(digest, TEXT),
+    FIELD(input, VALUE),        FIELD(data, VALUE),          FIELD(stop_reason, TEXT),
 };
 
 void event_encode(const struct event *event, GString *out) {
@@ -82,4 +87,26 @@ bool event_decode(const json_t *object, struct event *event) {
             *(json_t **)value = json_object_get(object, field->name);
     }
     return true;
+}
+
+struct arena *event_mask(struct event *event, const struct mask *mask) {
+    if (!mask)
+        return NULL;
+    bool from_agent = event->type >= EVENT_MESSAGE && event->type <= EVENT_OTHER;
+    bool free_data = from_agent || event->type == EVENT_NODE_PLANNED;
+    const char **texts[] = {&event->text, &event->output, &event->errors,
+                            &event->name, &event->tool,   from_agent ? &event->id : NULL};
+    json_t **values[] = {&event->input, free_data ? &event->data : NULL};
+    struct arena *owner = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        char *masked = texts[i] ? mask_text(mask, *texts[i]) : NULL;
+        if (masked)
+            *texts[i] = arena_adopt(owner = owner ?: arena_new(), masked, g_free);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        json_t *masked = values[i] ? mask_json(mask, *values[i]) : NULL;
+        if (masked)
+            *values[i] = arena_adopt(owner = owner ?: arena_new(), masked, json_release);
+    }
+    return owner;
 }

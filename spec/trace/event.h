@@ -2,12 +2,16 @@
  * fields each type has. An event borrows everything that it points to, and all its text is UTF-8. */
 #pragma once
 
-#include "spec/text/json.h"
+#include "spec/text/mask.h"
 
 enum event_type {
     EVENT_RUN_STARTED,
+    EVENT_RUN_RESUMED,
     EVENT_NODE_PLANNED,
+    EVENT_NODE_RESET,
+    EVENT_NODE_REMOVED,
     EVENT_ATTEMPT_STARTED,
+    EVENT_ATTEMPT_RESUMED,
     /* What an agent says, from here to EVENT_OTHER. */
     EVENT_MESSAGE,
     EVENT_TOOL_CALL,
@@ -38,7 +42,7 @@ struct event {
     gint64 number, duration, exit, signal, input_tokens, output_tokens;
     double cost;
     bool priced; /* `cost` is known */
-    bool error, cut;
+    bool error, cut, masked;
     json_t *input, *data;
 };
 
@@ -46,3 +50,7 @@ struct event {
 void event_encode(const struct event *event, GString *out);
 /* The event borrows from `object`. False if that is no event of a known type. */
 bool event_decode(const json_t *object, struct event *event);
+
+/* Masks the fields that hold what users, commands or agents wrote. Returns the owner of the replacements,
+ * which must outlive the event, or NULL if nothing was masked. */
+struct arena *event_mask(struct event *event, const struct mask *mask);

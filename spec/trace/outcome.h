@@ -38,3 +38,11 @@ extern const char *const stop_names[];
 
 /* The `reason` of work that ended by itself, yet gave no answer or a cut-off one. */
 #define ENDING_UNANSWERED "unanswered"
+
+/* The `kind` of an attempt that is not a node's first. */
+#define ATTEMPT_RETRY "retry"
+#define ATTEMPT_REPAIR "repair"
+
+/* The `kind` of a node_reset: whether the node's attempts so far still count. */
+#define RESET_AFRESH "afresh"
+#define RESET_CONTINUE "continue"

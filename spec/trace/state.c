@@ -34,6 +34,15 @@ char *state_output(const struct run_state *state, const struct attempt_state *at
     return g_strdup(attempt->output ?: json_text(event, "output") ?: "");
 }
 
+struct attempt_state *state_last_whole_attempt(const struct node_state *node) {
+    struct attempt_state *last = node->attempt;
+    return last && last->problem.code == ERROR_ABORTED ? last->previous : last;
+}
+
+bool state_unfinished_work(const struct node_state *node) {
+    return node->attempt && node->attempt->worked && node->attempt->problem.code == ERROR_ABORTED;
+}
+
 static const char *keep(struct run_state *state, const char *text) {
     return arena_string(state->arena, text);
 }
@@ -52,26 +61,56 @@ static struct problem problem_of(struct run_state *state, const struct event *ev
     return (struct problem){code, code ? keep(state, event->text ?: "") : NULL};
 }
 
-static void plan_node(struct run_state *state, const struct event *event) {
-    struct node_state *node = ARENA_NEW(state->arena, struct node_state, 1);
-    node->id = keep(state, event->node);
+static void plan_node(struct run_state *state, struct node_state *node, const struct event *event) {
+    if (!node) {
+        node = ARENA_NEW(state->arena, struct node_state, 1);
+        node->id = keep(state, event->node);
+        g_ptr_array_add(state->nodes, node);
+        g_hash_table_insert(state->by_id, (void *)node->id, node);
+    }
     node->definition = keep_json(state, event->data);
     node->is_agent = json_object_get(event->data, "prompt");
     node->allow_failure = json_flag(event->data, "allow_failure");
     node->has_checks = json_object_get(event->data, "verify");
-    g_ptr_array_add(state->nodes, node);
-    g_hash_table_insert(state->by_id, (void *)node->id, node);
+}
+
+static void reset_node(struct run_state *state, struct node_state *node, const struct event *event) {
+    node->status = STATUS_PENDING;
+    node->problem = (struct problem){0};
+    node->stop_reason = STOP_NOT_YET;
+    node->reason = NULL;
+    node->blocked_by = NULL;
+    node->rerun_reason = keep(state, event->text) ?: node->rerun_reason;
+    if (g_strcmp0(event->kind, RESET_CONTINUE) != 0) {
+        node->attempt = NULL;
+        node->duration = 0;
+    }
+}
+
+static void remove_node(struct run_state *state, struct node_state *node) {
+    g_hash_table_remove(state->by_id, node->id);
+    g_ptr_array_remove(state->nodes, node);
+}
+
+static void resume_attempt(struct node_state *node, const struct event *event) {
+    node->status = STATUS_RUNNING;
+    node->attempt->started = event->time;
+    node->attempt->finished = 0;
+    node->attempt->problem = (struct problem){0};
+    node->attempt->checks = NULL;
 }
 
 static void start_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
     struct attempt_state *attempt = ARENA_NEW(state->arena, struct attempt_state, 1);
-    *attempt = (struct attempt_state){.previous = node->attempt,
+    *attempt = (struct attempt_state){.previous = state_last_whole_attempt(node),
+                                      .earlier = node->newest,
+                                      .kind = keep(state, event->kind),
                                       .index = event->attempt,
                                       .number = event->number,
                                       .agent = keep(state, event->agent),
                                       .started = event->time,
                                       .usage.unpriced = node->is_agent};
-    node->attempt = attempt;
+    node->attempt = node->newest = attempt;
     node->n_started = event->attempt;
     node->status = STATUS_RUNNING;
 }
@@ -141,6 +180,8 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
     attempt->errors = keep(state, event->errors ?: "");
     attempt->silent = !output[strspn(output, " \t\r\n")];
     attempt->cut = event->cut;
+    attempt->masked = event->masked;
+    attempt->worked = !event->code;
     attempt->ending = keep(state, event->reason);
     attempt->exit = event->exit;
     attempt->signal = event->signal;
@@ -169,6 +210,9 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     if (!attempt || attempt->index != event->attempt)
         return false;
     switch (event->type) {
+    case EVENT_ATTEMPT_RESUMED:
+        resume_attempt(node, event);
+        break;
     case EVENT_TOOL_CALL:
         add_call(state, attempt, event);
         break;
@@ -201,10 +245,14 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
 
 static bool apply_to_node(struct run_state *state, const struct event *event) {
     struct node_state *node = state_node(state, event->node);
-    if (event->type == EVENT_NODE_PLANNED && event->node && !node)
-        plan_node(state, event);
+    if (event->type == EVENT_NODE_PLANNED && event->node)
+        plan_node(state, node, event);
     else if (!node)
         return false;
+    else if (event->type == EVENT_NODE_RESET)
+        reset_node(state, node, event);
+    else if (event->type == EVENT_NODE_REMOVED)
+        remove_node(state, node);
     else if (event->type == EVENT_ATTEMPT_STARTED)
         start_attempt(state, node, event);
     else if (event->type == EVENT_NODE_FINISHED)
@@ -214,15 +262,41 @@ static bool apply_to_node(struct run_state *state, const struct event *event) {
     return true;
 }
 
+void state_interrupt(struct run_state *state) {
+    if (state->status != STATUS_RUNNING)
+        return;
+    const struct event ending = {.time = state->updated,
+                                 .status = status_names[STATUS_CANCELLED],
+                                 .code = error_names[ERROR_ABORTED],
+                                 .text = "interrupted: fleetrun was killed, or its machine went down"};
+    for (guint i = 0; i < state->nodes->len; i++) {
+        struct node_state *node = state->nodes->pdata[i];
+        if (node->attempt && !node->attempt->finished)
+            finish_attempt(state, node, &ending);
+        if (node->status <= STATUS_RUNNING)
+            finish_node(state, node, &ending);
+    }
+    state->status = STATUS_CANCELLED;
+    state->reason = ending.text;
+}
+
+static void begin_session(struct run_state *state, const struct event *event) {
+    state_interrupt(state);
+    state->id = state->id ?: keep(state, event->id ?: "");
+    state->name = keep(state, event->name ?: "");
+    state->request = keep_json(state, event->data);
+    state->started = state->started ?: event->time;
+    state->updated = event->time;
+    state->status = STATUS_RUNNING;
+    state->reason = NULL;
+}
+
 bool state_apply(struct run_state *state, const struct event *event) {
-    if (event->seq != state->seq + 1 || (event->type == EVENT_RUN_STARTED) != (state->seq == 0))
+    if (event->seq != state->seq + 1 || (event->type == EVENT_RUN_STARTED) != (state->seq == 0) ||
+        event->time < 0)
         return false;
-    if (event->type == EVENT_RUN_STARTED) {
-        state->id = keep(state, event->id ?: "");
-        state->name = keep(state, event->name ?: "");
-        state->request = keep_json(state, event->data);
-        state->started = event->time;
-        state->status = STATUS_RUNNING;
+    if (event->type == EVENT_RUN_STARTED || event->type == EVENT_RUN_RESUMED) {
+        begin_session(state, event);
     } else if (event->type == EVENT_RUN_FINISHED) {
         state->status = word_of(status_names, event->status);
         state->reason = keep(state, event->text);
@@ -230,6 +304,13 @@ bool state_apply(struct run_state *state, const struct event *event) {
         return false;
     }
     state->seq = event->seq;
+    state->duration += event->time - state->updated;
     state->updated = event->time;
     return true;
+}
+
+bool state_apply_line(struct run_state *state, const char *line, size_t size) {
+    g_autoptr(json_t) object = json_loadb(line, size, 0, NULL);
+    struct event event;
+    return event_decode(object, &event) && state_apply(state, &event);
 }

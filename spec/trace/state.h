@@ -43,9 +43,12 @@ struct check_result {
 };
 
 struct attempt_state {
-    struct attempt_state *previous;
-    gint64 index;  /* the events' `attempt` */
-    gint64 number; /* what the node sees as FLEETRUN_ATTEMPT */
+    struct attempt_state
+        *previous; /* that still counts: not one cut short, nor one from before a fresh start */
+    struct attempt_state *earlier; /* whether it counts or not */
+    const char *kind;              /* NULL for a first attempt */
+    gint64 index;                  /* the events' `attempt` */
+    gint64 number;                 /* what the node sees as FLEETRUN_ATTEMPT */
     const char *agent;
     gint64 started, finished; /* finished is 0 until then */
     struct usage usage;
@@ -58,7 +61,8 @@ struct attempt_state {
     const char *output; /* NULL if it was too long to keep: use state_output */
     const char *errors; /* the end of stderr */
     const char *ending; /* the `reason` of work_finished, or NULL */
-    bool silent, cut;
+    bool worked;        /* the command or agent ended well, whatever came after */
+    bool silent, cut, masked;
     gint64 exit, signal;
     struct problem problem;
 };
@@ -74,17 +78,20 @@ struct node_state {
     enum stop_reason stop_reason;
     gint64 finished_seq, duration;
     struct usage usage;
-    struct attempt_state *attempt; /* the latest, or NULL */
+    struct attempt_state *attempt; /* the latest that counts, or NULL */
+    struct attempt_state *newest;
+    const char *rerun_reason;
     gint64 n_started;
 };
 
 struct run_state {
     struct arena *arena;
     const char *id, *name;
-    const json_t *request; /* the `data` of run_started */
+    const json_t *request; /* the `data` of run_started, or of the latest run_resumed */
     enum status status;
     const char *reason;
     gint64 started, updated, seq;
+    gint64 duration; /* less the pauses between resumes */
     struct usage usage;
     GPtrArray *nodes; /* of struct node_state, in the plan's order */
     GHashTable *by_id;
@@ -101,6 +108,14 @@ void state_free(struct run_state *state);
 /* False for an event that cannot follow the ones before it, which leaves the state as it was. */
 bool state_apply(struct run_state *state, const struct event *event);
 
+bool state_apply_line(struct run_state *state, const char *line, size_t size);
+/* Closes what a runner that died left open. Does nothing to a run that ended. */
+void state_interrupt(struct run_state *state);
+
+/* The latest attempt that counts and was not cut short, or NULL. */
+struct attempt_state *state_last_whole_attempt(const struct node_state *node);
+/* True if the node's latest attempt did its work, and was cut short before that was judged. */
+bool state_unfinished_work(const struct node_state *node);
 /* NULL if there is none. */
 struct node_state *state_node(const struct run_state *state, const char *id);
 /* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */

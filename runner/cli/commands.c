@@ -1,0 +1,36 @@
+/* The table of commands. A first argument that names none of them is a plan. */
+#include "runner/cli/cli.h"
+
+static const struct command_entry {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"resume", "go on with a run that failed or was stopped", command_resume},
+    {"cancel", "stop a run", command_cancel},
+    {"runs", "list the project's runs", command_runs},
+    {"show", "show a run, or one of its nodes", command_show},
+    {"logs", "print what nodes printed", command_logs},
+    {"report", "make the reports of a run or an archive again", command_report},
+    {"gc", "remove old runs", command_gc},
+};
+
+char *cli_overview(void) {
+    GString *text = g_string_new("Runs a plan: a graph of commands and agents, judged by its checks.\n\n"
+                                 "Commands, each with its own --help:");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i].summary)
+            g_string_append_printf(text, "\n  %-8s  %s", commands[i].name, commands[i].summary);
+    return g_string_free(text, false);
+}
+
+int cli_dispatch(int argc, char **argv) {
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(argv[1], commands[i].name)) {
+            g_autofree char *name = g_strconcat("fleetrun ", commands[i].name, NULL);
+            g_set_prgname(name);
+            return commands[i].run(argc - 1, argv + 1);
+        }
+    }
+    g_set_prgname("fleetrun");
+    return command_run(argc, argv);
+}

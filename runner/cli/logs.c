@@ -1,0 +1,124 @@
+/* `fleetrun logs`: what a run's nodes printed, each stream to the same stream of ours. */
+#include "runner/cli/lookup.h"
+#include "runner/store/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FOLLOW_MILLISECONDS = 50 };
+
+struct reader {
+    struct stored *stored;
+    int attempt; /* 0 for the latest */
+    gboolean checks;
+    GHashTable *offsets; /* path → how much is printed */
+    gint64 *next;        /* for each node, its first attempt that may still grow */
+    const char *last_path;
+};
+
+static bool print_new(struct reader *reader, const struct node_state *node, gint64 attempt,
+                      const char *suffix, int out) {
+    g_autofree char *path = store_attempt_file(reader->stored->folder, "logs", node->id, attempt, suffix);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT;
+    void *known_path = NULL, *offset = NULL;
+    g_hash_table_steal_extended(reader->offsets, path, &known_path, &offset);
+    known_path = known_path ?: g_steal_pointer(&path);
+    struct stat status;
+    bool ok = fstat(fd, &status) == 0;
+    if (ok && status.st_size > lseek(fd, (off_t)GPOINTER_TO_SIZE(offset), SEEK_SET)) {
+        if ((!reader->stored->node || reader->checks) && reader->last_path != known_path)
+            dprintf(out, "==> %s, attempt %ld, %s <==\n", node->id, attempt, suffix);
+        reader->last_path = known_path;
+        ok = files_send(fd, out);
+    }
+    g_hash_table_insert(reader->offsets, known_path, GSIZE_TO_POINTER(lseek(fd, 0, SEEK_CUR)));
+    close(fd);
+    return ok;
+}
+
+static bool print_attempt(struct reader *reader, const struct node_state *node, gint64 attempt) {
+    bool ok = print_new(reader, node, attempt, "stdout", STDOUT_FILENO) &&
+              print_new(reader, node, attempt, "stderr", STDERR_FILENO);
+    size_t checks = reader->checks ? json_array_size(json_object_get(node->definition, "verify")) : 0;
+    for (size_t i = 1; ok && i <= checks; i++) {
+        g_autofree char *suffix = g_strdup_printf("check%zu", i);
+        ok = print_new(reader, node, attempt, suffix, STDOUT_FILENO);
+    }
+    return ok;
+}
+
+static bool print_all(struct reader *reader, guint n_nodes) {
+    const GPtrArray *nodes = reader->stored->state->nodes;
+    for (guint i = 0; i < MIN(n_nodes, nodes->len); i++) {
+        const struct node_state *node = nodes->pdata[i];
+        if (reader->stored->node && node != reader->stored->node)
+            continue;
+        gint64 *next = &reader->next[i],
+               last = reader->attempt ? MIN(reader->attempt, node->n_started) : node->n_started;
+        *next = *next ?: reader->attempt ?: MAX(node->n_started, 1);
+        for (gint64 attempt = *next; attempt <= last; attempt++) {
+            if (!print_attempt(reader, node, attempt))
+                return false;
+            *next += attempt < node->n_started || node->status != STATUS_RUNNING;
+        }
+    }
+    return true;
+}
+
+static bool is_over(const struct stored *stored) {
+    return stored->state->status != STATUS_RUNNING || (stored->node && stored->node->status > STATUS_RUNNING);
+}
+
+static int print_logs(struct reader *reader, bool follow) {
+    struct stored *stored = reader->stored;
+    guint n_nodes = stored->state->nodes->len;
+    g_autoptr(GHashTable) offsets = reader->offsets =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree gint64 *next = reader->next = g_new0(gint64, n_nodes);
+    while (print_all(reader, n_nodes)) {
+        /* poll tells of a reader that has left, even while there is nothing to print. */
+        if (!follow || is_over(stored) ||
+            poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, FOLLOW_MILLISECONDS) > 0)
+            return EXIT_PASSED;
+        g_autoptr(GError) error = NULL;
+        follow = store_runner(stored->folder);
+        if (!recorder_catch_up(stored->recorder, &error))
+            return cli_fail(EXIT_FAULT, "%s", error->message);
+    }
+    return errno == EPIPE ? EXIT_PASSED
+                          : cli_fail(EXIT_FAULT, "cannot print the logs: %s", g_strerror(errno));
+}
+
+int command_logs(int argc, char **argv) {
+    g_autofree char *project = NULL;
+    g_auto(Stored) stored = {0};
+    struct reader reader = {.stored = &stored};
+    gboolean follow = false;
+    const GOptionEntry entries[] = {
+        {"follow", 'f', 0, G_OPTION_ARG_NONE, &follow, "Keep printing until the node or the run ends", NULL},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &reader.attempt, "Print this attempt, not the latest", "N"},
+        {"checks", 0, 0, G_OPTION_ARG_NONE, &reader.checks, "Also print what the checks printed", NULL},
+        PROJECT_OPTION(project),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct usage_text usage = {"[RUN] [NODE]", "Prints the whole output of a node, or of every node.",
+                                     0, 2};
+    if (!cli_parse(&argc, &argv, entries, usage))
+        return EXIT_USAGE;
+    enum exit_status status = lookup_stored(project, argv + 1, &stored);
+    if (status)
+        return status;
+    if (!stored.folder)
+        return cli_fail(EXIT_USAGE,
+                        "an archive holds its logs as files" HINT "unpack them with tar --zstd -xf %s logs",
+                        argv[1]);
+    if (reader.attempt < 0 || (stored.node && !follow && reader.attempt > stored.node->n_started))
+        return cli_fail(EXIT_USAGE, "there is no attempt %d" HINT "fleetrun show NODE lists them",
+                        reader.attempt);
+    return print_logs(&reader, follow);
+}

@@ -1,0 +1,38 @@
+#include "runner/cli/outputs.h"
+
+#include "runner/cli/cli.h"
+#include "runner/report/report.h"
+#include "runner/store/files.h"
+
+void outputs_clear(struct outputs *outputs) {
+    g_free(outputs->junit);
+    g_free(outputs->archive);
+}
+
+bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
+    const char *destinations[] = {outputs->junit, outputs->archive};
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; plan && i < plan->sources->len; i++)
+        g_hash_table_add(taken, g_strdup(((const struct source *)plan->sources->pdata[i])->path));
+    for (size_t i = 0; i < G_N_ELEMENTS(destinations); i++) {
+        const char *path = destinations[i];
+        if (path && (!*path || *path == '-' || g_file_test(path, G_FILE_TEST_IS_DIR)))
+            return !cli_fail(EXIT_USAGE, "'%s' is no file to write a report to" HINT "give a file's path",
+                             path);
+        if (path && !g_hash_table_add(taken, g_canonicalize_filename(path, NULL)))
+            return !cli_fail(
+                EXIT_USAGE,
+                "%s is part of the plan, or another report" HINT "give each report a file of its own", path);
+    }
+    return true;
+}
+
+bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive) {
+    g_autoptr(GError) error = NULL;
+    bool ok = !outputs->junit || cli_tell(report_save(report_junit, state, outputs->junit, &error), &error);
+    if (outputs->archive && archive)
+        ok &= cli_tell(files_copy(archive, outputs->archive, &error), &error);
+    if (outputs->json)
+        report_json(state, stdout);
+    return ok && cli_flush();
+}

@@ -1,0 +1,25 @@
+/* outputs.h: the options that ask for reports, and writing what they ask for. */
+#pragma once
+
+#include "spec/plan/plan.h"
+#include "spec/trace/state.h"
+
+typedef struct outputs {
+    gboolean json;
+    char *junit, *archive;
+} Outputs;
+
+#define OUTPUT_OPTIONS(outputs)                                                                              \
+    {"json", 0, 0, G_OPTION_ARG_NONE, &(outputs).json, "Print the report as JSON, alone on stdout", NULL},   \
+        {"junit", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).junit, "Write the report as JUnit XML", "FILE"}, { \
+        "archive", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).archive, "Copy the run's archive here", "FILE"    \
+    }
+
+void outputs_clear(struct outputs *outputs);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
+
+/* Refuses a destination that would overwrite one of the plan's files or another report. `plan` may be NULL.
+ * Like outputs_write, it prints what is wrong. */
+bool outputs_check(const struct outputs *outputs, const struct plan *plan);
+/* Writes all that it can. `archive` is the run's own, or NULL if it could not be made. */
+bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive);

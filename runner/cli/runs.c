@@ -1,0 +1,163 @@
+/* `fleetrun runs`, `cancel` and `gc`: the project's runs as a whole. */
+#include "runner/cli/lookup.h"
+#include "runner/report/report.h"
+#include "runner/store/history.h"
+#include "spec/text/quantity.h"
+#include "spec/text/text.h"
+
+#include <errno.h>
+#include <signal.h>
+
+enum { RUNS_LISTED = 20, RUNS_KEPT = 20 };
+#define CANCEL_PATIENCE G_TIME_SPAN_MINUTE
+
+static void list_run(GString *out, const struct run_folder *folder, bool json) {
+    g_auto(RunSummary) run = history_summary(folder);
+    g_autoptr(GDateTime) started = g_date_time_new_from_unix_utc(run.started / G_USEC_PER_SEC);
+    if (!json) {
+        g_autofree char *name = text_one_line(run.name ?: "", 80);
+        g_string_append_printf(out, "%s  %-11s  %8s  ", folder->id, run.status,
+                               run.name ? duration_format(run.duration).text : "");
+        text_append_printable(out, name);
+        g_string_append_c(out, '\n');
+        return;
+    }
+    g_autofree char *time = run.name && started ? g_date_time_format_iso8601(started) : NULL;
+    json_put_raw(out, NULL, "{");
+    json_put_text(out, "run", folder->id);
+    json_put_text(out, "status", run.status);
+    json_put_text(out, "name", run.name);
+    json_put_text(out, "started", time);
+    json_put_count(out, "duration_ms", run.duration / G_TIME_SPAN_MILLISECOND);
+    g_string_append_c(out, '}');
+}
+
+int command_runs(int argc, char **argv) {
+    g_autofree char *project = NULL;
+    gboolean json = false, all = false;
+    int limit = RUNS_LISTED;
+    const GOptionEntry entries[] = {
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, "List this many (default: 20)", "N"},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "List every run", NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the list as JSON", NULL},
+        PROJECT_OPTION(project),
+        G_OPTION_ENTRY_NULL,
+    };
+    if (!cli_parse(&argc, &argv, entries,
+                   (struct usage_text){"", "Lists the project's runs, newest first.", 0, 0}))
+        return EXIT_USAGE;
+    g_autofree char *root = lookup_root(project);
+    g_autoptr(GPtrArray) ids = store_list_runs(root);
+    g_autoptr(GString) out = g_string_new(json ? "[" : NULL);
+    guint i = 0;
+    for (int listed = 0; i < ids->len && (all || listed < limit); i++) {
+        g_autoptr(RunFolder) folder = store_run(root, ids->pdata[i]);
+        if (store_has_begun(folder)) {
+            list_run(out, folder, json);
+            listed++;
+        }
+    }
+    report_flush(g_string_append(out, json ? "]\n" : ""), stdout);
+    bool ok = cli_flush();
+    if (i < ids->len)
+        (void)fprintf(stderr, "and %u older; see --all\n", ids->len - i);
+    else if (!ids->len && !json)
+        (void)fprintf(stderr, "there are no runs in %s\n", root);
+    return ok ? EXIT_PASSED : EXIT_FAULT;
+}
+
+static struct run_folder *newest_live_run(const char *project) {
+    g_autofree char *root = lookup_root(project);
+    g_autoptr(GPtrArray) ids = store_list_runs(root);
+    for (guint i = 0; i < ids->len; i++) {
+        g_autoptr(RunFolder) folder = store_run(root, ids->pdata[i]);
+        if (store_runner(folder))
+            return g_steal_pointer(&folder);
+    }
+    return NULL;
+}
+
+int command_cancel(int argc, char **argv) {
+    g_autofree char *project = NULL;
+    const GOptionEntry entries[] = {PROJECT_OPTION(project), G_OPTION_ENTRY_NULL};
+    const struct usage_text usage = {
+        "[RUN]", "Stops the named run, or the newest one under way, and waits for its reports.", 0, 1};
+    if (!cli_parse(&argc, &argv, entries, usage))
+        return EXIT_USAGE;
+    g_autoptr(RunFolder) folder = (argv[1] ? NULL : newest_live_run(project)) ?: lookup_run(project, argv[1]);
+    if (!folder)
+        return EXIT_USAGE;
+    pid_t runner = store_runner(folder);
+    if (runner < 0)
+        return cli_fail(EXIT_FAULT,
+                        "run %s is under way on another machine, or in a container" HINT "cancel it there",
+                        folder->id);
+    if (runner && kill(runner, SIGTERM) != 0 && errno != ESRCH)
+        return cli_fail(EXIT_FAULT, "cannot stop run %s: %s", folder->id, g_strerror(errno));
+    if (runner)
+        kill(runner, SIGCONT); /* in case it was suspended */
+    for (gint64 until = g_get_monotonic_time() + CANCEL_PATIENCE; runner && store_runner(folder) == runner;) {
+        if (g_get_monotonic_time() > until)
+            return cli_fail(EXIT_FAULT, "run %s is still stopping" HINT "its process is %d", folder->id,
+                            runner);
+        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    }
+    printf(runner ? "stopped run %s\n" : "run %s is not under way\n", folder->id);
+    return EXIT_PASSED;
+}
+
+struct sweep {
+    int keep;
+    gint64 older_than;
+    gboolean dry_run;
+};
+
+static int sweep_runs(const char *root, struct sweep sweep) {
+    g_autoptr(GPtrArray) ids = store_list_runs(root);
+    int removed = 0, seen = 0, status = EXIT_PASSED;
+    for (guint i = 0; i < ids->len; i++) {
+        g_autoptr(RunFolder) folder = store_run(root, ids->pdata[i]);
+        g_autoptr(GError) error = NULL;
+        bool begun = store_has_begun(folder);
+        /* One that has not begun is either just starting, or was killed as it did. */
+        gint64 least_age = begun ? sweep.older_than : G_TIME_SPAN_MINUTE;
+        if ((begun && seen++ < sweep.keep) || store_runner(folder) || store_idle_time(folder) < least_age)
+            continue;
+        if (sweep.dry_run)
+            printf("would remove %s\n", folder->id);
+        if (sweep.dry_run || cli_tell(store_lock(folder, &error) && store_remove(folder, &error), &error))
+            removed++;
+        else
+            status = EXIT_FAULT;
+    }
+    if (!sweep.dry_run)
+        printf("removed %d run%s, kept %u\n", removed, plural(removed), ids->len - (guint)removed);
+    return status;
+}
+
+int command_gc(int argc, char **argv) {
+    g_autofree char *project = NULL, *age = NULL, *keep = NULL;
+    struct sweep sweep = {0};
+    const GOptionEntry entries[] = {
+        {"keep", 0, 0, G_OPTION_ARG_FILENAME, &keep,
+         "Keep the newest N (default: 20, or none with --older-than)", "N"},
+        {"older-than", 0, 0, G_OPTION_ARG_FILENAME, &age,
+         "Remove only runs untouched for this long, such as 30d", "AGE"},
+        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &sweep.dry_run, "Say what would go, and remove nothing", NULL},
+        PROJECT_OPTION(project),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct usage_text usage = {"", "Removes old runs with their archives, but never one under way.", 0,
+                                     0};
+    if (!cli_parse(&argc, &argv, entries, usage))
+        return EXIT_USAGE;
+    gint64 count = age ? 0 : RUNS_KEPT;
+    if (keep && !g_ascii_string_to_signed(keep, 10, 0, G_MAXINT, &count, NULL))
+        return cli_fail(EXIT_USAGE, "'%s' is not a number of runs" HINT "give --keep a whole number", keep);
+    if (age && !duration_parse(age, &sweep.older_than))
+        return cli_fail(EXIT_USAGE, "'%s' is not an age" HINT "give a number with a unit, such as 12h or 30d",
+                        age);
+    sweep.keep = (int)count;
+    g_autofree char *root = lookup_root(project);
+    return sweep_runs(root, sweep);
+}

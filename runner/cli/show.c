@@ -1,0 +1,37 @@
+/* `fleetrun show` and `fleetrun report`: a stored run, for a person or in any report format. */
+#include "runner/cli/lookup.h"
+#include "runner/cli/outputs.h"
+#include "runner/report/console.h"
+
+static int present(const struct outputs *outputs, const struct stored *stored) {
+    if (!outputs->json && !outputs->junit && !outputs->archive)
+        console_show(stdout, stored->state, stored->node);
+    return outputs_write(outputs, stored->state, stored->archive) ? EXIT_PASSED : EXIT_FAULT;
+}
+
+int command_show(int argc, char **argv) {
+    g_autofree char *project = NULL;
+    g_auto(Outputs) outputs = {0};
+    g_auto(Stored) stored = {0};
+    const GOptionEntry entries[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &outputs.json, "Print the run's report as JSON", NULL},
+        PROJECT_OPTION(project),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct usage_text usage = {"[RUN|ARCHIVE] [NODE]",
+                                     "Shows how a run went, or each attempt of one node.", 0, 2};
+    if (!cli_parse(&argc, &argv, entries, usage))
+        return EXIT_USAGE;
+    return (int)lookup_stored(project, argv + 1, &stored) ?: present(&outputs, &stored);
+}
+
+int command_report(int argc, char **argv) {
+    g_autofree char *project = NULL;
+    g_auto(Outputs) outputs = {0};
+    g_auto(Stored) stored = {0};
+    const GOptionEntry entries[] = {OUTPUT_OPTIONS(outputs), PROJECT_OPTION(project), G_OPTION_ENTRY_NULL};
+    const struct usage_text usage = {"[RUN|ARCHIVE]", "Makes a run's reports again, from its events.", 0, 1};
+    if (!cli_parse(&argc, &argv, entries, usage) || !outputs_check(&outputs, NULL))
+        return EXIT_USAGE;
+    return (int)lookup_named(project, argv[1], NULL, &stored) ?: present(&outputs, &stored);
+}

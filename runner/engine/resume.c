@@ -1,0 +1,98 @@
+#include "runner/engine/resume.h"
+
+#include "spec/plan/definition.h"
+#include "spec/text/text.h"
+
+struct fate {
+    char *reason; /* why its work so far no longer stands; NULL if it does */
+    bool kept;    /* it is over, and stays so */
+};
+
+/* These decide how long and how often to try. Work that passed under one value would pass under another,
+ * so raising a default time-out does not buy every finished agent again. */
+static bool is_limit(const char *key) {
+    return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure", NULL},
+                      key) >= 0;
+}
+
+static char *describe_change(const json_t *before, const json_t *after) {
+    g_autoptr(json_t) both = json_copy((json_t *)after);
+    json_object_update_missing(both, (json_t *)before);
+    g_autoptr(GString) keys = g_string_new(NULL);
+    const char *key;
+    json_t *unused;
+    json_object_foreach(both, key, unused) {
+        if (!is_limit(key) && !json_equal(json_object_get(before, key), json_object_get(after, key)))
+            g_string_append_printf(keys, "%s`%s`", keys->len ? ", " : "", key);
+    }
+    return keys->len ? g_strdup_printf("its definition changed (%s)", keys->str) : NULL;
+}
+
+/* Records the node's definition if it is new or differs, and returns why that voids its work, if it does. */
+static char *redefine(const struct plan *plan, const struct node *node, struct recorder *recorder) {
+    const struct node_state *state = state_node(recorder->state, node->id);
+    g_autoptr(json_t) definition = node_definition(plan, node);
+    g_autoptr(json_t) masked = mask_json(recorder->mask, definition);
+    if (state && json_equal(state->definition, masked ?: definition))
+        return NULL;
+    char *reason = state ? describe_change(state->definition, masked ?: definition) : NULL;
+    record(recorder, &(struct event){.type = EVENT_NODE_PLANNED, .node = node->id, .data = definition});
+    return reason;
+}
+
+static void remove_absent(const struct plan *plan, struct recorder *recorder) {
+    for (guint i = recorder->state->nodes->len; i-- > 0;) {
+        const struct node_state *state = recorder->state->nodes->pdata[i];
+        if (!plan_find(plan, state->id))
+            record(recorder, &(struct event){.type = EVENT_NODE_REMOVED, .node = state->id});
+    }
+}
+
+/* An allowed failure is tried again, unless that would void work that has been done since. */
+static bool *find_built_upon(const struct plan *plan, const struct run_state *run, const struct fate *fates) {
+    bool *built_upon = g_new0(bool, (size_t)plan->n_nodes);
+    for (int i = plan->n_nodes; i-- > 0;) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        const struct node_state *state = state_node(run, node->id);
+        bool has_work =
+            state->status == STATUS_PASSED || state_unfinished_work(state) || built_upon[plan->order[i]];
+        for (int j = 0; j < node->n_needs; j++)
+            built_upon[node->needs[j]] |= has_work && !fates[plan->order[i]].reason;
+    }
+    return built_upon;
+}
+
+static void settle(const struct plan *plan, struct recorder *recorder, struct fate *fates, int index,
+                   bool built_upon) {
+    const struct node *node = &plan->nodes[index];
+    const struct node_state *state = state_node(recorder->state, node->id);
+    struct fate *fate = &fates[index];
+    for (int i = 0; i < node->n_needs && !fate->reason && state->attempt; i++)
+        if (!fates[node->needs[i]].kept)
+            fate->reason =
+                g_strdup_printf("it follows '%s', which runs again", plan->nodes[node->needs[i]].id);
+    bool interrupted = state->attempt &&
+                       (state->status == STATUS_CANCELLED || state->attempt->problem.code == ERROR_ABORTED);
+    bool failed = state->status == STATUS_FAILED && !interrupted;
+    fate->kept =
+        !fate->reason && (state->status == STATUS_PASSED || (failed && node->allow_failure && built_upon));
+    if (fate->kept || (state->status == STATUS_PENDING && !(state->attempt && fate->reason)))
+        return;
+    const char *reason = fate->reason ?: failed ? "it failed" : "it was interrupted";
+    record(recorder, &(struct event){.type = EVENT_NODE_RESET,
+                                     .node = node->id,
+                                     .kind = fate->reason || failed ? RESET_AFRESH : RESET_CONTINUE,
+                                     .text = state->attempt ? reason : NULL});
+}
+
+void resume_nodes(const struct plan *plan, struct recorder *recorder) {
+    g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
+    remove_absent(plan, recorder);
+    for (int i = 0; i < plan->n_nodes; i++)
+        fates[i].reason = redefine(plan, &plan->nodes[i], recorder);
+    g_autofree bool *built_upon = find_built_upon(plan, recorder->state, fates);
+    for (int i = 0; i < plan->n_nodes; i++)
+        settle(plan, recorder, fates, plan->order[i], built_upon[plan->order[i]]);
+    for (int i = 0; i < plan->n_nodes; i++)
+        g_free(fates[i].reason);
+}

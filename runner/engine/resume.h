@@ -1,0 +1,8 @@
+/* resume.h: works out what a run still has to do under the plan as it is now, and records that. */
+#pragma once
+
+#include "runner/store/recorder.h"
+#include "spec/plan/plan.h"
+
+/* Afterwards each node of the plan is either over and kept, or pending. */
+void resume_nodes(const struct plan *plan, struct recorder *recorder);

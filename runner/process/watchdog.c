@@ -1,0 +1,74 @@
+#include "runner/process/watchdog.h"
+
+#include "runner/process/family.h"
+#include "spec/text/failure.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_SESSIONS = 4096, SESSIONS_SIZE = MOST_SESSIONS * sizeof(pid_t) };
+
+struct watchdog {
+    pid_t pid;
+    int lifeline;    /* closes when we die, however we do */
+    pid_t *sessions; /* memory shared with it; 0 is a free place */
+};
+
+static _Noreturn void keep_watch(int lifeline, const pid_t *sessions, const char *mark) {
+    setsid(); /* out of reach of a signal to our process group */
+    prctl(PR_SET_NAME, "watchdog");
+    dup2(lifeline, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    while (read(STDIN_FILENO, &(char){0}, 1) < 0 && errno == EINTR) {
+    }
+    family_end(&(struct family){.sessions = sessions, .n_sessions = MOST_SESSIONS, .mark = mark}, 0);
+    _exit(0);
+}
+
+struct watchdog *watchdog_start(const char *mark, GError **error) {
+    int ends[2];
+    pid_t *sessions = mmap(NULL, SESSIONS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t pid = sessions != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0) {
+        fail_errno(error, "cannot start the watchdog");
+        return NULL;
+    }
+    if (pid == 0)
+        keep_watch(ends[0], sessions, mark);
+    close(ends[0]);
+    return g_memdup2(&(struct watchdog){pid, ends[1], sessions}, sizeof(struct watchdog));
+}
+
+void watchdog_dismiss(struct watchdog *watchdog) {
+    kill(watchdog->pid, SIGKILL);
+    waitpid(watchdog->pid, NULL, 0);
+    close(watchdog->lifeline);
+    munmap(watchdog->sessions, SESSIONS_SIZE);
+    g_free(watchdog);
+}
+
+pid_t watchdog_pid(const struct watchdog *watchdog) {
+    return watchdog->pid;
+}
+
+static void replace_session(struct watchdog *watchdog, pid_t old, pid_t new) {
+    for (int i = 0; i < MOST_SESSIONS; i++) {
+        if (watchdog->sessions[i] == old) {
+            watchdog->sessions[i] = new;
+            return;
+        }
+    }
+}
+
+void watchdog_add_session(struct watchdog *watchdog, pid_t session) {
+    replace_session(watchdog, 0, session);
+}
+
+void watchdog_remove_session(struct watchdog *watchdog, pid_t session) {
+    replace_session(watchdog, session, 0);
+}
