@@ -14,11 +14,13 @@ import io
 import json
 import os
 import shlex
+import sqlite3
 import subprocess
 import tarfile
 import textwrap
 import time
 import uuid
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -282,3 +284,31 @@ class Project:
 
     def run_agent(self, *attempts, **keys):
         return self.run(self.agent_plan(*attempts, **keys))
+
+
+# Stored runs.
+
+# A line of sh that prints what it has never printed before, so that equal outputs prove a single run.
+FRESH = "cat /proc/sys/kernel/random/uuid"
+# A line of sh that says "holding" and hangs, unless fleetrun was called with env=RELEASED.
+HOLD = f'test -n "$RELEASED" || {{ echo holding >&2; {HANG}; }}'
+RELEASED = {"RELEASED": "1"}
+
+
+def run_logs(project, pattern="*"):
+    """The log files of all the project's runs, such as NODE.2.stdout."""
+    return sorted(project.root.glob(f".fleetrun/runs/*/logs/{pattern}"))
+
+
+def journal_events(path):
+    with closing(sqlite3.connect(path)) as journal:
+        return [json.loads(line) for line, in journal.execute("SELECT json FROM events ORDER BY seq")]
+
+
+def start_until_held(project, *arguments, log):
+    """Starts fleetrun, and returns once HOLD has written to the named log. Pass the process to finish()."""
+    process = project.start(*arguments, "--json")
+    if not eventually(lambda: any(b"holding" in path.read_bytes() for path in run_logs(project, log))):
+        process.terminate()
+        raise AssertionError(f"{log} never held: {project.finish(process)}")
+    return process

@@ -6,11 +6,12 @@
 
 enum { MOST_TASKS = 40, SEEDS = 1000 };
 
-enum fate { WAITING, RUNNING, PAUSED, PASSED, FAILED, SKIPPED, CANCELLED };
+enum fate { WAITING, RUNNING, PAUSED, PASSED, KEPT, FAILED, SKIPPED, CANCELLED };
 
 /* The chance, in per cent, of each thing that may happen at a step. */
 struct hazards {
     int failure, pause, halt;
+    int done; /* that a task whose needs are all done is so too, from the start */
 };
 
 struct model {
@@ -53,6 +54,17 @@ static void make_graph(struct model *model) {
     }
     model->graph = (struct schedule_graph){
         .tasks = model->tasks, .order = model->order, .n_tasks = n_tasks, .jobs = roll(model, 1, 8)};
+}
+
+static void mark_done(struct model *model, int per_cent) {
+    for (int i = 0; i < model->graph.n_tasks; i++) {
+        struct schedule_task *task = &model->tasks[model->order[i]];
+        task->done = happens(model, per_cent);
+        for (int j = 0; j < task->n_needs; j++)
+            task->done &= model->tasks[task->needs[j]].done;
+        if (task->done)
+            model->fates[model->order[i]] = KEPT;
+    }
 }
 
 static void measure_paths(struct model *model) {
@@ -145,6 +157,7 @@ static int simulate(struct hazards hazards, enum fate fate) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         struct model model = {.seed = seed, .random = random};
         make_graph(&model);
+        mark_done(&model, hazards.done);
         measure_paths(&model);
         struct schedule *schedule = schedule_new(&model.graph);
         take_decisions(&model, schedule);
@@ -181,6 +194,14 @@ TEST(starts_nothing_once_halted) {
     assert_true(simulate((struct hazards){.failure = 5, .pause = 10, .halt = 15}, CANCELLED) > SEEDS);
 }
 
+TEST(goes_on_from_tasks_that_are_done_already) {
+    assert_true(simulate((struct hazards){.failure = 5, .pause = 10, .halt = 5, .done = 70}, KEPT) > SEEDS);
+}
+
+TEST(starts_nothing_when_all_is_done_already) {
+    assert_int_equal(simulate((struct hazards){.done = 100}, PASSED), 0);
+}
+
 TEST(skips_down_a_very_long_chain) {
     enum { LENGTH = 200 * 1000 };
     g_autofree int *order = g_new(int, LENGTH);
@@ -207,6 +228,8 @@ int main(void) {
         cmocka_unit_test(skips_only_what_descends_from_a_failure),
         cmocka_unit_test(lends_out_the_slot_of_a_paused_task),
         cmocka_unit_test(starts_nothing_once_halted),
+        cmocka_unit_test(goes_on_from_tasks_that_are_done_already),
+        cmocka_unit_test(starts_nothing_when_all_is_done_already),
         cmocka_unit_test(skips_down_a_very_long_chain),
     };
     return cmocka_run_group_tests_name("schedule", tests, NULL, NULL);
