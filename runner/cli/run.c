@@ -82,7 +82,7 @@ static bool load(struct session *session) {
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     struct plan_request request = request_of(session);
     session->plan = plan_load(&request, diagnostics);
-    session->mask = secrets_mask(session->plan);
+    session->mask = session->plan ? secrets_mask(session->plan) : NULL;
     cli_mask_errors(session->mask);
     g_autofree char *errors = session->plan ? NULL : diagnostics_render(diagnostics);
     if (errors)

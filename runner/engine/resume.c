@@ -3,6 +3,8 @@
 #include "spec/plan/definition.h"
 #include "spec/text/text.h"
 
+#include <string.h>
+
 struct fate {
     char *reason; /* why its work so far no longer stands; NULL if it does */
     bool kept;    /* it is over, and stays so */
@@ -48,6 +50,30 @@ static void remove_absent(const struct plan *plan, struct recorder *recorder) {
     }
 }
 
+static bool reads_need(const struct node_state *user, const char *need) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *dotted = g_strconcat("needs.", need, ".", NULL),
+                    *quoted = g_strconcat("needs['", need, "']", NULL);
+    json_put(text, NULL, user->definition);
+    return strstr(text->str, dotted) || strstr(text->str, quoted);
+}
+
+/* The journal holds such an output only masked, so a node that has yet to read it needs it made again. */
+static void recall_secret_outputs(const struct plan *plan, const struct run_state *run, struct fate *fates) {
+    for (int i = plan->n_nodes; i-- > 0;) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        const struct node_state *user = state_node(run, node->id);
+        for (int j = 0; j < node->n_needs && (user->status != STATUS_PASSED || fates[plan->order[i]].reason);
+             j++) {
+            const struct node_state *need = state_node(run, plan->nodes[node->needs[j]].id);
+            char **reason = &fates[node->needs[j]].reason;
+            if (!*reason && need->attempt && need->attempt->masked && reads_need(user, need->id))
+                *reason = g_strdup_printf("'%s' reads its output, which held a secret and was not stored",
+                                          node->id);
+        }
+    }
+}
+
 /* An allowed failure is tried again, unless that would void work that has been done since. */
 static bool *find_built_upon(const struct plan *plan, const struct run_state *run, const struct fate *fates) {
     bool *built_upon = g_new0(bool, (size_t)plan->n_nodes);
@@ -90,6 +116,7 @@ void resume_nodes(const struct plan *plan, struct recorder *recorder) {
     remove_absent(plan, recorder);
     for (int i = 0; i < plan->n_nodes; i++)
         fates[i].reason = redefine(plan, &plan->nodes[i], recorder);
+    recall_secret_outputs(plan, recorder->state, fates);
     g_autofree bool *built_upon = find_built_upon(plan, recorder->state, fates);
     for (int i = 0; i < plan->n_nodes; i++)
         settle(plan, recorder, fates, plan->order[i], built_upon[plan->order[i]]);

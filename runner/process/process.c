@@ -23,7 +23,7 @@ static const struct linger {
     [true] = {G_TIME_SPAN_SECOND, 10 * G_TIME_SPAN_SECOND},
 };
 
-enum { READ_SIZE = 64 << 10 };
+enum { READ_SIZE = 64 << 10, WIDE_PIPE_SIZE = 1 << 20 };
 
 struct watched {
     int fd;
@@ -36,6 +36,7 @@ struct process {
     struct launch launch;
     pid_t pid;
     struct watched exit, streams[STREAMS];
+    bool widened[STREAMS];
     struct process_result result;
     char mark[64];
     struct family family;
@@ -60,6 +61,10 @@ static ssize_t pass_output(struct process *process, enum stream stream) {
     ssize_t size = read(process->streams[stream].fd, bytes, sizeof bytes);
     if (size > 0)
         process->launch.on_output(process->launch.data, stream, bytes, (size_t)size);
+    /* A full read means a flood, which a larger pipe carries with far fewer switches between us and it. */
+    if (size == READ_SIZE && !process->widened[stream])
+        fcntl(process->streams[stream].fd, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
+    process->widened[stream] |= size == READ_SIZE;
     process->heard_at = g_source_get_time(&process->source);
     return size;
 }

@@ -117,6 +117,14 @@ bool diagnostics_full(const struct diagnostics *diagnostics) {
     return diagnostics->more;
 }
 
+void diagnostics_mask(struct diagnostics *diagnostics, const struct mask *mask) {
+    for (guint i = 0; i < diagnostics->all->len; i++) {
+        char **text = &g_array_index(diagnostics->all, struct diagnostic, i).text;
+        g_autofree char *plain = *text;
+        *text = mask_text(mask, plain) ?: g_steal_pointer(&plain);
+    }
+}
+
 static int by_place(const void *left, const void *right) {
     const struct diagnostic *a = left, *b = right;
     return strcmp(a->file, b->file) ?: (a->line - b->line) ?: a->column - b->column;

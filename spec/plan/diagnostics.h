@@ -3,6 +3,7 @@
 #pragma once
 
 #include "spec/text/failure.h"
+#include "spec/text/mask.h"
 
 struct source {
     const char *name; /* as the user would write it */
@@ -30,6 +31,8 @@ bool diagnose(struct diagnostics *diagnostics, struct place at, const char *form
 bool diagnostics_any(const struct diagnostics *diagnostics);
 /* True once more errors would not be shown, so that nobody spends time on their hints. */
 bool diagnostics_full(const struct diagnostics *diagnostics);
+
+void diagnostics_mask(struct diagnostics *diagnostics, const struct mask *mask);
 
 /* All errors in file order, each with its source line and a caret. */
 char *diagnostics_render(struct diagnostics *diagnostics);

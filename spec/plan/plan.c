@@ -1,6 +1,8 @@
 /* Reads the top level of a plan. */
 #include "spec/plan/loader.h"
 
+#include "spec/plan/secrets.h"
+
 #include <string.h>
 
 static void read_dir(struct loader *loader, const struct tree *value, void *field) {
@@ -131,7 +133,11 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     const struct tree *root = load_tree(&loader, (struct place){0}, NULL, request->path);
     if (root)
         read_plan(&loader, root, request);
-    return diagnostics_any(diagnostics) ? NULL : g_steal_pointer(&plan);
+    if (!diagnostics_any(diagnostics))
+        return g_steal_pointer(&plan);
+    g_autoptr(Mask) secrets = secrets_mask(plan);
+    diagnostics_mask(diagnostics, secrets);
+    return NULL;
 }
 
 void plan_free(struct plan *plan) {

@@ -36,7 +36,7 @@ bool looks_secret(const char *name, const char *value) {
 }
 
 static bool is_secret(const struct plan *plan, const char *name, const char *value) {
-    return (plan && g_hash_table_contains(plan->secret_names, name)) || looks_secret(name, value);
+    return g_hash_table_contains(plan->secret_names, name) || looks_secret(name, value);
 }
 
 static void add_variables(struct mask **mask, const struct plan *plan, struct variables variables,
@@ -60,8 +60,6 @@ struct mask *secrets_mask(const struct plan *plan) {
         if (equals && is_secret(plan, name, equals + 1))
             mask_add(&mask, equals + 1);
     }
-    if (!plan)
-        return mask;
     const char *name;
     json_t *value;
     json_object_foreach(plan->params, name, value) {
