@@ -70,7 +70,7 @@ void find_missing_answer(struct findings *findings) {
 void find_poor_verification(struct findings *findings) {
     const struct attempt_state *attempt = findings->attempt;
     const struct check_result *failed = attempt->checks;
-    while (failed && !(failed->clause && is_run(failed)))
+    while (failed && !(failed->clause && is_run(failed) && !g_str_equal(failed->clause, CLAUSE_ENDING)))
         failed = failed->next;
     if (!failed || attempt->problem.code != ERROR_VERIFY_FAILED)
         return;

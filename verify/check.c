@@ -56,7 +56,7 @@ static void judge_patterns(struct verdict *verdict, const char *what, const stru
 static void judge_run(struct verdict *verdict, const struct ready_check *ready,
                       const struct observation *seen) {
     if (seen->mishap)
-        refuse(verdict, "ending", "%s", seen->mishap);
+        refuse(verdict, CLAUSE_ENDING, "%s", seen->mishap);
     else if (seen->exit != ready->check->exit && ready->check->exit)
         refuse(verdict, "exit", "exited with %d, not %ld", seen->exit, ready->check->exit);
     else if (seen->exit != ready->check->exit)

@@ -5,9 +5,8 @@
 #include "spec/plan/scope.h"
 #include "spec/text/digest.h"
 #include "spec/text/mask.h"
+#include "spec/trace/outcome.h"
 
-/* The clause of a check that could not be carried out, which says nothing about the work. */
-#define CLAUSE_BROKEN "broken"
 /* The clause of a well-formed verdict that says no. Asking the reviewer again is no repair. */
 #define CLAUSE_REJECTED "approve"
 

@@ -56,7 +56,7 @@ static bool print_all(struct reader *reader, guint n_nodes) {
     const GPtrArray *nodes = reader->stored->state->nodes;
     for (guint i = 0; i < MIN(n_nodes, nodes->len); i++) {
         const struct node_state *node = nodes->pdata[i];
-        if (reader->stored->node && node != reader->stored->node)
+        if ((reader->stored->node && node != reader->stored->node) || (!node->attempt && !reader->attempt))
             continue;
         gint64 *next = &reader->next[i],
                last = reader->attempt ? MIN(reader->attempt, node->n_started) : node->n_started;

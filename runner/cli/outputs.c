@@ -4,13 +4,19 @@
 #include "runner/report/report.h"
 #include "runner/store/files.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DESTINATIONS(outputs)                                                                                \
+    { (outputs)->junit, (outputs)->archive }
+
 void outputs_clear(struct outputs *outputs) {
     g_free(outputs->junit);
     g_free(outputs->archive);
 }
 
 bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
-    const char *destinations[] = {outputs->junit, outputs->archive};
+    const char *destinations[] = DESTINATIONS(outputs);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; plan && i < plan->sources->len; i++)
         g_hash_table_add(taken, g_strdup(((const struct source *)plan->sources->pdata[i])->path));
@@ -25,6 +31,14 @@ bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
                 "%s is part of the plan, or another report" HINT "give each report a file of its own", path);
     }
     return true;
+}
+
+void outputs_remove_stale(const struct outputs *outputs) {
+    const char *destinations[] = DESTINATIONS(outputs);
+    struct stat status;
+    for (size_t i = 0; i < G_N_ELEMENTS(destinations); i++)
+        if (destinations[i] && lstat(destinations[i], &status) == 0 && S_ISREG(status.st_mode))
+            unlink(destinations[i]);
 }
 
 bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive) {

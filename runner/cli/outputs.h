@@ -21,5 +21,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 /* Refuses a destination that would overwrite one of the plan's files or another report. `plan` may be NULL.
  * Like outputs_write, it prints what is wrong. */
 bool outputs_check(const struct outputs *outputs, const struct plan *plan);
+/* Removes what an earlier run wrote there, so that a run that is killed leaves no old pass behind. */
+void outputs_remove_stale(const struct outputs *outputs);
 /* Writes all that it can. `archive` is the run's own, or NULL if it could not be made. */
 bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive);

@@ -64,7 +64,7 @@ static bool read_options(struct session *session) {
         if (!(*pair)[name] ||
             json_object_setn_new(session->params, *pair, name, json_string(*pair + name + 1)) != 0)
             return !cli_fail(EXIT_USAGE, "cannot read the param '%.*s'" HINT "write -p NAME=VALUE, in UTF-8",
-                             (int)name, *pair);
+                             (int)strcspn(*pair, "=: "), *pair);
     }
     gint64 jobs = 0;
     if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
@@ -123,6 +123,10 @@ static int carry_out(struct session *session) {
     struct plan_request request = request_of(session);
     FILE *out = session->outputs.json ? stderr : stdout;
     g_autoptr(Console) console = console_new(out);
+    g_autofree char *old_report = g_build_filename(session->folder->path, STORE_REPORT, NULL);
+    unlink(old_report);
+    unlink(session->folder->archive);
+    outputs_remove_stale(&session->outputs);
     recorder->mask = session->mask;
     recorder->observer = console_observer(console);
     int signal = 0;

@@ -155,7 +155,8 @@ int command_gc(int argc, char **argv) {
     if (keep && !g_ascii_string_to_signed(keep, 10, 0, G_MAXINT, &count, NULL))
         return cli_fail(EXIT_USAGE, "'%s' is not a number of runs" HINT "give --keep a whole number", keep);
     if (age && !duration_parse(age, &sweep.older_than))
-        return cli_fail(EXIT_USAGE, "'%s' is not an age" HINT "give a number with a unit, such as 12h or 30d",
+        return cli_fail(EXIT_USAGE,
+                        "'%s' is not an age" HINT "give a positive number with a unit, such as 12h or 30d",
                         age);
     sweep.keep = (int)count;
     g_autofree char *root = lookup_root(project);

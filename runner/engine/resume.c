@@ -58,8 +58,9 @@ static bool reads_need(const struct node_state *user, const char *need) {
     return strstr(text->str, dotted) || strstr(text->str, quoted);
 }
 
-/* The journal holds such an output only masked, so a node that has yet to read it needs it made again. */
-static void recall_secret_outputs(const struct plan *plan, const struct run_state *run, struct fate *fates) {
+/* A secret output and a running server do not outlast the runner, so their unfinished users need them again.
+ */
+static void recall_lost_results(const struct plan *plan, const struct run_state *run, struct fate *fates) {
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
         const struct node_state *user = state_node(run, node->id);
@@ -67,6 +68,8 @@ static void recall_secret_outputs(const struct plan *plan, const struct run_stat
              j++) {
             const struct node_state *need = state_node(run, plan->nodes[node->needs[j]].id);
             char **reason = &fates[node->needs[j]].reason;
+            if (!*reason && need->attempt && g_strcmp0(need->attempt->ending, ENDING_SERVING) == 0)
+                *reason = g_strdup_printf("it left a process running, which '%s' may need", node->id);
             if (!*reason && need->attempt && need->attempt->masked && reads_need(user, need->id))
                 *reason = g_strdup_printf("'%s' reads its output, which held a secret and was not stored",
                                           node->id);
@@ -88,6 +91,19 @@ static bool *find_built_upon(const struct plan *plan, const struct run_state *ru
     return built_upon;
 }
 
+/* An agent whose checks were killed or broken was never judged. It gets one more hearing before it is paid
+ * again. */
+static bool deserves_hearing(const struct node_state *state) {
+    const struct attempt_state *last = state->attempt;
+    if (!state->is_agent || !last || !last->worked || last->resumed || !last->checks)
+        return false;
+    for (const struct check_result *check = last->checks; check; check = check->next)
+        if (check->clause && !g_str_equal(check->clause, CLAUSE_ENDING) &&
+            !g_str_equal(check->clause, CLAUSE_BROKEN))
+            return false;
+    return last->problem.code != ERROR_NONE;
+}
+
 static void settle(const struct plan *plan, struct recorder *recorder, struct fate *fates, int index,
                    bool built_upon) {
     const struct node *node = &plan->nodes[index];
@@ -105,9 +121,14 @@ static void settle(const struct plan *plan, struct recorder *recorder, struct fa
     if (fate->kept || (state->status == STATUS_PENDING && !(state->attempt && fate->reason)))
         return;
     const char *reason = fate->reason ?: failed ? "it failed" : "it was interrupted";
+    const char *kind = fate->reason || failed ? RESET_AFRESH : RESET_CONTINUE;
+    if (!fate->reason && failed && deserves_hearing(state)) {
+        kind = RESET_VERIFY;
+        reason = "its checks gave no answer";
+    }
     record(recorder, &(struct event){.type = EVENT_NODE_RESET,
                                      .node = node->id,
-                                     .kind = fate->reason || failed ? RESET_AFRESH : RESET_CONTINUE,
+                                     .kind = kind,
                                      .text = state->attempt ? reason : NULL});
 }
 
@@ -116,7 +137,7 @@ void resume_nodes(const struct plan *plan, struct recorder *recorder) {
     remove_absent(plan, recorder);
     for (int i = 0; i < plan->n_nodes; i++)
         fates[i].reason = redefine(plan, &plan->nodes[i], recorder);
-    recall_secret_outputs(plan, recorder->state, fates);
+    recall_lost_results(plan, recorder->state, fates);
     g_autofree bool *built_upon = find_built_upon(plan, recorder->state, fates);
     for (int i = 0; i < plan->n_nodes; i++)
         settle(plan, recorder, fates, plan->order[i], built_upon[plan->order[i]]);

@@ -98,6 +98,7 @@ static void on_end(void *data, const struct process_result *result) {
     struct work *work = data;
     struct attempt *attempt = work->attempt;
     struct event event = {.type = EVENT_WORK_FINISHED, .exit = result->exit, .signal = result->signal};
+    event.reason = result->left_children ? ENDING_SERVING : NULL;
     attempt->process = NULL;
     struct logged output = attempt_finish_log(attempt, work->logs[STREAM_OUT]);
     struct stream_result said = work->stream ? stream_finish(work->stream) : (struct stream_result){0};

@@ -110,6 +110,7 @@ static void finish(struct process *process) {
         close(process->exit.fd);
     }
     supervisor_forget(process->supervisor, process->pid);
+    process->result.left_children = process->launch.may_leave_children && kill(-process->pid, 0) == 0;
     g_source_destroy(&process->source);
     family_clear(&process->family);
     process->launch.on_end(process->launch.data, &process->result);

@@ -19,6 +19,7 @@ enum ending {
 
 struct process_result {
     enum ending ending;
+    bool left_children;
     int exit, signal; /* `signal` is 0 unless one killed it */
 };
 

@@ -22,7 +22,7 @@ const char *explain_hint(const struct node_state *node) {
         return own + strlen(HINT);
     switch (node->problem.code) {
     case ERROR_TIMEOUT:
-        return "find what it was waiting for, or raise the node's time limit";
+        return "find what it was waiting for, or raise the `timeout` that ran out";
     case ERROR_CHECK_BROKEN:
         return "mend the check in the plan; it says nothing about the work";
     case ERROR_EXIT_NONZERO:

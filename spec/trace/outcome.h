@@ -38,6 +38,8 @@ extern const char *const stop_names[];
 
 /* The `reason` of work that ended by itself, yet gave no answer or a cut-off one. */
 #define ENDING_UNANSWERED "unanswered"
+/* And of a command that left a process running, such as a server. */
+#define ENDING_SERVING "serving"
 
 /* The `kind` of an attempt that is not a node's first. */
 #define ATTEMPT_RETRY "retry"
@@ -46,3 +48,8 @@ extern const char *const stop_names[];
 /* The `kind` of a node_reset: whether the node's attempts so far still count. */
 #define RESET_AFRESH "afresh"
 #define RESET_CONTINUE "continue"
+#define RESET_VERIFY "verify" /* they do, and the last one's checks are to run again */
+
+/* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
+#define CLAUSE_ENDING "ending"
+#define CLAUSE_BROKEN "broken"

@@ -81,7 +81,9 @@ static void reset_node(struct run_state *state, struct node_state *node, const s
     node->reason = NULL;
     node->blocked_by = NULL;
     node->rerun_reason = keep(state, event->text) ?: node->rerun_reason;
-    if (g_strcmp0(event->kind, RESET_CONTINUE) != 0) {
+    if (g_strcmp0(event->kind, RESET_VERIFY) == 0 && node->attempt) {
+        node->attempt->problem.code = ERROR_ABORTED;
+    } else if (g_strcmp0(event->kind, RESET_CONTINUE) != 0) {
         node->attempt = NULL;
         node->duration = 0;
     }
@@ -98,6 +100,7 @@ static void resume_attempt(struct node_state *node, const struct event *event) {
     node->attempt->finished = 0;
     node->attempt->problem = (struct problem){0};
     node->attempt->checks = NULL;
+    node->attempt->resumed = true;
 }
 
 static void start_attempt(struct run_state *state, struct node_state *node, const struct event *event) {

@@ -62,7 +62,7 @@ struct attempt_state {
     const char *errors; /* the end of stderr */
     const char *ending; /* the `reason` of work_finished, or NULL */
     bool worked;        /* the command or agent ended well, whatever came after */
-    bool silent, cut, masked;
+    bool silent, cut, masked, resumed;
     gint64 exit, signal;
     struct problem problem;
 };

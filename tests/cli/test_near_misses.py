@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from support import answer, say, shell
+from support import FRESH, HANG, answer, eventually, say, shell
 
 APPROVAL = json.dumps({"approve": True, "findings": []})
 
@@ -65,3 +65,36 @@ def test_shell_values_in_a_case_and_in_arithmetic(project):
 def test_empty_verify_does_not_drop_the_defaults(project):
     plan = "defaults: {verify: {run: 'false'}}\nnodes:\n  task:\n    run: 'true'\n    verify:\n"
     assert project.run(plan).status == 2
+
+
+def test_killed_run_leaves_no_older_pass(project):
+    assert project.run({"nodes": {"task": {"run": "true"}}}, "--junit", "junit.xml").status == 0
+    project.write("plan.yaml", {"nodes": {"task": shell(f"touch started; {HANG}")}})
+    with project.start("resume", "--junit", "junit.xml") as process:
+        assert eventually(lambda: project.has("started"))
+        process.kill()
+    assert not project.has("junit.xml") and not list(project.root.glob(".fleetrun/runs/*.tar.zst"))
+
+
+def test_agent_whose_check_timed_out_is_not_blamed_or_paid_again(project):
+    plan = project.agent_plan([FRESH], verify=[{"run": "sleep 0.5", "timeout": "50ms"}])
+    first = project.run(plan)
+    assert (first.error(), first.mode()) == ("VERIFY_FAILED", None)
+    plan["nodes"]["task"]["verify"][0]["timeout"] = "1m"
+    project.write("plan.yaml", plan)
+    assert project.fleetrun("resume", "--json").output() == first.node["output"]
+
+
+def test_resume_restarts_a_server_and_remakes_a_secret_output(project):
+    nodes = {
+        "server": shell(f"{HANG} >/dev/null 2>&1 & echo $! > pid"),
+        "login": shell("echo $API_TOKEN"),
+        "task": shell(
+            "test -e go; kill -0 $(cat pid); test ${{ needs.login.output }} = $API_TOKEN",
+            needs=["server", "login"],
+        ),
+    }
+    env = {"API_TOKEN": "0123456789"}
+    assert project.run({"nodes": nodes}, env=env).status == 1
+    project.write("go", "")
+    assert project.fleetrun("resume", env=env).status == 0
