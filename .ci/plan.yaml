@@ -43,7 +43,7 @@ nodes:
 
   # Only that the benchmarks still run: a shared machine's times prove nothing.
   bench:
-    run: [make, -s, bench, BENCH=--no-peers --rounds 1]
+    run: [make, -s, bench, BENCH=--no-peers --rounds 1 spawn]
 
   sanitizers:
     shell: true
