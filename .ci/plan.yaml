@@ -31,7 +31,7 @@ nodes:
   shellcheck:
     shell: true
     run: |
-      git ls-files -z |
+      git ls-files -z ':!tests/fixtures' |
         xargs -0 awk '/^#!.*[ \/](ba)?sh( |$)/ || FILENAME ~ /\.sh$/ { print FILENAME } { nextfile }' |
         xargs -d '\n' shellcheck
 

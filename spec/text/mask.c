@@ -168,7 +168,7 @@ GString *mask_ends(const struct mask *mask, struct subject text, size_t half) {
 }
 
 char *mask_text(const struct mask *mask, const char *text) {
-    struct subject subject = {text, mask && text ? strlen(text) : 0, false};
+    struct subject subject = {text ?: "", mask && text ? strlen(text) : 0, false};
     if (!mask_finds(mask, subject))
         return NULL;
     g_autoptr(GString) masked = mask_ends(mask, subject, subject.size);

@@ -95,9 +95,14 @@ def test_resume_after_a_kill_equals_an_undisturbed_run(tmp_path, seed):
     assert (result.status, result.nodes["mend"]["attempts"]) == (0, 2)
 
     chance, mid_run = random.Random(seed), 0
-    for kill in range(KILLS_EACH):
+    for kill in range(10 * KILLS_EACH):
         project = new_project(tmp_path / f"kill-{kill}")
-        delay = span * (kill + chance.random()) / KILLS_EACH
+        delay = span * (kill % KILLS_EACH + chance.random()) / KILLS_EACH
         print(f"kill {kill}, after {delay:.4f} of {span:.4f} s")
-        mid_run += kill_and_resume(project, delay, (calm, result))
-    assert mid_run >= KILLS_EACH // 5
+        landed = kill_and_resume(project, delay, (calm, result))
+        mid_run += landed
+        if mid_run == KILLS_EACH:
+            break
+        if not landed and delay > span / 2:
+            span *= 0.9  # the machine has become faster since the undisturbed run
+    assert mid_run == KILLS_EACH
