@@ -1,8 +1,11 @@
-"""Fixtures for the tests that go through the binary. The tools themselves are in support.py."""
+"""Fixtures for the tests that go through the binary. The tools are in support.py and workspaces.py."""
+
+import tempfile
+from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "workspaces")
 
 
 @pytest.fixture
@@ -11,3 +14,36 @@ def project(tmp_path):
     from support import Project
 
     return Project(tmp_path)
+
+
+@pytest.fixture(params=["overlay", "copy"])
+def backend(request):
+    """A value for the node key `workspace`: each that this machine gives."""
+    from workspaces import require_backend
+
+    require_backend(request.param)
+    return request.param
+
+
+@pytest.fixture(params=["root", "ordinary"])
+def anyones_project(request, backend):
+    """An empty project in which fleetrun runs as root, and one in which it runs as an ordinary user."""
+    from workspaces import project_of, require_backend
+
+    require_backend(backend, request.param)
+    with project_of(request.param) as made:
+        yield made
+
+
+@pytest.fixture
+def outside():
+    """An empty folder that views may not write to unasked, so one that is not among the temporary folders."""
+    from support import REPOSITORY
+
+    temporary = {Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())}
+    for parent in (REPOSITORY / "build", Path.home().resolve()):
+        if parent.is_dir() and temporary.isdisjoint([parent, *parent.parents]):
+            with tempfile.TemporaryDirectory(prefix="workspace-test-", dir=parent) as folder:
+                yield Path(folder)
+            return
+    pytest.skip("both the build and the home folder are among the temporary folders")
