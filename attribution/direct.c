@@ -3,21 +3,24 @@
 
 #include "spec/text/text.h"
 
+#include <string.h>
+
 static const struct {
     const char *clause;
     enum mast_code mode;
     double confidence;
 } breach_modes[] = {
-    {"tools", FM_1_2, 0.95},
-    {"max_repeats", FM_1_3, 0.9},
-    {"max_tool_calls", FM_1_5, 0.75},
-    {"max_tokens", FM_1_5, 0.7},
+    {"tools", FM_1_2, 0.95},      {"writes", FM_1_2, 0.9},          {"protect", FM_1_2, 0.9},
+    {"symlink", FM_1_2, 0.7},     {"secret", FM_1_2, 0.7},          {"uncommitted", FM_1_2, 0.7},
+    {"max_repeats", FM_1_3, 0.9}, {"max_tool_calls", FM_1_5, 0.75}, {"max_tokens", FM_1_5, 0.7},
 };
 
 static void cite_cause(struct signal *signal, const struct attempt_state *attempt, gint64 seq) {
     const struct call *call = attempt->calls;
     while (call && call->seq != seq)
         call = call->next;
+    if (attempt->change && attempt->change->seq == seq)
+        return; /* the violation itself names the file */
     signal_cite(signal, seq, "%s", call ? call->label : "the event that passed the limit");
 }
 
@@ -31,7 +34,8 @@ void find_breaches(struct findings *findings) {
             for (size_t j = 0; j < json_array_size(violation->causes); j++)
                 cite_cause(signal, findings->attempt,
                            json_integer_value(json_array_get(violation->causes, j)));
-            signal_cite(signal, violation->seq, "%s", violation->message);
+            signal_cite(signal, violation->seq, "%.*s", (int)strcspn(violation->message, "\n"),
+                        violation->message);
         }
     }
 }
@@ -45,12 +49,14 @@ static bool is_run(const struct check_result *check) {
 }
 
 void find_wrong_results(struct findings *findings) {
-    static const char *const clauses[] = {"matches", "not_matches", "file", "format", NULL};
+    static const char *const clauses[] = {"matches", "not_matches", "file", "format", "unchanged", NULL};
     if (findings->attempt->problem.code != ERROR_VERIFY_FAILED)
         return;
     for (const struct check_result *check = findings->attempt->checks; check; check = check->next)
         if (!is_run(check) && text_index(clauses, check->clause) >= 0)
             cite_check(signal_raise(findings, FM_1_1, 0.8), check);
+        else if (g_strcmp0(check->clause, "changed") == 0)
+            cite_check(signal_raise(findings, FM_3_1, 0.85), check);
 }
 
 void find_missing_answer(struct findings *findings) {
@@ -91,6 +97,9 @@ void find_poor_verification(struct findings *findings) {
     } else if (edit) {
         signal = signal_raise(findings, FM_3_2, 0.8);
         signal_cite(signal, edit->seq, "it ran no test after its last edit (%s)", edit->label);
+    } else if (attempt->change && !attempt->change->edits.count) {
+        signal = signal_raise(findings, FM_3_1, 0.6);
+        signal_cite(signal, attempt->change->seq, "it ended having changed no file");
     } else {
         signal = signal_raise(findings, FM_3_2, 0.5);
         signal_cite(signal, attempt->work_seq, "it ended as if done, and reported no test");

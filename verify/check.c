@@ -89,6 +89,18 @@ static void judge_verdict(struct verdict *verdict, G_GNUC_UNUSED const struct re
         refuse(verdict, CLAUSE_REJECTED, "the reviewer did not approve");
 }
 
+static void judge_change(struct verdict *verdict, const struct ready_check *ready,
+                         const struct observation *seen) {
+    const struct edit *edit = seen->edits.items, *end = edit + seen->edits.count;
+    while (edit < end && (edit->traits & EDIT_IGNORED || !globs_match(ready->check->globs, edit->path)))
+        edit++;
+    g_autofree char *globs = globs_describe(ready->check->globs);
+    if (ready->check->kind == CHECK_CHANGED && edit == end)
+        refuse(verdict, "changed", "no file under %s changed", globs);
+    else if (ready->check->kind == CHECK_UNCHANGED && edit < end)
+        refuse(verdict, "unchanged", "it %s %s", edit_verb(edit), edit->path);
+}
+
 static const struct kind {
     const char *name;
     void (*judge)(struct verdict *verdict, const struct ready_check *ready, const struct observation *seen);
@@ -97,6 +109,8 @@ static const struct kind {
     [CHECK_FILE] = {"file", judge_file},
     [CHECK_OUTPUT] = {"output", judge_output},
     [CHECK_VERDICT] = {"verdict", judge_verdict},
+    [CHECK_CHANGED] = {"changed", judge_change},
+    [CHECK_UNCHANGED] = {"unchanged", judge_change},
 };
 
 const char *check_kind_name(enum check_kind kind) {
@@ -109,7 +123,7 @@ struct verdict check_judge(const struct ready_check *ready, const struct observa
     trimmed.text.bytes = seen->text.bytes ?: "";
     trimmed.text.size = text_size_less_newlines(seen->text.bytes, seen->text.size);
     kinds[ready->check->kind].judge(&verdict, ready, &trimmed);
-    if (verdict.clause) {
+    if (verdict.clause && !ready->check->globs.items) {
         g_autoptr(GString) masked =
             seen->mask ? mask_ends(seen->mask, trimmed.text, EVIDENCE_SEARCHED) : NULL;
         struct subject shown = masked ? (struct subject){masked->str, masked->len, false} : trimmed.text;

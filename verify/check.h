@@ -5,6 +5,7 @@
 #include "spec/plan/scope.h"
 #include "spec/text/digest.h"
 #include "spec/text/mask.h"
+#include "spec/trace/change.h"
 #include "spec/trace/outcome.h"
 
 /* The clause of a well-formed verdict that says no. Asking the reviewer again is no repair. */
@@ -25,6 +26,7 @@ struct observation {
     struct subject text;     /* the command's stdout and stderr, the file's content, or the node's output */
     const struct mask *mask; /* for what is quoted of it */
     int exit;
+    struct edits edits;
     const char *mishap; /* how a command ended other than by exiting, or why a file could not be read */
 };
 

@@ -20,6 +20,7 @@ static const char noise[] =
     "|(?i:duration|elapsed|time|took)\\w*[\"':= ]+[\\d.]+"
     "|(?<![\\w:.])(?:\\d{4}-\\d\\d-\\d\\d[T ])?\\d\\d?:\\d\\d:\\d\\d(?:[.,]\\d+)?"
     "|\\b0x0{0,4}[5-7c][0-9a-f]{9,11}\\b|==\\d+==|(?i:\\bpid)[ :=]+\\d+"
+    "|/fleetrun[-\\d]*/[0-9a-f]{16}/copy-\\d+"
     "|(?:/var)?/tmp/[^\\s:'\"]*|\\btmp[\\w.]{6,}";
 
 static const struct regex *compiled(const char *pattern, gsize *slot) {

@@ -1,5 +1,6 @@
 #include "runner/cli/cli.h"
 
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 
 #include <errno.h>
@@ -80,6 +81,6 @@ bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usag
 }
 
 char *cli_show_path(const char *path) {
-    g_autofree char *here = g_get_current_dir();
+    g_autofree char *here = path_resolve(".", NULL);
     return g_strdup(path_within(here, path) ?: path);
 }

@@ -1,6 +1,8 @@
 /* The table of commands. A first argument that names none of them is a plan. */
 #include "runner/cli/cli.h"
 
+#include "runner/workspace/keeper.h"
+
 static const struct command_entry {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
@@ -12,6 +14,8 @@ static const struct command_entry {
     {"logs", "print what nodes printed", command_logs},
     {"report", "make the reports of a run or an archive again", command_report},
     {"gc", "remove old runs", command_gc},
+    {"doctor", "say which protections this machine gives", command_doctor},
+    {KEEPER_COMMAND, NULL, keeper_main},
 };
 
 char *cli_overview(void) {

@@ -1,13 +1,14 @@
 #include "runner/cli/lookup.h"
 
 #include "runner/store/unpack.h"
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 
 #include <string.h>
 
 char *lookup_root(const char *from) {
-    g_autofree char *start = g_canonicalize_filename(from ?: ".", NULL);
-    return store_nearest(start, (const char *[]){STORE_FOLDER, ".git", NULL});
+    g_autofree char *start = path_resolve(from ?: ".", NULL);
+    return path_nearest(start, (const char *[]){STORE_FOLDER, ".git", NULL});
 }
 
 static bool may_name_a_run(const char *name) {

@@ -3,16 +3,18 @@
 #include "runner/cli/cli.h"
 #include "runner/report/report.h"
 #include "runner/store/files.h"
+#include "spec/text/path.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define DESTINATIONS(outputs)                                                                                \
-    { (outputs)->junit, (outputs)->archive }
+    { (outputs)->junit, (outputs)->archive, (outputs)->patch }
 
 void outputs_clear(struct outputs *outputs) {
     g_free(outputs->junit);
     g_free(outputs->archive);
+    g_free(outputs->patch);
 }
 
 bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
@@ -25,7 +27,7 @@ bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
         if (path && (!*path || *path == '-' || g_file_test(path, G_FILE_TEST_IS_DIR)))
             return !cli_fail(EXIT_USAGE, "'%s' is no file to write a report to" HINT "give a file's path",
                              path);
-        if (path && !g_hash_table_add(taken, g_canonicalize_filename(path, NULL)))
+        if (path && !g_hash_table_add(taken, path_resolve_folder(path, NULL)))
             return !cli_fail(
                 EXIT_USAGE,
                 "%s is part of the plan, or another report" HINT "give each report a file of its own", path);
@@ -41,11 +43,25 @@ void outputs_remove_stale(const struct outputs *outputs) {
             unlink(destinations[i]);
 }
 
-bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive) {
+static bool write_patch(const struct run_state *state, const struct run_folder *folder, const char *path,
+                        GError **error) {
+    if (!state->changes->len)
+        return files_write(path, "", 0, error);
+    if (!folder)
+        return fail(error,
+                    "an archive holds its patch as a file" HINT "unpack " STORE_PATCH " with tar --zstd");
+    g_autofree char *own = g_build_filename(folder->path, STORE_PATCH, NULL);
+    return files_copy(own, path, error);
+}
+
+bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive,
+                   const struct run_folder *folder) {
     g_autoptr(GError) error = NULL;
     bool ok = !outputs->junit || cli_tell(report_save(report_junit, state, outputs->junit, &error), &error);
     if (outputs->archive && archive)
         ok &= cli_tell(files_copy(archive, outputs->archive, &error), &error);
+    if (outputs->patch)
+        ok &= cli_tell(write_patch(state, folder, outputs->patch, &error), &error);
     if (outputs->json)
         report_json(state, stdout);
     return ok && cli_flush();

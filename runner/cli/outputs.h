@@ -1,19 +1,22 @@
 /* outputs.h: the options that ask for reports, and writing what they ask for. */
 #pragma once
 
+#include "runner/store/store.h"
 #include "spec/plan/plan.h"
 #include "spec/trace/state.h"
 
 typedef struct outputs {
     gboolean json;
-    char *junit, *archive;
+    char *junit, *archive, *patch;
 } Outputs;
 
-#define OUTPUT_OPTIONS(outputs)                                                                              \
-    {"json", 0, 0, G_OPTION_ARG_NONE, &(outputs).json, "Print the report as JSON, alone on stdout", NULL},   \
-        {"junit", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).junit, "Write the report as JUnit XML", "FILE"}, { \
-        "archive", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).archive, "Copy the run's archive here", "FILE"    \
-    }
+// clang-format off
+#define OUTPUT_OPTIONS(outputs) \
+    {"json", 0, 0, G_OPTION_ARG_NONE, &(outputs).json, "Print the report as JSON, alone on stdout", NULL}, \
+    {"junit", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).junit, "Write the report as JUnit XML", "FILE"}, \
+    {"patch", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).patch, "Write the accepted changes as a patch", "FILE"}, \
+    {"archive", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).archive, "Copy the run's archive here", "FILE"}
+// clang-format on
 
 void outputs_clear(struct outputs *outputs);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
@@ -23,5 +26,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 bool outputs_check(const struct outputs *outputs, const struct plan *plan);
 /* Removes what an earlier run wrote there, so that a run that is killed leaves no old pass behind. */
 void outputs_remove_stale(const struct outputs *outputs);
-/* Writes all that it can. `archive` is the run's own, or NULL if it could not be made. */
-bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive);
+/* Writes all that it can. `archive` is the run's own, or NULL if it could not be made; `folder` is NULL if
+ * there is only that. */
+bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive,
+                   const struct run_folder *folder);

@@ -6,6 +6,7 @@
 #include "runner/report/report.h"
 #include "runner/store/archive.h"
 #include "spec/plan/secrets.h"
+#include "spec/text/path.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -109,6 +110,10 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     g_autofree char *archive = cli_show_path(session->folder->archive), *nearest = lookup_root(NULL);
     g_autofree char *root = cli_show_path(session->folder->root), *quoted = g_shell_quote(root);
     bool here = g_str_equal(nearest, session->folder->root);
+    g_autofree char *own_patch = g_build_filename(session->folder->path, STORE_PATCH, NULL),
+                    *patch = cli_show_path(own_patch);
+    if (session->plan->land == LAND_PATCH && session->recorder->state->changes->len)
+        (void)fprintf(out, "patch: %s\n", session->outputs.patch ?: patch);
     if (archived)
         (void)fprintf(out, "archive: %s\n", archive);
     if (session->recorder->state->status != STATUS_PASSED)
@@ -142,7 +147,8 @@ static int carry_out(struct session *session) {
     if (!ended)
         return EXIT_FAULT;
     print_where(session, out, archived);
-    if (!outputs_write(&session->outputs, recorder->state, archived ? session->folder->archive : NULL) ||
+    if (!outputs_write(&session->outputs, recorder->state, archived ? session->folder->archive : NULL,
+                       session->folder) ||
         !ok || !archived)
         return EXIT_FAULT;
     if (signal)
@@ -162,7 +168,7 @@ int command_run(int argc, char **argv) {
         return EXIT_USAGE;
     engine_hold_signals();
     g_autoptr(GError) error = NULL;
-    g_autofree char *root = store_nearest(session.plan->folder, (const char *[]){".git", NULL});
+    g_autofree char *root = project_root(session.plan->folder);
     session.folder = store_create_run(root, &error);
     session.recorder = session.folder ? recorder_open(session.folder->journal, JOURNAL_CREATE, &error) : NULL;
     return session.recorder ? carry_out(&session) : cli_fail(EXIT_FAULT, "%s", error->message);

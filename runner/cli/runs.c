@@ -2,6 +2,7 @@
 #include "runner/cli/lookup.h"
 #include "runner/report/report.h"
 #include "runner/store/history.h"
+#include "runner/workspace/land.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
 
@@ -160,5 +161,12 @@ int command_gc(int argc, char **argv) {
                         age);
     sweep.keep = (int)count;
     g_autofree char *root = lookup_root(project);
+    /* Undoing an unfinished landing needs the files of the run that began it. */
+    g_autofree char *store = g_build_filename(root, STORE_FOLDER, NULL);
+    g_autoptr(GError) error = NULL;
+    if (!sweep.dry_run && !land_recover(store, &error))
+        return cli_fail(EXIT_FAULT, "%s", error->message);
+    if (!sweep.dry_run)
+        site_collect(root);
     return sweep_runs(root, sweep);
 }

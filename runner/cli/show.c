@@ -4,9 +4,9 @@
 #include "runner/report/console.h"
 
 static int present(const struct outputs *outputs, const struct stored *stored) {
-    if (!outputs->json && !outputs->junit && !outputs->archive)
+    if (!outputs->json && !outputs->junit && !outputs->archive && !outputs->patch)
         console_show(stdout, stored->state, stored->node);
-    return outputs_write(outputs, stored->state, stored->archive) ? EXIT_PASSED : EXIT_FAULT;
+    return outputs_write(outputs, stored->state, stored->archive, stored->folder) ? EXIT_PASSED : EXIT_FAULT;
 }
 
 int command_show(int argc, char **argv) {

@@ -1,7 +1,5 @@
 #include "runner/engine/attempt.h"
 
-#include "runner/process/workers.h"
-
 #include <string.h>
 
 void attempt_record(struct attempt *attempt, struct event *event) {
@@ -46,90 +44,48 @@ struct logged attempt_finish_log(struct attempt *attempt, struct log *log) {
     return all;
 }
 
-static void stage_prepare(struct attempt *attempt) {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *dir =
-        attempt->node->dir ? scope_text(&attempt->scope, attempt->node->dir, &error) : NULL;
-    attempt->dir = attempt->run->plan->dir;
-    if (dir)
-        attempt->dir = arena_take(attempt->arena, g_canonicalize_filename(dir, attempt->dir));
-    if (error)
-        attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
-    attempt_next(attempt);
+void attempt_violate(struct attempt *attempt, const char *clause, const char *message, json_t *causes) {
+    attempt_record(
+        attempt, &(struct event){.type = EVENT_VIOLATION, .clause = clause, .text = message, .data = causes});
+    attempt_fail(attempt, ERROR_ROLE_CONTRACT_VIOLATION, "%s: %s", clause, message);
 }
 
-static bool has_work_to_do(const struct attempt *attempt) {
-    return !attempt->state->worked;
+bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
+                           GError **error) {
+    if (attempt->view)
+        view_enter(attempt->view, launch->invocation, writable);
+    attempt->process = process_start(attempt->run->supervisor, launch, error);
+    return attempt->process;
 }
 
-static void wait_for_disk(void *data) {
-    struct attempt *attempt = data;
-    if (!attempt->save_error)
-        journal_sync(attempt->run->recorder->journal, &attempt->save_error);
+const char *attempt_end_process(struct attempt *attempt) {
+    attempt->process = NULL;
+    return attempt->view ? arena_take(attempt->arena, view_start_failure(attempt->view)) : NULL;
 }
-
-/* An agent's work is paid for, so nothing builds on it until it would outlast a power cut. */
-static void save(struct attempt *attempt, void (*then)(void *attempt)) {
-    recorder_commit(attempt->run->recorder, &attempt->save_error);
-    workers_run(wait_for_disk, then, attempt);
-}
-
-static void after_saving_work(void *data) {
-    struct attempt *attempt = data;
-    if (attempt->save_error)
-        attempt_fault(attempt, g_steal_pointer(&attempt->save_error));
-    attempt_next(attempt);
-}
-
-static void stage_save(struct attempt *attempt) {
-    save(attempt, after_saving_work);
-}
-
-static bool has_work_to_save(const struct attempt *attempt) {
-    return attempt->node->prompt && attempt_has_checks(attempt);
-}
-
-static const struct stage {
-    void (*run)(struct attempt *attempt);
-    bool (*applies)(const struct attempt *attempt); /* NULL for always */
-} stages[] = {
-    {stage_prepare, NULL},
-    {stage_work, has_work_to_do},
-    {stage_save, has_work_to_save},
-    {stage_verify, attempt_has_checks},
-};
 
 static void release(void *data) {
     struct attempt over = *(struct attempt *)data;
     g_hash_table_remove(over.run->attempts, data);
+    g_autofree char *message = g_strdup(over.message);
     arena_free(over.arena);
     if (over.save_error)
         run_fault(over.run, over.save_error);
-    over.done(over.run, over.node);
+    if (over.rechecked)
+        over.rechecked(over.recheck_data, over.node, (struct problem){over.code, message});
+    else
+        over.done(over.run, over.node);
 }
 
-static void conclude(struct attempt *attempt) {
-    attempt_record(attempt, &(struct event){.type = EVENT_ATTEMPT_FINISHED,
-                                            .code = attempt->code ? error_names[attempt->code] : NULL,
-                                            .text = attempt->message});
-    if (attempt->node->prompt)
-        save(attempt, release);
+void attempt_conclude(struct attempt *attempt) {
+    if (!attempt->rechecked)
+        attempt_record(attempt, &(struct event){.type = EVENT_ATTEMPT_FINISHED,
+                                                .code = attempt->code ? error_names[attempt->code] : NULL,
+                                                .reason = attempt->satisfied ? OCCASION_BASELINE : NULL,
+                                                .text = attempt->message});
+    if (attempt->node->prompt && !attempt->rechecked)
+        attempt_save(attempt, release);
     else
         release(attempt);
-}
-
-void attempt_next(struct attempt *attempt) {
-    const struct stage *stage = stages + attempt->stage, *end = stages + G_N_ELEMENTS(stages);
-    while (stage < end && stage->applies && !stage->applies(attempt))
-        stage++;
-    if (stage < end && attempt->run->halt_reason)
-        attempt_fail(attempt, ERROR_ABORTED, "%s", attempt->run->halt_reason);
-    if (stage == end || attempt->code) {
-        conclude(attempt);
-        return;
-    }
-    attempt->stage = (size_t)(stage + 1 - stages);
-    stage->run(attempt);
 }
 
 static struct need_result read_need(void *data, const char *id) {
@@ -172,7 +128,7 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, a
 
 bool attempt_can_resume(const struct run *run, const struct node *node) {
     const struct node_state *state = run_node_state(run, node);
-    if (!state_unfinished_work(state))
+    if (!state_unfinished_work(state) || (node->isolated && !state->attempt->change))
         return false;
     /* A check of the output needs it as it was, and the journal may hold it cut or masked. */
     for (int i = 0; i < node->verify.count; i++)
@@ -187,6 +143,20 @@ void attempt_resume(struct run *run, const struct node *node, attempt_done *done
     attempt->output = (struct subject){output, strlen(output), false};
     attempt_record(attempt, &(struct event){.type = EVENT_ATTEMPT_RESUMED});
     attempt_next(attempt);
+}
+
+static gboolean begin_recheck(void *attempt) {
+    attempt_next(attempt);
+    return G_SOURCE_REMOVE;
+}
+
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, recheck_done *done,
+                     void *data) {
+    struct attempt *attempt = attempt_new(run, node, NULL);
+    attempt->rechecked = done;
+    attempt->recheck_data = data;
+    attempt->layers = changes;
+    g_idle_add_full(G_PRIORITY_DEFAULT, begin_recheck, attempt, NULL);
 }
 
 void attempt_stop(struct attempt *attempt, gint64 grace) {

@@ -6,9 +6,13 @@
 #include "runner/agents/stream.h"
 #include "runner/engine/run.h"
 #include "runner/store/log.h"
+#include "runner/workspace/view.h"
 #include "spec/plan/scope.h"
 
 typedef void attempt_done(struct run *run, const struct node *node);
+typedef void recheck_done(void *data, const struct node *node, struct problem problem);
+
+enum phase { PHASE_PREPARE, PHASE_BASELINE, PHASE_WORK, PHASE_VERIFY, PHASE_RECHECK, PHASES };
 
 struct attempt {
     struct run *run;
@@ -16,14 +20,24 @@ struct attempt {
     const struct attempt_state *state;
     attempt_done *done;
     struct scope scope;
-    struct arena *arena; /* for what lives as long as the attempt */
+    struct arena *arena;     /* for what lives as long as the attempt */
+    recheck_done *rechecked; /* set, in place of `done`, if this is a recheck */
+    void *recheck_data;
     size_t stage;
+    enum phase phase;
+    bool satisfied;       /* by its baseline */
     enum error_code code; /* once set, the remaining stages are passed over */
     const char *message;
     struct process *process; /* the one running now, or NULL */
     const char *dir;
-    struct subject output; /* all of it and unmasked, once the work is over */
+    struct subject output;    /* all of it and unmasked, once the work is over */
+    struct event *work_ended; /* held back until the change is known, so that the two are saved together */
     GError *save_error;
+
+    enum workspace workspace; /* WORKSPACE_AUTO if it runs in the user's tree */
+    GPtrArray *layers;        /* the changes that its views hold */
+    struct view *view;        /* the one open now, or NULL */
+    bool holds_gate, carries_edits;
 };
 
 /* Calls `done` after the attempt's last event, perhaps before returning. */
@@ -31,6 +45,10 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, a
 /* The same, but takes up the node's latest attempt after its work, which is not done again. */
 void attempt_resume(struct run *run, const struct node *node, attempt_done *done);
 bool attempt_can_resume(const struct run *run, const struct node *node);
+/* Runs a passed node's `run` and `file` checks again, on the tree with `changes`, which must outlive that.
+ * Never calls `done` before returning. */
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, recheck_done *done,
+                     void *data);
 /* Hastens the end of an attempt in a halted run. Never ends it within the call. */
 void attempt_stop(struct attempt *attempt, gint64 grace);
 
@@ -45,9 +63,21 @@ struct log *attempt_log(struct attempt *attempt, const char *suffix);
 void attempt_write_log(struct attempt *attempt, struct log *log, const char *bytes, size_t size);
 struct logged attempt_finish_log(struct attempt *attempt, struct log *log);
 
-void stage_work(struct attempt *attempt);   /* work.c */
-void stage_verify(struct attempt *attempt); /* checking.c */
-bool attempt_has_checks(const struct attempt *attempt);
+void attempt_violate(struct attempt *attempt, const char *clause, const char *message, json_t *causes);
+/* Starts it in the open view, if there is one, where it may also write `writable`. */
+bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
+                           GError **error);
+/* Returns why the process that has just ended never started, or NULL. */
+const char *attempt_end_process(struct attempt *attempt);
+void attempt_save(struct attempt *attempt, void (*then)(void *attempt));
+void attempt_conclude(struct attempt *attempt);
+
+/* The stages, which pipeline.c puts in order. */
+typedef void attempt_stage(struct attempt *attempt);
+attempt_stage stage_work, stage_record_work;                                /* work.c */
+attempt_stage stage_checks, stage_setup;                                    /* checking.c */
+attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
+void attempt_record_change(struct attempt *attempt, struct edits edits, const GPtrArray *dropped);
 
 /* invoke.c: a command of this node, with its values, folder and environment. NULL on an error. */
 struct invocation *attempt_invocation(struct attempt *attempt, const struct command *command, GError **error);

@@ -3,13 +3,14 @@
 #include "runner/engine/resume.h"
 #include "runner/store/files.h"
 #include "spec/plan/definition.h"
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 #include "spec/version.h"
 
 #include <string.h>
 
 static json_t *path_from_root(const struct run_folder *folder, const char *path) {
-    g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
+    g_autofree char *absolute = path ? path_resolve_folder(path, NULL) : NULL;
     g_autofree char *text =
         path ? g_utf8_make_valid(path_within(folder->root, absolute) ?: absolute, -1) : NULL;
     return json_string(text);

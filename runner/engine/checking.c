@@ -1,4 +1,5 @@
-/* The stage that carries out a node's checks, in order. All run, so that a repair hears of every failure. */
+/* The stages that carry out a node's checks, in order, and its `setup`, which is run like one.
+ * All checks run, so that a repair hears of every failure. */
 #include "runner/engine/attempt.h"
 
 #include "runner/process/workers.h"
@@ -8,8 +9,14 @@
 #include <errno.h>
 #include <string.h>
 
+/* What a phase's checks are called in events and in the names of logs. */
+static const char *const occasions[PHASES] = {
+    [PHASE_BASELINE] = OCCASION_BASELINE, [PHASE_RECHECK] = OCCASION_RECHECK};
+
 struct checking {
     struct attempt *attempt;
+    struct checks checks;
+    bool is_setup, any_failed;
     int index;
     struct ready_check ready;
     struct launch launch;
@@ -21,28 +28,43 @@ struct checking {
 
 static void next_check(struct checking *checking);
 
+/* What a failure means for the attempt; ERROR_NONE if it only informs it. */
+static enum error_code consequence(const struct checking *checking) {
+    const struct attempt *attempt = checking->attempt;
+    bool broken = g_str_equal(checking->verdict.clause, CLAUSE_BROKEN);
+    if (attempt->phase == PHASE_VERIFY || attempt->phase == PHASE_RECHECK)
+        return broken ? ERROR_CHECK_BROKEN : ERROR_VERIFY_FAILED;
+    /* If the edits under repair broke the setup, the agent must still get its chance to mend them. */
+    if (checking->is_setup)
+        return attempt->carries_edits ? ERROR_NONE : ERROR_CHECK_BROKEN;
+    /* Before the work, a program in the project may be missing because it has yet to be written. */
+    const struct strings *words = &checking->ready.check->run.words;
+    return broken && !(words->count && strchr(words->items[0], '/')) ? ERROR_CHECK_BROKEN : ERROR_NONE;
+}
+
 static void conclude_check(void *data) {
     struct checking *checking = data;
     struct attempt *attempt = checking->attempt;
     const struct verdict *verdict = &checking->verdict;
+    enum error_code code = verdict->clause ? consequence(checking) : ERROR_NONE;
     g_autofree char *message = verdict->message ? g_utf8_make_valid(verdict->message, -1) : NULL;
-    attempt_record(attempt,
-                   &(struct event){.type = EVENT_CHECK_FINISHED,
-                                   .number = checking->index + 1,
-                                   .name = checking->ready.name,
-                                   .kind = check_kind_name(checking->ready.check->kind),
-                                   .status = status_names[verdict->clause ? STATUS_FAILED : STATUS_PASSED],
-                                   .clause = verdict->clause,
-                                   .text = message,
-                                   .output = verdict->evidence,
-                                   .digest = *verdict->digest.hex ? verdict->digest.hex : NULL});
+    attempt_record(
+        attempt,
+        &(struct event){.type = EVENT_CHECK_FINISHED,
+                        .number = checking->is_setup ? 0 : checking->index + 1,
+                        .name = checking->ready.name,
+                        .kind = check_kind_name(checking->ready.check->kind),
+                        .reason = checking->is_setup && !code ? OCCASION_SETUP : occasions[attempt->phase],
+                        .status = status_names[verdict->clause ? STATUS_FAILED : STATUS_PASSED],
+                        .clause = verdict->clause,
+                        .text = message,
+                        .output = verdict->evidence,
+                        .digest = *verdict->digest.hex ? verdict->digest.hex : NULL});
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
-    if (g_strcmp0(verdict->clause, CLAUSE_BROKEN) == 0)
-        attempt_fail(attempt, ERROR_CHECK_BROKEN, "the check `%s` is broken: %s", checking->ready.name,
-                     message);
-    else if (verdict->clause)
-        attempt_fail(attempt, ERROR_VERIFY_FAILED, "the check `%s` failed: %s", checking->ready.name,
-                     message);
+    if (code)
+        attempt_fail(attempt, code, "the %s`%s` %s: %s", checking->is_setup ? "" : "check ",
+                     checking->ready.name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message);
+    checking->any_failed |= verdict->clause != NULL;
     verdict_clear(&checking->verdict);
     ready_check_clear(&checking->ready);
     g_clear_pointer(&checking->file, g_bytes_unref);
@@ -58,14 +80,15 @@ static void judge(void *data) {
 
 static void read_and_judge(void *data) {
     struct checking *checking = data;
+    const struct view *view = checking->attempt->view;
     g_autofree char *path = g_canonicalize_filename(checking->ready.file, checking->attempt->dir);
-    checking->file = files_map(path);
-    if (checking->file) {
-        checking->seen.text.bytes = g_bytes_get_data(checking->file, &checking->seen.text.size);
-        checking->seen.text.mapped = true;
-    } else {
+    g_auto(Descriptor) file =
+        view ? view_open_file(view, path) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    checking->file = file < 0 ? NULL : files_map_fd(file);
+    if (checking->file)
+        checking->seen.text = files_subject(checking->file);
+    else
         checking->seen.mishap = errno == ENODEV ? "not a regular file" : g_strerror(errno);
-    }
     judge(checking);
 }
 
@@ -86,20 +109,25 @@ static void abort_checks(struct checking *checking) {
 static void on_end(void *data, const struct process_result *result) {
     struct checking *checking = data;
     struct attempt *attempt = checking->attempt;
-    attempt->process = NULL;
+    const char *unstarted = attempt_end_process(attempt);
     checking->seen.text = attempt_finish_log(attempt, checking->log).raw;
     checking->seen.exit = result->exit;
     if (result->signal || result->ending != ENDED_BY_ITSELF)
         checking->seen.mishap = arena_take(attempt->arena, process_describe(result, &checking->launch));
-    if (result->ending == ENDED_BY_STOP || attempt->code == ERROR_ABORTED)
+    if (result->ending == ENDED_BY_STOP || attempt->code == ERROR_ABORTED) {
         abort_checks(checking);
-    else
-        workers_run(judge, conclude_check, checking);
+        return;
+    }
+    if (unstarted)
+        checking->verdict = (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(unstarted)};
+    workers_run(judge, conclude_check, checking);
 }
 
 static bool start_command(struct checking *checking, const struct check *check, GError **error) {
     struct attempt *attempt = checking->attempt;
-    g_autofree char *suffix = g_strdup_printf("check%d", checking->index + 1);
+    const char *occasion = occasions[attempt->phase] ?: attempt->phase == PHASE_WORK ? "work" : "check";
+    g_autofree char *suffix = checking->is_setup ? g_strconcat(occasion, "-setup", NULL)
+                                                 : g_strdup_printf("%s%d", occasion, checking->index + 1);
     g_autoptr(Invocation) invocation = attempt_invocation(attempt, &check->run, error);
     checking->log = attempt_log(attempt, suffix);
     checking->launch = (struct launch){.invocation = invocation,
@@ -109,13 +137,31 @@ static bool start_command(struct checking *checking, const struct check *check, 
                                        .on_output = on_output,
                                        .on_end = on_end,
                                        .data = checking};
-    attempt->process = invocation ? process_start(attempt->run->supervisor, &checking->launch, error) : NULL;
-    return attempt->process;
+    return invocation && attempt_start_process(attempt, &checking->launch, NULL, error);
+}
+
+static void conclude_baseline(struct checking *checking) {
+    struct attempt *attempt = checking->attempt;
+    if (checking->any_failed)
+        return;
+    attempt->satisfied = attempt->node->baseline == BASELINE_SKIP;
+    if (!attempt->satisfied)
+        attempt_fail(attempt, ERROR_CHECK_VACUOUS,
+                     "its checks pass before any work is done, so they prove nothing" HINT
+                     "add a check that fails until the task is done, or use `baseline: skip`");
+    else if (attempt->workspace)
+        attempt_record_change(attempt, (struct edits){0}, NULL); /* to remember which changes it saw */
 }
 
 static void next_check(struct checking *checking) {
     struct attempt *attempt = checking->attempt;
-    if (checking->index == attempt->node->verify.count) {
+    /* Before the work and long after it, only the state of the files is in question. */
+    while (checking->index < checking->checks.count && attempt->phase != PHASE_VERIFY &&
+           !check_looks_at_files(&checking->checks.items[checking->index]))
+        checking->index++;
+    if (checking->index == checking->checks.count) {
+        if (attempt->phase == PHASE_BASELINE && !checking->is_setup)
+            conclude_baseline(checking);
         attempt_next(attempt);
         return;
     }
@@ -123,27 +169,29 @@ static void next_check(struct checking *checking) {
         abort_checks(checking);
         return;
     }
-    const struct check *check = &attempt->node->verify.items[checking->index];
+    const struct check *check = &checking->checks.items[checking->index];
     g_autoptr(GError) error = NULL;
-    checking->seen = (struct observation){.mask = attempt->run->recorder->mask};
+    checking->seen = (struct observation){
+        .text = check_looks_at_files(check) ? (struct subject){0} : attempt->output,
+        .mask = attempt->run->recorder->mask,
+        .edits = attempt->state->change ? attempt->state->change->edits : (struct edits){0}};
     if (!check_prepare(check, &attempt->scope, &checking->ready, &error) ||
-        (check->kind == CHECK_RUN && !start_command(checking, check, &error))) {
+        (check->kind == CHECK_RUN && !start_command(checking, check, &error)))
         checking->verdict = (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(error->message)};
-        workers_run(judge, conclude_check, checking);
-    } else if (check->kind == CHECK_FILE) {
-        workers_run(read_and_judge, conclude_check, checking);
-    } else if (check->kind != CHECK_RUN) {
-        checking->seen.text = attempt->output;
-        workers_run(judge, conclude_check, checking);
-    }
+    if (error || check->kind != CHECK_RUN)
+        workers_run(!error && check->kind == CHECK_FILE ? read_and_judge : judge, conclude_check, checking);
 }
 
-bool attempt_has_checks(const struct attempt *attempt) {
-    return attempt->node->verify.count > 0;
-}
-
-void stage_verify(struct attempt *attempt) {
+static void run_checks(struct attempt *attempt, struct checks checks, bool is_setup) {
     struct checking *checking = ARENA_NEW(attempt->arena, struct checking, 1);
-    checking->attempt = attempt;
+    *checking = (struct checking){.attempt = attempt, .checks = checks, .is_setup = is_setup};
     next_check(checking);
+}
+
+void stage_checks(struct attempt *attempt) {
+    run_checks(attempt, attempt->node->verify, false);
+}
+
+void stage_setup(struct attempt *attempt) {
+    run_checks(attempt, attempt->node->setup, true);
 }

@@ -1,7 +1,9 @@
 #include "runner/engine/attempt.h"
 
 #include "runner/engine/begin.h"
+#include "runner/engine/ledger.h"
 #include "runner/store/history.h"
+#include "runner/workspace/land.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
 
@@ -102,7 +104,12 @@ static bool note_duration(void *data, const char *id, gint64 duration) {
     return true;
 }
 
-static struct schedule *plan_schedule(const struct run *run) {
+static bool tasks_collide(const void *data, int a, int b) {
+    const struct plan *plan = data;
+    return nodes_take_turns(&plan->nodes[a], &plan->nodes[b]);
+}
+
+static struct schedule *plan_schedule(struct run *run) {
     const struct plan *plan = run->plan;
     gint64 jobs = run->options->jobs ?: plan->concurrency ?: (gint64)g_get_num_processors();
     g_autofree struct schedule_task *tasks = g_new0(struct schedule_task, (size_t)plan->n_nodes);
@@ -113,14 +120,16 @@ static struct schedule *plan_schedule(const struct run *run) {
         const struct node *node = &plan->nodes[i];
         gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
         tasks[i] = (struct schedule_task){node->needs, node->n_needs, tasks[i].duration ?: guess,
-                                          run_node_state(run, node)->status != STATUS_PENDING};
+                                          run_node_state(run, node)->status != STATUS_PENDING,
+                                          node->isolated && node->writes.count + node->outputs.count};
     }
-    return schedule_new(&(struct schedule_graph){tasks, plan->order, plan->n_nodes,
-                                                 supervisor_make_room((int)MIN(jobs, plan->n_nodes))});
+    run->jobs = supervisor_make_room((int)MIN(jobs, plan->n_nodes));
+    return schedule_new(
+        &(struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan});
 }
 
 static enum status final_status(const struct run *run) {
-    bool passed = !run->fault && !run->timed_out;
+    bool passed = !run->halt_reason;
     for (guint i = 0; i < run->state->nodes->len; i++) {
         const struct node_state *node = run->state->nodes->pdata[i];
         passed &= node->status == STATUS_PASSED || (node->status == STATUS_FAILED && node->allow_failure);
@@ -141,9 +150,26 @@ static void loop_until_done(struct run *run) {
     on_signal(signals, G_IO_IN, run); /* one may have come while the run was being set up */
     for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
         g_main_context_iteration(NULL, true);
+    if (run->site)
+        landing_start_last(run);
+    while (run->site && !run->landed)
+        g_main_context_iteration(NULL, true);
     g_source_destroy(limit);
     g_source_remove(watch);
     close(signals);
+}
+
+static bool open_site(struct run *run, GError **error) {
+    g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
+    g_autofree char *blobs = g_build_filename(run->folder->path, STORE_BLOBS, NULL);
+    if (!land_recover(store, error))
+        return false;
+    if (!run->plan->has_views && !run->state->changes->len)
+        return true;
+    run->site = site_new(&(struct site_request){run->plan->project, store, blobs, run->recorder->mask,
+                                                run->plan->fleet.policy.writable},
+                         error);
+    return run->site;
 }
 
 static void run_nodes(struct run *run) {
@@ -157,6 +183,8 @@ static void run_nodes(struct run *run) {
     loop_until_done(run);
     run->recorder->on_failure = NULL;
     recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
+    if (run->site)
+        landing_write_patch(run, run->fault ? NULL : &run->fault);
     schedule_free(run->schedule);
 }
 
@@ -169,9 +197,12 @@ bool engine_run(const struct plan *plan, const struct plan_request *request, con
     if (!run.supervisor)
         return false;
     bool begun = begin_run(plan, request, options, supervisor_mark(run.supervisor), folder, recorder, error);
-    if (begun)
+    if (begun && open_site(&run, &run.fault))
         run_nodes(&run);
+    else if (begun)
+        run.halt_reason = g_strdup("fleetrun could not go on");
     supervisor_free(run.supervisor, run.forced ? 0 : PROCESS_GRACE);
+    g_clear_pointer(&run.site, site_free);
     if (!begun)
         return false;
     record(recorder, &(struct event){.type = EVENT_RUN_FINISHED,

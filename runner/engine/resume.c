@@ -13,7 +13,8 @@ struct fate {
 /* These decide how long and how often to try. Work that passed under one value would pass under another,
  * so raising a default time-out does not buy every finished agent again. */
 static bool is_limit(const char *key) {
-    return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure", NULL},
+    return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure",
+                                       "workspace", NULL},
                       key) >= 0;
 }
 
@@ -104,43 +105,83 @@ static bool deserves_hearing(const struct node_state *state) {
     return last->problem.code != ERROR_NONE;
 }
 
-static void settle(const struct plan *plan, struct recorder *recorder, struct fate *fates, int index,
-                   bool built_upon) {
+static bool has_failed(const struct node_state *state) {
+    return state->status == STATUS_FAILED &&
+           !(state->attempt && state->attempt->problem.code == ERROR_ABORTED);
+}
+
+/* The node whose change this one's was made on, if that change will now be made again. */
+static const char *find_voided_base(const struct plan *plan, const struct run_state *run,
+                                    const struct fate *fates, const struct change *change) {
+    for (size_t i = 0; change && change->fate != CHANGE_LANDED && i < json_array_size(change->builds_on);
+         i++) {
+        const struct change *base =
+            state_change(run, json_integer_value(json_array_get(change->builds_on, i)));
+        const struct node *author = base ? plan_find(plan, base->node) : NULL;
+        if (base && base->fate != CHANGE_LANDED && change->edits.count &&
+            (!author || !fates[author - plan->nodes].kept))
+            return base->node;
+    }
+    return NULL;
+}
+
+/* Returns true if the node was thought kept, and no longer is. */
+static bool reconsider(const struct plan *plan, const struct run_state *run, struct fate *fates, int index) {
     const struct node *node = &plan->nodes[index];
-    const struct node_state *state = state_node(recorder->state, node->id);
+    const struct node_state *state = state_node(run, node->id);
     struct fate *fate = &fates[index];
     for (int i = 0; i < node->n_needs && !fate->reason && state->attempt; i++)
         if (!fates[node->needs[i]].kept)
             fate->reason =
                 g_strdup_printf("it follows '%s', which runs again", plan->nodes[node->needs[i]].id);
-    bool interrupted = state->attempt &&
-                       (state->status == STATUS_CANCELLED || state->attempt->problem.code == ERROR_ABORTED);
-    bool failed = state->status == STATUS_FAILED && !interrupted;
-    fate->kept =
-        !fate->reason && (state->status == STATUS_PASSED || (failed && node->allow_failure && built_upon));
+    const char *base =
+        fate->reason || !state->attempt ? NULL : find_voided_base(plan, run, fates, state->attempt->change);
+    if (base)
+        fate->reason = g_strdup_printf("it built on the change of '%s', which no longer stands", base);
+    bool lost = fate->kept && fate->reason;
+    fate->kept &= !lost;
+    return lost;
+}
+
+static void record_reset(struct recorder *recorder, const struct node_state *state, const struct fate *fate) {
     if (fate->kept || (state->status == STATUS_PENDING && !(state->attempt && fate->reason)))
         return;
-    const char *reason = fate->reason ?: failed ? "it failed" : "it was interrupted";
-    const char *kind = fate->reason || failed ? RESET_AFRESH : RESET_CONTINUE;
-    if (!fate->reason && failed && deserves_hearing(state)) {
-        kind = RESET_VERIFY;
-        reason = "its checks gave no answer";
+    struct event reset = {.type = EVENT_NODE_RESET,
+                          .node = state->id,
+                          .kind = RESET_AFRESH,
+                          .text = fate->reason ?: "it failed"};
+    if (!fate->reason && !has_failed(state)) {
+        reset.kind = RESET_CONTINUE;
+        reset.text = "it was interrupted";
+    } else if (!fate->reason && deserves_hearing(state)) {
+        reset.kind = RESET_VERIFY;
+        reset.text = "its checks gave no answer";
     }
-    record(recorder, &(struct event){.type = EVENT_NODE_RESET,
-                                     .node = node->id,
-                                     .kind = kind,
-                                     .text = state->attempt ? reason : NULL});
+    reset.text = state->attempt ? reset.text : NULL;
+    record(recorder, &reset);
 }
 
 void resume_nodes(const struct plan *plan, struct recorder *recorder) {
+    const struct run_state *run = recorder->state;
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
     for (int i = 0; i < plan->n_nodes; i++)
         fates[i].reason = redefine(plan, &plan->nodes[i], recorder);
-    recall_lost_results(plan, recorder->state, fates);
-    g_autofree bool *built_upon = find_built_upon(plan, recorder->state, fates);
-    for (int i = 0; i < plan->n_nodes; i++)
-        settle(plan, recorder, fates, plan->order[i], built_upon[plan->order[i]]);
-    for (int i = 0; i < plan->n_nodes; i++)
+    recall_lost_results(plan, run, fates);
+    g_autofree bool *built_upon = find_built_upon(plan, run, fates);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node_state *state = state_node(run, plan->nodes[i].id);
+        fates[i].kept = state->status == STATUS_PASSED ||
+                        (has_failed(state) && plan->nodes[i].allow_failure && built_upon[i]);
+    }
+    /* Nodes that took turns depend on each other in no order that the graph knows, so one pass may not do. */
+    for (bool lost = true; lost;) {
+        lost = false;
+        for (int i = 0; i < plan->n_nodes; i++)
+            lost |= reconsider(plan, run, fates, plan->order[i]);
+    }
+    for (int i = 0; i < plan->n_nodes; i++) {
+        record_reset(recorder, state_node(run, plan->nodes[i].id), &fates[i]);
         g_free(fates[i].reason);
+    }
 }

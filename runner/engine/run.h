@@ -2,8 +2,10 @@
 #pragma once
 
 #include "runner/engine/engine.h"
+#include "runner/engine/gate.h"
 #include "runner/engine/schedule.h"
 #include "runner/process/process.h"
+#include "runner/workspace/site.h"
 
 struct run {
     const struct plan *plan;
@@ -13,6 +15,10 @@ struct run {
     const struct run_state *state;
     struct supervisor *supervisor;
     struct schedule *schedule;
+    int jobs;
+    struct site *site; /* NULL if no node works on a view */
+    struct gate tree_gate, landing_turn;
+    bool had_conflict, landed;
     GHashTable *attempts;       /* those under way */
     GHashTable *sleepers;       /* task → the timer of its back-off */
     GHashTable *secret_outputs; /* node id → an output that the journal holds only masked */
@@ -35,3 +41,13 @@ static inline const struct node_state *run_node_state(const struct run *run, con
 void task_start(struct run *run, const struct node *node);
 void task_skip(struct run *run, const struct node *node);
 void task_cancel(struct run *run, const struct node *node);
+
+/* landing.c. Lands `changes`, which it takes, and then calls task_start for `command` again. */
+void landing_start(struct run *run, GPtrArray *changes, const struct node *command);
+/* Lands whatever may at the end of the run, and then sets `landed`. */
+void landing_start_last(struct run *run);
+bool landing_write_patch(struct run *run, GError **error);
+
+#define STALE_MESSAGE                                                                                        \
+    "%s was changed in the project after this node's view was made, and that version stays" HINT             \
+    "resume to redo the node on it; its own version is in its patch"

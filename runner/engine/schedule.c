@@ -1,11 +1,13 @@
 #include "runner/engine/schedule.h"
 
-enum phase { WAITING, READY, RUNNING, PAUSED, OVER };
+enum phase { WAITING, READY, PARKED, RUNNING, PAUSED, OVER };
 
 struct task {
     enum phase phase;
     int blockers; /* needs that are not over */
     bool doomed;  /* one of them failed or was skipped */
+    bool takes_turns, has_turn;
+    GSList *parked; /* the tasks that wait for its turn to end */
     int *users, n_users;
     gint64 path; /* its duration, and that of the longest chain of users */
 };
@@ -17,6 +19,9 @@ struct schedule {
     int *doomed, n_doomed, next_doomed;
     int free_slots, n_left;
     bool halted;
+    GArray *turns; /* the tasks that have one */
+    bool (*collide)(const void *data, int a, int b);
+    const void *data;
 };
 
 static bool goes_before(const struct schedule *schedule, int a, int b) {
@@ -70,13 +75,17 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
                                   .ready = g_new(int, count),
                                   .doomed = g_new(int, count),
                                   .free_slots = graph->jobs,
-                                  .n_left = graph->n_tasks};
+                                  .n_left = graph->n_tasks,
+                                  .turns = g_array_new(false, false, sizeof(int)),
+                                  .collide = graph->collide,
+                                  .data = graph->data};
     link_users(schedule, graph);
     for (int i = graph->n_tasks; i-- > 0;) {
         int index = graph->order[i];
         struct task *task = &schedule->tasks[index];
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
+        task->takes_turns = graph->tasks[index].takes_turns;
         task->path += graph->tasks[index].duration;
         for (int j = 0; j < graph->tasks[index].n_needs; j++)
             task->blockers += !graph->tasks[graph->tasks[index].needs[j]].done;
@@ -91,6 +100,9 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
 }
 
 void schedule_free(struct schedule *schedule) {
+    for (guint i = 0; i < schedule->turns->len; i++)
+        g_slist_free(schedule->tasks[g_array_index(schedule->turns, int, i)].parked);
+    g_array_unref(schedule->turns);
     g_free(schedule->tasks);
     g_free(schedule->edges);
     g_free(schedule->ready);
@@ -98,10 +110,41 @@ void schedule_free(struct schedule *schedule) {
     g_free(schedule);
 }
 
+/* Gives the task its turn, or parks it behind one that it collides with. */
+static bool take_turn(struct schedule *schedule, int index) {
+    struct task *task = &schedule->tasks[index];
+    if (!task->takes_turns || task->has_turn)
+        return true;
+    for (guint i = 0; i < schedule->turns->len; i++) {
+        int other = g_array_index(schedule->turns, int, i);
+        if (schedule->collide(schedule->data, index, other)) {
+            schedule->tasks[other].parked =
+                g_slist_prepend(schedule->tasks[other].parked, GINT_TO_POINTER(index));
+            task->phase = PARKED;
+            return false;
+        }
+    }
+    g_array_append_val(schedule->turns, index);
+    task->has_turn = true;
+    return true;
+}
+
+static void end_turn(struct schedule *schedule, int index) {
+    guint at = 0;
+    while (g_array_index(schedule->turns, int, at) != index)
+        at++;
+    g_array_remove_index_fast(schedule->turns, at);
+    g_autoptr(GSList) parked = g_steal_pointer(&schedule->tasks[index].parked);
+    for (const GSList *each = parked; each; each = each->next)
+        push_ready(schedule, GPOINTER_TO_INT(each->data));
+}
+
 static void end_task(struct schedule *schedule, int index, enum schedule_outcome outcome) {
     struct task *task = &schedule->tasks[index];
     task->phase = OVER;
     schedule->n_left--;
+    if (task->has_turn)
+        end_turn(schedule, index);
     for (int i = 0; i < task->n_users; i++) {
         struct task *user = &schedule->tasks[task->users[i]];
         user->doomed |= outcome == SCHEDULE_FAILED;
@@ -120,16 +163,20 @@ struct schedule_decision schedule_next(struct schedule *schedule) {
         end_task(schedule, task, SCHEDULE_FAILED);
         return (struct schedule_decision){SCHEDULE_SKIP, task};
     }
-    if (!schedule->n_ready || (!schedule->free_slots && !schedule->halted))
-        return (struct schedule_decision){SCHEDULE_WAIT, -1};
-    int task = pop_ready(schedule);
-    if (schedule->halted) {
+    if (schedule->halted && schedule->n_ready) {
+        int task = pop_ready(schedule);
         end_task(schedule, task, SCHEDULE_CANCELLED);
         return (struct schedule_decision){SCHEDULE_CANCEL, task};
     }
-    schedule->tasks[task].phase = RUNNING;
-    schedule->free_slots--;
-    return (struct schedule_decision){SCHEDULE_START, task};
+    while (schedule->n_ready && schedule->free_slots) {
+        int task = pop_ready(schedule);
+        if (!take_turn(schedule, task))
+            continue;
+        schedule->tasks[task].phase = RUNNING;
+        schedule->free_slots--;
+        return (struct schedule_decision){SCHEDULE_START, task};
+    }
+    return (struct schedule_decision){SCHEDULE_WAIT, -1};
 }
 
 void schedule_pause(struct schedule *schedule, int task) {

@@ -8,8 +8,9 @@
 struct schedule_task {
     const int *needs;
     int n_needs;
-    gint64 duration; /* expected, in any one unit; more than 0 */
-    bool done;       /* satisfied already, as are all its needs */
+    gint64 duration;  /* expected, in any one unit; more than 0 */
+    bool done;        /* satisfied already, as are all its needs */
+    bool takes_turns; /* may collide with others that do */
 };
 
 struct schedule_graph {
@@ -17,6 +18,9 @@ struct schedule_graph {
     const int *order; /* every task, each after its needs */
     int n_tasks;
     int jobs; /* the most that run at once */
+    /* Two tasks that collide are never under way together, from the first start of one to its end. */
+    bool (*collide)(const void *data, int a, int b);
+    const void *data;
 };
 
 enum schedule_action {

@@ -2,6 +2,7 @@
  * run's state alone, so a resumed node goes on exactly as it would have. */
 #include "runner/engine/attempt.h"
 
+#include "runner/engine/ledger.h"
 #include "verify/repair.h"
 
 enum {
@@ -94,6 +95,32 @@ static void after_attempt(struct run *run, const struct node *node) {
     g_hash_table_insert(run->sleepers, GINT_TO_POINTER(sleeper->task), GUINT_TO_POINTER(timer));
 }
 
+static void record_skip(struct run *run, const struct node *node, json_t *causes) {
+    record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
+                                          .node = node->id,
+                                          .status = status_names[STATUS_SKIPPED],
+                                          .reason = "blocked",
+                                          .data = causes});
+}
+
+/* Returns true if the node cannot start now: a change that it needs was withheld, or must land first. */
+static bool waits_for_changes(struct run *run, const struct node *node) {
+    const char *blocker = NULL;
+    g_autoptr(GPtrArray) layers = ledger_layers(run, node, &blocker);
+    if (blocker) {
+        g_autoptr(json_t) causes = json_pack("[s]", blocker);
+        record_skip(run, node, causes);
+        schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
+        return true;
+    }
+    if (node->isolated || !layers->len || run->plan->land != LAND_TREE || run->halt_reason)
+        return false;
+    g_autoptr(GPtrArray) held = ledger_held(run, layers);
+    if (!held->len)
+        landing_start(run, g_steal_pointer(&layers), node);
+    return !held->len;
+}
+
 void task_start(struct run *run, const struct node *node) {
     /* Nothing is built on a result that a crash could still lose. */
     bool unsaved = false;
@@ -104,6 +131,8 @@ void task_start(struct run *run, const struct node *node) {
     if (unsaved && !recorder_commit(run->recorder, &error))
         run_fault(run, error);
 
+    if (run->site && waits_for_changes(run, node))
+        return;
     const struct node_state *state = run_node_state(run, node);
     const char *kind = state->attempt ? state->attempt->kind : NULL;
     if (attempt_can_resume(run, node))
@@ -130,11 +159,7 @@ void task_skip(struct run *run, const struct node *node) {
             json_decref(cause);
         }
     }
-    record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
-                                          .node = node->id,
-                                          .status = status_names[STATUS_SKIPPED],
-                                          .reason = "blocked",
-                                          .data = causes});
+    record_skip(run, node, causes);
 }
 
 void task_cancel(struct run *run, const struct node *node) {

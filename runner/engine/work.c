@@ -47,11 +47,7 @@ static void on_agent_event(void *data, struct event *event) {
         return;
     if (work->attempt->process)
         process_stop(work->attempt->process, 0);
-    attempt_record(work->attempt, &(struct event){.type = EVENT_VIOLATION,
-                                                  .clause = breach->clause,
-                                                  .text = breach->message,
-                                                  .data = breach->causes});
-    attempt_fail(work->attempt, ERROR_ROLE_CONTRACT_VIOLATION, "%s: %s", breach->clause, breach->message);
+    attempt_violate(work->attempt, breach->clause, breach->message, breach->causes);
 }
 
 static void on_output(void *data, enum stream stream, const char *bytes, size_t size) {
@@ -99,7 +95,12 @@ static void on_end(void *data, const struct process_result *result) {
     struct attempt *attempt = work->attempt;
     struct event event = {.type = EVENT_WORK_FINISHED, .exit = result->exit, .signal = result->signal};
     event.reason = result->left_children ? ENDING_SERVING : NULL;
-    attempt->process = NULL;
+    const char *unstarted = attempt_end_process(attempt);
+    if (unstarted) {
+        attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", unstarted);
+        attempt_next(attempt);
+        return;
+    }
     struct logged output = attempt_finish_log(attempt, work->logs[STREAM_OUT]);
     struct stream_result said = work->stream ? stream_finish(work->stream) : (struct stream_result){0};
     judge_ending(work, result);
@@ -115,17 +116,23 @@ static void on_end(void *data, const struct process_result *result) {
     attempt->output = output.raw;
 
     struct subject stderr_text = attempt_finish_log(attempt, work->logs[STREAM_ERR]).masked;
-    g_autofree char *reported = output.masked.size ? reported_output(output.masked, &event.cut) : NULL;
-    g_autofree char *errors = stderr_text.size ? evidence_excerpt(stderr_text) : NULL;
-    event.output = reported;
-    event.errors = errors;
+    event.output = output.masked.size
+                       ? arena_adopt(attempt->arena, reported_output(output.masked, &event.cut), g_free)
+                       : NULL;
+    event.errors =
+        stderr_text.size ? arena_adopt(attempt->arena, evidence_excerpt(stderr_text), g_free) : NULL;
     event.masked = output.raw.bytes != output.masked.bytes;
     if (event.masked)
         g_hash_table_insert(attempt->run->secret_outputs, (void *)attempt->node->id,
                             reported_output(output.raw, &event.cut));
-    event.code = attempt->code ? error_names[attempt->code] : NULL;
-    event.text = attempt->message;
-    attempt_record(attempt, &event);
+    attempt->work_ended = arena_copy(attempt->arena, &event, sizeof event);
+    attempt_next(attempt);
+}
+
+void stage_record_work(struct attempt *attempt) {
+    attempt->work_ended->code = attempt->code ? error_names[attempt->code] : NULL;
+    attempt->work_ended->text = attempt->message;
+    attempt_record(attempt, attempt->work_ended);
     attempt_next(attempt);
 }
 
@@ -155,7 +162,7 @@ void stage_work(struct attempt *attempt) {
     work->attempt = attempt;
     work->logs[STREAM_OUT] = attempt_log(attempt, "stdout");
     work->logs[STREAM_ERR] = attempt_log(attempt, "stderr");
-    work->launch = (struct launch){.may_leave_children = !node->prompt,
+    work->launch = (struct launch){.may_leave_children = !attempt->view,
                                    .output_matters = node->prompt || node->verify.count,
                                    .timeout = node->timeout,
                                    .idle_timeout = node->idle_timeout,
@@ -166,8 +173,7 @@ void stage_work(struct attempt *attempt) {
     g_autoptr(Invocation) invocation =
         node->prompt ? prepare_agent(work, &error) : attempt_invocation(attempt, &node->run, &error);
     work->launch.invocation = invocation;
-    attempt->process = invocation ? process_start(attempt->run->supervisor, &work->launch, &error) : NULL;
-    if (attempt->process)
+    if (invocation && attempt_start_process(attempt, &work->launch, NULL, &error))
         return;
     if (error)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);

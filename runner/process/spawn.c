@@ -7,8 +7,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +19,12 @@ enum { LONGEST_ARGUMENT = 128 << 10 }; /* the kernel's MAX_ARG_STRLEN, with the 
 struct invocation *invocation_new(const char *dir, char *const *inherited) {
     struct invocation *invocation = g_new(struct invocation, 1);
     *invocation = (struct invocation){g_ptr_array_new_null_terminated(8, g_free, true),
-                                      g_ptr_array_new_full(8, g_free), inherited, NULL, g_strdup(dir)};
+                                      g_ptr_array_new_full(8, g_free),
+                                      inherited,
+                                      NULL,
+                                      g_strdup(dir),
+                                      0,
+                                      0};
     return invocation;
 }
 
@@ -112,7 +119,7 @@ static char *find_program(const struct invocation *invocation, const char *name)
 static char *describe_excess(const struct invocation *invocation) {
     for (guint i = 0; i < invocation->argv->len; i++)
         if (strlen(invocation->argv->pdata[i]) >= LONGEST_ARGUMENT)
-            return g_strdup_printf("argument %u is %zu bytes long, past", i,
+            return g_strdup_printf("argument %u is %zu bytes long, past", i - invocation->wrapping,
                                    strlen(invocation->argv->pdata[i]));
     for (guint i = 0; i < invocation->env->len; i++) {
         const char *entry = invocation->env->pdata[i];
@@ -127,12 +134,14 @@ static void explain_failure(const struct invocation *invocation, const char *pat
                             GError **error) {
     static const char *const builtins[] = {"cd", "exit", "export", "source", ".", "set",
                                            "if", "for",  "while",  "!",      NULL};
-    const char *name = invocation->argv->pdata[0];
+    const char *name = invocation->argv->pdata[invocation->wrapping];
     g_autofree char *absolute = path ? g_canonicalize_filename(path, invocation->dir) : NULL;
     g_autofree char *excess = cause == E2BIG ? describe_excess(invocation) : NULL;
     const char *hint = "check the path, which is relative to the node's folder";
     if (cause == EACCES)
-        hint = "make it executable with chmod +x";
+        hint = invocation->ruleset ? "make it executable with chmod +x; from a copy, its interpreter must "
+                                     "not be in the project itself"
+                                   : "make it executable with chmod +x";
     else if (cause == ENOEXEC || (cause == ENOENT && path && g_file_test(absolute, G_FILE_TEST_EXISTS)))
         hint = "its first line must be #! and an installed interpreter, ending in LF, not CRLF";
     else if (cause != ENOENT)
@@ -186,13 +195,16 @@ struct child {
     const char *path, *dir;
     char **argv, **env;
     const int *fds, *ignored;
-    int n_fds;
+    int n_fds, ruleset;
     volatile int cause;
 };
 
 /* Runs in our own memory while we are suspended, so it makes system calls and nothing else. */
 static _Noreturn void become(struct child *child) {
     bool ready = setsid() >= 0 && chdir(child->dir) == 0;
+    if (ready && child->ruleset)
+        ready = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                syscall(SYS_landlock_restrict_self, child->ruleset, 0) == 0;
     for (int i = 0; ready && i < child->n_fds; i++)
         ready = (child->fds[i] == i ? fcntl(i, F_SETFD, 0) : dup2(child->fds[i], i)) >= 0;
     if (ready) {
@@ -233,6 +245,7 @@ pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GErr
                           fds,
                           ignored_signals(),
                           n_fds,
+                          invocation->ruleset,
                           0};
     pid_t pid = path ? start_child(&child) : -1;
     if (pid < 0)

@@ -12,6 +12,8 @@ typedef struct invocation {
     char *const *inherited; /* NULL-terminated */
     char **filtered;        /* owns `inherited`, once that has been filtered */
     char *dir;
+    guint wrapping; /* how many of the first words belong to a wrapper, not to the command */
+    int ruleset;    /* of Landlock, to hold the program to; 0 for none */
 } Invocation;
 
 struct invocation *invocation_new(const char *dir, char *const *inherited);

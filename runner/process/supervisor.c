@@ -104,7 +104,7 @@ void supervisor_sweep(const char *mark) {
 }
 
 int supervisor_make_room(int wanted) {
-    enum { OUR_FILES = 48 + MOST_ABANDONED_PIPES, FILES_EACH = 7 /* pipes, pidfd, logs and their twins */ };
+    enum { OUR_FILES = 48 + MOST_ABANDONED_PIPES, FILES_EACH = 10 /* pipes, pidfd, logs, and a view */ };
     gint64 limit = spawn_raise_file_limit(OUR_FILES + (gint64)wanted * FILES_EACH);
     return (int)CLAMP((limit - OUR_FILES) / FILES_EACH, 1, wanted);
 }

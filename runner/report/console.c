@@ -40,7 +40,9 @@ static void append_indented(GString *line, const GString *detail) {
 
 static void append_facts(GString *line, const struct node_state *node) {
     g_string_append(g_string_append(line, " ("), duration_format(node->duration).text);
-    if (node->attempt->agent)
+    if (node->attempt->passed_at_baseline)
+        g_string_append(line, ", its checks already pass");
+    else if (node->attempt->agent)
         g_string_append_printf(line, ", agent %s", node->attempt->agent);
     if (count_attempts(node) > 1)
         g_string_append_printf(line,
@@ -82,6 +84,25 @@ static void append_failed_ids(GString *text, const struct run_state *state) {
     g_string_append(text, named ? "\n" : "");
 }
 
+static void append_changes(GString *text, const struct run_state *state) {
+    static const char *const phrases[] = {[CHANGE_PENDING] = "not landed yet",
+                                          [CHANGE_LANDED] = "landed",
+                                          [CHANGE_IN_PATCH] = "in the run's patch",
+                                          [CHANGE_WITHHELD] = "withheld for want of approval"};
+    gint64 files[G_N_ELEMENTS(phrases)] = {0};
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        const struct change *change =
+            node->status == STATUS_PASSED && node->attempt ? node->attempt->change : NULL;
+        for (size_t j = 0; change && j < change->edits.count; j++)
+            files[change->fate] += !(change->edits.items[j].traits & EDIT_IGNORED);
+    }
+    for (size_t fate = 0; fate < G_N_ELEMENTS(phrases); fate++)
+        if (files[fate])
+            g_string_append_printf(text, "changes: %ld edit%s %s\n", files[fate], plural(files[fate]),
+                                   phrases[fate]);
+}
+
 static void print_summary(GString *out, const struct run_state *state) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "\n%s: %s in %s (", state->name,
@@ -94,6 +115,7 @@ static void print_summary(GString *out, const struct run_state *state) {
     }
     g_string_append_printf(text, ")%s%s\n", state->reason ? ": " : "", state->reason ?: "");
     append_failed_ids(text, state);
+    append_changes(text, state);
     const struct usage *usage = &state->usage;
     if (usage->input_tokens || usage->output_tokens || usage->cost > 0) {
         g_string_append_printf(text, "usage: %ld tokens in, %ld out, ", usage->input_tokens,
@@ -109,7 +131,7 @@ static void print_summary(GString *out, const struct run_state *state) {
 /* Agents take long and cost money, so their starts are worth a line; a command's first is not. */
 static void print_start(GString *out, const struct run_state *state, const struct node_state *node) {
     const struct attempt_state *attempt = node->attempt, *last = attempt->previous;
-    if (!last && !node->is_agent)
+    if (!last && (!node->is_agent || json_object_get(node->definition, "baseline")))
         return;
     const char *again = g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
     g_autoptr(GString) line = begin_line(last ? again : "started", node);

@@ -53,7 +53,10 @@ static void append_quoted(GString *out, const char *text) {
 
 void explain_evidence(const struct run_state *state, const struct attempt_state *attempt, GString *out) {
     int failed = 0;
-    for (const struct check_result *check = attempt->checks; check; check = check->next) {
+    const struct violation *more = attempt->violations ? attempt->violations->next : NULL;
+    for (; more; more = more->next)
+        g_string_append_printf(out, "it also %.*s\n", (int)strcspn(more->message, "\n"), more->message);
+    for (const struct check_result *check = attempt->rechecks ?: attempt->checks ?: attempt->work_seq ? NULL : attempt->baseline; check; check = check->next) {
         if (!check->clause)
             continue;
         g_autofree char *message = explain_message((struct problem){ERROR_VERIFY_FAILED, check->message});
@@ -111,9 +114,19 @@ int count_nodes(const struct run_state *state, enum status status) {
 }
 
 gint64 count_attempts(const struct node_state *node) {
-    return node->attempt ? node->attempt->number : 0;
+    return node->attempt && !node->attempt->passed_at_baseline &&
+                   node->attempt->problem.code != ERROR_CHECK_VACUOUS
+               ? node->attempt->number
+               : 0;
 }
 
 bool was_rescued(const struct node_state *node) {
     return node->status == STATUS_PASSED && node->attempt && repair_subject(node->attempt);
+}
+
+const char *explain_fate(const struct node_state *node) {
+    const struct change *change = node->attempt->change;
+    if (change->fate == CHANGE_LANDED || node->status != STATUS_FAILED)
+        return change_fate_names[change->fate];
+    return node->problem.code == ERROR_CONFLICT ? change_fate_names[CHANGE_WITHHELD] : "refused";
 }

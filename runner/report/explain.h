@@ -18,3 +18,5 @@ int count_nodes(const struct run_state *state, enum status status);
 gint64 count_attempts(const struct node_state *node);
 /* Passed after an attempt that the checks or the contract had refused. */
 bool was_rescued(const struct node_state *node);
+/* What became of the change of a node's latest attempt, which must have one. */
+const char *explain_fate(const struct node_state *node);

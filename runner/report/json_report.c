@@ -84,7 +84,7 @@ static void put_checks(GString *out, const char *key, const struct check_result 
 
 static void put_attempt(GString *out, const struct run_state *state, const struct attempt_state *attempt) {
     g_autofree char *output = state_output(state, attempt);
-    json_put_text(out, "agent", attempt->agent);
+    json_put_text(out, "agent", attempt->passed_at_baseline ? NULL : attempt->agent);
     json_put_text(out, "output", output);
     if (attempt->cut)
         put_flag(out, "output_cut", true);
@@ -92,6 +92,30 @@ static void put_attempt(GString *out, const struct run_state *state, const struc
     if (attempt->work_seq)
         json_put_count(out, attempt->signal ? "signal" : "exit", attempt->signal ?: attempt->exit);
     put_checks(out, "checks", attempt->checks);
+    put_checks(out, "baseline", attempt->baseline);
+    put_checks(out, "rechecks", attempt->rechecks);
+}
+
+static void put_changes(GString *out, const struct node_state *node) {
+    const struct change *change = node->attempt->change;
+    json_put_text(out, "workspace", change->workspace);
+    json_put_raw(out, "changes", "{");
+    json_put_text(out, "status", change->edits.count ? explain_fate(node) : NULL);
+    json_put_raw(out, "files", "[");
+    for (const struct edit *edit = change->edits.items; edit < change->edits.items + change->edits.count;
+         edit++) {
+        if (edit->traits & EDIT_IGNORED)
+            continue;
+        g_autofree char *path = g_utf8_make_valid(edit->path, -1);
+        json_put_raw(out, NULL, "{");
+        json_put_text(out, "path", path);
+        json_put_text(out, "change", edit_verb(edit));
+        if (edit->traits & EDIT_REFUSED)
+            put_flag(out, "refused", true);
+        g_string_append_c(out, '}');
+    }
+    json_put(g_string_append_c(out, ']'), "dropped", change->dropped);
+    g_string_append_c(out, '}');
 }
 
 static void put_repair(GString *out, const struct node_state *node) {
@@ -115,6 +139,8 @@ static void put_node(GString *out, const struct run_state *state, const struct n
     json_put_count(out, "duration_ms", node->duration / G_TIME_SPAN_MILLISECOND);
     if (node->attempt)
         put_attempt(out, state, node->attempt);
+    if (node->attempt && node->attempt->change)
+        put_changes(out, node);
     put_error(out, node->problem, explain_hint(node));
     if (node->is_agent) {
         put_flag(out, "unverified", !node->has_checks);
@@ -155,6 +181,8 @@ void report_json(const struct run_state *state, FILE *out) {
     json_put_text(text, "status", status_names[state->status]);
     json_put_text(text, "message", state->reason);
     json_put_text(text, "archive", archive);
+    g_autofree char *patch = g_strconcat(STORE_RUNS "/", state->id, "/" STORE_PATCH, NULL);
+    json_put_text(text, "patch", state->changes->len ? patch : NULL);
     json_put_count(text, "duration_ms", state->duration / G_TIME_SPAN_MILLISECOND);
     put_usage(text, &state->usage);
     put_failures(text, state);

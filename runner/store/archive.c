@@ -90,7 +90,8 @@ static bool pack_file(struct packer *packer, const char *name, int fd, gint64 si
 }
 
 /* Only these are packed: the rest of a run's folder is its journal and working files. */
-static const char *const packed[] = {STORE_REPORT, STORE_RESOLVED, "plan", "prompts", "logs"};
+static const char *const packed[] = {STORE_REPORT, STORE_RESOLVED, STORE_PATCH, "plan",
+                                     "prompts",    "logs",         "patches"};
 
 static bool pack_path(struct packer *packer, const char *name, GError **error) {
     g_autofree char *path = g_build_filename(packer->folder->path, name, NULL);

@@ -1,10 +1,35 @@
 #include "runner/store/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* A mapping faults if someone shortens the file, so it is kept for where a copy would cost too much memory.
+ */
+enum { LARGEST_READ = 1 << 20 };
+
+void descriptor_close(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+int files_open_folder(int parent, const char *name) {
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+DIR *files_list(int parent, const char *name) {
+    int fd = files_open_folder(parent, name);
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+const struct dirent *files_next(DIR *folder) {
+    const struct dirent *entry = readdir(folder);
+    while (entry && (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..")))
+        entry = readdir(folder);
+    return entry;
+}
 
 bool files_make_parent(const char *path, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
@@ -68,10 +93,22 @@ bool files_copy(const char *from, const char *to, GError **error) {
 
 GBytes *files_map_fd(int fd) {
     struct stat status = {0};
-    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-    g_autoptr(GMappedFile) file = regular ? g_mapped_file_new_from_fd(fd, false, NULL) : NULL;
-    errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
-    return file ? g_mapped_file_get_bytes(file) : NULL;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
+        return NULL;
+    }
+    if (status.st_size > LARGEST_READ) {
+        g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
+        return file ? g_mapped_file_get_bytes(file) : NULL;
+    }
+    g_autofree char *bytes = g_malloc0((size_t)status.st_size + 1);
+    ssize_t size = pread(fd, bytes, (size_t)status.st_size, 0);
+    return size < 0 ? NULL : g_bytes_new_take(g_steal_pointer(&bytes), (size_t)size);
+}
+
+struct subject files_subject(GBytes *content) {
+    size_t size = content ? g_bytes_get_size(content) : 0;
+    return (struct subject){size ? g_bytes_get_data(content, NULL) : "", size, size > LARGEST_READ};
 }
 
 GBytes *files_map(const char *path) {
@@ -92,23 +129,18 @@ bool files_sync(const char *path, GError **error) {
     return ok;
 }
 
-static bool remove_at(int parent, const char *name) {
+bool files_remove_at(int parent, const char *name) {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
         return true;
     if (errno != EISDIR)
         return false;
     fchmodat(parent, name, S_IRWXU, 0); /* tools leave read-only folders behind */
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
-            remove_at(fd, entry->d_name);
-    closedir(folder);
+    g_autoptr(DIR) folder = files_list(parent, name);
+    for (const struct dirent *entry; folder && (entry = files_next(folder));)
+        files_remove_at(dirfd(folder), entry->d_name);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 bool files_remove(const char *path, GError **error) {
-    return remove_at(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
+    return files_remove_at(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
 }

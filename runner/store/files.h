@@ -2,8 +2,22 @@
 #pragma once
 
 #include "spec/text/failure.h"
+#include "spec/text/regex.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+
+/* A file descriptor that closes with its scope; -1 for none. */
+typedef int Descriptor;
+void descriptor_close(int *fd);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Descriptor, descriptor_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+/* These two don't follow a symlink at `name`, and give -1 or NULL with errno set. */
+int files_open_folder(int parent, const char *name);
+DIR *files_list(int parent, const char *name);
+/* The next entry that is neither "." nor "..", or NULL. */
+const struct dirent *files_next(DIR *folder);
 
 bool files_make_parent(const char *path, GError **error);
 /* Creates or empties the file, and its folders if need be. `access` is O_WRONLY or O_RDWR. Returns -1 on an
@@ -14,10 +28,12 @@ bool files_write(const char *path, const void *bytes, size_t size, GError **erro
 bool files_copy(const char *from, const char *to, GError **error);
 /* Sends the rest of `from` to `to`. False with errno set. */
 bool files_send(int from, int to);
-/* Maps a regular file. NULL with errno set. */
+/* The content of a regular file: read if it is small, else mapped. NULL with errno set. */
 GBytes *files_map(const char *path);
 GBytes *files_map_fd(int fd);
+struct subject files_subject(GBytes *content);
 /* Waits until the file or folder is on the disk. One that is gone is no error. */
 bool files_sync(const char *path, GError **error);
 /* Removes a file, or a folder with all in it, following no link. One that is gone is no error. */
 bool files_remove(const char *path, GError **error);
+bool files_remove_at(int parent, const char *name);

@@ -88,8 +88,7 @@ static bool map(const struct log *log, int fd, GBytes **mapping, struct subject 
     *mapping = files_map_fd(fd);
     if (!*mapping)
         return fail_errno(error, "cannot read %s", log->path);
-    subject->bytes = g_bytes_get_data(*mapping, &subject->size);
-    subject->mapped = true;
+    *subject = files_subject(*mapping);
     return true;
 }
 

@@ -16,15 +16,6 @@ static bool holds(const char *folder, const char *name) {
     return access(path, F_OK) == 0;
 }
 
-char *store_nearest(const char *folder, const char *const *names) {
-    g_autofree char *top = g_strdup(folder);
-    for (char *slash; (slash = strrchr(top, '/')); *slash = '\0')
-        for (const char *const *name = names; *name; name++)
-            if (holds(top, *name))
-                return g_steal_pointer(&top);
-    return g_strdup(folder);
-}
-
 struct run_folder *store_run(const char *root, const char *id) {
     struct run_folder *folder = g_new(struct run_folder, 1);
     folder->root = g_strdup(root);

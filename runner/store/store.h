@@ -15,6 +15,8 @@
 #define STORE_JOURNAL "journal.db"
 #define STORE_REPORT "report.json"
 #define STORE_RESOLVED "resolved.json"
+#define STORE_PATCH "run.patch"
+#define STORE_BLOBS "blobs"
 #define STORE_ARCHIVE_SUFFIX ".tar.zst"
 
 typedef struct run_folder {
@@ -23,9 +25,6 @@ typedef struct run_folder {
     char *path, *journal, *archive;
     int lock; /* -1 unless we hold it */
 } RunFolder;
-
-/* The nearest folder at or above `folder` that holds one of `names`, else `folder`. */
-char *store_nearest(const char *folder, const char *const *names);
 
 bool store_hide_from_git(const char *root, GError **error);
 

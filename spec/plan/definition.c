@@ -1,6 +1,7 @@
 #include "spec/plan/definition.h"
 
 #include "spec/plan/scope.h"
+#include "spec/text/path.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
 
@@ -27,6 +28,13 @@ static json_t *resolved_words(struct scope *scope, struct strings words) {
     json_t *list = words.count ? json_array() : NULL;
     for (int i = 0; i < words.count; i++)
         json_array_append_new(list, resolved(scope, words.items[i]));
+    return list;
+}
+
+static json_t *describe_globs(struct globs globs) {
+    json_t *list = globs.items ? json_array() : NULL;
+    for (int i = 0; globs.items && i < globs.count; i++)
+        json_array_append_new(list, json_string(globs.items[i]));
     return list;
 }
 
@@ -57,6 +65,7 @@ static json_t *describe_checks(struct scope *scope, struct checks checks) {
         set(object, "file", resolved(scope, check->file));
         set(object, "matches", resolved(scope, check->matches));
         set(object, "not_matches", resolved(scope, check->not_matches));
+        set(object, check->kind == CHECK_CHANGED ? "changed" : "unchanged", describe_globs(check->globs));
         json_array_append_new(list, object);
     }
     return list;
@@ -70,6 +79,7 @@ static json_t *describe_role(const struct role *role) {
     set(object, "name", json_string(role->name));
     set(object, "instructions", json_string(role->instructions));
     set(object, "tools", tools);
+    set(object, "writes", describe_globs(role->writes));
     set_count(object, "max_tool_calls", role->max_tool_calls);
     set_count(object, "max_tokens", role->max_tokens);
     set_count(object, "max_repeats", role->max_repeats);
@@ -119,6 +129,12 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "secrets", resolved_words(&scope, node->secrets));
     set(object, "allow_failure", node->allow_failure ? json_true() : NULL);
     set(object, "verify", describe_checks(&scope, node->verify));
+    set(object, "baseline", node->baseline ? json_string(baseline_names[node->baseline]) : NULL);
+    set(object, "writes", node->limits_writes ? describe_globs(node->writes) : NULL);
+    set(object, "protect", describe_globs(node->protect));
+    set(object, "outputs", describe_globs(node->outputs));
+    set(object, "setup", node->setup.count ? resolved_words(&scope, node->setup.items->run.words) : NULL);
+    set(object, "workspace", node->workspace ? json_string(workspace_names[node->workspace]) : NULL);
     if (node->prompt) {
         set(object, "agent", describe_agent(plan, node->agent));
         set(object, "role", describe_role(node->role));

@@ -27,15 +27,18 @@ static const struct key keys[] = {
     {"timeout", read_duration, FIELD(timeout), 0},
     {"shell", refuse_shell, 0, 0},
     {.name = "schema"},
-    {.name = "changed"},
-    {.name = "unchanged"},
+    {"changed", read_globs, FIELD(globs), 0},
+    {"unchanged", read_globs, FIELD(globs), 0},
     {.name = "review"},
 };
 static const struct form form = FORM("a check", keys);
 
 static char *describe(const struct check *check) {
     GString *name = g_string_new(NULL);
-    if (check->kind == CHECK_FILE)
+    g_autofree char *globs = globs_describe(check->globs);
+    if (check->globs.items)
+        g_string_printf(name, "%s %s", check->kind == CHECK_CHANGED ? "changed" : "unchanged", globs);
+    else if (check->kind == CHECK_FILE)
         g_string_printf(name, "file %s", check->file);
     else if (check->kind == CHECK_OUTPUT)
         g_string_printf(name, "%s %s", check->matches ? "matches" : "not_matches",
@@ -43,6 +46,38 @@ static char *describe(const struct check *check) {
     for (int i = 0; i < check->run.words.count; i++)
         g_string_append_printf(name, "%s%s", i ? " " : "", check->run.words.items[i]);
     return g_string_free(name, false);
+}
+
+/* Gives the check its kind, and refuses keys that would be passed over in a check of that kind. */
+static void classify(struct loader *loader, const struct tree *map, struct check *check) {
+    static const char *const kinds[] = {[CHECK_RUN] = "run",
+                                        [CHECK_FILE] = "file",
+                                        [CHECK_CHANGED] = "changed",
+                                        [CHECK_UNCHANGED] = "unchanged"};
+    const char *found = NULL;
+    check->kind = CHECK_OUTPUT;
+    for (enum check_kind kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
+        if (!kinds[kind] || !tree_get(map, kinds[kind]))
+            continue;
+        if (found)
+            complain(loader, map,
+                     "a check has both `%s` and `%s`" HINT "make them two checks, each after its own dash",
+                     found, kinds[kind]);
+        found = kinds[kind];
+        check->kind = kind;
+    }
+    bool has_pattern = check->matches || check->not_matches;
+    if (check->kind != CHECK_RUN && tree_get(map, "exit"))
+        complain(loader, tree_get(map, "exit"),
+                 "`exit` belongs to a `run` check" HINT "add `run`, or remove `exit`");
+    else if (check->globs.items && has_pattern)
+        complain(loader, map, "`%s` takes no pattern" HINT "make them two checks, each after its own dash",
+                 found);
+    else if ((check->globs.items && !check->globs.count) ||
+             (!found && !has_pattern && !diagnostics_any(loader->diagnostics)))
+        complain(loader, map,
+                 "this check tests nothing" HINT
+                 "give it run, file, matches, not_matches, changed or unchanged");
 }
 
 static void read_check(struct loader *loader, const struct tree *value, struct check *check) {
@@ -53,20 +88,7 @@ static void read_check(struct loader *loader, const struct tree *value, struct c
     check->timeout = DEFAULT_TIMEOUT;
     if (!form_read(loader, &form, value, check))
         return;
-    bool runs = tree_get(value, "run"), reads = tree_get(value, "file");
-    if (runs && reads)
-        complain(loader, value,
-                 "a check has both `run` and `file`" HINT "make them two checks, each after its own dash");
-    else if (!runs && tree_get(value, "exit"))
-        complain(loader, tree_get(value, "exit"),
-                 "`exit` belongs to a `run` check" HINT "add `run`, or remove `exit`");
-    else if (value->count == (unsigned)!!tree_get(value, "name") + !!tree_get(value, "timeout") ||
-             (!runs && !reads && !check->matches && !check->not_matches &&
-              !diagnostics_any(loader->diagnostics)))
-        complain(loader, value, "this check tests nothing" HINT "give it run, file, matches or not_matches");
-    check->kind = reads ? CHECK_FILE : CHECK_OUTPUT;
-    if (runs)
-        check->kind = CHECK_RUN;
+    classify(loader, value, check);
     if (!check->name && !diagnostics_any(loader->diagnostics))
         check->name = arena_take(loader->arena, describe(check));
 }

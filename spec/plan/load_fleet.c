@@ -64,12 +64,23 @@ static void read_agents(struct loader *loader, const struct tree *value, G_GNUC_
     }
 }
 
+static void read_policy(struct loader *loader, const struct tree *value, void *field) {
+    static const struct key keys[] = {
+        {"writable", read_writable, offsetof(struct policy, writable), 0},
+        {.name = "allow_programs"},
+        {.name = "deny_programs"},
+        {.name = "deny_tools"},
+        {.name = "max_timeout"},
+    };
+    form_read(loader, &(struct form)FORM("a policy", keys), value, field);
+}
+
 static const struct key fleet_keys[] = {
     {"agents", read_agents, 0, 0},
     {"roles", read_roles, 0, 0},
     {.name = "routing"},
     {.name = "routes"},
-    {.name = "policy"},
+    {"policy", read_policy, offsetof(struct fleet, policy), 0},
     {.name = "breaker"},
     {.name = "launcher"},
     {.name = "bus"},

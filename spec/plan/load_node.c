@@ -98,8 +98,18 @@ static void read_repair(struct loader *loader, const struct tree *value, void *f
         complain(loader, value, "`repair` doesn't say how many attempts" HINT "add `attempts: 3`");
 }
 
-enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4 };
-enum { KEY_NEEDS, KEY_ENV, KEY_SHELL, KEY_RUN, KEY_PROMPT, KEY_PROMPT_FILE, KEY_AGENT };
+enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4, NEEDS_A_VIEW = 8 };
+enum {
+    KEY_NEEDS,
+    KEY_ENV,
+    KEY_SHELL,
+    KEY_RUN,
+    KEY_PROMPT,
+    KEY_PROMPT_FILE,
+    KEY_AGENT,
+    KEY_DIR,
+    KEY_BASELINE
+};
 
 #define FIELD(name) offsetof(struct draft, node.name)
 static const struct key keys[] = {
@@ -110,15 +120,21 @@ static const struct key keys[] = {
     [KEY_PROMPT] = {"prompt", read_prompt, 0, FOR_AGENTS | NAMES_THE_WORK},
     [KEY_PROMPT_FILE] = {"prompt_file", read_prompt_file, 0, FOR_AGENTS | NAMES_THE_WORK},
     [KEY_AGENT] = {"agent", read_agent, FIELD(agent), FOR_AGENTS},
+    [KEY_DIR] = {"dir", read_template, FIELD(dir), 0},
+    [KEY_BASELINE] = {"baseline", read_baseline, FIELD(baseline), 0},
     {"role", read_role, FIELD(role), FOR_AGENTS},
     {"repair", read_repair, FIELD(repair), FOR_AGENTS},
-    {"dir", read_template, FIELD(dir), 0},
     {"timeout", read_duration, FIELD(timeout), 0},
     {"idle_timeout", read_duration, FIELD(idle_timeout), 0},
     {"retries", read_retries, FIELD(retries), 0},
     {"secrets", read_secrets, FIELD(secrets), 0},
     {"allow_failure", read_flag, FIELD(allow_failure), 0},
     {"verify", read_checks, FIELD(verify), 0},
+    {"writes", read_globs, FIELD(writes), 0},
+    {"protect", read_globs, FIELD(protect), NEEDS_A_VIEW},
+    {"outputs", read_globs, FIELD(outputs), 0},
+    {"setup", read_setup, FIELD(setup), NEEDS_A_VIEW},
+    {"workspace", read_workspace, FIELD(workspace), NEEDS_A_VIEW},
     {.name = "if"},
     {.name = "matrix"},
     {.name = "budget"},
@@ -126,13 +142,7 @@ static const struct key keys[] = {
     {.name = "category"},
     {.name = "model"},
     {.name = "effort"},
-    {.name = "writes"},
-    {.name = "protect"},
-    {.name = "workspace"},
-    {.name = "setup"},
-    {.name = "baseline"},
     {.name = "inputs"},
-    {.name = "outputs"},
     {.name = "trials"},
     {.name = "expand"},
     {.name = "revise"},
@@ -199,6 +209,9 @@ static void load_node(struct loader *loader, struct node *node, const struct tre
                  node->id, count_work(values) ? "has more than one thing to do" : "has nothing to do");
         return;
     }
+    bool asks_for_view = false, own_baseline = values[KEY_BASELINE];
+    for (int i = 0; i < form.n_keys; i++)
+        asks_for_view |= values[i] && keys[i].flags & NEEDS_A_VIEW;
     merge_defaults(loader, values, defaults);
     struct draft draft = {.node = *node};
     draft.node.repair.attempts = 1;
@@ -210,6 +223,14 @@ static void load_node(struct loader *loader, struct node *node, const struct tre
     form_apply(loader, &form, values, &draft);
     if (!values[KEY_RUN])
         complete_agent_node(loader, &draft.node, values[KEY_AGENT]);
+    complete_writes(&draft.node, asks_for_view);
+    loader->plan->has_views |= draft.node.isolated;
+    if (draft.node.baseline > BASELINE_NONE && !checks_look_at_files(draft.node.verify)) {
+        if (own_baseline)
+            complain(loader, values[KEY_BASELINE],
+                     "`baseline` has no check to run" HINT "add a `run` or `file` check");
+        draft.node.baseline = BASELINE_NONE;
+    }
     *node = draft.node;
     loader->scope = scope_of(loader->plan, NULL);
 }

@@ -88,6 +88,21 @@ static void read_repeats(struct loader *loader, const struct tree *value, void *
         read_limit(loader, value, field);
 }
 
+/* Whether one glob lies within another is hard to say in general, so a narrower one must start like it. */
+static void read_writes(struct loader *loader, const struct tree *value, void *field) {
+    struct globs *writes = field, inherited = *writes;
+    read_globs(loader, value, writes);
+    for (int i = 0; inherited.items && i < writes->count; i++) {
+        bool whole, same = false;
+        g_autofree char *start = glob_fixed_part(writes->items[i], &whole);
+        for (int j = 0; j < inherited.count; j++)
+            same |= g_str_equal(inherited.items[j], writes->items[i]);
+        if (!same && !globs_match(inherited, start))
+            complain(loader, value, "'%s' reaches beyond the extended role's `writes`" ONLY_NARROWS,
+                     writes->items[i]);
+    }
+}
+
 #define FIELD(name) offsetof(struct role, name)
 static const struct key keys[] = {
     {"extends", read_extends, 0, 0},
@@ -96,7 +111,7 @@ static const struct key keys[] = {
     {"max_tool_calls", read_limit, FIELD(max_tool_calls), 0},
     {"max_tokens", read_limit, FIELD(max_tokens), 0},
     {"max_repeats", read_repeats, FIELD(max_repeats), 0},
-    {.name = "writes"},
+    {"writes", read_writes, FIELD(writes), 0},
     {.name = "output"},
     {.name = "effort"},
 };

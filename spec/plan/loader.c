@@ -65,12 +65,12 @@ bool form_read(struct loader *loader, const struct form *form, const struct tree
 
 const struct source *load_source(struct loader *loader, struct place at, const char *folder,
                                  const char *name) {
-    g_autofree char *path = g_canonicalize_filename(name, folder);
+    g_autofree char *path = path_resolve_folder(name, folder);
     GPtrArray *sources = loader->plan->sources;
     for (guint i = 0; i < sources->len; i++)
         if (strcmp(((const struct source *)sources->pdata[i])->path, path) == 0)
             return sources->pdata[i];
-    g_autofree char *here = g_get_current_dir();
+    g_autofree char *here = path_resolve(".", NULL);
     const char *shown = path_within(here, path) ?: path;
     g_autoptr(GError) error = NULL;
     GBytes *bytes = arena_adopt(loader->arena, text_read_file(shown, &error), (GDestroyNotify)g_bytes_unref);

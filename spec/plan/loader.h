@@ -5,6 +5,7 @@
 
 #include "spec/plan/scope.h"
 #include "spec/plan/tree.h"
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 
 struct loader {
@@ -81,3 +82,11 @@ void load_fleet(struct loader *loader, const struct tree *fleet);
 void load_nodes(struct loader *loader, const struct tree *nodes,
                 const struct tree *defaults);                      /* load_node.c */
 void order_nodes(struct loader *loader, const struct tree *nodes); /* graph.c */
+
+/* load_writes.c */
+value_reader read_globs, read_setup, read_workspace, read_baseline, read_writable;
+void complete_writes(struct node *node, bool asks_for_view);
+/* The folder of the node being read, or the plan's if that isn't known before the run. */
+char *static_dir(struct loader *loader);
+
+void find_guards(struct loader *loader); /* guards.c */

@@ -5,11 +5,14 @@
 
 #include <string.h>
 
+const char *const workspace_names[] = {"auto", "overlay", "copy", NULL};
+const char *const baseline_names[] = {"none", "skip", "must_fail", NULL};
+
 static void read_dir(struct loader *loader, const struct tree *value, void *field) {
     const char *name = text_of(loader, value);
     if (!name)
         return;
-    const char *dir = arena_take(loader->arena, g_canonicalize_filename(name, loader->plan->folder));
+    const char *dir = arena_take(loader->arena, path_resolve(name, loader->plan->folder));
     *(const char **)field = dir;
     if (!g_file_test(dir, G_FILE_TEST_IS_DIR))
         complain(loader, value, "there is no folder %s" HINT "`dir` is relative to the plan's folder", dir);
@@ -20,6 +23,18 @@ static void read_plan_secrets(struct loader *loader, const struct tree *value, G
     read_secrets(loader, value, &(struct strings){0});
 }
 
+static void read_land(struct loader *loader, const struct tree *value, void *field) {
+    *(int *)field = choice_of(loader, value, "way to land", (const char *[]){"tree", "patch", NULL});
+}
+
+/* The checkout that holds the plan, unless `dir` leads out of it. */
+static const char *find_project(struct plan *plan) {
+    const char *own = arena_take(plan->arena, project_root(plan->folder));
+    return g_str_equal(own, plan->dir) || path_within(own, plan->dir)
+               ? own
+               : arena_take(plan->arena, project_root(plan->dir));
+}
+
 #define FIELD(name) offsetof(struct plan, name)
 static const struct key keys[] = {
     {"env", read_variables, FIELD(env), 0},
@@ -28,6 +43,8 @@ static const struct key keys[] = {
     {"dir", read_dir, FIELD(dir), 0},
     {"concurrency", read_positive, FIELD(concurrency), 0},
     {"timeout", read_duration, FIELD(timeout), 0},
+    {"land", read_land, FIELD(land), 0},
+    {"recheck", read_flag, FIELD(recheck), 0},
     {"secrets", read_plan_secrets, 0, 0},
     /* These depend on the command line or on each other, so read_plan takes them in turn. */
     {"params", read_nothing, 0, 0},
@@ -36,8 +53,6 @@ static const struct key keys[] = {
     {"nodes", read_nothing, 0, 0},
     {.name = "include"},
     {.name = "budget"},
-    {.name = "land"},
-    {.name = "recheck"},
     {.name = "cache"},
 };
 static const struct form form = FORM("a plan", keys);
@@ -96,11 +111,12 @@ static void read_plan(struct loader *loader, const struct tree *root, const stru
     bool piped =
         path_within("/dev/fd", path) || path_within("/proc", path) || g_str_equal(path, "/dev/stdin");
     plan->dir = plan->folder =
-        arena_take(loader->arena, piped ? g_get_current_dir() : g_path_get_dirname(path));
+        arena_take(loader->arena, piped ? path_resolve(".", NULL) : g_path_get_dirname(path));
     plan->name = arena_take(loader->arena, g_path_get_basename(root->at.source->name));
     read_params(loader, tree_get(root, "params"), request->params);
     if (!tree_is_null(root) && !form_read(loader, &form, root, plan))
         return;
+    plan->project = find_project(plan);
     /* Without its fleet, every agent node would only repeat that error. */
     if (!read_fleet(loader, tree_get(root, "fleet"), request->fleet))
         return;
@@ -113,6 +129,8 @@ static void read_plan(struct loader *loader, const struct tree *root, const stru
     }
     load_nodes(loader, nodes, tree_get(root, "defaults"));
     order_nodes(loader, nodes);
+    if (plan->has_views && !diagnostics_any(loader->diagnostics))
+        find_guards(loader);
 }
 
 struct plan *plan_load(const struct plan_request *request, struct diagnostics *diagnostics) {
@@ -125,6 +143,8 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->params = arena_adopt(arena, json_object(), json_release);
     plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    plan->recheck = true;
     plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->fleet.roles = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
 
@@ -153,4 +173,15 @@ const char *variables_get(struct variables variables, const char *name) {
         if (strcmp(variables.items[i].name, name) == 0)
             return variables.items[i].value;
     return NULL;
+}
+
+bool check_looks_at_files(const struct check *check) {
+    return check->kind == CHECK_RUN || check->kind == CHECK_FILE;
+}
+
+bool checks_look_at_files(struct checks checks) {
+    for (int i = 0; i < checks.count; i++)
+        if (check_looks_at_files(&checks.items[i]))
+            return true;
+    return false;
 }

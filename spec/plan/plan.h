@@ -37,7 +37,7 @@ struct command {
     int n_values;
 };
 
-enum check_kind { CHECK_RUN, CHECK_FILE, CHECK_OUTPUT, CHECK_VERDICT };
+enum check_kind { CHECK_RUN, CHECK_FILE, CHECK_OUTPUT, CHECK_VERDICT, CHECK_CHANGED, CHECK_UNCHANGED };
 
 struct check {
     enum check_kind kind;
@@ -45,6 +45,7 @@ struct check {
     struct command run;
     gint64 exit;
     const char *file, *matches, *not_matches; /* templates */
+    struct globs globs;
     gint64 timeout;
 };
 
@@ -64,9 +65,14 @@ struct agent {
     struct variables env;
 };
 
+struct policy {
+    struct strings writable; /* absolute paths */
+};
+
 struct fleet {
     GPtrArray *agents;
     GHashTable *roles; /* by name, less the built-in ones */
+    struct policy policy;
 };
 
 enum repair_mode { REPAIR_GOVERNED, REPAIR_ALL };
@@ -75,6 +81,20 @@ struct repair {
     gint64 attempts;
     int mode;          /* enum repair_mode */
     gint64 max_tokens; /* over all attempts; 0 for no limit */
+};
+
+/* Each list of names is in its enum's order and ends in NULL. */
+enum workspace { WORKSPACE_AUTO, WORKSPACE_OVERLAY, WORKSPACE_COPY };
+extern const char *const workspace_names[];
+enum baseline { BASELINE_NONE, BASELINE_SKIP, BASELINE_MUST_FAIL };
+extern const char *const baseline_names[];
+enum land { LAND_TREE, LAND_PATCH };
+
+/* A file that decides what passes, and that a node may change only by naming it. Strictest first. */
+enum guard_kind { GUARD_ALWAYS, GUARD_IF_PRESENT, GUARD_SCRIPTS /* of a package.json that is there */ };
+struct guard {
+    enum guard_kind kind;
+    const char *reason;
 };
 
 struct node {
@@ -88,6 +108,13 @@ struct node {
     struct strings secrets; /* the names of those that its agent and checks may see */
     bool allow_failure;
     struct checks verify;
+    int baseline; /* enum baseline */
+
+    bool isolated;                         /* always works on a view */
+    bool limits_writes;                    /* `writes` is the plan's own, not a default */
+    struct globs writes, protect, outputs; /* from the project's root */
+    struct checks setup;                   /* one command, or none */
+    int workspace;                         /* enum workspace */
 
     struct command run;
 
@@ -101,8 +128,12 @@ struct plan {
     struct arena *arena;
     GPtrArray *sources; /* every file that was read, as `struct source`; the plan's own is first */
     const char *name, *description;
-    const char *folder; /* that holds the plan; absolute */
-    const char *dir;    /* that paths are relative to; absolute */
+    const char *folder;  /* that holds the plan; absolute */
+    const char *dir;     /* that paths are relative to; absolute */
+    const char *project; /* the root of what views show; absolute */
+    GHashTable *guards;  /* path from there → struct guard */
+    bool has_views, recheck;
+    int land; /* enum land */
     json_t *params;
     struct variables env;
     gint64 concurrency, timeout; /* 0 if not given */
@@ -130,3 +161,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 /* NULL if there is none. */
 const struct node *plan_find(const struct plan *plan, const char *id);
 const char *variables_get(struct variables variables, const char *name);
+
+/* The checks that judge files, as opposed to what a node said or changed. */
+bool check_looks_at_files(const struct check *check);
+bool checks_look_at_files(struct checks checks);

@@ -21,10 +21,13 @@ const struct role role_unrestricted = {.tools = TOOLS_ALL, .max_repeats = DEFAUL
 
 enum { LOOK = TOOL_READ | TOOL_SEARCH, WORK = LOOK | TOOL_EDIT | TOOL_SHELL | TOOL_WEB };
 
-#define ROLE(name, tools, calls, instructions)                                                               \
-    { name, instructions, tools, calls, 0, DEFAULT_MAX_REPEATS, false }
-#define REVIEWER(name, tools, calls, instructions)                                                           \
-    { name, instructions, tools, calls, 0, DEFAULT_MAX_REPEATS, true }
+#define ROLE_FIELDS(title, kinds, calls, text)                                                               \
+    .name = (title), .instructions = (text), .tools = (kinds), .max_tool_calls = (calls),                    \
+    .max_repeats = DEFAULT_MAX_REPEATS
+#define ROLE(...)                                                                                            \
+    { ROLE_FIELDS(__VA_ARGS__) }
+#define REVIEWER(...)                                                                                        \
+    { ROLE_FIELDS(__VA_ARGS__), .reviews = true }
 
 const struct role built_in_roles[] = {
     ROLE("planner", LOOK | TOOL_WEB, 200,

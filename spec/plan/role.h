@@ -1,8 +1,7 @@
 /* role.h: what an agent is for, and the limits that it is held to. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "spec/text/glob.h"
 
 enum tool {
     TOOL_READ = 1 << 0,
@@ -30,6 +29,7 @@ struct role {
     gint64 max_tool_calls, max_tokens; /* 0 for no limit */
     gint64 max_repeats;
     bool reviews; /* answers with a verdict */
+    struct globs writes;
 };
 
 /* What an agent with no role is held to. */

@@ -1,6 +1,7 @@
 #include "spec/plan/template.h"
 
 #include "spec/text/failure.h"
+#include "spec/text/glob.h"
 #include "spec/text/regex.h"
 
 #include <string.h>
@@ -57,6 +58,8 @@ char *template_expand(const char *template, enum template_kind kind, struct reso
         g_string_append_len(out, template, open - template);
         if (kind == TEMPLATE_REGEX)
             regex_append_literal(out, value->str);
+        else if (kind == TEMPLATE_GLOB)
+            glob_append_literal(out, value->str);
         else
             g_string_append(out, value->str);
         template = open + size;

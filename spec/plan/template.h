@@ -8,7 +8,11 @@
 /* The size of the ${{ … }} that starts at `text`: 0 if none starts there, -1 if it is never closed. */
 gssize template_placeholder_size(const char *text);
 
-enum template_kind { TEMPLATE_TEXT, TEMPLATE_REGEX /* values match literally */ };
+enum template_kind {
+    TEMPLATE_TEXT,
+    TEMPLATE_REGEX,
+    TEMPLATE_GLOB /* in these two, values match literally */
+};
 
 /* Fills in the values. One that the resolver defers stays as it was written. NULL on an error. */
 char *template_expand(const char *template, enum template_kind kind, struct resolver *resolver,

@@ -85,6 +85,23 @@ bool mask_finds(const struct mask *mask, struct subject text) {
     return false;
 }
 
+static size_t occurrences(const GString *form, struct subject text) {
+    size_t count = 0;
+    const char *end = text.bytes + text.size;
+    for (const char *p = text.bytes; (p = memmem(p, (size_t)(end - p), form->str, form->len)); p += form->len)
+        count++;
+    return count;
+}
+
+bool mask_adds(const struct mask *mask, struct subject before, struct subject after) {
+    for (guint i = 0; mask && i < mask->forms->len; i++) {
+        size_t now = occurrences(mask->forms->pdata[i], after);
+        if (now && now > occurrences(mask->forms->pdata[i], before))
+            return true;
+    }
+    return false;
+}
+
 struct span {
     size_t start, end;
 };

@@ -16,6 +16,8 @@ void mask_free(struct mask *mask);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mask, mask_free)
 
 bool mask_finds(const struct mask *mask, struct subject text);
+/* Whether `after` holds some secret more often than `before` does. */
+bool mask_adds(const struct mask *mask, struct subject before, struct subject after);
 /* A masked copy, or NULL if there was nothing to mask. */
 char *mask_text(const struct mask *mask, const char *text);
 json_t *mask_json(const struct mask *mask, const json_t *value);

@@ -101,11 +101,6 @@ void text_append_printable(GString *out, const char *text) {
     }
 }
 
-const char *path_within(const char *folder, const char *path) {
-    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
-}
-
 int text_index(const char *const *words, const char *word) {
     for (int i = 0; word && words[i]; i++)
         if (strcmp(words[i], word) == 0)

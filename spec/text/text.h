@@ -23,9 +23,6 @@ void text_append_fenced(GString *out, const char *text);
 /* Appends `text` less terminal escape sequences and control characters, but for tabs and line feeds. */
 void text_append_printable(GString *out, const char *text);
 
-/* The part of the absolute `path` below `folder`, pointing into it; NULL if it is not below. */
-const char *path_within(const char *folder, const char *path);
-
 /* The position of `word` in a NULL-terminated list, or -1. */
 int text_index(const char *const *words, const char *word);
 

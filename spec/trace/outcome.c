@@ -14,6 +14,9 @@ const char *const error_names[] = {
     "VERIFY_FAILED",
     "ROLE_CONTRACT_VIOLATION",
     "CHECK_BROKEN",
+    "CHECK_VACUOUS",
+    "CONFLICT",
+    "POLICY_DENIED",
     NULL,
 };
 

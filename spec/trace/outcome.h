@@ -22,6 +22,9 @@ enum error_code {
     ERROR_VERIFY_FAILED,
     ERROR_ROLE_CONTRACT_VIOLATION,
     ERROR_CHECK_BROKEN,
+    ERROR_CHECK_VACUOUS,
+    ERROR_CONFLICT,
+    ERROR_POLICY_DENIED,
 };
 extern const char *const error_names[];
 
@@ -53,3 +56,8 @@ extern const char *const stop_names[];
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
 #define CLAUSE_BROKEN "broken"
+
+/* The `reason` of a check that was not run to judge the attempt's work. */
+#define OCCASION_BASELINE "baseline" /* also that of an attempt which passed there */
+#define OCCASION_RECHECK "recheck"
+#define OCCASION_SETUP "setup"

@@ -13,6 +13,7 @@ struct run_state *state_new(void) {
     GDestroyNotify free_table = (GDestroyNotify)g_hash_table_unref;
     state->arena = arena;
     state->nodes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    state->changes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     state->open_calls =
         arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), free_table);
@@ -25,6 +26,18 @@ void state_free(struct run_state *state) {
 
 struct node_state *state_node(const struct run_state *state, const char *id) {
     return id ? g_hash_table_lookup(state->by_id, id) : NULL;
+}
+
+static int compare_seq(const void *seq, const void *change) {
+    gint64 wanted = *(const gint64 *)seq, found = (*(struct change *const *)change)->seq;
+    return (wanted > found) - (wanted < found);
+}
+
+struct change *state_change(const struct run_state *state, gint64 seq) {
+    void **found = state->changes->len
+                       ? bsearch(&seq, state->changes->pdata, state->changes->len, sizeof *found, compare_seq)
+                       : NULL;
+    return found ? *found : NULL;
 }
 
 char *state_output(const struct run_state *state, const struct attempt_state *attempt) {
@@ -164,6 +177,12 @@ static void add_violation(struct run_state *state, struct attempt_state *attempt
 
 static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     struct check_result **end = &attempt->checks;
+    if (g_strcmp0(event->reason, OCCASION_BASELINE) == 0)
+        end = &attempt->baseline;
+    else if (g_strcmp0(event->reason, OCCASION_RECHECK) == 0 && event->clause)
+        end = &attempt->rechecks;
+    else if (event->reason)
+        return;
     while (*end)
         end = &(*end)->next;
     *end = ARENA_NEW(state->arena, struct check_result, 1);
@@ -174,6 +193,27 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .message = keep(state, event->text ?: ""),
                                   .output = keep(state, event->output ?: ""),
                                   .digest = keep(state, event->digest ?: "")};
+}
+
+static void add_change(struct run_state *state, struct node_state *node, const struct event *event) {
+    struct change *change = node->attempt->change = ARENA_NEW(state->arena, struct change, 1);
+    *change = (struct change){.seq = event->seq,
+                              .node = node->id,
+                              .workspace = keep(state, event->kind),
+                              .edits = edits_decode(state->arena, json_object_get(event->data, "files")),
+                              .dropped = keep_json(state, json_object_get(event->data, "dropped")),
+                              .builds_on = keep_json(state, json_object_get(event->data, "builds_on"))};
+    g_ptr_array_add(state->changes, change);
+}
+
+static void settle_changes(struct run_state *state, const struct event *event) {
+    for (size_t i = 0; i < json_array_size(event->data); i++) {
+        struct change *change = state_change(state, json_integer_value(json_array_get(event->data, i)));
+        if (change) {
+            change->fate = word_of(change_fate_names, event->status);
+            change->landed_seq = event->seq;
+        }
+    }
 }
 
 static void finish_work(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
@@ -193,6 +233,10 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
 
 static void finish_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
     node->attempt->finished = event->time;
+    node->attempt->passed_at_baseline = g_strcmp0(event->reason, OCCASION_BASELINE) == 0;
+    /* No agent was called, so nothing was spent. */
+    node->attempt->usage.unpriced &=
+        !node->attempt->passed_at_baseline && g_strcmp0(event->code, error_names[ERROR_CHECK_VACUOUS]) != 0;
     node->attempt->problem = problem_of(state, event);
     node->duration += event->time - node->attempt->started;
     node->usage.unpriced |= node->attempt->usage.unpriced;
@@ -230,6 +274,9 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
         break;
     case EVENT_VIOLATION:
         add_violation(state, attempt, event);
+        break;
+    case EVENT_CHANGED:
+        add_change(state, node, event);
         break;
     case EVENT_WORK_FINISHED:
         finish_work(state, attempt, event);
@@ -290,6 +337,11 @@ static void begin_session(struct run_state *state, const struct event *event) {
     state->request = keep_json(state, event->data);
     state->started = state->started ?: event->time;
     state->updated = event->time;
+    /* Only a landing is for good. */
+    for (guint i = 0; i < state->changes->len; i++) {
+        struct change *change = state->changes->pdata[i];
+        change->fate = change->fate == CHANGE_LANDED ? CHANGE_LANDED : CHANGE_PENDING;
+    }
     state->status = STATUS_RUNNING;
     state->reason = NULL;
 }
@@ -303,6 +355,8 @@ bool state_apply(struct run_state *state, const struct event *event) {
     } else if (event->type == EVENT_RUN_FINISHED) {
         state->status = word_of(status_names, event->status);
         state->reason = keep(state, event->text);
+    } else if (event->type == EVENT_CHANGES_SETTLED) {
+        settle_changes(state, event);
     } else if (!apply_to_node(state, event)) {
         return false;
     }

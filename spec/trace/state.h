@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "spec/text/arena.h"
+#include "spec/trace/change.h"
 #include "spec/trace/event.h"
 #include "spec/trace/outcome.h"
 
@@ -55,7 +55,9 @@ struct attempt_state {
     struct call *calls, *last_call;
     gint64 n_calls;
     struct violation *violations;
-    struct check_result *checks;
+    struct check_result *checks, *baseline, *rechecks;
+    bool passed_at_baseline;
+    struct change *change; /* NULL unless it worked on a view */
 
     gint64 work_seq;    /* of the event that holds the output; 0 while the command or agent runs */
     const char *output; /* NULL if it was too long to keep: use state_output */
@@ -95,6 +97,7 @@ struct run_state {
     struct usage usage;
     GPtrArray *nodes; /* of struct node_state, in the plan's order */
     GHashTable *by_id;
+    GPtrArray *changes; /* of every attempt, in order */
     GHashTable *open_calls;
 
     /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
@@ -118,5 +121,6 @@ struct attempt_state *state_last_whole_attempt(const struct node_state *node);
 bool state_unfinished_work(const struct node_state *node);
 /* NULL if there is none. */
 struct node_state *state_node(const struct run_state *state, const char *id);
+struct change *state_change(const struct run_state *state, gint64 seq);
 /* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */
 char *state_output(const struct run_state *state, const struct attempt_state *attempt);

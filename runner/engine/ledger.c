@@ -1,0 +1,176 @@
+#include "runner/engine/ledger.h"
+
+#include "spec/text/glob.h"
+
+static const struct change *accepted_change(const struct node_state *node) {
+    return node && node->status == STATUS_PASSED && node->attempt ? node->attempt->change : NULL;
+}
+
+bool ledger_is_waiting(const struct run *run, const struct change *change) {
+    return change && change->edits.count && change->fate == CHANGE_PENDING &&
+           accepted_change(state_node(run->state, change->node)) == change;
+}
+
+GPtrArray *ledger_waiting(const struct run *run) {
+    GPtrArray *waiting = g_ptr_array_new();
+    for (guint i = 0; i < run->state->changes->len; i++)
+        if (ledger_is_waiting(run, run->state->changes->pdata[i]))
+            g_ptr_array_add(waiting, run->state->changes->pdata[i]);
+    return waiting;
+}
+
+/* Marks the ancestors by index. The caller frees the result. */
+static bool *find_ancestors(const struct plan *plan, const struct node *node) {
+    bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    for (; node; node = pending->len ? g_ptr_array_steal_index_fast(pending, pending->len - 1) : NULL) {
+        for (int i = 0; i < node->n_needs; i++) {
+            if (!marks[node->needs[i]])
+                g_ptr_array_add(pending, &plan->nodes[node->needs[i]]);
+            marks[node->needs[i]] = true;
+        }
+    }
+    return marks;
+}
+
+static bool any_overlap(struct globs a, struct globs b) {
+    for (int i = 0; i < a.count; i++)
+        for (int j = 0; j < b.count; j++)
+            if (glob_may_overlap(a.items[i], b.items[j]))
+                return true;
+    return false;
+}
+
+bool nodes_take_turns(const struct node *a, const struct node *b) {
+    return a->isolated && b->isolated &&
+           (any_overlap(a->writes, b->writes) || any_overlap(a->writes, b->outputs) ||
+            any_overlap(a->outputs, b->writes) || any_overlap(a->outputs, b->outputs));
+}
+
+static bool any_builds_on(const GPtrArray *changes, const struct change *base) {
+    for (guint i = 0; i < changes->len; i++)
+        if (change_builds_on(changes->pdata[i], base))
+            return true;
+    return false;
+}
+
+static int by_seq(const void *left, const void *right) {
+    gint64 a = (*(struct change *const *)left)->seq, b = (*(struct change *const *)right)->seq;
+    return (a > b) - (a < b);
+}
+
+GPtrArray *ledger_layers(const struct run *run, const struct node *node, const char **blocker) {
+    const struct plan *plan = run->plan;
+    GPtrArray *layers = g_ptr_array_new();
+    g_autoptr(GPtrArray) waiting = ledger_waiting(run);
+    if (!waiting->len && !run->had_conflict)
+        return layers;
+    g_autofree bool *ancestors = find_ancestors(plan, node);
+    for (int i = 0; blocker && run->had_conflict && i < plan->n_nodes; i++)
+        if (ancestors[i] && !plan->nodes[i].allow_failure &&
+            run_node_state(run, &plan->nodes[i])->status == STATUS_FAILED)
+            *blocker = plan->nodes[i].id;
+    for (guint i = waiting->len; i-- > 0;) {
+        const struct change *change = waiting->pdata[i];
+        const struct node *author = plan_find(plan, change->node);
+        if (ancestors[author - plan->nodes] || nodes_take_turns(node, author) ||
+            any_builds_on(layers, change))
+            g_ptr_array_add(layers, (void *)change);
+    }
+    g_ptr_array_sort(layers, by_seq);
+    return layers;
+}
+
+GPtrArray *ledger_bases(const struct run *run, const struct change *change) {
+    GPtrArray *bases = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
+        const struct change *base =
+            state_change(run->state, json_integer_value(json_array_get(change->builds_on, i)));
+        if (ledger_is_waiting(run, base))
+            g_ptr_array_add(bases, (void *)base);
+    }
+    return bases;
+}
+
+const struct change *ledger_lost_base(const struct run *run, const struct change *change) {
+    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
+        const struct change *base =
+            state_change(run->state, json_integer_value(json_array_get(change->builds_on, i)));
+        if (base && base->fate != CHANGE_LANDED && !ledger_is_waiting(run, base))
+            return base;
+    }
+    return NULL;
+}
+
+GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes) {
+    const struct plan *plan = run->plan;
+    g_autofree bool *under_review = g_new0(bool, (size_t)plan->n_nodes);
+    for (int i = plan->n_nodes; i-- > 0;) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        bool undecided =
+            node->role && node->role->reviews && run_node_state(run, node)->status != STATUS_PASSED;
+        for (int j = 0; j < node->n_needs; j++)
+            under_review[node->needs[j]] |= undecided || under_review[plan->order[i]];
+    }
+    GPtrArray *held = g_ptr_array_new();
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        bool is_held = under_review[plan_find(plan, change->node) - plan->nodes];
+        for (guint j = 0; j < held->len && !is_held; j++)
+            is_held = change_builds_on(change, held->pdata[j]);
+        if (is_held)
+            g_ptr_array_add(held, (void *)change);
+    }
+    return held;
+}
+
+static bool has_seen(const struct node_state *node, const struct change *own, const struct change *other) {
+    return own == other || change_builds_on(own, other) ||
+           (other->fate == CHANGE_LANDED && other->landed_seq < node->finished_seq);
+}
+
+/* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
+static void mark_unaware(const struct run *run, const struct change *other, const GPtrArray *changes,
+                         bool final, bool *due) {
+    const struct plan *plan = run->plan;
+    const struct node *author = plan_find(plan, other->node);
+    g_autofree bool *ancestors = find_ancestors(plan, author);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[i];
+        if (due[i] || ancestors[i] || node == author || !node->isolated ||
+            !checks_look_at_files(node->verify))
+            continue;
+        const struct node_state *state = run_node_state(run, node);
+        const struct change *own = accepted_change(state);
+        if (!own || has_seen(state, own, other))
+            continue;
+        if (state->attempt->passed_at_baseline)
+            due[i] = final;
+        else if (own->fate == CHANGE_LANDED)
+            due[i] = other->fate != CHANGE_LANDED;
+        else
+            due[i] = g_ptr_array_find((GPtrArray *)changes, own, NULL);
+    }
+}
+
+static bool touches_sources(const struct change *change) {
+    for (size_t i = 0; i < change->edits.count; i++)
+        if (!(change->edits.items[i].traits & EDIT_IGNORED))
+            return true;
+    return false;
+}
+
+GPtrArray *ledger_unchecked(const struct run *run, const GPtrArray *changes, bool final) {
+    g_autofree bool *due = g_new0(bool, (size_t)run->plan->n_nodes);
+    for (guint i = 0; i < run->state->changes->len; i++) {
+        const struct change *other = run->state->changes->pdata[i];
+        if ((other->fate == CHANGE_LANDED || g_ptr_array_find((GPtrArray *)changes, other, NULL)) &&
+            touches_sources(other))
+            mark_unaware(run, other, changes, final, due);
+    }
+    GPtrArray *nodes = g_ptr_array_new();
+    for (int i = 0; i < run->plan->n_nodes; i++)
+        if (due[i])
+            g_ptr_array_add(nodes, &run->plan->nodes[i]);
+    return nodes;
+}

@@ -1,0 +1,26 @@
+/* ledger.h: which accepted changes a node builds on, and which may land. It only reads the plan and the
+ * state. Every list is of `struct change`, in the order in which they apply, and is the caller's to free. */
+#pragma once
+
+#include "runner/engine/run.h"
+
+/* Whether the change belongs to a passed node, changes something, and has yet to land. */
+bool ledger_is_waiting(const struct run *run, const struct change *change);
+GPtrArray *ledger_waiting(const struct run *run);
+
+/* The waiting changes of the node's ancestors and of those it takes turns with, and all that they build on.
+ * Sets *blocker, if given, to an ancestor that has failed since it passed, or NULL. */
+GPtrArray *ledger_layers(const struct run *run, const struct node *node, const char **blocker);
+/* What `change` was made on, less what has landed or been dropped since. */
+GPtrArray *ledger_bases(const struct run *run, const struct change *change);
+/* A change that this one builds on and that will never land, or NULL. */
+const struct change *ledger_lost_base(const struct run *run, const struct change *change);
+
+/* Those of `changes` that still wait for a reviewer's approval, or build on one that does. */
+GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes);
+
+/* Those nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen
+ * one of them. With `final`, that includes nodes that `baseline` passed. This list is of `struct node`. */
+GPtrArray *ledger_unchecked(const struct run *run, const GPtrArray *changes, bool final);
+
+bool nodes_take_turns(const struct node *a, const struct node *b);

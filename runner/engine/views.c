@@ -1,0 +1,233 @@
+/* The stages that open an attempt's views, find what it changed, and close them again. */
+#include "runner/engine/attempt.h"
+
+#include "runner/process/workers.h"
+#include "runner/store/files.h"
+#include "runner/workspace/git.h"
+#include "runner/workspace/worktree.h"
+#include "spec/text/glob.h"
+#include "verify/check.h"
+#include "verify/repair.h"
+#include "verify/writes.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { MOST_VIOLATIONS = 20, MOST_DROPPED = 100 };
+
+struct job {
+    struct attempt *attempt;
+    GError *error;
+    struct edits layers, carried;
+    struct audit audit;
+    const char *missing_output;
+};
+
+static struct job *job_new(struct attempt *attempt) {
+    struct job *job = ARENA_NEW(attempt->arena, struct job, 1);
+    job->attempt = attempt;
+    return job;
+}
+
+/* A full disk is our trouble. A path that is blocked or unreadable is the attempt's. */
+static void report_error(struct job *job) {
+    g_autoptr(GError) error = job->error;
+    if (error && (error->code == ENOTDIR || error->code == EISDIR))
+        attempt_fail(job->attempt, ERROR_CONFLICT, "the accepted changes no longer fit the project: %s",
+                     error->message);
+    else if (error && (error->code == EACCES || error->code == ENAMETOOLONG))
+        attempt_fail(job->attempt, ERROR_AGENT_ERROR, "its view cannot be used: %s", error->message);
+    else if (error)
+        attempt_fault(job->attempt, g_steal_pointer(&error));
+}
+
+static void leave_gate(struct attempt *attempt) {
+    if (attempt->holds_gate)
+        gate_leave(&attempt->run->tree_gate);
+    attempt->holds_gate = false;
+}
+
+static void open_view(void *data) {
+    struct job *job = data;
+    struct attempt *attempt = job->attempt;
+    attempt->view = view_open(attempt->run->site, attempt->workspace, job->layers, job->carried, &job->error);
+}
+
+static void after_opening(void *data) {
+    struct job *job = data;
+    /* Checks hold the gate to the end, so that what they pass is a tree that existed. */
+    if (job->attempt->phase == PHASE_WORK)
+        leave_gate(job->attempt);
+    report_error(job);
+    attempt_next(job->attempt);
+}
+
+static struct edits allowed_edits(struct arena *arena, const struct change *change) {
+    struct edits edits = {ARENA_NEW(arena, struct edit, change ? change->edits.count : 0), 0};
+    for (size_t i = 0; change && i < change->edits.count; i++)
+        if (!(change->edits.items[i].traits & EDIT_REFUSED))
+            edits.items[edits.count++] = change->edits.items[i];
+    return edits;
+}
+
+static void begin_opening(void *data) {
+    struct job *job = data;
+    struct attempt *attempt = job->attempt;
+    attempt->holds_gate = true;
+    /* What has landed meanwhile is in the tree already. */
+    g_autoptr(GPtrArray) layers = g_ptr_array_new();
+    for (guint i = 0; i < attempt->layers->len; i++)
+        if (((const struct change *)attempt->layers->pdata[i])->fate != CHANGE_LANDED)
+            g_ptr_array_add(layers, attempt->layers->pdata[i]);
+    if (attempt->phase == PHASE_VERIFY)
+        g_ptr_array_add(layers, attempt->state->change);
+    job->layers = edits_combine(attempt->arena, layers);
+    const struct attempt_state *corrected =
+        attempt->phase == PHASE_WORK ? repair_subject(attempt->state) : NULL;
+    job->carried = allowed_edits(attempt->arena, corrected ? corrected->change : NULL);
+    attempt->carries_edits = job->carried.count;
+    workers_run(open_view, after_opening, job);
+}
+
+void stage_open_view(struct attempt *attempt) {
+    gate_enter(&attempt->run->tree_gate, false, begin_opening, job_new(attempt));
+}
+
+static void close_view(void *data) {
+    struct job *job = data;
+    view_close(g_steal_pointer(&job->attempt->view));
+}
+
+static void finish_job(void *data) {
+    struct job *job = data;
+    report_error(job);
+    attempt_next(job->attempt);
+}
+
+static void after_closing(void *data) {
+    leave_gate(((struct job *)data)->attempt);
+    finish_job(data);
+}
+
+void stage_close_view(struct attempt *attempt) {
+    if (attempt->view)
+        workers_run(close_view, after_closing, job_new(attempt));
+    else
+        after_closing(job_new(attempt));
+}
+
+static void settle_view(void *data) {
+    struct job *job = data;
+    view_settle(job->attempt->view, &job->error);
+}
+
+void stage_settle(struct attempt *attempt) {
+    workers_run(settle_view, finish_job, job_new(attempt));
+}
+
+static bool fails_to_match(void *pattern, const char *path) {
+    return !glob_matches(pattern, path);
+}
+
+static const char *find_missing_output(const struct attempt *attempt) {
+    g_auto(Descriptor) tree = files_open_folder(AT_FDCWD, attempt->run->plan->project);
+    for (int i = 0; i < attempt->node->outputs.count; i++) {
+        const char *pattern = attempt->node->outputs.items[i];
+        bool whole;
+        g_autofree char *start = glob_fixed_part(pattern, &whole);
+        if (worktree_list(attempt->view ? view_root(attempt->view) : tree, start, fails_to_match,
+                          (void *)pattern))
+            return pattern;
+    }
+    return NULL;
+}
+
+static void audit_view(void *data) {
+    struct job *job = data;
+    struct attempt *attempt = job->attempt;
+    const struct site *site = attempt->run->site;
+    job->missing_output =
+        attempt->code || !attempt->node->outputs.count ? NULL : find_missing_output(attempt);
+    if (!attempt->view)
+        return;
+    job->audit = (struct audit){.outputs = attempt->node->outputs,
+                                .keep_ignored = !attempt->node->prompt && !attempt->node->limits_writes,
+                                .arena = attempt->arena};
+    g_autofree char *patch = store_attempt_file(attempt->run->folder, "patches", attempt->node->id,
+                                                attempt->state->index, "patch");
+    if (view_audit(attempt->view, &job->audit, &job->error) && job->audit.edits.count &&
+        git_write_patch(site, job->audit.edits, patch, &job->error) && attempt->node->prompt)
+        blobs_sync(site->blobs, job->audit.edits, &job->error);
+    close_view(job);
+}
+
+/* Shortens the paths until few enough remain: a folder with a slash stands for what was dropped in it. */
+static json_t *summarise_dropped(const GPtrArray *paths, const struct mask *mask) {
+    for (int depth = 8;; depth--) {
+        g_autoptr(json_t) list = json_array();
+        g_autofree char *last = NULL;
+        for (guint i = 0; paths && i < paths->len && json_array_size(list) < MOST_DROPPED; i++) {
+            const char *path = paths->pdata[i], *end = path;
+            for (int level = 0; level < depth && *end; level++)
+                end += strcspn(end, "/") + (strchr(end, '/') != NULL);
+            g_autofree char *before = last;
+            last = g_utf8_make_valid(path, end - path);
+            if (g_strcmp0(before, last) != 0)
+                json_array_append_new(list, json_string(last));
+        }
+        if (json_array_size(list) < MOST_DROPPED || depth == 1)
+            return mask_json(mask, list) ?: g_steal_pointer(&list);
+    }
+}
+
+void attempt_record_change(struct attempt *attempt, struct edits edits, const GPtrArray *dropped) {
+    g_autoptr(json_t) data = json_pack("{so so so}", "files", edits_encode(edits), "dropped",
+                                       summarise_dropped(dropped, attempt->run->recorder->mask), "builds_on",
+                                       changes_encode(attempt->layers));
+    attempt_record(
+        attempt,
+        &(struct event){.type = EVENT_CHANGED, .kind = workspace_names[attempt->workspace], .data = data});
+}
+
+static void judge_edits(struct attempt *attempt, const struct audit *audit) {
+    struct refusal refusals[MOST_VIOLATIONS];
+    int n_refusals = 0;
+    const char *stale = NULL;
+    for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
+
+        stale = stale ?: edit->traits & EDIT_STALE ? edit->path : NULL;
+        struct refusal refusal = writes_judge(attempt->run->plan, attempt->node, edit);
+        arena_adopt(attempt->arena, refusal.message, g_free);
+        edit->traits |= refusal.clause ? EDIT_REFUSED : 0;
+        if (refusal.clause && n_refusals < MOST_VIOLATIONS)
+            refusals[n_refusals++] = refusal;
+    }
+    attempt_record_change(attempt, audit->edits, audit->dropped);
+    g_autoptr(json_t) causes = json_pack("[I]", (json_int_t)attempt->state->change->seq);
+    for (int i = 0; i < n_refusals && attempt->code != ERROR_ABORTED; i++)
+        attempt_violate(attempt, refusals[i].clause, refusals[i].message, causes);
+    if (stale)
+        attempt_fail(attempt, ERROR_CONFLICT, STALE_MESSAGE, stale);
+}
+
+static void after_audit(void *data) {
+    struct job *job = data;
+    struct attempt *attempt = job->attempt;
+    if (job->audit.dropped && !job->error)
+        judge_edits(attempt, &job->audit);
+    if (job->missing_output && !attempt->code) {
+        g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
+        attempt_record(attempt, &(struct event){.type = EVENT_CHECK_FINISHED,
+                                                .name = "outputs",
+                                                .kind = check_kind_name(CHECK_FILE),
+                                                .status = status_names[STATUS_FAILED],
+                                                .clause = "file",
+                                                .text = message});
+        attempt_fail(attempt, ERROR_VERIFY_FAILED, "%s", message);
+    }
+    finish_job(job);
+}
+
+void stage_audit(struct attempt *attempt) {
+    workers_run(audit_view, after_audit, job_new(attempt));
+}

@@ -1,0 +1,241 @@
+/* Works out a view's change by comparing files, so it is the same whatever the back end, and whether or not
+ * the agent committed. It notes facts about each edit; verify/writes.c judges them. */
+#include "runner/workspace/backend.h"
+
+#include "runner/store/files.h"
+#include "runner/workspace/git.h"
+#include "runner/workspace/worktree.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct auditor {
+    struct view *view;
+    struct arena *arena;
+    GHashTable *known; /* each path that may have changed */
+    GPtrArray *paths;  /* the same, in order */
+    char *scratch;
+    bool index_changed, stashed;
+};
+
+static bool add_path(void *data, const char *path) {
+    struct auditor *auditor = data;
+    if (!worktree_is_private(path) && !g_hash_table_contains(auditor->known, path)) {
+        char *kept = (char *)arena_string(auditor->arena, path);
+        g_hash_table_add(auditor->known, kept);
+        g_ptr_array_add(auditor->paths, kept);
+    }
+    return true;
+}
+
+static void add_touched(void *data, const char *path, bool exact) {
+    struct auditor *auditor = data;
+    if (worktree_is_private(path))
+        return;
+    if (exact) {
+        add_path(auditor, path);
+        return;
+    }
+    worktree_list(view_root(auditor->view), path, add_path, auditor);
+    worktree_list(auditor->view->site->tree, path, add_path, auditor);
+}
+
+static void add_base_path(void *path, G_GNUC_UNUSED void *version, void *auditor) {
+    add_path(auditor, path);
+}
+
+static int by_name(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static struct auditor find_paths(struct view *view, struct arena *arena) {
+    struct auditor auditor = {
+        .view = view,
+        .arena = arena,
+        .known =
+            arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref),
+        .paths = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
+        .scratch = arena_adopt(arena, g_build_filename(view->slot_path, "audit", NULL), g_free)};
+    view->backend->touched(view, add_touched, &auditor);
+    g_hash_table_foreach(view->base, add_base_path, &auditor);
+    g_ptr_array_sort(auditor.paths, by_name);
+    return auditor;
+}
+
+/* A path that either the old or the new rules ignore is ignored, so editing them lets nothing in. */
+static bool find_ignored(struct auditor *auditor, GHashTable *ignored, GError **error) {
+    const struct site *site = auditor->view->site;
+    bool rules_changed = false;
+    for (guint i = 0; i < auditor->paths->len; i++)
+        rules_changed |= g_str_has_suffix(auditor->paths->pdata[i], ".gitignore");
+    return !auditor->paths->len || (git_find_ignored(site, view_root(auditor->view), auditor->paths, ignored,
+                                                     auditor->scratch, error) &&
+                                    (!rules_changed || git_find_ignored(site, site->tree, auditor->paths,
+                                                                        ignored, auditor->scratch, error)));
+}
+
+static bool changed_since_view(const struct view *view, const struct stat *status) {
+    return status->st_ctim.tv_sec * 1000 * 1000 * 1000 + status->st_ctim.tv_nsec >= view->made_at;
+}
+
+/* Whether someone changed or deleted the tree's own file after the view was made. */
+static bool is_stale(const struct auditor *auditor, const struct edit *edit) {
+    struct site *site = auditor->view->site;
+    struct stat status;
+    if (edit->before.mode)
+        return !worktree_stat(site->tree, edit->path, &status) || changed_since_view(auditor->view, &status);
+    g_autofree char *folder = g_strdup(edit->path);
+    do
+        *(strrchr(folder, '/') ?: folder) = '\0';
+    while (!worktree_stat(site->tree, folder, &status) && *folder);
+    return changed_since_view(auditor->view, &status) &&
+           (auditor->view->backend->was_copied(auditor->view, edit->path) ||
+            git_tracks(site, edit->path, auditor->scratch));
+}
+
+/* By its words alone: after a name, which may itself be a link, ".." could lead anywhere. */
+static bool link_leaves_project(const char *path, struct subject target) {
+    int depth = 0;
+    for (const char *p = path; *p; p++)
+        depth += *p == '/';
+    g_autofree char *text = g_strndup(target.bytes, target.size);
+    g_auto(GStrv) names = g_strsplit(text, "/", -1);
+    for (char **name = names; *name; name++) {
+        if (g_str_equal(*name, "..") && --depth < 0)
+            return true;
+        if (**name && !g_str_equal(*name, ".") && !g_str_equal(*name, ".."))
+            depth = 0;
+    }
+    return *text == '/';
+}
+
+static bool scripts_differ(struct subject before, struct subject after) {
+    g_autoptr(json_t) old = json_loadb(before.bytes, before.size, 0, NULL);
+    g_autoptr(json_t) new = json_loadb(after.bytes, after.size, 0, NULL);
+    const json_t *old_scripts = json_object_get(old, "scripts"),
+                 *new_scripts = json_object_get(new, "scripts");
+    return !new || (old_scripts != new_scripts && !json_equal(old_scripts, new_scripts));
+}
+
+/* An agent that stashes or resets takes the user's uncommitted work with it. Landing that would lose it. */
+static bool discards_work(const struct auditor *auditor, const struct edit *edit, GBytes *before,
+                          GBytes *after) {
+    struct site *site = auditor->view->site;
+    if (!before || (!auditor->index_changed && !auditor->stashed))
+        return false;
+    if (!after)
+        return auditor->stashed && !git_holds(site, edit->path, before, auditor->scratch);
+    return !g_bytes_equal(before, after) && git_holds(site, edit->path, after, auditor->scratch);
+}
+
+static unsigned traits_of(const struct auditor *auditor, const struct edit *edit, GBytes *before,
+                          GBytes *after) {
+    const struct mask *mask = auditor->view->site->mask;
+    unsigned traits = 0;
+    if (!g_hash_table_contains(auditor->view->base, edit->path) && is_stale(auditor, edit))
+        traits |= EDIT_STALE;
+    if (mask_adds(mask, files_subject(before), files_subject(after)) ||
+        (!before && mask_finds(mask, (struct subject){edit->path, strlen(edit->path), false})))
+        traits |= EDIT_ADDS_SECRET;
+    if (S_ISLNK(edit->after.mode) && link_leaves_project(edit->path, files_subject(after)))
+        traits |= EDIT_LEAVES_PROJECT;
+    if (g_str_has_suffix(edit->path, "package.json") &&
+        scripts_differ(files_subject(before), files_subject(after)))
+        traits |= EDIT_CHANGES_SCRIPTS;
+    return traits | (discards_work(auditor, edit, before, after) ? EDIT_DISCARDS_WORK : 0);
+}
+
+/* Such an edit is always refused, so only its patch needs it, and the secret need never be stored. */
+static void mask_edit(const struct auditor *auditor, struct edit *edit, GBytes **after) {
+    const struct mask *mask = auditor->view->site->mask;
+    g_autoptr(GBytes) plain = *after;
+    *after = g_string_free_to_bytes(mask_ends(mask, files_subject(plain), files_subject(plain).size));
+    edit->after.digest = digest_of(files_subject(*after).bytes, files_subject(*after).size);
+    edit->path = arena_take(auditor->arena, mask_text(mask, edit->path)) ?: edit->path;
+}
+
+/* Leaves `before` and `after` equal if the path is unchanged. */
+static bool compare(const struct auditor *auditor, struct edit *edit, GError **error) {
+    const struct view *view = auditor->view;
+    const char *blobs = view->site->blobs;
+    const struct version *base = g_hash_table_lookup(view->base, edit->path),
+                         *settled = g_hash_table_lookup(view->settled, edit->path);
+    g_autoptr(GBytes) before = NULL;
+    g_autoptr(GBytes) after = NULL;
+    if (!worktree_read(view_root(view), edit->path, &edit->after, &after, error))
+        return false;
+    if (base)
+        edit->before = *base;
+    else if (!worktree_read(view->site->tree, edit->path, &edit->before, &before, error))
+        return false;
+    if (settled && version_equal(settled, &edit->after))
+        edit->before = edit->after;
+    if (version_equal(&edit->before, &edit->after))
+        return true;
+    before = base && base->mode ? blob_load(blobs, &base->digest, error) : before;
+    if (edit->before.mode && !before)
+        return false;
+    if (!(edit->traits & EDIT_IGNORED))
+        edit->traits |= traits_of(auditor, edit, before, after);
+    if (edit->traits & EDIT_ADDS_SECRET)
+        mask_edit(auditor, edit, &after);
+    return (!before || blob_store(blobs, &edit->before.digest, before, error)) &&
+           (!after || blob_store(blobs, &edit->after.digest, after, error));
+}
+
+static bool git_file_changed(const struct view *view, const char *folder, const char *name) {
+    g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
+    g_auto(Descriptor) file = path ? view_open_file(view, path) : -1;
+    struct stat status;
+    return file >= 0 && fstat(file, &status) == 0 &&
+           status.st_mtim.tv_sec * 1000 * 1000 * 1000 + status.st_mtim.tv_nsec >= view->made_at;
+}
+
+static bool find_edits(struct auditor *auditor, struct audit *audit, GError **error) {
+    struct view *view = auditor->view;
+    g_autoptr(GHashTable) ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!find_ignored(auditor, ignored, error))
+        return false;
+    auditor->index_changed = git_file_changed(view, view->site->git_dir, "index");
+    auditor->stashed = git_file_changed(view, view->site->git_common, "refs/stash");
+    audit->edits.items = ARENA_NEW(audit->arena, struct edit, auditor->paths->len);
+    for (guint i = 0; i < auditor->paths->len; i++) {
+        struct edit edit = {.path = auditor->paths->pdata[i]};
+        struct stat status;
+        bool from_layer = g_hash_table_contains(view->base, edit.path);
+        if (g_hash_table_contains(ignored, edit.path) && !globs_match(audit->outputs, edit.path) &&
+            !(worktree_stat(view->site->tree, edit.path, &status) &&
+              git_tracks(view->site, edit.path, auditor->scratch)))
+            edit.traits = EDIT_IGNORED;
+        if (edit.traits && !audit->keep_ignored) {
+            if (!from_layer && !g_hash_table_contains(view->settled, edit.path))
+                g_ptr_array_add(audit->dropped, (void *)edit.path);
+        } else if (!compare(auditor, &edit, error)) {
+            return false;
+        } else if (!version_equal(&edit.before, &edit.after)) {
+            audit->edits.items[audit->edits.count++] = edit;
+        }
+    }
+    return true;
+}
+
+bool view_audit(struct view *view, struct audit *audit, GError **error) {
+    struct auditor auditor = find_paths(view, audit->arena);
+    audit->dropped = arena_adopt(audit->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    bool ok = find_edits(&auditor, audit, error);
+    files_remove(auditor.scratch, NULL);
+    return ok;
+}
+
+bool view_settle(struct view *view, GError **error) {
+    struct auditor auditor = find_paths(view, view->arena);
+    for (guint i = 0; i < auditor.paths->len; i++) {
+        struct version *version = ARENA_NEW(view->arena, struct version, 1);
+        if (g_hash_table_contains(view->carried, auditor.paths->pdata[i]))
+            continue;
+        if (!worktree_read(view_root(view), auditor.paths->pdata[i], version, NULL, error))
+            return false;
+        g_hash_table_insert(view->settled, auditor.paths->pdata[i], version);
+    }
+    return true;
+}

@@ -1,0 +1,17 @@
+/* git.h: the questions that we put to git. None of them writes to the user's repository. All block, and
+ * are safe in any thread. `scratch` is a folder for their working files. */
+#pragma once
+
+#include "runner/workspace/site.h"
+#include "spec/trace/change.h"
+
+/* Adds to `ignored` each of `paths` that the ignore files below `root` cover, tracked or not. */
+bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths, GHashTable *ignored,
+                      const char *scratch, GError **error);
+/* Whether the user's index, as first read, holds the path. */
+bool git_tracks(struct site *site, const char *path, const char *scratch);
+/* Whether `content` is what the user's HEAD or index holds at the path. */
+bool git_holds(const struct site *site, const char *path, GBytes *content, const char *scratch);
+
+/* Writes the edits, but for ignored ones, as a patch for `git apply`, with secrets masked. */
+bool git_write_patch(const struct site *site, struct edits edits, const char *path, GError **error);

@@ -1,0 +1,215 @@
+/* A view as an overlay mounted at the project's own path, in a mount namespace that only descriptors keep
+ * alive. What it costs follows what is written, whatever the size of the tree. */
+#include "runner/workspace/backend.h"
+
+#include "runner/store/files.h"
+#include "spec/text/path.h"
+#include "spec/text/text.h"
+
+#include <errno.h>
+#include <mntent.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { HELPER_STACK_SIZE = 256 << 10 };
+
+/* All that the helper needs is made beforehand, because it runs in our memory and may only make system calls.
+ */
+struct mounting {
+    struct view *view;
+    const char *user_map, *group_map; /* NULL without a user namespace */
+    const char *options[MOST_PARTS];
+    const char *failed; /* the step that did */
+    int cause;
+};
+
+static bool write_setting(const char *path, const char *text) {
+    g_auto(Descriptor) fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, text, strlen(text)) >= 0;
+}
+
+static const char *mount_parts(const struct mounting *mounting) {
+    struct view *view = mounting->view;
+    const struct site *site = view->site;
+    if (mounting->user_map && !(write_setting("/proc/self/setgroups", "deny") &&
+                                write_setting("/proc/self/uid_map", mounting->user_map) &&
+                                write_setting("/proc/self/gid_map", mounting->group_map)))
+        return "map the user into a namespace";
+    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) != 0 || chdir(view->slot_path) != 0)
+        return "make mounts private";
+    /* Last to first, since git's data may hold the worktree but never the reverse. */
+    for (int i = site->n_parts; i-- > 0;)
+        if (mount("fleetrun", site->parts[i], "overlay", 0, mounting->options[i]) != 0 ||
+            (view->parts[i] = files_open_folder(AT_FDCWD, site->parts[i])) < 0)
+            return "mount an overlay";
+    if ((mount("fleetrun", site->store, "tmpfs", 0, "mode=0755") != 0 && errno != ENOENT) ||
+        mount("fleetrun", site->scratch_base, "tmpfs", 0, "mode=0700") != 0)
+        return "hide the other views";
+    view->mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    view->user_namespace = mounting->user_map ? open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC) : -1;
+    return view->mounts < 0 || (mounting->user_map && view->user_namespace < 0) ? "keep the namespace" : NULL;
+}
+
+static int run_helper(void *data) {
+    struct mounting *mounting = data;
+    mounting->failed = mount_parts(mounting);
+    mounting->cause = errno;
+    return 0;
+}
+
+/* The layers go by short names in the slot, as mount options have no way to quote a path. */
+static const char *prepare_part(struct view *view, int part) {
+    g_autofree char *lower = g_strdup_printf("lower%d", part), *upper = g_strdup_printf("upper%d", part),
+                    *work = g_strdup_printf("work%d", part);
+    struct stat top;
+    if (stat(view->site->parts[part], &top) != 0 ||
+        symlinkat(view->site->parts[part], view->slot, lower) != 0 || mkdirat(view->slot, upper, 0700) != 0 ||
+        mkdirat(view->slot, work, 0700) != 0)
+        return NULL;
+    (void)!fchownat(view->slot, upper, top.st_uid, top.st_gid, 0);
+    fchmodat(view->slot, upper, top.st_mode & 07777, 0);
+    /* Without redirect_dir, which a user namespace is refused, renaming a folder gives EXDEV. */
+    return arena_take(view->arena,
+                      g_strdup_printf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,%s",
+                                      lower, upper, work,
+                                      view->site->needs_user_namespace ? "userxattr" : "redirect_dir=on"));
+}
+
+static void empty_slot(struct view *view) {
+    g_autoptr(DIR) slot = files_list(view->slot, ".");
+    for (const struct dirent *entry; slot && (entry = files_next(slot));)
+        if (!g_str_equal(entry->d_name, "tmp"))
+            files_remove_at(view->slot, entry->d_name);
+}
+
+static bool open_overlay(struct view *view, GError **error) {
+    bool as_user = view->site->needs_user_namespace;
+    g_autofree char *user = g_strdup_printf("%u %u 1", geteuid(), geteuid()),
+                    *group = g_strdup_printf("%u %u 1", getegid(), getegid());
+    struct mounting mounting = {view, as_user ? user : NULL, group, .failed = "finish mounting"};
+    view->prefix = "";
+    empty_slot(view);
+    for (int i = 0; i < view->site->n_parts; i++) {
+        mounting.options[i] = prepare_part(view, i);
+        if (!mounting.options[i])
+            return fail_errno(error, "cannot make a view in %s", view->slot_path);
+    }
+    /* Sharing our descriptors lets the helper leave us the mounts, with no program to load and nothing to
+     * pass. */
+    g_autofree char *stack = g_malloc(HELPER_STACK_SIZE);
+    pid_t helper =
+        clone(run_helper, stack + HELPER_STACK_SIZE,
+              CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_NEWNS | (as_user ? CLONE_NEWUSER : 0) | SIGCHLD,
+              &mounting);
+    if (helper < 0)
+        return fail_errno(error, "cannot make a %s namespace", as_user ? "user" : "mount");
+    waitpid(helper, NULL, 0);
+    errno = mounting.cause;
+    return !mounting.failed || fail_errno(error, "cannot %s", mounting.failed);
+}
+
+static bool has_mark(const struct view *view, int folder, const char *name, const char *mark) {
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", folder, name);
+    g_autofree char *attribute =
+        g_strconcat(view->site->needs_user_namespace ? "user" : "trusted", ".overlay.", mark, NULL);
+    return lgetxattr(path, attribute, NULL, 0) >= 0;
+}
+
+struct walk {
+    const struct view *view;
+    GString *path;
+    void (*visit)(void *data, const char *path, bool exact);
+    void *data;
+};
+
+/* Whatever is in the upper layer was touched. So was all below a folder that was replaced or renamed. */
+static void walk_upper(const struct walk *walk, DIR *folder) {
+    size_t size = walk->path->len;
+    for (const struct dirent *entry; (entry = files_next(folder)); g_string_truncate(walk->path, size)) {
+        const char *name = entry->d_name;
+        g_string_append(g_string_append(walk->path, size ? "/" : ""), name);
+        if (g_str_equal(name, ".git"))
+            continue;
+        g_autoptr(DIR) below = files_list(dirfd(folder), name);
+        if (below && !has_mark(walk->view, dirfd(folder), name, "opaque") &&
+            !has_mark(walk->view, dirfd(folder), name, "redirect"))
+            walk_upper(walk, below);
+        else
+            walk->visit(walk->data, walk->path->str, false);
+    }
+}
+
+static void find_touched(struct view *view, void (*visit)(void *data, const char *path, bool exact),
+                         void *data) {
+    g_autoptr(GString) path = g_string_new(NULL);
+    fchmodat(view->slot, "upper0", S_IRWXU, 0);
+    g_autoptr(DIR) upper = files_list(view->slot, "upper0");
+    if (upper)
+        walk_upper(&(struct walk){view, path, visit, data}, upper);
+    else
+        visit(data, "", false);
+}
+
+static bool was_copied(const struct view *view, const char *path) {
+    g_autofree char *upper = g_strconcat("upper0/", path, NULL);
+    return has_mark(view, view->slot, upper, "origin");
+}
+
+const struct backend overlay_backend = {"overlay", open_overlay, find_touched, was_copied, empty_slot};
+
+/* An overlay would show an empty folder in the place of another mount. */
+static char *find_submount(const struct site *site) {
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    char *found = NULL;
+    for (const struct mntent *entry; table && !found && (entry = getmntent(table));)
+        if (path_within(site->root, entry->mnt_dir) && !g_str_equal(entry->mnt_dir, site->store))
+            found = g_strdup_printf("another file system is mounted at %s", entry->mnt_dir);
+    if (table)
+        endmntent(table);
+    return found;
+}
+
+/* A user namespace knows one user and one group, and cannot edit a file of any other. */
+static char *find_stranger(const struct site *site) {
+    g_autoptr(DIR) top = files_list(site->tree, ".");
+    struct stat status;
+    for (const struct dirent *entry; top && (entry = readdir(top));)
+        if (!g_str_equal(entry->d_name, "..") &&
+            fstatat(site->tree, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (status.st_uid != geteuid() || status.st_gid != getegid()))
+            return g_strdup_printf("%s/%s belongs to another user or group", site->root, entry->d_name);
+    return NULL;
+}
+
+/* Without attributes in the upper layer, an overlay mounts and then cannot remove a folder. */
+static bool mark_works(const struct view *view) {
+    const char *name = view->site->needs_user_namespace ? "user.fleetrun" : "trusted.fleetrun";
+    return fsetxattr(view->slot, name, "", 0, 0) == 0;
+}
+
+static char *try_overlay(struct site *site) {
+    g_autoptr(GError) error = NULL;
+    struct view *view = view_open(site, WORKSPACE_OVERLAY, (struct edits){0}, (struct edits){0}, &error);
+    if (view && (mkdirat(view_root(view), ".fleetrun-probe", 0700) != 0 || !mark_works(view)))
+        fail_errno(&error, "cannot write to an overlay kept in %s", site->scratch_base);
+    if (view)
+        view_close(view);
+    return error ? g_strdup(error->message) : NULL;
+}
+
+char *overlay_probe(struct site *site) {
+    char *obstacle = find_submount(site);
+    if (obstacle)
+        return obstacle;
+    g_autofree char *as_root = geteuid() == 0 ? try_overlay(site) : NULL;
+    if (geteuid() == 0 && !as_root)
+        return NULL;
+    site->needs_user_namespace = true;
+    return try_overlay(site) ?: find_stranger(site);
+}

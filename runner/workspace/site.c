@@ -1,0 +1,200 @@
+#include "runner/workspace/site.h"
+
+#include "runner/store/files.h"
+#include "runner/workspace/backend.h"
+#include "runner/workspace/landlock.h"
+#include "spec/text/path.h"
+#include "spec/text/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PROJECT_NOTE "project"
+
+/* A copy of fewer than about 2,000 files is made again faster than it is worth keeping. */
+enum { SMALLEST_KEPT_MANIFEST = 128 << 10 };
+
+static char *follow_pointer(const char *path, const char *prefix) {
+    g_autofree char *text = NULL, *folder = g_path_get_dirname(path);
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_get_contents(path, &text, NULL, NULL) ||
+        !g_str_has_prefix(text, prefix))
+        return NULL;
+    return path_resolve(g_strchomp(text) + strlen(prefix), folder);
+}
+
+char *git_file_target(const char *path) {
+    return follow_pointer(path, "gitdir: ");
+}
+
+static void find_git(struct site *site) {
+    g_autofree char *entry = g_build_filename(site->root, ".git", NULL);
+    g_autofree char *dir = git_file_target(entry) ?: path_resolve(entry, "/");
+    g_autofree char *head = g_build_filename(dir, "HEAD", NULL),
+                    *pointer = g_build_filename(dir, "commondir", NULL);
+    site->parts[site->n_parts++] = site->root;
+    if (!g_file_test(head, G_FILE_TEST_EXISTS))
+        return;
+    site->git_common = follow_pointer(pointer, "") ?: g_strdup(dir);
+    site->git_dir = g_steal_pointer(&dir);
+    if (!path_within(site->root, site->git_common))
+        site->parts[site->n_parts++] = site->git_common;
+}
+
+static bool is_usable(const char *root, const char *folder) {
+    g_autofree char *real = path_resolve(folder, "/");
+    return !g_str_equal(real, root) && !path_within(root, real) && access(real, W_OK | X_OK) == 0;
+}
+
+static char *find_scratch_base(const char *root, bool create) {
+    g_autofree char *name = g_strdup_printf("fleetrun-%u", geteuid());
+    const char *parents[] = {g_get_user_state_dir(), "/var/tmp", "/tmp"};
+    for (size_t i = 0; i < G_N_ELEMENTS(parents); i++) {
+        g_autofree char *parent = path_resolve(parents[i], "/"),
+                        *base = g_build_filename(parent, i ? name : "fleetrun", NULL);
+        struct stat status;
+        if (!path_within(root, base) && (!create || g_mkdir_with_parents(base, 0700) == 0) &&
+            lstat(base, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            is_usable(root, base))
+            return g_steal_pointer(&base);
+    }
+    return NULL;
+}
+
+static char *scratch_of(const char *base, const char *root) {
+    return g_strdup_printf("%s/%.16s", base, digest_of(root, strlen(root)).hex);
+}
+
+struct site *site_new(const struct site_request *request, GError **error) {
+    g_autoptr(Site) site = g_new0(struct site, 1);
+    site->root = g_strdup(request->root);
+    site->store = path_resolve(request->store, "/");
+    site->blobs = g_strdup(request->blobs);
+    site->mask = request->mask;
+    site->writable = request->writable;
+    site->tree = files_open_folder(AT_FDCWD, site->root);
+    if (site->tree < 0) {
+        fail_errno(error, "cannot open the project, %s", site->root);
+        return NULL;
+    }
+    find_git(site);
+    const char *temporaries[] = {g_get_tmp_dir(), "/tmp", "/var/tmp", "/dev/shm"};
+    for (size_t i = 0; i < G_N_ELEMENTS(temporaries) && !site->temporary; i++)
+        site->temporary = is_usable(site->root, temporaries[i]) ? temporaries[i] : NULL;
+    site->scratch_base = find_scratch_base(site->root, true);
+    if (!site->scratch_base || !site->temporary) {
+        fail(error,
+             "there is no writable folder outside %s to keep views in" HINT "set XDG_STATE_HOME and TMPDIR",
+             site->root);
+        return NULL;
+    }
+    site->scratch = scratch_of(site->scratch_base, site->root);
+    g_autofree char *git = g_find_program_in_path("git");
+    site->no_git = git ? NULL : g_strdup("git is not on PATH");
+    site->no_landlock = landlock_probe();
+    site->no_overlay = overlay_probe(site);
+    return g_steal_pointer(&site);
+}
+
+/* Fails if the folder is in use, or was removed between the opening and the locking. */
+static int try_slot(const char *path) {
+    int slot = files_open_folder(AT_FDCWD, path);
+    struct stat held, named;
+    if (slot >= 0 && (flock(slot, LOCK_EX | LOCK_NB) != 0 || fstat(slot, &held) != 0 ||
+                      stat(path, &named) != 0 || held.st_ino != named.st_ino))
+        descriptor_close(&slot);
+    return slot;
+}
+
+int site_claim_slot(const struct site *site, const char *kind, char **path, GError **error) {
+    enum { MOST_SLOTS = 100 * 1000 };
+    for (int number = 1; number < MOST_SLOTS; number++) {
+        g_autofree char *candidate = g_strdup_printf("%s/%s-%d", site->scratch, kind, number);
+        if (g_mkdir_with_parents(candidate, 0700) != 0 && errno != ENOENT)
+            break;
+        int slot = try_slot(candidate);
+        if (slot < 0)
+            continue;
+        g_autofree char *note = g_build_filename(site->scratch, PROJECT_NOTE, NULL);
+        (void)!symlink(site->root, note);
+        slot_remove_temporary(slot);
+        *path = g_steal_pointer(&candidate);
+        return slot;
+    }
+    fail_errno(error, "cannot make a view in %s", site->scratch);
+    return -1;
+}
+
+static void sweep_slots(const char *scratch, bool keep_large_copies) {
+    g_autoptr(DIR) slots = files_list(AT_FDCWD, scratch);
+    bool empty = true;
+    for (const struct dirent *entry; slots && (entry = files_next(slots));) {
+        if (g_str_equal(entry->d_name, PROJECT_NOTE))
+            continue;
+        g_autofree char *path = g_build_filename(scratch, entry->d_name, NULL);
+        g_auto(Descriptor) slot = try_slot(path);
+        struct stat manifest;
+        if (slot >= 0)
+            slot_remove_temporary(slot);
+        bool kept = slot < 0 || (keep_large_copies && fstatat(slot, COPY_MANIFEST, &manifest, 0) == 0 &&
+                                 manifest.st_size >= SMALLEST_KEPT_MANIFEST);
+        empty &= !kept && files_remove(path, NULL);
+    }
+    if (slots && empty && unlinkat(dirfd(slots), PROJECT_NOTE, 0) == 0)
+        rmdir(scratch);
+}
+
+static void sweep_departed(const char *base) {
+    g_autoptr(DIR) projects = files_list(AT_FDCWD, base);
+    for (const struct dirent *entry; projects && (entry = files_next(projects));) {
+        g_autofree char *scratch = g_build_filename(base, entry->d_name, NULL),
+                        *note = g_build_filename(scratch, PROJECT_NOTE, NULL);
+        if (g_file_test(note, G_FILE_TEST_IS_SYMLINK) && !g_file_test(note, G_FILE_TEST_EXISTS))
+            sweep_slots(scratch, false);
+    }
+}
+
+void site_collect(const char *root) {
+    g_autofree char *real = path_resolve(root, "/"), *base = find_scratch_base(real, false);
+    g_autofree char *scratch = base ? scratch_of(base, real) : NULL;
+    if (!base)
+        return;
+    sweep_slots(scratch, false);
+    sweep_departed(base);
+}
+
+void site_free(struct site *site) {
+    if (site->scratch) {
+        sweep_slots(site->scratch, true);
+        sweep_departed(site->scratch_base);
+    }
+    descriptor_close(&site->tree);
+    g_clear_pointer(&site->tracked, g_hash_table_unref);
+    g_clear_pointer(&site->tracked_names, g_bytes_unref);
+    char *owned[] = {site->root,         site->store,   site->blobs,      site->git_dir,     site->git_common,
+                     site->scratch_base, site->scratch, site->no_overlay, site->no_landlock, site->no_git};
+    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
+        g_free(owned[i]);
+    g_free(site);
+}
+
+enum workspace site_choose(const struct site *site, enum workspace wanted, GError **error) {
+    if (site->no_git)
+        fail(error, "a private view needs git, for ignore rules and patches" HINT "install git");
+    else if (wanted == WORKSPACE_COPY || (wanted == WORKSPACE_AUTO && site->no_overlay && !site->no_landlock))
+        return WORKSPACE_COPY;
+    else if (!site->no_overlay)
+        return WORKSPACE_OVERLAY;
+    else if (wanted == WORKSPACE_OVERLAY)
+        fail(error, "there can be no overlay here: %s" HINT "remove `workspace: overlay` to use a copy",
+             site->no_overlay);
+    else
+        fail(
+            error,
+            "nothing here can keep this node away from your files: no overlay (%s), and no Landlock (%s)" HINT
+            "set `workspace: copy` to accept a copy from which an absolute path reaches them",
+            site->no_overlay, site->no_landlock);
+    return WORKSPACE_AUTO;
+}

@@ -1,0 +1,171 @@
+/* Finds the files that decide what passes: the plan's own, and the scripts that its checks run. */
+#include "spec/plan/loader.h"
+
+#include <string.h>
+
+enum { DEEPEST_WRAPPING = 4 };
+
+struct finder {
+    struct loader *loader;
+    const char *reason;
+    int depth;
+};
+
+static void guard_path(const struct finder *finder, const char *absolute, enum guard_kind kind) {
+    struct plan *plan = finder->loader->plan;
+    const char *path = path_within(plan->project, absolute);
+    const struct guard *earlier = path ? g_hash_table_lookup(plan->guards, path) : NULL;
+    if (path && (!earlier || kind < earlier->kind))
+        g_hash_table_insert(
+            plan->guards, (void *)arena_string(plan->arena, path),
+            arena_copy(plan->arena, &(struct guard){kind, finder->reason}, sizeof(struct guard)));
+}
+
+/* Both the name and what it leads to, should it be a symlink. */
+static void guard(const struct finder *finder, const char *dir, const char *name, enum guard_kind kind) {
+    g_autofree char *named = g_canonicalize_filename(name, dir), *real = path_resolve(name, dir);
+    guard_path(finder, named, kind);
+    guard_path(finder, real, kind);
+}
+
+/* The value of the first of these options that is given, as the next word or after an equals sign. */
+static const char *option_value(char **words, const char *const *options) {
+    for (; *words; words++) {
+        g_autofree char *name = g_strndup(*words, strcspn(*words, "="));
+        if (text_index(options, name) >= 0)
+            return (*words)[strlen(name)] ? *words + strlen(name) + 1 : words[1];
+    }
+    return NULL;
+}
+
+static void guard_makefile(const struct finder *finder, const char *dir, char **words) {
+    static const char *const names[] = {"Makefile", "makefile", "GNUmakefile"};
+    g_autofree char *folder =
+        path_resolve(option_value(words, (const char *[]){"-C", "--directory", NULL}) ?: ".", dir);
+    const char *file = option_value(words, (const char *[]){"-f", "--file", "--makefile", NULL});
+    enum guard_kind kind = GUARD_IF_PRESENT;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        guard(finder, folder, file ?: names[i], kind);
+        /* make prefers each later name, so creating one would replace the file that is there. */
+        g_autofree char *path = g_build_filename(folder, file ?: names[i], NULL);
+        kind = g_file_test(path, G_FILE_TEST_EXISTS) ? GUARD_ALWAYS : kind;
+    }
+}
+
+static void guard_package(const struct finder *finder, const char *dir, char **words) {
+    g_autofree char *folder = path_resolve(
+        option_value(words, (const char *[]){"--prefix", "--cwd", "--dir", "-C", NULL}) ?: ".", dir);
+    guard(finder, folder, "package.json", GUARD_SCRIPTS);
+    guard(finder, folder, ".npmrc", GUARD_ALWAYS); /* it can replace the shell that runs them */
+}
+
+static void guard_command(struct finder finder, const char *dir, char **words);
+
+static void guard_inline_script(struct finder finder, const char *start_dir, const char *script) {
+    g_autofree char *dir = g_strdup(start_dir);
+    g_auto(GStrv) commands = g_strsplit_set(script, ";&|\n()", -1);
+    for (char **command = commands; *command; command++) {
+        g_auto(GStrv) words = NULL;
+        if (!g_shell_parse_argv(*command, NULL, &words, NULL))
+            continue;
+        if (g_str_equal(words[0], "cd") && words[1]) {
+            g_autofree char *before = dir;
+            dir = path_resolve(words[1], before);
+        }
+        guard_command(finder, dir, words);
+    }
+}
+
+static void guard_arguments(const struct finder *finder, const char *dir, char **words, bool all) {
+    for (bool found = false; *words && (all || !found); words++) {
+        if (**words == '-' || !strpbrk(*words, "./"))
+            continue;
+        g_autofree char *name = g_strndup(*words, strcspn(*words, ":")); /* pytest's file::test */
+        guard(finder, dir, name, GUARD_IF_PRESENT);
+        found = true;
+    }
+}
+
+static void guard_interpreted(struct finder finder, const char *dir, char **words, bool is_shell) {
+    for (words++; *words && **words == '-'; words++) {
+        const char *option = *words;
+        if (g_str_equal(option, "--test")) {
+            guard_arguments(&finder, dir, words, true);
+            return;
+        }
+        char last = option[strlen(option) - 1];
+        if (!words[1] || option[1] == '-')
+            continue;
+        if (last == 'c' && is_shell) {
+            guard_inline_script(finder, dir, words[1]);
+        } else if (last == 'm' && !is_shell) {
+            g_autofree char *module = g_strconcat(words[1], ".py", NULL);
+            guard(&finder, dir, module,
+                  text_index((const char *[]){"pytest", "unittest", NULL}, words[1]) < 0 ? GUARD_IF_PRESENT
+                                                                                         : GUARD_ALWAYS);
+            guard_command(finder, dir, words + 1);
+        }
+        if (last == 'c' || (!is_shell && strchr("mep", last)))
+            return;
+        words += strchr(is_shell ? "o" : "WXr", last) != NULL;
+    }
+    if (*words && !g_str_equal(*words, "run") && !g_str_equal(*words, "test"))
+        guard(&finder, dir, *words, GUARD_IF_PRESENT);
+    else if (*words)
+        guard_arguments(&finder, dir, words, false);
+}
+
+static bool is_one_of(const char *name, const char *list) {
+    g_autofree char *spaced = g_strconcat(" ", name, " ", NULL);
+    return strstr(list, spaced);
+}
+
+static void guard_command(struct finder finder, const char *dir, char **words) {
+    while (
+        *words &&
+        (**words == '-' || g_ascii_isdigit(**words) || strchr(*words, '=') ||
+         is_one_of(*words, " env /usr/bin/env timeout nice time exec npx uv poetry run xvfb-run if then ! ")))
+        words++;
+    if (!*words || ++finder.depth > DEEPEST_WRAPPING)
+        return;
+    if (strchr(*words, '/'))
+        guard(&finder, dir, *words, GUARD_IF_PRESENT);
+    g_autofree char *program = g_path_get_basename(*words);
+    program[MAX(strcspn(program, "0123456789"), 1)] = '\0'; /* python3.11 */
+    bool is_shell = is_one_of(program, " sh bash dash zsh ksh source . ");
+    if (is_shell ||
+        is_one_of(program,
+                  " python pypy node nodejs deno bun tsx ts-node perl ruby php lua Rscript tclsh pwsh "))
+        guard_interpreted(finder, dir, words, is_shell);
+    else if (is_one_of(program, " pytest py.test unittest jest vitest mocha bats prove rspec phpunit "))
+        guard_arguments(&finder, dir, words + 1, true);
+    else if (is_one_of(program, " make gmake "))
+        guard_makefile(&finder, dir, words);
+    else if (is_one_of(program, " npm pnpm yarn "))
+        guard_package(&finder, dir, words);
+}
+
+static void guard_checks(struct loader *loader, const struct node *node, struct checks checks,
+                         const char *what) {
+    for (int i = 0; i < checks.count; i++) {
+        struct strings templates = checks.items[i].run.words;
+        g_autofree char *dir = templates.count ? static_dir(loader) : NULL;
+        g_auto(GStrv) words = g_new0(char *, (size_t)templates.count + 1);
+        for (int j = 0; j < templates.count; j++)
+            words[j] = scope_text(&loader->scope, templates.items[j], NULL) ?: g_strdup("");
+        const char *reason = arena_take(loader->arena, g_strdup_printf("%s of '%s' runs it", what, node->id));
+        guard_command((struct finder){loader, reason, 0}, dir, words);
+    }
+}
+
+void find_guards(struct loader *loader) {
+    struct plan *plan = loader->plan;
+    for (guint i = 0; i < plan->sources->len; i++)
+        guard(&(struct finder){loader, "it is part of the plan", 0}, "/",
+              ((const struct source *)plan->sources->pdata[i])->path, GUARD_ALWAYS);
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
+        loader->scope = scope_of(plan, node);
+        guard_checks(loader, node, node->verify, "a check");
+        guard_checks(loader, node, node->setup, "the `setup`");
+    }
+}

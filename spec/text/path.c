@@ -1,0 +1,43 @@
+#include "spec/text/path.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *path_within(const char *folder, const char *path) {
+    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
+}
+
+char *path_resolve(const char *path, const char *folder) {
+    g_autofree char *whole = g_canonicalize_filename(path, folder);
+    for (size_t size = strlen(whole); size > 0; size = (size_t)((char *)memrchr(whole, '/', size) - whole)) {
+        g_autofree char *start = g_strndup(whole, size), *real = realpath(start, NULL);
+        if (real)
+            return g_build_filename(real, whole + size, NULL);
+    }
+    return g_steal_pointer(&whole);
+}
+
+char *path_resolve_folder(const char *path, const char *folder) {
+    g_autofree char *whole = g_canonicalize_filename(path, folder), *above = g_path_get_dirname(whole);
+    g_autofree char *real = path_resolve(above, NULL);
+    return g_build_filename(real, strrchr(whole, '/'), NULL);
+}
+
+char *path_nearest(const char *folder, const char *const *names) {
+    g_autofree char *top = g_strdup(folder);
+    for (char *slash; (slash = strrchr(top, '/')); *slash = '\0') {
+        for (const char *const *name = names; *name; name++) {
+            g_autofree char *path = g_build_filename(top, *name, NULL);
+            if (access(path, F_OK) == 0)
+                return g_steal_pointer(&top);
+        }
+    }
+    return g_strdup(folder);
+}
+
+char *project_root(const char *folder) {
+    return path_nearest(folder, (const char *[]){".git", NULL});
+}

@@ -1,0 +1,60 @@
+/* change.h: what an attempt did to the project's files, and its form in an event. Contents are named by
+ * digest. */
+#pragma once
+
+#include "spec/text/arena.h"
+#include "spec/text/digest.h"
+#include "spec/text/json.h"
+
+/* A file or a symlink. Folders have no version: they come and go with what is in them. */
+struct version {
+    unsigned mode; /* as in stat; 0 if there is nothing */
+    struct digest digest;
+};
+
+bool version_equal(const struct version *a, const struct version *b);
+
+enum edit_trait {
+    EDIT_IGNORED = 1 << 0, /* by git: it travels and lands, but is in no patch and never conflicts */
+    EDIT_REFUSED = 1 << 1,
+    EDIT_STALE = 1 << 2, /* someone changed the project's own file meanwhile */
+    EDIT_ADDS_SECRET = 1 << 3,
+    EDIT_LEAVES_PROJECT = 1 << 4,  /* it is a symlink that does */
+    EDIT_CHANGES_SCRIPTS = 1 << 5, /* of a package.json */
+    EDIT_DISCARDS_WORK = 1 << 6,   /* git threw away what was not committed */
+};
+
+struct edit {
+    const char *path; /* from the project's root; any bytes */
+    struct version before, after;
+    unsigned traits;
+};
+
+struct edits {
+    struct edit *items; /* in order of path */
+    size_t count;
+};
+
+enum change_fate { CHANGE_PENDING, CHANGE_LANDED, CHANGE_IN_PATCH, CHANGE_WITHHELD };
+extern const char *const change_fate_names[];
+
+struct change {
+    gint64 seq; /* of its event, which is also its place among the others */
+    const char *node, *workspace;
+    struct edits edits;
+    const json_t *dropped;
+    const json_t *builds_on; /* the seq of each change that its view held, in order */
+    enum change_fate fate;
+    gint64 landed_seq;
+};
+
+/* "added", "modified" or "deleted". */
+const char *edit_verb(const struct edit *edit);
+json_t *edits_encode(struct edits edits);
+/* Leaves out an entry whose path could lead outside a project, or whose digest is none. */
+struct edits edits_decode(struct arena *arena, const json_t *list);
+/* What the changes come to, one after the other. */
+struct edits edits_combine(struct arena *arena, const GPtrArray *changes);
+/* The seq of each. */
+json_t *changes_encode(const GPtrArray *changes);
+bool change_builds_on(const struct change *change, const struct change *other);

@@ -1,0 +1,88 @@
+#include "verify/writes.h"
+
+#include "spec/text/glob.h"
+#include "spec/text/text.h"
+
+#include <string.h>
+
+void writes_describe(const struct node *node, GString *prompt) {
+    bool limited = node->writes.count != 1 || !g_str_equal(node->writes.items[0], "**");
+    if (!limited && !node->protect.count)
+        return;
+    g_autofree char *allowed = globs_describe(node->writes), *kept = globs_describe(node->protect);
+    g_autofree char *outputs = globs_describe(node->outputs);
+    g_string_append(
+        prompt,
+        "\n# Files\n\nYour work is refused if it breaks these rules. Paths are from the project's root.\n");
+    if (node->outputs.count)
+        g_string_append_printf(prompt, "- Produce %s.\n", outputs);
+    if (limited && node->writes.count)
+        g_string_append_printf(prompt, "- Add, change or delete only %s.\n", allowed);
+    else if (limited)
+        g_string_append_printf(prompt, "- Change no %sfile.\n", node->outputs.count ? "other " : "");
+    if (node->protect.count)
+        g_string_append_printf(prompt, "- Leave %s as it is.\n", kept);
+}
+
+static bool names_exactly(struct globs globs, const char *path) {
+    for (int i = 0; i < globs.count; i++) {
+        bool whole;
+        g_autofree char *fixed = glob_fixed_part(globs.items[i], &whole);
+        if (whole && strcmp(fixed, path) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool trips(const struct guard *guard, const struct edit *edit) {
+    if (!guard || (guard->kind != GUARD_ALWAYS && !edit->before.mode))
+        return false;
+    return guard->kind != GUARD_SCRIPTS || edit->traits & EDIT_CHANGES_SCRIPTS;
+}
+
+G_GNUC_PRINTF(3, 4)
+static struct refusal refuse(const char *clause, const struct edit *edit, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *path = g_strdelimit(g_utf8_make_valid(edit->path, -1), "\r\n", '?');
+    return (struct refusal){clause, g_strdup_printf("%s %s%s", edit_verb(edit), path, rest)};
+}
+
+#define NAME_IT HINT "to allow it, name that very file in the node's `writes`"
+
+struct refusal writes_judge(const struct plan *plan, const struct node *node, const struct edit *edit) {
+    if (edit->traits & EDIT_ADDS_SECRET)
+        return refuse("secret", edit,
+                      ", putting a secret into it" HINT "have the file read it from the environment");
+    if (!node->isolated || edit->traits & EDIT_IGNORED)
+        return (struct refusal){0};
+    bool is_output = globs_match(node->outputs, edit->path);
+    bool named = names_exactly(node->writes, edit->path) || names_exactly(node->outputs, edit->path);
+    const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path);
+    const char *protected = globs_match(node->protect, edit->path);
+    if (protected)
+        return refuse("protect", edit,
+                      ", which `protect` covers (%s)" HINT "to allow it, narrow the node's `protect`",
+                      protected);
+    if (!named && trips(guard, edit))
+        return refuse("protect", edit, "%s protected: %s" NAME_IT,
+                      guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", guard->reason);
+    bool beyond_role = node->role && node->role->writes.items && !globs_match(node->role->writes, edit->path);
+    if (beyond_role || (!is_output && !globs_match(node->writes, edit->path))) {
+        g_autofree char *allowed = globs_describe(beyond_role ? node->role->writes : node->writes);
+        const char *owner = beyond_role ? "role" : "node";
+        return refuse("writes", edit,
+                      ", which is outside the %s's `writes` (%s)" HINT
+                      "to allow it, add it to the %s's `writes`; if it is a by-product, have git ignore it",
+                      owner, allowed, owner);
+    }
+    if (node->prompt && !named && edit->traits & EDIT_DISCARDS_WORK)
+        return refuse("uncommitted", edit, ", using git to throw away work that was not committed" NAME_IT);
+    if (node->prompt && !is_output && edit->traits & EDIT_LEAVES_PROJECT)
+        return refuse("symlink", edit,
+                      " as a symlink that is absolute or leaves the project" HINT
+                      "to allow it, list it in the node's `outputs`");
+    return (struct refusal){0};
+}

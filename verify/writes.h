@@ -1,0 +1,15 @@
+/* writes.h: which edits a node may make, as told to an agent and as judged afterwards. */
+#pragma once
+
+#include "spec/plan/plan.h"
+#include "spec/trace/change.h"
+
+/* Appends a section of a prompt, or nothing if the node may change any file. */
+void writes_describe(const struct node *node, GString *prompt);
+
+struct refusal {
+    const char *clause; /* NULL if the edit is allowed */
+    char *message;      /* names the path and the rule, with a hint on how to allow it */
+};
+
+struct refusal writes_judge(const struct plan *plan, const struct node *node, const struct edit *edit);
