@@ -196,9 +196,12 @@ static void judge_edits(struct attempt *attempt, const struct audit *audit) {
     for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
 
         stale = stale ?: edit->traits & EDIT_STALE ? edit->path : NULL;
-        struct refusal refusal = writes_judge(attempt->run->plan, attempt->node, edit);
+        /* A stale file may differ from the tree's through no act of the node's. */
+        struct refusal refusal = edit->traits & EDIT_STALE
+                                     ? (struct refusal){0}
+                                     : writes_judge(attempt->run->plan, attempt->node, edit);
         arena_adopt(attempt->arena, refusal.message, g_free);
-        edit->traits |= refusal.clause ? EDIT_REFUSED : 0;
+        edit->traits |= refusal.clause || edit->traits & EDIT_STALE ? EDIT_REFUSED : 0;
         if (refusal.clause && n_refusals < MOST_VIOLATIONS)
             refusals[n_refusals++] = refusal;
     }

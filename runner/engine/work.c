@@ -145,7 +145,9 @@ static struct invocation *prepare_agent(struct work *work, GError **error) {
         arena_take(attempt->arena, store_attempt_file(attempt->run->folder, "prompts", attempt->node->id,
                                                       attempt->state->index, "md"));
     GError *fault = NULL;
-    if (!files_write(work->launch.input, prompt, strlen(prompt), &fault)) {
+    /* An agent is on record before it can cost anything. */
+    if (!files_write(work->launch.input, prompt, strlen(prompt), &fault) ||
+        !recorder_commit(attempt->run->recorder, &fault)) {
         attempt_fault(attempt, fault);
         return NULL;
     }

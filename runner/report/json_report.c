@@ -96,6 +96,21 @@ static void put_attempt(GString *out, const struct run_state *state, const struc
     put_checks(out, "rechecks", attempt->rechecks);
 }
 
+static void put_violations(GString *out, const struct violation *violations) {
+    if (!violations)
+        return;
+    json_put_raw(out, "violations", "[");
+    for (const struct violation *violation = violations; violation; violation = violation->next) {
+        g_autofree char *message =
+            explain_message((struct problem){ERROR_ROLE_CONTRACT_VIOLATION, violation->message});
+        json_put_raw(out, NULL, "{");
+        json_put_text(out, "clause", violation->clause);
+        json_put_text(out, "message", message);
+        g_string_append_c(out, '}');
+    }
+    g_string_append_c(out, ']');
+}
+
 static void put_changes(GString *out, const struct node_state *node) {
     const struct change *change = node->attempt->change;
     json_put_text(out, "workspace", change->workspace);
@@ -141,6 +156,7 @@ static void put_node(GString *out, const struct run_state *state, const struct n
         put_attempt(out, state, node->attempt);
     if (node->attempt && node->attempt->change)
         put_changes(out, node);
+    put_violations(out, node->attempt ? node->attempt->violations : NULL);
     put_error(out, node->problem, explain_hint(node));
     if (node->is_agent) {
         put_flag(out, "unverified", !node->has_checks);

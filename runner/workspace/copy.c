@@ -27,6 +27,7 @@ struct record {
 
 struct entry {
     struct record record;
+    mode_t mode;           /* of the original, at the latest sync */
     bool in_tree, in_view; /* as the latest sync and the latest audit found */
     char path[];           /* absolute, in the original */
 };
@@ -124,6 +125,7 @@ static void sync_file(struct copy *copy, int from, int to, const char *name, con
     struct entry *entry =
         g_hash_table_lookup(copy->entries, copy->path->str) ?: add_entry(copy, copy->path->str);
     struct stat made;
+    entry->mode = original->st_mode;
     entry->in_tree = is_stamped(original, entry->record.original) &&
                      fstatat(to, name, &made, AT_SYMLINK_NOFOLLOW) == 0 &&
                      is_stamped(&made, entry->record.copy);
@@ -263,12 +265,21 @@ static void walk_copy(const struct walk *walk, DIR *folder) {
     }
 }
 
+/* Landlock does not stop chmod on the original, which could switch a test off. Who did it cannot be told,
+ * so it is shown to the audit, which finds the tree's file changed under the node. */
+static bool lost_permissions(const struct site *site, const struct entry *entry, const char *path) {
+    struct stat now;
+    return fstatat(site->tree, path, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+           now.st_ino == (entry->record.original.inode ?: now.st_ino) && entry->mode & ~now.st_mode & S_IRWXU;
+}
+
 static void visit_if_touched(G_GNUC_UNUSED void *path, void *value, void *data) {
     const struct walk *walk = data;
+    const struct site *site = walk->copy->view->site;
     struct entry *entry = value;
     const char *rest;
-    if (!entry->in_view && !strstr(entry->path, "/.git/") &&
-        site_part_of(walk->copy->view->site, entry->path, &rest) == 0)
+    if (!strstr(entry->path, "/.git/") && site_part_of(site, entry->path, &rest) == 0 &&
+        (!entry->in_view || lost_permissions(site, entry, rest)))
         walk->visit(walk->data, rest, true);
     entry->in_view = false;
 }

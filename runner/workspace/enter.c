@@ -3,7 +3,9 @@
 
 #include "runner/workspace/keeper.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define START_FAILURE "start-failure"
@@ -80,7 +82,7 @@ static void allow_caches(GPtrArray *options, const struct view *view, struct inv
     for (size_t i = 0; i < G_N_ELEMENTS(missing); i++) {
         g_autofree char *usual = g_strconcat(home, missing[i][0], NULL),
                         *instead = g_build_filename(view->temporary, missing[i][0], NULL);
-        if (!invocation_get(invocation, missing[i][1]) && access(usual, F_OK) != 0)
+        if (!invocation_get(invocation, missing[i][1]) && mkdir(usual, 0700) != 0 && errno != EEXIST)
             invocation_set(invocation, missing[i][1], instead);
     }
 }

@@ -234,9 +234,8 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
 static void finish_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
     node->attempt->finished = event->time;
     node->attempt->passed_at_baseline = g_strcmp0(event->reason, OCCASION_BASELINE) == 0;
-    /* No agent was called, so nothing was spent. */
-    node->attempt->usage.unpriced &=
-        !node->attempt->passed_at_baseline && g_strcmp0(event->code, error_names[ERROR_CHECK_VACUOUS]) != 0;
+    /* An attempt that ended in order with no work behind it called no agent, and so spent nothing. */
+    node->attempt->usage.unpriced &= node->attempt->work_seq || !event->seq;
     node->attempt->problem = problem_of(state, event);
     node->duration += event->time - node->attempt->started;
     node->usage.unpriced |= node->attempt->usage.unpriced;

@@ -81,7 +81,8 @@ def kill_and_resume(project, delay, expected):
         node for node, _ in worked(expected[1].archive.events)
     )
     assert len(logs) == len(worked(before)) and [log.read_text() for log in logs] == stamps
-    assert 0.5 <= result.nodes["mend"]["usage"]["cost"] <= 0.75  # an attempt cut short was paid for too
+    spent = result.nodes["mend"]["usage"]  # an attempt cut short was paid for too, at a price perhaps unknown
+    assert 0.5 <= (spent["cost"] or spent["known_cost"]) <= 0.75
     assert eventually(lambda: not project.processes())
     return bool(before) and before[-1]["type"] != "run_finished"
 
