@@ -4,14 +4,15 @@
 
 #include "runner/engine/schedule.h"
 
-enum { MOST_TASKS = 40, SEEDS = 1000 };
+enum { MOST_TASKS = 40, SEEDS = 1000, THINGS = 4 };
 
 enum fate { WAITING, RUNNING, PAUSED, PASSED, KEPT, FAILED, SKIPPED, CANCELLED };
 
 /* The chance, in per cent, of each thing that may happen at a step. */
 struct hazards {
     int failure, pause, halt;
-    int done; /* that a task whose needs are all done is so too, from the start */
+    int done;  /* that a task whose needs are all done is so too, from the start */
+    int claim; /* that a task lays claim to each of the things that two cannot share */
 };
 
 struct model {
@@ -22,6 +23,8 @@ struct model {
     int needs[MOST_TASKS][MOST_TASKS], order[MOST_TASKS];
     gint64 path[MOST_TASKS];
     enum fate fates[MOST_TASKS];
+    unsigned claims[MOST_TASKS]; /* a bit for each thing */
+    bool started[MOST_TASKS];
     bool halted;
 };
 
@@ -67,6 +70,22 @@ static void mark_done(struct model *model, int per_cent) {
     }
 }
 
+static bool claims_collide(const void *data, int a, int b) {
+    const struct model *model = data;
+    HOLDS(model, a != b && model->tasks[a].takes_turns && model->tasks[b].takes_turns);
+    return model->claims[a] & model->claims[b];
+}
+
+static void lay_claims(struct model *model, int per_cent) {
+    for (int task = 0; task < model->graph.n_tasks; task++) {
+        for (int thing = 0; thing < THINGS; thing++)
+            model->claims[task] |= (unsigned)happens(model, per_cent) << thing;
+        model->tasks[task].takes_turns = model->claims[task];
+    }
+    model->graph.collide = claims_collide;
+    model->graph.data = model;
+}
+
 static void measure_paths(struct model *model) {
     for (int round = 0; round < model->graph.n_tasks; round++) {
         for (int task = 0; task < model->graph.n_tasks; task++) {
@@ -101,11 +120,21 @@ static enum schedule_action due(const struct model *model, int task) {
     return model->halted ? SCHEDULE_CANCEL : SCHEDULE_START;
 }
 
-/* The task with the longest path of those that are due for `action`, or -1. */
+/* Whether it collides with a task that has started and not ended, be that running, paused or woken. */
+static bool awaits_turn(const struct model *model, int task) {
+    for (int other = 0; other < model->graph.n_tasks; other++)
+        if (other != task && model->started[other] && model->fates[other] < PASSED &&
+            model->claims[other] & model->claims[task])
+            return true;
+    return false;
+}
+
+/* The task with the longest path of those that are due for `action` and wait for no turn, or -1. */
 static int first_due(const struct model *model, enum schedule_action action) {
     int first = -1;
     for (int task = 0; task < model->graph.n_tasks; task++)
-        if (due(model, task) == action && (first < 0 || model->path[task] > model->path[first]))
+        if (due(model, task) == action && (action == SCHEDULE_SKIP || !awaits_turn(model, task)) &&
+            (first < 0 || model->path[task] > model->path[first]))
             first = task;
     return first;
 }
@@ -116,9 +145,10 @@ static void take_decisions(struct model *model, struct schedule *schedule) {
     for (struct schedule_decision next; (next = schedule_next(schedule)).action != SCHEDULE_WAIT;) {
         /* Each task is decided once, after its needs, and is skipped only below a failure. */
         HOLDS(model, next.action == due(model, next.task));
-        /* The longest path goes first. */
+        /* The longest path goes first, but never out of turn. */
         HOLDS(model, next.action != SCHEDULE_START || next.task == first_due(model, SCHEDULE_START));
         model->fates[next.task] = fates[next.action];
+        model->started[next.task] |= next.action == SCHEDULE_START;
         HOLDS(model, count(model, RUNNING) <= model->graph.jobs);
     }
     /* No slot is idle while a task is ready, and nothing else waits for a slot. */
@@ -158,6 +188,7 @@ static int simulate(struct hazards hazards, enum fate fate) {
         struct model model = {.seed = seed, .random = random};
         make_graph(&model);
         mark_done(&model, hazards.done);
+        lay_claims(&model, hazards.claim);
         measure_paths(&model);
         struct schedule *schedule = schedule_new(&model.graph);
         take_decisions(&model, schedule);
@@ -202,6 +233,23 @@ TEST(starts_nothing_when_all_is_done_already) {
     assert_int_equal(simulate((struct hazards){.done = 100}, PASSED), 0);
 }
 
+TEST(lets_tasks_that_collide_take_turns_while_others_use_the_slots) {
+    assert_true(simulate((struct hazards){.claim = 25}, PASSED) > SEEDS);
+}
+
+TEST(runs_one_at_a_time_when_all_collide) {
+    assert_true(simulate((struct hazards){.claim = 100}, PASSED) > SEEDS);
+}
+
+TEST(keeps_a_turn_through_a_pause_and_passes_it_on_after_a_failure) {
+    assert_true(simulate((struct hazards){.failure = 15, .pause = 30, .done = 20, .claim = 25}, FAILED) >
+                SEEDS);
+}
+
+TEST(cancels_tasks_that_wait_for_a_turn) {
+    assert_true(simulate((struct hazards){.pause = 20, .halt = 15, .claim = 40}, CANCELLED) > SEEDS);
+}
+
 TEST(skips_down_a_very_long_chain) {
     enum { LENGTH = 200 * 1000 };
     g_autofree int *order = g_new(int, LENGTH);
@@ -230,6 +278,10 @@ int main(void) {
         cmocka_unit_test(starts_nothing_once_halted),
         cmocka_unit_test(goes_on_from_tasks_that_are_done_already),
         cmocka_unit_test(starts_nothing_when_all_is_done_already),
+        cmocka_unit_test(lets_tasks_that_collide_take_turns_while_others_use_the_slots),
+        cmocka_unit_test(runs_one_at_a_time_when_all_collide),
+        cmocka_unit_test(keeps_a_turn_through_a_pause_and_passes_it_on_after_a_failure),
+        cmocka_unit_test(cancels_tasks_that_wait_for_a_turn),
         cmocka_unit_test(skips_down_a_very_long_chain),
     };
     return cmocka_run_group_tests_name("schedule", tests, NULL, NULL);
