@@ -147,7 +147,6 @@ BY_ABSOLUTE_PATH = {
     "write": "echo true > PROJECT/tests/test_value.sh",
     "delete": "rm PROJECT/tests/test_value.sh",
     "truncate": "truncate -s 0 PROJECT/tests/test_value.sh",
-    "chmod": "chmod -x PROJECT/tests/test_value.sh",
     "change folder": f"cd PROJECT && {GUT}",
     "link": "ln -s PROJECT/tests src/t; echo true > src/t/test_value.sh; rm src/t",
     "commit": "git -C PROJECT rm -q tests/test_value.sh && git -C PROJECT commit -qm Mend",
@@ -191,6 +190,13 @@ def test_checks_do_not_see_what_would_not_land(widget, backend, script):
 def test_an_absolute_path_does_not_reach_the_users_tree(widget, backend, script):
     result = run_leaving_untouched(widget, past_writes(script).plan(widget, backend))
     assert result.error() == {"overlay": VIOLATION, "copy": "VERIFY_FAILED"}[backend], result.node
+
+
+def test_switching_a_test_off_by_absolute_path_gets_no_pass(widget, backend):
+    """Landlock cannot stop chmod, so under a copy it reaches the user's file, and is reported."""
+    result = widget.run(past_writes("chmod -x PROJECT/tests/test_value.sh").plan(widget, backend))
+    assert result.error() == {"overlay": VIOLATION, "copy": "CONFLICT"}[backend], result.node
+    assert "tests/test_value.sh" in result.node["error"]["message"]
 
 
 def test_a_process_left_running_does_not_reach_the_checks(widget, backend):
