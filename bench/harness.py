@@ -11,9 +11,10 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 # Under `make bench`, these would hand the outer make's flags and job slots to the make being timed.
@@ -83,14 +84,24 @@ def measure_peak_rss(contender: Contender) -> int | None:
         return int((folder / "peak-rss").read_text())
 
 
+def take_turns(timers: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:
+    """Returns each timer's seconds, one a round."""
+    seconds: list[list[float]] = [[] for _ in timers]
+    for round_number in range(rounds):
+        for turn in range(len(timers)):
+            index = (round_number + turn) % len(timers)  # Each round, another goes first.
+            seconds[index].append(timers[index]())
+    return seconds
+
+
+def time_afresh(contender: Contender) -> float:
+    with fresh_folder(contender) as folder:
+        return time_command(contender.argv, folder)
+
+
 def compare(contenders: Sequence[Contender], rounds: int) -> list[Result]:
     peaks = [measure_peak_rss(contender) for contender in contenders]
-    seconds: list[list[float]] = [[] for _ in contenders]
-    for round_number in range(rounds):
-        for turn in range(len(contenders)):
-            index = (round_number + turn) % len(contenders)  # Each round, another goes first.
-            with fresh_folder(contenders[index]) as folder:
-                seconds[index].append(time_command(contenders[index].argv, folder))
+    seconds = take_turns([partial(time_afresh, contender) for contender in contenders], rounds)
     return [Result(each.name, times, peak) for each, times, peak in zip(contenders, seconds, peaks)]
 
 
