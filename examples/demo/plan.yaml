@@ -20,12 +20,13 @@ nodes:
     agent: coder
     role: fixer
     prompt: Fix is_leap_year in calendar.c, which knows only one leap year.
+    writes: [calendar.c] # so it cannot pass by editing the tests
     verify:
       - {name: compiles, run: make -s}
       - {name: tests pass, run: make -s test}
     repair: 3
 
-  # An auditor may only read. The stand-in reaches for `edit`, and is stopped.
+  # An auditor may only read. The stand-in reaches for `edit`, and is stopped. Its view is thrown away.
   audit:
     needs: [fix]
     agent: coder
