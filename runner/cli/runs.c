@@ -166,7 +166,8 @@ int command_gc(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
     if (!sweep.dry_run && !land_recover(store, &error))
         return cli_fail(EXIT_FAULT, "%s", error->message);
+    int status = sweep_runs(root, sweep);
     if (!sweep.dry_run)
         site_collect(root);
-    return sweep_runs(root, sweep);
+    return status;
 }

@@ -3,6 +3,7 @@
 
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
+#include "runner/workspace/blobs.h"
 #include "runner/workspace/git.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/glob.h"

@@ -3,6 +3,7 @@
 #include "runner/workspace/backend.h"
 
 #include "runner/store/files.h"
+#include "runner/workspace/blobs.h"
 #include "runner/workspace/git.h"
 #include "runner/workspace/worktree.h"
 
@@ -175,12 +176,16 @@ static bool compare(const struct auditor *auditor, struct edit *edit, GError **e
     before = base && base->mode ? blob_load(blobs, &base->digest, error) : before;
     if (edit->before.mode && !before)
         return false;
-    if (!(edit->traits & EDIT_IGNORED))
+    if (!(edit->traits & EDIT_IGNORED)) {
         edit->traits |= traits_of(auditor, edit, before, after);
+    } else if (!base && before && is_stale(auditor, edit)) {
+        edit->after = edit->before; /* the user's version stays, and a by-product is worth no conflict */
+        return true;
+    }
     if (edit->traits & EDIT_ADDS_SECRET)
         mask_edit(auditor, edit, &after);
-    return (!before || blob_store(blobs, &edit->before.digest, before, error)) &&
-           (!after || blob_store(blobs, &edit->after.digest, after, error));
+    return (!before || blob_store(view->site, &edit->before.digest, before, error)) &&
+           (!after || blob_store(view->site, &edit->after.digest, after, error));
 }
 
 static bool git_file_changed(const struct view *view, const char *folder, const char *name) {

@@ -4,6 +4,7 @@
 
 #include "runner/store/files.h"
 #include "runner/store/store.h"
+#include "spec/text/path.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,6 +29,7 @@ struct record {
 struct entry {
     struct record record;
     mode_t mode;           /* of the original, at the latest sync */
+    bool lost_permissions; /* in the original, as the latest audit found */
     bool in_tree, in_view; /* as the latest sync and the latest audit found */
     char path[];           /* absolute, in the original */
 };
@@ -267,10 +269,20 @@ static void walk_copy(const struct walk *walk, DIR *folder) {
 
 /* Landlock does not stop chmod on the original, which could switch a test off. Who did it cannot be told,
  * so it is shown to the audit, which finds the tree's file changed under the node. */
-static bool lost_permissions(const struct site *site, const struct entry *entry, const char *path) {
-    struct stat now;
-    return fstatat(site->tree, path, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
-           now.st_ino == (entry->record.original.inode ?: now.st_ino) && entry->mode & ~now.st_mode & S_IRWXU;
+static void *find_lost_permissions(void *data) {
+    const struct copy *copy = data;
+    const struct site *site = copy->view->site;
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, copy->entries);
+    for (void *value; g_hash_table_iter_next(&entries, NULL, &value);) {
+        struct entry *entry = value;
+        const char *path = path_within(site->root, entry->path);
+        struct stat now;
+        entry->lost_permissions = path && fstatat(site->tree, path, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+                                  now.st_ino == (entry->record.original.inode ?: now.st_ino) &&
+                                  entry->mode & ~now.st_mode & S_IRWXU;
+    }
+    return NULL;
 }
 
 static void visit_if_touched(G_GNUC_UNUSED void *path, void *value, void *data) {
@@ -279,7 +291,7 @@ static void visit_if_touched(G_GNUC_UNUSED void *path, void *value, void *data) 
     struct entry *entry = value;
     const char *rest;
     if (!strstr(entry->path, "/.git/") && site_part_of(site, entry->path, &rest) == 0 &&
-        (!entry->in_view || lost_permissions(site, entry, rest)))
+        (!entry->in_view || entry->lost_permissions))
         walk->visit(walk->data, rest, true);
     entry->in_view = false;
 }
@@ -291,8 +303,10 @@ static void find_touched(struct view *view, void (*visit)(void *data, const char
     g_string_assign(copy->path, view->site->root);
     fchmod(view_root(view), 0755);
     g_autoptr(DIR) top = files_list(view_root(view), ".");
+    GThread *beside = g_thread_new("original", find_lost_permissions, copy);
     if (top)
         walk_copy(&walk, top);
+    g_thread_join(beside);
     g_hash_table_foreach(copy->entries, visit_if_touched, &walk);
 }
 

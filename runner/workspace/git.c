@@ -2,6 +2,7 @@
 
 #include "runner/process/spawn.h"
 #include "runner/store/files.h"
+#include "runner/workspace/blobs.h"
 #include "runner/workspace/worktree.h"
 
 #include <stdio.h>
@@ -31,6 +32,9 @@ static struct invocation *describe_call(const struct git_call *call) {
     struct invocation *git = invocation_new(call->work_tree ?: call->scratch, environ);
     invocation_filter(git, redirects_git, NULL);
     invocation_set(git, "GIT_DIR", call->git_dir);
+    /* Else git returns zlib's memory to the kernel after every file, which is a third of a large patch's
+     * cost. */
+    invocation_set(git, "MALLOC_TOP_PAD_", "4194304");
     if (call->work_tree)
         invocation_set(git, "GIT_WORK_TREE", call->work_tree);
     if (call->own_settings) {

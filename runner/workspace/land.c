@@ -1,6 +1,7 @@
 #include "runner/workspace/land.h"
 
 #include "runner/store/files.h"
+#include "runner/workspace/blobs.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
@@ -137,11 +138,13 @@ static bool find_due(const struct site *site, struct edits *edits, GError **erro
     size_t count = 0;
     for (struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
         g_autoptr(GBytes) content = NULL;
+        struct version expected = edit->before;
         if (!worktree_read(site->tree, edit->path, &edit->before, &content, error))
             return false;
-        if (version_equal(&edit->before, &edit->after))
+        /* Only an ignored file can differ from what was expected here, and then the user's version stays. */
+        if (version_equal(&edit->before, &edit->after) || !version_equal(&edit->before, &expected))
             continue;
-        if (content && !blob_store(site->blobs, &edit->before.digest, content, error))
+        if (content && !blob_store(site, &edit->before.digest, content, error))
             return false;
         edits->items[count++] = *edit;
     }

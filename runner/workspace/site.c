@@ -2,6 +2,7 @@
 
 #include "runner/store/files.h"
 #include "runner/workspace/backend.h"
+#include "runner/workspace/blobs.h"
 #include "runner/workspace/landlock.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
@@ -91,6 +92,12 @@ struct site *site_new(const struct site_request *request, GError **error) {
         return NULL;
     }
     site->scratch = scratch_of(site->scratch_base, site->root);
+    /* Landlock can only allow what exists. A name with an extension is taken for a file. */
+    for (int i = 0; i < site->writable.count; i++)
+        if (!strchr(strrchr(site->writable.items[i], '/') + 1 +
+                        g_str_has_prefix(strrchr(site->writable.items[i], '/'), "/."),
+                    '.'))
+            g_mkdir_with_parents(site->writable.items[i], 0777);
     g_autofree char *git = g_find_program_in_path("git");
     site->no_git = git ? NULL : g_strdup("git is not on PATH");
     site->no_landlock = landlock_probe();
@@ -138,8 +145,9 @@ static void sweep_slots(const char *scratch, bool keep_large_copies) {
         struct stat manifest;
         if (slot >= 0)
             slot_remove_temporary(slot);
-        bool kept = slot < 0 || (keep_large_copies && fstatat(slot, COPY_MANIFEST, &manifest, 0) == 0 &&
-                                 manifest.st_size >= SMALLEST_KEPT_MANIFEST);
+        bool kept = slot < 0 || faccessat(slot, BLOBS_OWNER, F_OK, 0) == 0 ||
+                    (keep_large_copies && fstatat(slot, COPY_MANIFEST, &manifest, 0) == 0 &&
+                     manifest.st_size >= SMALLEST_KEPT_MANIFEST);
         empty &= !kept && files_remove(path, NULL);
     }
     if (slots && empty && unlinkat(dirfd(slots), PROJECT_NOTE, 0) == 0)

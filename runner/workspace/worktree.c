@@ -2,15 +2,13 @@
 
 #include "runner/store/files.h"
 #include "runner/store/store.h"
+#include "runner/workspace/blobs.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Above this, one sync of the file system is quicker than one for each file. */
-enum { MOST_SYNCED_SINGLY = 256 };
 
 /* Root should not leave files of its own in someone else's project. */
 static void inherit_owner(int folder, const char *name, const struct stat *from) {
@@ -169,42 +167,4 @@ bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned fl
     }
     return sync_each || !(flags & APPLY_DURABLY) || syncfs(root) == 0 ||
            fail_errno(error, "cannot save the project's files");
-}
-
-bool blob_store(const char *blobs, const struct digest *digest, GBytes *content, GError **error) {
-    g_autofree char *path = g_build_filename(blobs, digest->hex, NULL),
-                    *partial = g_strdup_printf("%s.%d", path, gettid());
-    struct stat status;
-    if (stat(path, &status) == 0 && (size_t)status.st_size == g_bytes_get_size(content))
-        return true;
-    g_mkdir_with_parents(blobs, 0700); /* some of the files were private */
-    return files_write(partial, g_bytes_get_data(content, NULL), g_bytes_get_size(content), error) &&
-           (rename(partial, path) == 0 || fail_errno(error, "cannot write %s", path));
-}
-
-GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error) {
-    g_autofree char *path = g_build_filename(blobs, digest->hex, NULL);
-    g_autoptr(GBytes) content = files_map(path);
-    if (!content)
-        fail_errno(error, "cannot read %s", path);
-    else if (strcmp(digest_of(g_bytes_get_data(content, NULL), g_bytes_get_size(content)).hex, digest->hex) !=
-             0)
-        fail(error, "%s is damaged" HINT "run the plan again", path);
-    else
-        return g_steal_pointer(&content);
-    return NULL;
-}
-
-bool blobs_sync(const char *blobs, struct edits edits, GError **error) {
-    if (edits.count > MOST_SYNCED_SINGLY) {
-        g_auto(Descriptor) folder = files_open_folder(AT_FDCWD, blobs);
-        return syncfs(folder) == 0 || fail_errno(error, "cannot save %s", blobs);
-    }
-    for (size_t i = 0; i < 2 * edits.count; i++) {
-        const struct version *version = i % 2 ? &edits.items[i / 2].before : &edits.items[i / 2].after;
-        g_autofree char *path = g_build_filename(blobs, version->digest.hex, NULL);
-        if (version->mode && !files_sync(path, error))
-            return false;
-    }
-    return !edits.count || files_sync(blobs, error);
 }

@@ -24,8 +24,3 @@ enum { APPLY_BACKWARDS = 1, APPLY_DURABLY = 2 };
 /* Makes each path its `after`, with contents from the folder `blobs`. Each file appears whole.
  * The error's code is ENOTDIR or EISDIR if something else is in a path's way. */
 bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned flags, GError **error);
-
-/* Contents by digest. */
-bool blob_store(const char *blobs, const struct digest *digest, GBytes *content, GError **error);
-GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error);
-bool blobs_sync(const char *blobs, struct edits edits, GError **error);
