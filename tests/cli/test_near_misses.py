@@ -98,3 +98,22 @@ def test_resume_restarts_a_server_and_remakes_a_secret_output(project):
     assert project.run({"nodes": nodes}, env=env).status == 1
     project.write("go", "")
     assert project.fleetrun("resume", env=env).status == 0
+
+
+def test_landing_keeps_an_ignored_file_that_the_user_changed(project):
+    project.write(".gitignore", ".env\n")
+    project.write(".env", "old")
+    nodes = {
+        "task": shell("echo generated > .env; echo new > made", workspace="auto"),
+        "user": shell("sleep 0.3; echo mine > .env"),
+    }
+    assert project.run({"nodes": nodes}, "-j", "2").status == 0
+    assert (project.read(".env"), project.read("made")) == ("mine\n", "new\n")
+
+
+def test_file_that_already_held_a_secret_lands_but_is_not_stored_with_the_run(project):
+    project.write("settings", "key=0123456789\n")
+    result = project.run(project.agent_plan(["echo more >> settings"]), env={"API_KEY": "0123456789"})
+    assert (result.status, project.read("settings")) == (0, "key=0123456789\nmore\n")
+    stored = [path for path in (project.root / ".fleetrun").rglob("*") if path.is_file()]
+    assert [path for path in stored if b"0123456789" in path.read_bytes()] == []
