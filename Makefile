@@ -6,7 +6,9 @@ PYTHON ?= /usr/bin/python3
 
 PACKAGES := build-essential pkg-config git libglib2.0-dev libyaml-dev libpcre2-dev libsqlite3-dev \
 	libarchive-dev libjansson-dev nettle-dev libcmocka-dev python3-pytest python3-pytest-xdist zstd procps \
-	ninja-build time nodejs npm
+	ninja-build time
+# Debian's npm conflicts with the builds of Node.js that bring their own.
+PACKAGES += $(if $(shell command -v npm),,nodejs npm)
 LIBRARIES := glib-2.0 yaml-0.1 libpcre2-8 sqlite3 libarchive jansson nettle
 
 # Deferred, so that `make deps all` asks pkg-config only once the packages are there.

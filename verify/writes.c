@@ -79,7 +79,7 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
                       owner, allowed, owner);
     }
     if (node->prompt && !named && edit->traits & EDIT_DISCARDS_WORK)
-        return refuse("uncommitted", edit, ", using git to throw away work that was not committed" NAME_IT);
+        return refuse("uncommitted", edit, ", throwing away work that was never committed" NAME_IT);
     if (node->prompt && !is_output && edit->traits & EDIT_LEAVES_PROJECT)
         return refuse("symlink", edit,
                       " as a symlink that is absolute or leaves the project" HINT

@@ -190,10 +190,28 @@ void attempt_record_change(struct attempt *attempt, struct edits edits, const GP
         &(struct event){.type = EVENT_CHANGED, .kind = workspace_names[attempt->workspace], .data = data});
 }
 
+/* A deletion whose content turns up elsewhere is a rename, and stands or falls with its other half. */
+static void pair_renames(const struct attempt *attempt, struct edits edits) {
+    g_autoptr(GHashTable) added = g_hash_table_new(g_str_hash, g_str_equal);
+    for (struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
+        if (!edit->before.mode)
+            g_hash_table_insert(added, edit->after.digest.hex, edit);
+    for (struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
+        const struct edit *other =
+            edit->after.mode ? NULL : g_hash_table_lookup(added, edit->before.digest.hex);
+        if (!other)
+            continue;
+        struct refusal refusal = writes_judge(attempt->run->plan, attempt->node, other);
+        edit->traits = (edit->traits & ~(unsigned)EDIT_DISCARDS_WORK) | (refusal.clause ? EDIT_REFUSED : 0);
+        g_free(refusal.message);
+    }
+}
+
 static void judge_edits(struct attempt *attempt, const struct audit *audit) {
     struct refusal refusals[MOST_VIOLATIONS];
     int n_refusals = 0;
     const char *stale = NULL;
+    pair_renames(attempt, audit->edits);
     for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
 
         stale = stale ?: edit->traits & EDIT_STALE ? edit->path : NULL;

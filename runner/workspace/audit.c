@@ -63,16 +63,23 @@ static struct auditor find_paths(struct view *view, struct arena *arena) {
     return auditor;
 }
 
-/* A path that either the old or the new rules ignore is ignored, so editing them lets nothing in. */
+static gboolean is_in_tree(void *path, G_GNUC_UNUSED void *value, void *site) {
+    return worktree_stat(((const struct site *)site)->tree, path, &(struct stat){0});
+}
+
+/* Editing the rules lets nothing in that they ignored, and hides only files that are new. */
 static bool find_ignored(struct auditor *auditor, GHashTable *ignored, GError **error) {
-    const struct site *site = auditor->view->site;
+    struct site *site = auditor->view->site;
     bool rules_changed = false;
     for (guint i = 0; i < auditor->paths->len; i++)
         rules_changed |= g_str_has_suffix(auditor->paths->pdata[i], ".gitignore");
-    return !auditor->paths->len || (git_find_ignored(site, view_root(auditor->view), auditor->paths, ignored,
-                                                     auditor->scratch, error) &&
-                                    (!rules_changed || git_find_ignored(site, site->tree, auditor->paths,
-                                                                        ignored, auditor->scratch, error)));
+    if (auditor->paths->len &&
+        !git_find_ignored(site, view_root(auditor->view), auditor->paths, ignored, auditor->scratch, error))
+        return false;
+    if (rules_changed)
+        g_hash_table_foreach_remove(ignored, is_in_tree, site);
+    return !rules_changed ||
+           git_find_ignored(site, site->tree, auditor->paths, ignored, auditor->scratch, error);
 }
 
 static bool changed_since_view(const struct view *view, const struct stat *status) {
@@ -118,15 +125,58 @@ static bool scripts_differ(struct subject before, struct subject after) {
     return !new || (old_scripts != new_scripts && !json_equal(old_scripts, new_scripts));
 }
 
-/* An agent that stashes or resets takes the user's uncommitted work with it. Landing that would lose it. */
+static GHashTable *lines_of(GBytes *content) {
+    GHashTable *lines =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    struct subject text = files_subject(content);
+    for (size_t at = 0, size; at < text.size; at += size + 1) {
+        size =
+            (size_t)((const char *)(memchr(text.bytes + at, '\n', text.size - at) ?: text.bytes + text.size) -
+                     text.bytes) -
+            at;
+        g_hash_table_add(lines, g_bytes_new_static(text.bytes + at, size));
+    }
+    return lines;
+}
+
+/* True if `before` had lines that were not committed, and `after` has none of them. */
+static bool loses_new_lines(GBytes *committed, GBytes *before, GBytes *after) {
+    g_autoptr(GHashTable) old = lines_of(committed);
+    g_autoptr(GHashTable) mine = lines_of(before);
+    g_autoptr(GHashTable) left = lines_of(after);
+    bool any = false;
+    GHashTableIter lines;
+    g_hash_table_iter_init(&lines, mine);
+    for (void *line; g_hash_table_iter_next(&lines, &line, NULL);) {
+        if (g_hash_table_contains(old, line))
+            continue;
+        if (g_hash_table_contains(left, line))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+/* An agent that stashes, resets or cleans takes the user's uncommitted work with it. Landing that would lose
+ * it. Another node's change may be undone on purpose, but never by being left in a stash. */
 static bool discards_work(const struct auditor *auditor, const struct edit *edit, GBytes *before,
                           GBytes *after) {
     struct site *site = auditor->view->site;
-    if (!before || (!auditor->index_changed && !auditor->stashed))
+    const struct view *view = auditor->view;
+    bool from_layer =
+        g_hash_table_contains(view->base, edit->path) && !g_hash_table_contains(view->carried, edit->path);
+    if (!before || !site->git_dir || (from_layer && !auditor->stashed))
         return false;
-    if (!after)
-        return auditor->stashed && !git_holds(site, edit->path, before, auditor->scratch);
-    return !g_bytes_equal(before, after) && git_holds(site, edit->path, after, auditor->scratch);
+    if (!after && git_tracks_anything(site, auditor->scratch) &&
+        !git_tracks(site, edit->path, auditor->scratch))
+        return true;
+    if (!auditor->index_changed && !auditor->stashed)
+        return false;
+    g_autoptr(GBytes) committed = git_committed(site, edit->path, auditor->scratch);
+    if (!committed)
+        return !after && auditor->stashed;
+    return !g_bytes_equal(before, committed) &&
+           ((after && g_bytes_equal(after, committed)) || loses_new_lines(committed, before, after));
 }
 
 static unsigned traits_of(const struct auditor *auditor, const struct edit *edit, GBytes *before,

@@ -166,17 +166,15 @@ bool git_tracks(struct site *site, const char *path, const char *scratch) {
     return site->tracked && g_hash_table_contains(site->tracked, path);
 }
 
-bool git_holds(const struct site *site, const char *path, GBytes *content, const char *scratch) {
-    const char *revisions[] = {"HEAD:", ":0:"};
-    for (size_t i = 0; i < G_N_ELEMENTS(revisions); i++) {
-        g_autofree char *name = g_strconcat(revisions[i], path, NULL);
-        const char *words[] = {"cat-file", "blob", name, NULL};
-        g_autoptr(GBytes) held =
-            run_git(&(struct git_call){site->git_dir, site->root, scratch, words, NULL, 0, false}, NULL);
-        if (held && g_bytes_equal(held, content))
-            return true;
-    }
-    return false;
+bool git_tracks_anything(struct site *site, const char *scratch) {
+    git_tracks(site, "", scratch);
+    return site->tracked && g_hash_table_size(site->tracked);
+}
+
+GBytes *git_committed(const struct site *site, const char *path, const char *scratch) {
+    g_autofree char *name = g_strconcat("HEAD:", path, NULL);
+    const char *words[] = {"cat-file", "blob", name, NULL};
+    return run_git(&(struct git_call){site->git_dir, site->root, scratch, words, NULL, 0, false}, NULL);
 }
 
 static bool put_version(FILE *stream, const struct site *site, const char *path,

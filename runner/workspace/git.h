@@ -10,8 +10,9 @@ bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths,
                       const char *scratch, GError **error);
 /* Whether the user's index, as first read, holds the path. */
 bool git_tracks(struct site *site, const char *path, const char *scratch);
-/* Whether `content` is what the user's HEAD or index holds at the path. */
-bool git_holds(const struct site *site, const char *path, GBytes *content, const char *scratch);
+bool git_tracks_anything(struct site *site, const char *scratch);
+/* What the user's HEAD holds at the path, or NULL. */
+GBytes *git_committed(const struct site *site, const char *path, const char *scratch);
 
 /* Writes the edits, but for ignored ones, as a patch for `git apply`, with secrets masked. */
 bool git_write_patch(const struct site *site, struct edits edits, const char *path, GError **error);

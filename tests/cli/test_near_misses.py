@@ -117,3 +117,28 @@ def test_file_that_already_held_a_secret_lands_but_is_not_stored_with_the_run(pr
     assert (result.status, project.read("settings")) == (0, "key=0123456789\nmore\n")
     stored = [path for path in (project.root / ".fleetrun").rglob("*") if path.is_file()]
     assert [path for path in stored if b"0123456789" in path.read_bytes()] == []
+
+
+def checkout_with_work_in_progress(project):
+    project.write("src/kept", "one\n")
+    script = "git init -q; git add src; git -c user.name=t -c user.email=t@example.org commit -qm start"
+    subprocess.run(script, shell=True, cwd=project.root, env=project.env, check=True)
+    project.write("src/kept", "one\nmine\n")
+    project.write("src/draft", "draft\n")
+
+
+@pytest.mark.parametrize(
+    "script", ["git checkout src/kept; echo more >> src/kept", "git clean -fdq src", "mv src/draft draft"]
+)
+def test_uncommitted_work_outlives_a_careless_agent_and_its_repair(project, script):
+    checkout_with_work_in_progress(project)
+    result = project.run_agent([script], ["true"], writes=["src"], repair=2)
+    assert result.node["attempts"] == 2
+    assert (project.read("src/kept"), project.read("src/draft")) == ("one\nmine\n", "draft\n")
+
+
+def test_uncommitted_work_may_be_built_on_and_renamed(project):
+    checkout_with_work_in_progress(project)
+    script = "git status -s; echo more >> src/kept; mv src/draft src/final"
+    assert project.run_agent([script], writes=["src"]).status == 0
+    assert (project.read("src/kept"), project.read("src/final")) == ("one\nmine\nmore\n", "draft\n")
