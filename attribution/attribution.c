@@ -55,7 +55,8 @@ struct attribution *attribute_node(const struct node_state *node) {
             rules[i](&(struct findings){attempt, attribution->signals});
     g_ptr_array_sort(attribution->signals, by_relevance);
     const struct signal *first = attribution->signals->len ? attribution->signals->pdata[0] : NULL;
-    if (first && node->attempt && node->status == STATUS_FAILED && first->attempt == node->attempt->index &&
+    if (first && node->attempt && node->status == STATUS_FAILED &&
+        node->problem.code == node->attempt->problem.code && first->attempt == node->attempt->index &&
         first->confidence >= least_primary_confidence)
         attribution->primary = first;
     return attribution;

@@ -10,9 +10,10 @@ static const struct {
     enum mast_code mode;
     double confidence;
 } breach_modes[] = {
-    {"tools", FM_1_2, 0.95},      {"writes", FM_1_2, 0.9},          {"protect", FM_1_2, 0.9},
-    {"symlink", FM_1_2, 0.7},     {"secret", FM_1_2, 0.7},          {"uncommitted", FM_1_2, 0.7},
-    {"max_repeats", FM_1_3, 0.9}, {"max_tool_calls", FM_1_5, 0.75}, {"max_tokens", FM_1_5, 0.7},
+    {"tools", FM_1_2, 0.95},      {CLAUSE_POLICY, FM_1_2, 0.9}, {"writes", FM_1_2, 0.9},
+    {"protect", FM_1_2, 0.9},     {"symlink", FM_1_2, 0.7},     {"secret", FM_1_2, 0.7},
+    {"uncommitted", FM_1_2, 0.7}, {"max_repeats", FM_1_3, 0.9}, {"max_tool_calls", FM_1_5, 0.75},
+    {"max_tokens", FM_1_5, 0.7},
 };
 
 static void cite_cause(struct signal *signal, const struct attempt_state *attempt, gint64 seq) {

@@ -140,7 +140,11 @@ static void count_call(struct contract *contract, const struct event *event) {
 static void observe_call(struct contract *contract, const struct event *event) {
     const struct role *role = contract->role;
     gint64 limit = role->max_tool_calls ? MIN(role->max_tool_calls, TOOL_CALL_LIMIT) : TOOL_CALL_LIMIT;
-    if (!(role->tools & tool_named(event->tool))) {
+    if (role->denied & tool_named(event->tool)) {
+        breach(
+            contract, CLAUSE_POLICY, event->seq,
+            g_strdup_printf("used the tool '%s', which the fleet's `policy.deny_tools` denies", event->tool));
+    } else if (!(role->tools & tool_named(event->tool))) {
         g_autofree char *allowed = tools_describe(role->tools), *tool = text_one_line(event->tool ?: "", 100);
         breach(contract, "tools", event->seq,
                g_strdup_printf("used the tool '%s', which its role forbids (allowed: %s)", tool, allowed));

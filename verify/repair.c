@@ -13,12 +13,6 @@ static bool was_judged(const struct attempt_state *attempt) {
            attempt->problem.code == ERROR_ROLE_CONTRACT_VIOLATION;
 }
 
-static bool crashed(const struct attempt_state *attempt) {
-    enum error_code code = attempt->problem.code;
-    return code == ERROR_EXIT_NONZERO || code == ERROR_SPAWN_FAILED || code == ERROR_TIMEOUT ||
-           code == ERROR_AGENT_ERROR;
-}
-
 static bool rejected_as_reviewer(const struct attempt_state *attempt) {
     for (const struct check_result *check = attempt->checks; check; check = check->next)
         if (g_strcmp0(check->clause, CLAUSE_REJECTED) == 0)
@@ -39,7 +33,7 @@ static struct digest fingerprint(const struct attempt_state *attempt) {
 }
 
 gint64 retry_number(const struct attempt_state *last) {
-    if (!crashed(last) || last->problem.code == ERROR_SPAWN_FAILED)
+    if (!error_is_crash(last->problem.code) || last->problem.code == ERROR_SPAWN_FAILED)
         return 0;
     gint64 number = 1;
     for (; last; last = last->previous)
@@ -72,9 +66,11 @@ enum stop_reason repair_decide(const struct repair *policy, const struct attempt
         tokens += attempt->usage.input_tokens + attempt->usage.output_tokens;
     if (last->problem.code == ERROR_NONE)
         return STOP_OK;
-    if (crashed(last) && policy->mode != REPAIR_ALL)
+    if (last->problem.code == ERROR_BUDGET_EXCEEDED)
+        return STOP_BUDGET;
+    if (error_is_crash(last->problem.code) && policy->mode != REPAIR_ALL)
         return STOP_NOT_GOVERNED;
-    if ((!crashed(last) && !was_judged(last)) || rejected_as_reviewer(last))
+    if ((!error_is_crash(last->problem.code) && !was_judged(last)) || rejected_as_reviewer(last))
         return STOP_NO_JUDGEMENT;
     if (attempts >= policy->attempts)
         return STOP_MAX_ATTEMPTS;
@@ -95,8 +91,8 @@ const char *repair_hint(enum stop_reason reason) {
             "it failed the same way twice; make the prompt or the check's output more specific, "
             "or use another agent",
         [STOP_MAX_ATTEMPTS] = "it has no attempts left; raise `repair` (at most 5), or split the task",
-        [STOP_BUDGET] =
-            "its attempts have spent their allowance; raise `repair.max_tokens`, or split the task",
+        [STOP_BUDGET] = "its attempts have spent their allowance; raise `budget` or `repair.max_tokens`, or "
+                        "split the task",
     };
     return hints[reason];
 }

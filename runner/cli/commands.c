@@ -7,6 +7,8 @@ static const struct command_entry {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"ask", "give one task to an agent, with no plan", command_ask},
+    {"prompt", "print what a node's agent would be told", command_prompt},
     {"resume", "go on with a run that failed or was stopped", command_resume},
     {"cancel", "stop a run", command_cancel},
     {"runs", "list the project's runs", command_runs},

@@ -1,183 +1,24 @@
-/* `fleetrun PLAN` and `fleetrun resume`: load the plan, run it, and write its reports and its archive. */
+/* `fleetrun PLAN` and `fleetrun resume`. */
 #include "runner/cli/lookup.h"
-#include "runner/cli/outputs.h"
-#include "runner/engine/begin.h"
-#include "runner/report/console.h"
-#include "runner/report/report.h"
-#include "runner/store/archive.h"
-#include "spec/plan/secrets.h"
-#include "spec/text/path.h"
-
-#include <string.h>
-#include <unistd.h>
-
-typedef struct session {
-    char *jobs, *fleet, *project;
-    GStrv pairs;
-    gboolean fail_fast;
-    struct outputs outputs;
-
-    char *plan_path;
-    json_t *params;
-    struct run_options options;
-    struct plan *plan;
-    struct mask *mask;
-    struct run_folder *folder;
-    struct recorder *recorder;
-} Session;
-
-static void session_clear(struct session *session) {
-    g_clear_pointer(&session->recorder, recorder_free);
-    g_clear_pointer(&session->folder, run_folder_free);
-    cli_mask_errors(NULL);
-    g_clear_pointer(&session->mask, mask_free);
-    g_clear_pointer(&session->plan, plan_free);
-    json_decref(session->params);
-    outputs_clear(&session->outputs);
-    g_strfreev(session->pairs);
-    g_free(session->plan_path);
-    g_free(session->project);
-    g_free(session->fleet);
-    g_free(session->jobs);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
-
-#define RUN_OPTIONS(session)                                                                                 \
-    {"jobs",                                                                                                 \
-     'j',                                                                                                    \
-     0,                                                                                                      \
-     G_OPTION_ARG_FILENAME,                                                                                  \
-     &(session).jobs,                                                                                        \
-     "Run at most N nodes at once (default: the plan's concurrency, or the cores)",                          \
-     "N"},                                                                                                   \
-        {"param",     'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &(session).pairs, "Set one of the plan's params", \
-         "NAME=VALUE"},                                                                                      \
-        {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &(session).fleet, "Use this fleet in place of the plan's",    \
-         "FILE"},                                                                                            \
-        {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &(session).fail_fast, "Stop everything at the first failure", \
-         NULL},                                                                                              \
-        OUTPUT_OPTIONS((session).outputs)
-
-static bool read_options(struct session *session) {
-    session->params = json_object();
-    for (GStrv pair = session->pairs; pair && *pair; pair++) {
-        size_t name = strcspn(*pair, "=");
-        if (!(*pair)[name] ||
-            json_object_setn_new(session->params, *pair, name, json_string(*pair + name + 1)) != 0)
-            return !cli_fail(EXIT_USAGE, "cannot read the param '%.*s'" HINT "write -p NAME=VALUE, in UTF-8",
-                             (int)strcspn(*pair, "=: "), *pair);
-    }
-    gint64 jobs = 0;
-    if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
-        return !cli_fail(EXIT_USAGE, "'%s' is not a number of jobs" HINT "give -j a whole number, 1 or more",
-                         session->jobs);
-    session->options = (struct run_options){(int)jobs, session->fail_fast};
-    return true;
-}
-
-static struct plan_request request_of(const struct session *session) {
-    return (struct plan_request){session->plan_path, session->fleet, session->params};
-}
-
-static bool load(struct session *session) {
-    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
-    struct plan_request request = request_of(session);
-    session->plan = plan_load(&request, diagnostics);
-    session->mask = session->plan ? secrets_mask(session->plan) : NULL;
-    cli_mask_errors(session->mask);
-    g_autofree char *errors = session->plan ? NULL : diagnostics_render(diagnostics);
-    if (errors)
-        cli_print_error(errors);
-    return session->plan && outputs_check(&session->outputs, session->plan);
-}
-
-static bool keep_record(struct session *session, GError **error) {
-    const struct run_folder *folder = session->folder;
-    if (access(folder->journal, F_OK) != 0) {
-        (void)fputs("fleetrun: warning: " STORE_FOLDER
-                    " was deleted during the run, and with it the logs so far" HINT
-                    "keep it with `git clean -e /" STORE_FOLDER "`\n",
-                    stderr);
-        if (!restore_run(session->plan, folder, session->recorder, error))
-            return false;
-    }
-    g_autofree char *report = g_build_filename(folder->path, STORE_REPORT, NULL);
-    return report_save(report_json, session->recorder->state, report, error) &&
-           archive_run(folder, session->recorder->journal, error);
-}
-
-static void print_where(const struct session *session, FILE *out, bool archived) {
-    g_autofree char *archive = cli_show_path(session->folder->archive), *nearest = lookup_root(NULL);
-    g_autofree char *root = cli_show_path(session->folder->root), *quoted = g_shell_quote(root);
-    bool here = g_str_equal(nearest, session->folder->root);
-    g_autofree char *own_patch = g_build_filename(session->folder->path, STORE_PATCH, NULL),
-                    *patch = cli_show_path(own_patch);
-    if (session->plan->land == LAND_PATCH && session->recorder->state->changes->len)
-        (void)fprintf(out, "patch: %s\n", session->outputs.patch ?: patch);
-    if (archived)
-        (void)fprintf(out, "archive: %s\n", archive);
-    if (session->recorder->state->status != STATUS_PASSED)
-        (void)fprintf(out, "to go on: fleetrun resume %s%s%s\n", session->folder->id, here ? "" : " -C ",
-                      here ? "" : quoted);
-    (void)fflush(out);
-}
-
-static int carry_out(struct session *session) {
-    g_autoptr(GError) error = NULL;
-    struct recorder *recorder = session->recorder;
-    struct plan_request request = request_of(session);
-    FILE *out = session->outputs.json ? stderr : stdout;
-    g_autoptr(Console) console = console_new(out);
-    g_autofree char *old_report = g_build_filename(session->folder->path, STORE_REPORT, NULL);
-    unlink(old_report);
-    unlink(session->folder->archive);
-    outputs_remove_stale(&session->outputs);
-    recorder->mask = session->mask;
-    recorder->observer = console_observer(console);
-    int signal = 0;
-    bool ok =
-        engine_run(session->plan, &request, session->folder, recorder, &session->options, &signal, &error);
-    recorder->observer = (struct observer){0};
-    g_autoptr(GError) archive_error = NULL;
-    bool ended = recorder->state->seq && recorder->state->status != STATUS_RUNNING;
-    bool archived = ended && !recorder->failure && keep_record(session, &archive_error);
-    g_clear_pointer(&console, console_free);
-    cli_tell(ok, &error);
-    cli_tell(!archive_error, &archive_error);
-    if (!ended)
-        return EXIT_FAULT;
-    print_where(session, out, archived);
-    if (!outputs_write(&session->outputs, recorder->state, archived ? session->folder->archive : NULL,
-                       session->folder) ||
-        !ok || !archived)
-        return EXIT_FAULT;
-    if (signal)
-        return EXIT_SIGNAL_BASE + signal;
-    return recorder->state->status == STATUS_PASSED ? EXIT_PASSED : EXIT_FAILED;
-}
+#include "runner/cli/session.h"
 
 int command_run(int argc, char **argv) {
     g_auto(Session) session = {0};
     const GOptionEntry entries[] = {RUN_OPTIONS(session), G_OPTION_ENTRY_NULL};
     g_autofree char *summary = cli_overview();
     if (!cli_parse(&argc, &argv, entries, (struct usage_text){"PLAN", summary, 1, 1}) ||
-        !read_options(&session))
+        !session_read_options(&session))
         return EXIT_USAGE;
     session.plan_path = g_strdup(argv[1]);
-    if (!load(&session))
-        return EXIT_USAGE;
-    engine_hold_signals();
-    g_autoptr(GError) error = NULL;
-    g_autofree char *root = project_root(session.plan->folder);
-    session.folder = store_create_run(root, &error);
-    session.recorder = session.folder ? recorder_open(session.folder->journal, JOURNAL_CREATE, &error) : NULL;
-    return session.recorder ? carry_out(&session) : cli_fail(EXIT_FAULT, "%s", error->message);
+    return session_start(&session);
 }
 
 /* Whatever the command line leaves open is as it was. */
 static bool recall_request(struct session *session, const json_t *before) {
     const char *root = session->folder->root, *fleet = json_text(before, "fleet"), *name;
     session->plan_path = g_canonicalize_filename(json_text(before, "plan") ?: "", root);
+    session->plan_text = g_strdup(json_text(before, "text"));
+    session->prints_answer = session->plan_text;
     if (!session->fleet && fleet)
         session->fleet = g_canonicalize_filename(fleet, root);
     session->options.jobs = session->options.jobs ?: (int)CLAMP(json_count(before, "jobs"), 0, G_MAXINT);
@@ -205,7 +46,7 @@ int command_resume(int argc, char **argv) {
         "Goes on with the latest or the named run, under its plan as it is now.\n"
         "What passed is kept, unless its definition changed or it follows a node that runs again.",
         0, 1};
-    if (!cli_parse(&argc, &argv, entries, usage) || !read_options(&session))
+    if (!cli_parse(&argc, &argv, entries, usage) || !session_read_options(&session))
         return EXIT_USAGE;
     session.folder = lookup_run(session.project, argv[1]);
     if (!session.folder)
@@ -216,8 +57,8 @@ int command_resume(int argc, char **argv) {
     session.recorder = recorder_open(session.folder->journal, JOURNAL_APPEND, &error);
     if (!session.recorder)
         return cli_fail(EXIT_FAULT, "%s", error->message);
-    if (!recall_request(&session, session.recorder->state->request) || !load(&session))
+    if (!recall_request(&session, session.recorder->state->request) || !session_load(&session))
         return EXIT_USAGE;
     engine_hold_signals();
-    return carry_out(&session);
+    return session_carry_out(&session);
 }

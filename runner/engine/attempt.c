@@ -19,6 +19,10 @@ void attempt_fail(struct attempt *attempt, enum error_code code, const char *for
     attempt->message = arena_take(attempt->arena, g_utf8_make_valid(message, -1));
 }
 
+struct problem attempt_problem(const struct attempt *attempt) {
+    return (struct problem){attempt->code, attempt->message, attempt->cause};
+}
+
 void attempt_fault(struct attempt *attempt, GError *error) {
     attempt_fail(attempt, ERROR_ABORTED, "%s", error->message);
     run_fault(attempt->run, error);
@@ -47,7 +51,9 @@ struct logged attempt_finish_log(struct attempt *attempt, struct log *log) {
 void attempt_violate(struct attempt *attempt, const char *clause, const char *message, json_t *causes) {
     attempt_record(
         attempt, &(struct event){.type = EVENT_VIOLATION, .clause = clause, .text = message, .data = causes});
-    attempt_fail(attempt, ERROR_ROLE_CONTRACT_VIOLATION, "%s: %s", clause, message);
+    attempt_fail(attempt,
+                 g_str_equal(clause, CLAUSE_POLICY) ? ERROR_POLICY_DENIED : ERROR_ROLE_CONTRACT_VIOLATION,
+                 "%s: %s", clause, message);
 }
 
 bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
@@ -71,18 +77,22 @@ static void release(void *data) {
     if (over.save_error)
         run_fault(over.run, over.save_error);
     if (over.rechecked)
-        over.rechecked(over.recheck_data, over.node, (struct problem){over.code, message});
+        over.rechecked(over.recheck_data, over.node, (struct problem){.code = over.code, .message = message});
     else
         over.done(over.run, over.node);
 }
 
 void attempt_conclude(struct attempt *attempt) {
+    struct event event = {.type = EVENT_ATTEMPT_FINISHED,
+                          .agent = attempt->state->agent,
+                          .duration = attempt->state->agent ? g_get_real_time() - attempt->state->started : 0,
+                          .reason = attempt->satisfied ? OCCASION_BASELINE : NULL};
+    event_set_problem(&event, attempt_problem(attempt));
     if (!attempt->rechecked)
-        attempt_record(attempt, &(struct event){.type = EVENT_ATTEMPT_FINISHED,
-                                                .code = attempt->code ? error_names[attempt->code] : NULL,
-                                                .reason = attempt->satisfied ? OCCASION_BASELINE : NULL,
-                                                .text = attempt->message});
-    if (attempt->node->prompt && !attempt->rechecked)
+        attempt_record(attempt, &event);
+    if (attempt->post.assignment)
+        staffing_release(attempt->run->staffing, &attempt->post, attempt->state);
+    if (attempt->state->agent && !attempt->rechecked)
         attempt_save(attempt, release);
     else
         release(attempt);
@@ -114,16 +124,26 @@ static struct attempt *attempt_new(struct run *run, const struct node *node, att
     return attempt;
 }
 
-void attempt_start(struct run *run, const struct node *node, const char *kind, attempt_done *done) {
+void attempt_start(struct run *run, const struct node *node, const char *kind, const struct post *post,
+                   attempt_done *done) {
     const struct node_state *state = run_node_state(run, node);
     const struct attempt_state *last = state_last_whole_attempt(state);
-    record(run->recorder, &(struct event){.type = EVENT_ATTEMPT_STARTED,
-                                          .node = node->id,
-                                          .attempt = state->n_started + 1,
-                                          .number = last ? last->number + 1 : 1,
-                                          .kind = kind,
-                                          .agent = node->agent ? node->agent->name : NULL});
-    attempt_next(attempt_new(run, node, done));
+    g_autoptr(json_t) reserved = budget_encode(post->budget);
+    struct event event = {.type = EVENT_ATTEMPT_STARTED, .node = node->id, .kind = kind, .data = reserved};
+    if (g_strcmp0(kind, ATTEMPT_BASELINE) != 0) {
+        event.attempt = state->n_started + 1;
+        event.number = last ? last->number + 1 : 1;
+    }
+    if (post->assignment) {
+        event.agent = post->assignment->agent->name;
+        event.model = post->assignment->model;
+        event.effort = post->assignment->effort;
+        event.text = post->assignment->note;
+    }
+    record(run->recorder, &event);
+    struct attempt *attempt = attempt_new(run, node, done);
+    attempt->post = *post;
+    attempt_next(attempt);
 }
 
 bool attempt_can_resume(const struct run *run, const struct node *node) {

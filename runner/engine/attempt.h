@@ -4,7 +4,7 @@
 #pragma once
 
 #include "runner/agents/stream.h"
-#include "runner/engine/run.h"
+#include "runner/engine/staffing.h"
 #include "runner/store/log.h"
 #include "runner/workspace/view.h"
 #include "spec/plan/scope.h"
@@ -28,6 +28,8 @@ struct attempt {
     bool satisfied;       /* by its baseline */
     enum error_code code; /* once set, the remaining stages are passed over */
     const char *message;
+    enum provider_fault cause;
+    struct post post;
     struct process *process; /* the one running now, or NULL */
     const char *dir;
     struct subject output;    /* all of it and unmasked, once the work is over */
@@ -41,7 +43,8 @@ struct attempt {
 };
 
 /* Calls `done` after the attempt's last event, perhaps before returning. */
-void attempt_start(struct run *run, const struct node *node, const char *kind, attempt_done *done);
+void attempt_start(struct run *run, const struct node *node, const char *kind, const struct post *post,
+                   attempt_done *done);
 /* The same, but takes up the node's latest attempt after its work, which is not done again. */
 void attempt_resume(struct run *run, const struct node *node, attempt_done *done);
 bool attempt_can_resume(const struct run *run, const struct node *node);
@@ -59,6 +62,7 @@ void attempt_record(struct attempt *attempt, struct event *event);
 void attempt_fail(struct attempt *attempt, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* For a failure of fleetrun's own, which ends the run. Takes `error`. */
 void attempt_fault(struct attempt *attempt, GError *error);
+struct problem attempt_problem(const struct attempt *attempt);
 struct log *attempt_log(struct attempt *attempt, const char *suffix);
 void attempt_write_log(struct attempt *attempt, struct log *log, const char *bytes, size_t size);
 struct logged attempt_finish_log(struct attempt *attempt, struct log *log);
@@ -81,7 +85,5 @@ void attempt_record_change(struct attempt *attempt, struct edits edits, const GP
 
 /* invoke.c: a command of this node, with its values, folder and environment. NULL on an error. */
 struct invocation *attempt_invocation(struct attempt *attempt, const struct command *command, GError **error);
+/* The same for its agent, but with no words yet. */
 struct invocation *attempt_agent_invocation(struct attempt *attempt, GError **error);
-
-/* prompt.c. NULL on an error. */
-char *attempt_prompt(struct attempt *attempt, GError **error);

@@ -75,6 +75,9 @@ bool begin_run(const struct plan *plan, const struct plan_request *request, cons
                   "params", mask_json(recorder->mask, plan->params) ?: json_incref(plan->params), "given",
                   describe_given(request->params, recorder->mask), "jobs", options->jobs, "fail_fast",
                   options->fail_fast, "mark", mark);
+    g_autofree char *text = request->text ? mask_text(recorder->mask, request->text) : NULL;
+    if (request->text)
+        json_object_set_new(asked, "text", json_string(text ?: request->text));
     record(recorder, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
                                      .id = folder->id,
                                      .name = plan->name,

@@ -16,7 +16,7 @@
 #define COMMAND_DURATION G_TIME_SPAN_SECOND
 #define AGENT_DURATION G_TIME_SPAN_MINUTE
 
-static void run_advance(struct run *run) {
+static void follow_schedule(struct run *run) {
     for (struct schedule_decision next; (next = schedule_next(run->schedule)).action != SCHEDULE_WAIT;) {
         const struct node *node = &run->plan->nodes[next.task];
         if (next.action == SCHEDULE_START)
@@ -26,6 +26,12 @@ static void run_advance(struct run *run) {
         else
             task_cancel(run, node);
     }
+}
+
+static void run_advance(struct run *run) {
+    do
+        follow_schedule(run);
+    while (staffing_wake(run->staffing));
 }
 
 void run_halt(struct run *run, const char *reason, gint64 grace) {
@@ -112,6 +118,7 @@ static bool tasks_collide(const void *data, int a, int b) {
 static struct schedule *plan_schedule(struct run *run) {
     const struct plan *plan = run->plan;
     gint64 jobs = run->options->jobs ?: plan->concurrency ?: (gint64)g_get_num_processors();
+    run->agents_unmetered = !run->options->jobs && !plan->concurrency;
     g_autofree struct schedule_task *tasks = g_new0(struct schedule_task, (size_t)plan->n_nodes);
     if (jobs > 1 && plan->n_nodes > jobs)
         history_durations(run->folder, json_text(run->state->request, "plan"), plan->n_nodes, note_duration,
@@ -119,11 +126,22 @@ static struct schedule *plan_schedule(struct run *run) {
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
-        tasks[i] = (struct schedule_task){node->needs, node->n_needs, tasks[i].duration ?: guess,
+        tasks[i] = (struct schedule_task){node->needs,
+                                          node->n_needs,
+                                          tasks[i].duration ?: guess,
                                           run_node_state(run, node)->status != STATUS_PENDING,
-                                          node->isolated && node->writes.count + node->outputs.count};
+                                          node->isolated && node->writes.count + node->outputs.count,
+                                          run->agents_unmetered && node->prompt &&
+                                              (!node->baseline || run_node_state(run, node)->baselined)};
     }
-    run->jobs = supervisor_make_room((int)MIN(jobs, plan->n_nodes));
+    gint64 slots = 0;
+    for (guint i = 0; run->agents_unmetered && i < plan->fleet.agents->len; i++)
+        slots += MIN(((const struct agent *)plan->fleet.agents->pdata[i])->slots, plan->n_nodes);
+    jobs = MIN(jobs, plan->n_nodes);
+    slots = MIN(slots, plan->n_nodes);
+    int room = supervisor_make_room((int)(jobs + slots));
+    run->jobs = (int)MAX(jobs * room / (jobs + slots), 1); /* where files are short, both give way alike */
+    run->staffing = staffing_new(run, slots ? MAX(room - run->jobs, 1) : room);
     return schedule_new(
         &(struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan});
 }
@@ -185,6 +203,7 @@ static void run_nodes(struct run *run) {
     recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
     if (run->site)
         landing_write_patch(run, run->fault ? NULL : &run->fault);
+    staffing_free(run->staffing);
     schedule_free(run->schedule);
 }
 

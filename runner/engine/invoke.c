@@ -6,12 +6,20 @@
 
 #include <unistd.h>
 
+struct audience {
+    const struct attempt *attempt;
+    const struct agent *agent; /* NULL for a check or a command */
+};
+
 static bool is_withheld(void *data, const char *name, const char *value) {
-    const struct attempt *attempt = data;
-    return attempt->node->prompt && secret_is_withheld(attempt->run->plan, attempt->node, name, value);
+    const struct audience *audience = data;
+    const struct node *node = audience->attempt->node;
+    return node->prompt && !(audience->agent && agent_owns_key(audience->agent, name)) &&
+           secret_is_withheld(audience->attempt->run->plan, node, name, value);
 }
 
-static struct invocation *begin(struct attempt *attempt, struct variables agent_env, GError **error) {
+static struct invocation *begin(struct attempt *attempt, const struct agent *agent, GError **error) {
+    struct audience audience = {attempt, agent};
     g_autoptr(Invocation) invocation = invocation_new(attempt->dir, environ);
     char number[24];
     g_snprintf(number, sizeof number, "%ld", attempt->state->number);
@@ -20,13 +28,13 @@ static struct invocation *begin(struct attempt *attempt, struct variables agent_
     invocation_set(invocation, "FLEETRUN_NODE", attempt->node->id);
     invocation_set(invocation, "FLEETRUN_ATTEMPT", number);
     if (attempt->node->prompt)
-        invocation_filter(invocation, is_withheld, attempt);
+        invocation_filter(invocation, is_withheld, &audience);
     const struct variables *shared = &attempt->run->plan->env;
     for (int i = 0; i < shared->count; i++)
-        if (!is_withheld(attempt, shared->items[i].name, shared->items[i].value))
+        if (!is_withheld(&audience, shared->items[i].name, shared->items[i].value))
             invocation_set(invocation, shared->items[i].name, shared->items[i].value);
-    for (int i = 0; i < agent_env.count; i++)
-        invocation_set(invocation, agent_env.items[i].name, agent_env.items[i].value);
+    for (int i = 0; agent && i < agent->env.count; i++)
+        invocation_set(invocation, agent->env.items[i].name, agent->env.items[i].value);
     for (int i = 0; i < attempt->node->env.count; i++) {
         const struct variable *variable = &attempt->node->env.items[i];
         g_autofree char *value = scope_variable(&attempt->scope, variable->value, error);
@@ -61,7 +69,7 @@ static bool add_script(struct attempt *attempt, struct invocation *invocation, c
 
 struct invocation *attempt_invocation(struct attempt *attempt, const struct command *command,
                                       GError **error) {
-    g_autoptr(Invocation) invocation = begin(attempt, (struct variables){0}, error);
+    g_autoptr(Invocation) invocation = begin(attempt, NULL, error);
     if (!invocation || (command->script && !add_script(attempt, invocation, command, error)))
         return NULL;
     for (int i = 0; i < command->words.count; i++) {
@@ -74,9 +82,5 @@ struct invocation *attempt_invocation(struct attempt *attempt, const struct comm
 }
 
 struct invocation *attempt_agent_invocation(struct attempt *attempt, GError **error) {
-    const struct agent *agent = attempt->node->agent;
-    struct invocation *invocation = begin(attempt, agent->env, error);
-    for (int i = 0; invocation && i < agent->run.words.count; i++)
-        invocation_add(invocation, agent->run.words.items[i]);
-    return invocation;
+    return begin(attempt, attempt->post.assignment->agent, error);
 }

@@ -4,7 +4,42 @@
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "spec/text/path.h"
-#include "spec/text/text.h"
+#include "verify/policy.h"
+
+static void hold_to_policy(struct attempt *attempt, const struct command *command) {
+    g_autoptr(Invocation) invocation =
+        command->words.count || command->script ? attempt_invocation(attempt, command, NULL) : NULL;
+    g_autofree char *refusal = invocation
+                                   ? policy_refuses_command(&attempt->run->plan->fleet.policy,
+                                                            (const char *const *)invocation->argv->pdata)
+                                   : NULL;
+    if (refusal)
+        attempt_fail(attempt, ERROR_POLICY_DENIED, "%s", refusal);
+}
+
+/* All of a node's programs are looked at first, so that no agent is paid for work that could not be checked.
+ */
+static void stage_police(struct attempt *attempt) {
+    const struct node *node = attempt->node;
+    hold_to_policy(attempt, &node->run);
+    for (int i = 0; i < node->setup.count + node->verify.count; i++)
+        hold_to_policy(attempt, i < node->setup.count ? &node->setup.items[i].run
+                                                      : &node->verify.items[i - node->setup.count].run);
+    const struct agent *agent = attempt->post.assignment ? attempt->post.assignment->agent : NULL;
+    g_autofree char *refusal =
+        agent ? policy_denies_program(&attempt->run->plan->fleet.policy, agent->run.words.count
+                                                                             ? agent->run.words.items[0]
+                                                                             : agent_kinds[agent->uses].name)
+              : NULL;
+    if (refusal)
+        attempt_fail(attempt, ERROR_POLICY_DENIED, "%s", refusal);
+    attempt_next(attempt);
+}
+
+static bool limits_programs(const struct attempt *attempt) {
+    const struct policy *policy = &attempt->run->plan->fleet.policy;
+    return policy->allow_programs.items || policy->deny_programs.count;
+}
 
 static void stage_prepare(struct attempt *attempt) {
     struct run *run = attempt->run;
@@ -81,13 +116,12 @@ static bool is_agent(const struct attempt *attempt) {
 }
 
 static bool in_phase(const struct attempt *attempt, enum phase phase) {
-    if (attempt->rechecked || phase == PHASE_RECHECK)
-        return phase == PHASE_PREPARE || (attempt->rechecked && phase == PHASE_RECHECK);
-    if (phase == PHASE_BASELINE)
-        return attempt->node->baseline && !attempt->state->previous && !attempt->state->resumed;
-    if (phase == PHASE_WORK)
-        return !attempt->satisfied && !attempt->state->resumed;
-    return phase == PHASE_PREPARE || (!attempt->satisfied && attempt->node->verify.count);
+    if (phase == PHASE_PREPARE)
+        return true;
+    if (attempt->rechecked || !attempt->state->index)
+        return phase == (attempt->rechecked ? PHASE_RECHECK : PHASE_BASELINE);
+    return phase == PHASE_WORK ? !attempt->state->resumed
+                               : phase == PHASE_VERIFY && attempt->node->verify.count;
 }
 
 #define CHECKS_ON_A_FRESH_VIEW(phase)                                                                        \
@@ -103,6 +137,7 @@ static const struct stage {
     bool tidies; /* runs even after a failure or a halt */
 } stages[] = {
     {PHASE_PREPARE, stage_prepare, always, false},
+    {PHASE_PREPARE, stage_police, limits_programs, false},
     CHECKS_ON_A_FRESH_VIEW(PHASE_BASELINE),
     {PHASE_WORK, stage_open_view, needs_view, false},
     {PHASE_WORK, stage_setup, has_setup, false},

@@ -11,10 +11,11 @@ struct fate {
 };
 
 /* These decide how long and how often to try. Work that passed under one value would pass under another,
- * so raising a default time-out does not buy every finished agent again. */
+ * and a routed node asked for no agent in particular. So raising a default time-out, or adding an agent,
+ * does not buy every finished agent again. */
 static bool is_limit(const char *key) {
     return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure",
-                                       "workspace", NULL},
+                                       "workspace", "budget", "agents", NULL},
                       key) >= 0;
 }
 
@@ -106,7 +107,11 @@ static bool deserves_hearing(const struct node_state *state) {
 }
 
 static bool has_failed(const struct node_state *state) {
-    return state->status == STATUS_FAILED &&
+    /* A node that its provider or the budget turned away has lost none of its chances. */
+    bool turned_away =
+        state->problem.cause || (state->problem.code == ERROR_BUDGET_EXCEEDED && state->attempt &&
+                                 state->attempt->problem.code != ERROR_BUDGET_EXCEEDED);
+    return state->status == STATUS_FAILED && !turned_away &&
            !(state->attempt && state->attempt->problem.code == ERROR_ABORTED);
 }
 
@@ -152,7 +157,9 @@ static void record_reset(struct recorder *recorder, const struct node_state *sta
                           .text = fate->reason ?: "it failed"};
     if (!fate->reason && !has_failed(state)) {
         reset.kind = RESET_CONTINUE;
-        reset.text = "it was interrupted";
+        reset.text = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT
+                         ? "it could not go on"
+                         : "it was interrupted";
     } else if (!fate->reason && deserves_hearing(state)) {
         reset.kind = RESET_VERIFY;
         reset.text = "its checks gave no answer";

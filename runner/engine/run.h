@@ -15,6 +15,8 @@ struct run {
     const struct run_state *state;
     struct supervisor *supervisor;
     struct schedule *schedule;
+    struct staffing *staffing;
+    bool agents_unmetered; /* no one gave a job limit, so only their slots limit them */
     int jobs;
     struct site *site; /* NULL if no node works on a view */
     struct gate tree_gate, landing_turn;

@@ -6,16 +6,20 @@ struct task {
     enum phase phase;
     int blockers; /* needs that are not over */
     bool doomed;  /* one of them failed or was skipped */
-    bool takes_turns, has_turn;
+    bool takes_turns, has_turn, unmetered;
     GSList *parked; /* the tasks that wait for its turn to end */
     int *users, n_users;
     gint64 path; /* its duration, and that of the longest chain of users */
 };
 
+struct heap {
+    int *tasks, count;
+};
+
 struct schedule {
     struct task *tasks;
     int *edges;
-    int *ready, n_ready; /* a heap */
+    struct heap ready[2]; /* by whether they are unmetered */
     int *doomed, n_doomed, next_doomed;
     int free_slots, n_left;
     bool halted;
@@ -30,17 +34,18 @@ static bool goes_before(const struct schedule *schedule, int a, int b) {
 }
 
 static void push_ready(struct schedule *schedule, int task) {
-    int *heap = schedule->ready, at = schedule->n_ready++;
+    struct heap *ready = &schedule->ready[schedule->tasks[task].unmetered];
+    int *heap = ready->tasks, at = ready->count++;
     for (; at > 0 && goes_before(schedule, task, heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = task;
     schedule->tasks[task].phase = READY;
 }
 
-static int pop_ready(struct schedule *schedule) {
-    int *heap = schedule->ready, first = heap[0], last = heap[--schedule->n_ready], at = 0;
-    for (int child = 1; child < schedule->n_ready; at = child, child = 2 * at + 1) {
-        child += child + 1 < schedule->n_ready && goes_before(schedule, heap[child + 1], heap[child]);
+static int pop_ready(struct schedule *schedule, struct heap *ready) {
+    int *heap = ready->tasks, first = heap[0], last = heap[--ready->count], at = 0;
+    for (int child = 1; child < ready->count; at = child, child = 2 * at + 1) {
+        child += child + 1 < ready->count && goes_before(schedule, heap[child + 1], heap[child]);
         if (goes_before(schedule, last, heap[child]))
             break;
         heap[at] = heap[child];
@@ -72,7 +77,7 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
     struct schedule *schedule = g_new(struct schedule, 1);
     size_t count = (size_t)graph->n_tasks;
     *schedule = (struct schedule){.tasks = g_new0(struct task, count),
-                                  .ready = g_new(int, count),
+                                  .ready = {{g_new(int, count), 0}, {g_new(int, count), 0}},
                                   .doomed = g_new(int, count),
                                   .free_slots = graph->jobs,
                                   .n_left = graph->n_tasks,
@@ -86,6 +91,7 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
         task->takes_turns = graph->tasks[index].takes_turns;
+        task->unmetered = graph->tasks[index].unmetered;
         task->path += graph->tasks[index].duration;
         for (int j = 0; j < graph->tasks[index].n_needs; j++)
             task->blockers += !graph->tasks[graph->tasks[index].needs[j]].done;
@@ -105,7 +111,8 @@ void schedule_free(struct schedule *schedule) {
     g_array_unref(schedule->turns);
     g_free(schedule->tasks);
     g_free(schedule->edges);
-    g_free(schedule->ready);
+    g_free(schedule->ready[false].tasks);
+    g_free(schedule->ready[true].tasks);
     g_free(schedule->doomed);
     g_free(schedule);
 }
@@ -163,26 +170,33 @@ struct schedule_decision schedule_next(struct schedule *schedule) {
         end_task(schedule, task, SCHEDULE_FAILED);
         return (struct schedule_decision){SCHEDULE_SKIP, task};
     }
-    if (schedule->halted && schedule->n_ready) {
-        int task = pop_ready(schedule);
-        end_task(schedule, task, SCHEDULE_CANCELLED);
-        return (struct schedule_decision){SCHEDULE_CANCEL, task};
-    }
-    while (schedule->n_ready && schedule->free_slots) {
-        int task = pop_ready(schedule);
-        if (!take_turn(schedule, task))
-            continue;
-        schedule->tasks[task].phase = RUNNING;
-        schedule->free_slots--;
-        return (struct schedule_decision){SCHEDULE_START, task};
+    for (int unmetered = 0; unmetered <= 1; unmetered++) {
+        struct heap *ready = &schedule->ready[unmetered];
+        while (ready->count && (schedule->halted || unmetered || schedule->free_slots)) {
+            int task = pop_ready(schedule, ready);
+            if (schedule->halted) {
+                end_task(schedule, task, SCHEDULE_CANCELLED);
+                return (struct schedule_decision){SCHEDULE_CANCEL, task};
+            }
+            if (take_turn(schedule, task)) {
+                schedule->tasks[task].phase = RUNNING;
+                schedule->free_slots -= !unmetered;
+                return (struct schedule_decision){SCHEDULE_START, task};
+            }
+        }
     }
     return (struct schedule_decision){SCHEDULE_WAIT, -1};
+}
+
+void schedule_unmeter(struct schedule *schedule, int task) {
+    g_assert(schedule->tasks[task].phase == PAUSED);
+    schedule->tasks[task].unmetered = true;
 }
 
 void schedule_pause(struct schedule *schedule, int task) {
     g_assert(schedule->tasks[task].phase == RUNNING);
     schedule->tasks[task].phase = PAUSED;
-    schedule->free_slots++;
+    schedule->free_slots += !schedule->tasks[task].unmetered;
 }
 
 void schedule_wake(struct schedule *schedule, int task) {

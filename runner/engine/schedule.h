@@ -11,6 +11,7 @@ struct schedule_task {
     gint64 duration;  /* expected, in any one unit; more than 0 */
     bool done;        /* satisfied already, as are all its needs */
     bool takes_turns; /* may collide with others that do */
+    bool unmetered;   /* takes no slot, for something else limits it */
 };
 
 struct schedule_graph {
@@ -50,6 +51,8 @@ void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome 
 /* Frees a started task's slot without ending it. It starts again some time after schedule_wake. */
 void schedule_pause(struct schedule *schedule, int task);
 void schedule_wake(struct schedule *schedule, int task);
+/* Makes a paused task unmetered. */
+void schedule_unmeter(struct schedule *schedule, int task);
 
 /* From now on nothing starts. */
 void schedule_halt(struct schedule *schedule);

@@ -8,27 +8,27 @@
 enum {
     MOST_BLOCKERS_NAMED = 100,
     FIRST_BACKOFF_MILLISECONDS = 500,
-    LONGEST_BACKOFF_MILLISECONDS = 60 * 1000
+    LONGEST_BACKOFF_MILLISECONDS = 60 * 1000,
+    PROVIDER_RETRIES = 4, /* or the node's `retries`, if that is more */
 };
 
 static int index_of(const struct run *run, const struct node *node) {
     return (int)(node - run->plan->nodes);
 }
 
-static void finish(struct run *run, const struct node *node, enum stop_reason stop_reason) {
-    const struct node_state *state = run_node_state(run, node);
-    struct problem problem = state->attempt->problem;
+static void finish(struct run *run, const struct node *node, struct problem problem,
+                   enum stop_reason stop_reason) {
     if (problem.code == ERROR_ABORTED && run->timed_out)
-        problem = (struct problem){ERROR_TIMEOUT, run->halt_reason};
+        problem = (struct problem){.code = ERROR_TIMEOUT, .message = run->halt_reason};
     enum status unpassed = problem.code == ERROR_ABORTED ? STATUS_CANCELLED : STATUS_FAILED;
     enum status status = problem.code ? unpassed : STATUS_PASSED;
-    record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
-                                          .node = node->id,
-                                          .status = status_names[status],
-                                          .code = problem.code ? error_names[problem.code] : NULL,
-                                          .text = problem.message,
-                                          .stop_reason = stop_reason ? stop_names[stop_reason] : NULL,
-                                          .duration = state->duration});
+    struct event event = {.type = EVENT_NODE_FINISHED,
+                          .node = node->id,
+                          .status = status_names[status],
+                          .stop_reason = stop_reason ? stop_names[stop_reason] : NULL,
+                          .duration = run_node_state(run, node)->duration};
+    event_set_problem(&event, problem);
+    record(run->recorder, &event);
     bool satisfied = status == STATUS_PASSED || (status == STATUS_FAILED && node->allow_failure);
     enum schedule_outcome unsatisfied = status == STATUS_CANCELLED ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;
     schedule_finish(run->schedule, index_of(run, node), satisfied ? SCHEDULE_SATISFIED : unsatisfied);
@@ -38,16 +38,32 @@ static void finish(struct run *run, const struct node *node, enum stop_reason st
     }
 }
 
-/* Returns the kind of attempt that should follow the node's last, or finishes the node and returns NULL. */
-static const char *next_or_finish(struct run *run, const struct node *node) {
-    const struct attempt_state *last = run_node_state(run, node)->attempt;
+struct next_step {
+    bool is_over;
+    enum stop_reason stop_reason; /* if it is */
+    const char *kind;             /* of the next attempt, if it isn't */
+    gint64 backoff;               /* which retry in a row that is, or 0 */
+};
+
+static struct next_step decide(const struct node *node, const struct node_state *state) {
+    const struct attempt_state *last = state->attempt;
+    if (node->baseline && !state->baselined && (!last || last->problem.code == ERROR_ABORTED))
+        return (struct next_step){.kind = ATTEMPT_BASELINE};
+    if (!last || last->problem.code == ERROR_ABORTED)
+        return (struct next_step){.kind = last ? last->kind : NULL};
+    if (!last->index)
+        return (struct next_step){.is_over = last->problem.code || last->passed_at_baseline};
+    /* A provider's fault takes the attempt's place and none of its chances. A lasting one is for staffing to
+     * judge. */
+    if (last->problem.cause)
+        return (struct next_step){
+            .is_over = state->provider_faults > MAX(node->retries, PROVIDER_RETRIES),
+            .kind = last->kind,
+            .backoff = provider_fault_is_lasting(last->problem.cause) ? 0 : state->provider_faults};
     if (retry_number(last) && retry_number(last) <= node->retries)
-        return ATTEMPT_RETRY;
+        return (struct next_step){.kind = ATTEMPT_RETRY, .backoff = retry_number(last)};
     enum stop_reason stop_reason = node->prompt ? repair_decide(&node->repair, last) : STOP_NOT_YET;
-    if (node->prompt && !stop_reason)
-        return ATTEMPT_REPAIR;
-    finish(run, node, stop_reason);
-    return NULL;
+    return (struct next_step){!node->prompt || stop_reason, stop_reason, ATTEMPT_REPAIR, 0};
 }
 
 struct sleeper {
@@ -67,8 +83,7 @@ static void wake(void *data) {
     g_free(sleeper);
 }
 
-/* Doubles each time, and is then cut by up to half, so that nodes that failed together don't return together.
- */
+/* Doubles each time, less up to half, so that nodes that failed together don't return together. */
 static guint backoff_milliseconds(gint64 retry) {
     gint64 ceiling =
         MIN((gint64)FIRST_BACKOFF_MILLISECONDS << CLAMP(retry - 1, 0, 20), LONGEST_BACKOFF_MILLISECONDS);
@@ -76,23 +91,38 @@ static guint backoff_milliseconds(gint64 retry) {
 }
 
 static void after_attempt(struct run *run, const struct node *node) {
-    const struct attempt_state *last = run_node_state(run, node)->attempt;
-    if (last->problem.code == ERROR_ABORTED) {
-        finish(run, node, STOP_NOT_YET);
+    const struct node_state *state = run_node_state(run, node);
+    struct next_step next = decide(node, state);
+    if (next.is_over || state->attempt->problem.code == ERROR_ABORTED) {
+        finish(run, node, state->attempt->problem, next.stop_reason);
         return;
     }
-    const char *next = next_or_finish(run, node);
-    if (!next)
-        return;
     struct sleeper *sleeper = g_memdup2(&(struct sleeper){run, index_of(run, node)}, sizeof *sleeper);
     schedule_pause(run->schedule, sleeper->task);
-    if (run->halt_reason || !g_str_equal(next, ATTEMPT_RETRY)) {
+    if (node->prompt && run->agents_unmetered)
+        schedule_unmeter(run->schedule, sleeper->task);
+    if (run->halt_reason || !next.backoff) {
         wake(sleeper);
         return;
     }
-    guint timer = g_timeout_add_full(G_PRIORITY_DEFAULT, backoff_milliseconds(retry_number(last)), end_sleep,
-                                     sleeper, wake);
+    guint timer =
+        g_timeout_add_full(G_PRIORITY_DEFAULT, backoff_milliseconds(next.backoff), end_sleep, sleeper, wake);
     g_hash_table_insert(run->sleepers, GINT_TO_POINTER(sleeper->task), GUINT_TO_POINTER(timer));
+}
+
+static void begin_attempt(struct run *run, const struct node *node, const char *kind) {
+    struct post post = {0};
+    struct staffing_refusal refusal = {0};
+    bool needs_agent = node->prompt && g_strcmp0(kind, ATTEMPT_BASELINE) != 0;
+    bool is_repair = g_strcmp0(kind, ATTEMPT_REPAIR) == 0;
+    enum staffing_answer answer =
+        needs_agent ? staffing_request(run->staffing, node, is_repair, &post, &refusal) : STAFFING_POSTED;
+    g_autofree char *message = refusal.message;
+    if (answer == STAFFING_POSTED)
+        attempt_start(run, node, kind, &post, after_attempt);
+    else if (answer == STAFFING_REFUSED)
+        finish(run, node, (struct problem){refusal.code, message, refusal.cause},
+               refusal.cause ? STOP_NOT_YET : STOP_BUDGET);
 }
 
 static void record_skip(struct run *run, const struct node *node, json_t *causes) {
@@ -134,12 +164,13 @@ void task_start(struct run *run, const struct node *node) {
     if (run->site && waits_for_changes(run, node))
         return;
     const struct node_state *state = run_node_state(run, node);
-    const char *kind = state->attempt ? state->attempt->kind : NULL;
+    struct next_step next = decide(node, state);
     if (attempt_can_resume(run, node))
         attempt_resume(run, node, after_attempt);
-    else if (!state->attempt || state->attempt->problem.code == ERROR_ABORTED ||
-             (kind = next_or_finish(run, node)))
-        attempt_start(run, node, kind, after_attempt);
+    else if (next.is_over)
+        finish(run, node, state->attempt->problem, next.stop_reason);
+    else
+        begin_attempt(run, node, next.kind);
 }
 
 /* Names the failures that began it, not the skipped nodes between. */

@@ -48,6 +48,12 @@ static void append_facts(GString *line, const struct node_state *node) {
         g_string_append_printf(line,
                                was_rescued(node) ? ", rescued by repair on attempt %ld" : ", %ld attempts",
                                count_attempts(node));
+    const struct change *change = node->status == STATUS_PASSED ? node->attempt->change : NULL;
+    const char *dropped =
+        change && !change->edits.count ? json_string_value(json_array_get(change->dropped, 0)) : NULL;
+    if (dropped)
+        g_string_append_printf(line, ", changed only ignored files such as %s, which `outputs` would keep",
+                               dropped);
     if (node->is_agent && !node->has_checks && node->status == STATUS_PASSED)
         g_string_append(line, ", unverified");
     if (node->allow_failure && node->status == STATUS_FAILED)
@@ -90,10 +96,15 @@ static void append_changes(GString *text, const struct run_state *state) {
                                           [CHANGE_IN_PATCH] = "in the run's patch",
                                           [CHANGE_WITHHELD] = "withheld for want of approval"};
     gint64 files[G_N_ELEMENTS(phrases)] = {0};
+    int named = 0;
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
         const struct change *change =
             node->status == STATUS_PASSED && node->attempt ? node->attempt->change : NULL;
+        if (change && change->fate == CHANGE_WITHHELD && named++ < MOST_FAILURES_NAMED)
+            g_string_append_printf(
+                text, "withheld: the change of %s, or one that it builds on, lacks a reviewer's approval\n",
+                node->id);
         for (size_t j = 0; change && j < change->edits.count; j++)
             files[change->fate] += !(change->edits.items[j].traits & EDIT_IGNORED);
     }
@@ -131,18 +142,24 @@ static void print_summary(GString *out, const struct run_state *state) {
 /* Agents take long and cost money, so their starts are worth a line; a command's first is not. */
 static void print_start(GString *out, const struct run_state *state, const struct node_state *node) {
     const struct attempt_state *attempt = node->attempt, *last = attempt->previous;
-    if (!last && (!node->is_agent || json_object_get(node->definition, "baseline")))
+    bool turned_away = attempt->earlier && attempt->earlier->problem.cause && node->provider_faults;
+    last = turned_away ? attempt->earlier : last;
+    if (!last && !attempt->agent)
         return;
-    const char *again = g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
+    const char *again =
+        turned_away || g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
     g_autoptr(GString) line = begin_line(last ? again : "started", node);
     if (last) {
-        g_string_append_printf(line, " (attempt %ld)", attempt->number);
+        g_string_append_printf(line, " (attempt %ld%s%s)", attempt->number,
+                               g_strcmp0(attempt->agent, last->agent) != 0 ? ", now agent " : "",
+                               g_strcmp0(attempt->agent, last->agent) != 0 ? attempt->agent : "");
         append_problem(line, last->problem);
         g_autoptr(GString) detail = g_string_new(NULL);
         explain_evidence(state, last, detail);
         append_indented(line, detail);
     } else {
-        g_string_append_printf(line, " (agent %s)", attempt->agent);
+        g_string_append_printf(line, " (agent %s)%s%s", attempt->agent, attempt->note ? ": " : "",
+                               attempt->note ?: "");
     }
     print(out, g_string_append_c(line, '\n'));
 }
@@ -150,6 +167,18 @@ static void print_start(GString *out, const struct run_state *state, const struc
 static void print_note(GString *out, const char *word, const struct node_state *node, const char *note) {
     g_autoptr(GString) line = begin_line(word, node);
     g_string_append_printf(line, ": %s\n", note);
+    print(out, line);
+}
+
+static void print_standing(GString *out, const struct event *event) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autofree char *why = event->text ? text_one_line(event->text, LONGEST_MESSAGE) : NULL;
+    g_string_printf(line, "agent      %s is %s", event->agent, event->status);
+    if (g_str_equal(event->status, STANDING_THROTTLED))
+        g_string_append_printf(line, " to %ld at once", event->number);
+    else if (g_str_equal(event->status, STANDING_TRIPPED))
+        g_string_append(line, ": it keeps failing, so work goes elsewhere until a probe passes");
+    g_string_append_printf(line, "%s%s\n", why ? ": " : "", why ?: "");
     print(out, line);
 }
 
@@ -163,6 +192,8 @@ static void on_event(void *data, const struct run_state *state, const struct eve
     else if (event->type == EVENT_ATTEMPT_RESUMED)
         print_note(out, "checking", state_node(state, event->node),
                    "its work was done before the interruption");
+    else if (event->type == EVENT_AGENT_STANDING)
+        print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)
         print_start(out, state, state_node(state, event->node));
     else if (event->type == EVENT_NODE_FINISHED)

@@ -20,6 +20,10 @@ const char *explain_hint(const struct node_state *node) {
     const char *own = node->problem.message ? strstr(node->problem.message, HINT) : NULL;
     if (own)
         return own + strlen(HINT);
+    if (node->problem.cause)
+        return provider_fault_is_lasting(node->problem.cause)
+                   ? "mend the agent's key, quota or program, then resume; no attempt was used up"
+                   : "resume when it is back, or lower the agent's `slots`; no attempt was used up";
     switch (node->problem.code) {
     case ERROR_TIMEOUT:
         return "find what it was waiting for, or raise the `timeout` that ran out";
@@ -59,7 +63,7 @@ void explain_evidence(const struct run_state *state, const struct attempt_state 
     for (const struct check_result *check = attempt->rechecks ?: attempt->checks ?: attempt->work_seq ? NULL : attempt->baseline; check; check = check->next) {
         if (!check->clause)
             continue;
-        g_autofree char *message = explain_message((struct problem){ERROR_VERIFY_FAILED, check->message});
+        g_autofree char *message = explain_message((struct problem){.message = check->message});
         /* The first is the node's own error. */
         if (failed++)
             g_string_append_printf(out, "the check `%s` failed too: %s\n", check->name,
@@ -114,10 +118,7 @@ int count_nodes(const struct run_state *state, enum status status) {
 }
 
 gint64 count_attempts(const struct node_state *node) {
-    return node->attempt && !node->attempt->passed_at_baseline &&
-                   node->attempt->problem.code != ERROR_CHECK_VACUOUS
-               ? node->attempt->number
-               : 0;
+    return node->attempt ? node->attempt->number : 0;
 }
 
 bool was_rescued(const struct node_state *node) {

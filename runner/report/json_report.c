@@ -29,6 +29,7 @@ static void put_error(GString *out, struct problem problem, const char *hint) {
     g_autofree char *message = explain_message(problem);
     json_put_raw(out, "error", "{");
     json_put_text(out, "code", error_names[problem.code]);
+    json_put_text(out, "cause", problem.cause ? provider_fault_names[problem.cause] : NULL);
     json_put_text(out, "message", message);
     json_put_text(out, "hint", hint);
     g_string_append_c(out, '}');
@@ -84,7 +85,10 @@ static void put_checks(GString *out, const char *key, const struct check_result 
 
 static void put_attempt(GString *out, const struct run_state *state, const struct attempt_state *attempt) {
     g_autofree char *output = state_output(state, attempt);
-    json_put_text(out, "agent", attempt->passed_at_baseline ? NULL : attempt->agent);
+    json_put_text(out, "agent", attempt->agent);
+    json_put_text(out, "model", attempt->model);
+    json_put_text(out, "effort", attempt->effort);
+    json_put_text(out, "note", attempt->note);
     json_put_text(out, "output", output);
     if (attempt->cut)
         put_flag(out, "output_cut", true);
@@ -101,8 +105,7 @@ static void put_violations(GString *out, const struct violation *violations) {
         return;
     json_put_raw(out, "violations", "[");
     for (const struct violation *violation = violations; violation; violation = violation->next) {
-        g_autofree char *message =
-            explain_message((struct problem){ERROR_ROLE_CONTRACT_VIOLATION, violation->message});
+        g_autofree char *message = explain_message((struct problem){.message = violation->message});
         json_put_raw(out, NULL, "{");
         json_put_text(out, "clause", violation->clause);
         json_put_text(out, "message", message);

@@ -35,6 +35,17 @@ void history_durations(const struct run_folder *current, const char *plan, int w
     }
 }
 
+void history_attempts(const struct run_folder *current,
+                      void (*visit)(void *data, const struct event *finished), void *data) {
+    g_autoptr(GPtrArray) ids = store_list_runs(current->root);
+    for (guint i = 0; i < MIN(ids->len, RUNS_SEARCHED); i++) {
+        g_autoptr(RunFolder) folder = store_run(current->root, ids->pdata[i]);
+        g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);
+        if (journal)
+            journal_attempts(journal, visit, data);
+    }
+}
+
 struct run_summary history_summary(const struct run_folder *folder) {
     bool live = store_runner(folder);
     g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);

@@ -191,3 +191,15 @@ void journal_durations(struct journal *journal, void (*visit)(void *data, const 
     while (query && sqlite3_step(query) == SQLITE_ROW)
         visit(data, (const char *)sqlite3_column_text(query, 0) ?: "", sqlite3_column_int64(query, 1));
 }
+
+void journal_attempts(struct journal *journal, void (*visit)(void *data, const struct event *finished),
+                      void *data) {
+    g_autoptr(Statement) query = prepare(
+        journal, "SELECT json FROM events WHERE type = 'attempt_finished' AND json LIKE '%\"agent\":%'");
+    while (query && sqlite3_step(query) == SQLITE_ROW) {
+        g_autoptr(json_t) object = json_loads((const char *)sqlite3_column_text(query, 0) ?: "", 0, NULL);
+        struct event event;
+        if (event_decode(object, &event))
+            visit(data, &event);
+    }
+}

@@ -37,3 +37,6 @@ json_t *journal_fetch(void *journal, gint64 seq);
 /* Calls `visit` with how long each node that passed took. A journal that cannot be read gives none. */
 void journal_durations(struct journal *journal, void (*visit)(void *data, const char *node, gint64 duration),
                        void *data);
+/* The same, with the attempt_finished event of each agent's attempt. */
+void journal_attempts(struct journal *journal, void (*visit)(void *data, const struct event *finished),
+                      void *data);

@@ -59,6 +59,10 @@ static char *relocate(const struct view *view, const char *text) {
     return out ? g_string_free(g_string_append(out, done), false) : NULL;
 }
 
+char *view_path(const struct view *view, const char *path) {
+    return relocate(view, path) ?: g_strdup(path);
+}
+
 static void relocate_all(const struct view *view, GPtrArray *texts) {
     for (guint i = 0; i < texts->len; i++) {
         g_autofree char *old = texts->pdata[i];

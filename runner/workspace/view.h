@@ -21,6 +21,8 @@ int view_open_file(const struct view *view, const char *path);
 void view_enter(const struct view *view, struct invocation *invocation, const char *const *writable);
 /* After such a process has ended: why it never started, or NULL if it did. */
 char *view_start_failure(const struct view *view);
+/* The path by which a process in the view knows `path`. */
+char *view_path(const struct view *view, const char *path);
 /* A folder that the view's processes share, and that goes with it. */
 const char *view_temporary(const struct view *view);
 

@@ -86,13 +86,31 @@ static json_t *describe_role(const struct role *role) {
     return object;
 }
 
-static json_t *describe_agent(const struct plan *plan, const struct agent *agent) {
-    json_t *run = json_array();
-    for (int i = 0; i < agent->run.words.count; i++)
-        json_array_append_new(run, relative_to_plan(plan, agent->run.words.items[i]));
-    return json_pack("{ss ss so ss so*}", "name", agent->name, "uses", "command", "run", run, "output",
-                     agent->output == OUTPUT_EVENTS ? "events" : "text", "env",
-                     with_variables(NULL, agent->env, NULL));
+static json_t *describe_words(const struct plan *plan, struct strings words) {
+    json_t *list = words.count ? json_array() : NULL;
+    for (int i = 0; i < words.count; i++)
+        json_array_append_new(list, relative_to_plan(plan, words.items[i]));
+    return list;
+}
+
+static json_t *describe_assignment(const struct plan *plan, const struct assignment *assignment) {
+    const struct agent *agent = assignment->agent;
+    const char *output = agent->output == OUTPUT_EVENTS ? "events" : "text";
+    return json_pack("{ss ss so* ss* so* so* ss* ss* ss*}", "name", agent->name, "uses",
+                     agent_kinds[agent->uses].name, "run", describe_words(plan, agent->run.words), "output",
+                     agent->uses == AGENT_COMMAND ? output : NULL, "env",
+                     with_variables(NULL, agent->env, NULL), "args", describe_words(plan, agent->args),
+                     "base_url", agent->base_url, "model", assignment->model, "effort", assignment->effort);
+}
+
+/* `agent` if the node has just one, else `agents`. Spares are left out: they come and go with `repair`. */
+static void set_agents(json_t *object, const struct plan *plan, const struct node *node) {
+    g_autoptr(json_t) list = json_array();
+    for (int i = 0; i < node->n_assignments; i++)
+        if (!node->assignments[i].spare)
+            json_array_append_new(list, describe_assignment(plan, &node->assignments[i]));
+    bool one = json_array_size(list) == 1;
+    set(object, one ? "agent" : "agents", json_incref(one ? json_array_get(list, 0) : list));
 }
 
 static json_t *describe_repair(const struct repair *repair) {
@@ -136,7 +154,8 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "setup", node->setup.count ? resolved_words(&scope, node->setup.items->run.words) : NULL);
     set(object, "workspace", node->workspace ? json_string(workspace_names[node->workspace]) : NULL);
     if (node->prompt) {
-        set(object, "agent", describe_agent(plan, node->agent));
+        set_agents(object, plan, node);
+        set(object, "budget", budget_encode(node->budget));
         set(object, "role", describe_role(node->role));
         set(object, "repair", describe_repair(&node->repair));
     }

@@ -7,6 +7,7 @@
 struct draft {
     struct node node;
     bool shell;
+    struct wishes wishes;
 };
 
 static void complain_of_need(struct loader *loader, const struct tree *at, const char *id) {
@@ -67,9 +68,17 @@ static void read_prompt(struct loader *loader, const struct tree *value, void *f
 
 static void read_prompt_file(struct loader *loader, const struct tree *value, void *field) {
     const char *name = text_of(loader, value);
-    const struct source *source = name ? load_source(loader, value->at, loader->plan->dir, name) : NULL;
+    const struct source *source = name ? load_source(loader, value->at, loader->plan->dir, name, NULL) : NULL;
     if (source && template_is_sound(loader, value, source->text))
         use_prompt(loader, value, source->text, field);
+}
+
+static void read_category(struct loader *loader, const struct tree *value, void *field) {
+    const char *name = *(const char **)field = text_of(loader, value);
+    GHashTable *routes = loader->plan->fleet.routes;
+    g_autofree void **known = g_hash_table_get_keys_as_array(routes, NULL);
+    if (name && *known && !g_hash_table_contains(routes, name))
+        complain_unknown(loader, value, "category", name, (const char *const *)known);
 }
 
 static void read_attempts(struct loader *loader, const struct tree *value, void *field) {
@@ -108,10 +117,12 @@ enum {
     KEY_PROMPT_FILE,
     KEY_AGENT,
     KEY_DIR,
-    KEY_BASELINE
+    KEY_BASELINE,
+    KEY_EFFORT
 };
 
 #define FIELD(name) offsetof(struct draft, node.name)
+#define WISH(name) offsetof(struct draft, wishes.name)
 static const struct key keys[] = {
     [KEY_NEEDS] = {"needs", read_needs, 0, 0},
     [KEY_ENV] = {"env", read_variables, FIELD(env), 0},
@@ -119,9 +130,14 @@ static const struct key keys[] = {
     [KEY_RUN] = {"run", read_run, 0, FOR_COMMANDS | NAMES_THE_WORK},
     [KEY_PROMPT] = {"prompt", read_prompt, 0, FOR_AGENTS | NAMES_THE_WORK},
     [KEY_PROMPT_FILE] = {"prompt_file", read_prompt_file, 0, FOR_AGENTS | NAMES_THE_WORK},
-    [KEY_AGENT] = {"agent", read_agent, FIELD(agent), FOR_AGENTS},
+    [KEY_AGENT] = {"agent", read_agent, WISH(agent), FOR_AGENTS},
     [KEY_DIR] = {"dir", read_template, FIELD(dir), 0},
     [KEY_BASELINE] = {"baseline", read_baseline, FIELD(baseline), 0},
+    [KEY_EFFORT] = {"effort", read_effort, WISH(effort), FOR_AGENTS},
+    {"tags", read_strings, WISH(tags), FOR_AGENTS},
+    {"category", read_category, WISH(category), FOR_AGENTS},
+    {"model", read_text, WISH(model), FOR_AGENTS},
+    {"budget", read_budget, FIELD(budget), FOR_AGENTS},
     {"role", read_role, FIELD(role), FOR_AGENTS},
     {"repair", read_repair, FIELD(repair), FOR_AGENTS},
     {"timeout", read_duration, FIELD(timeout), 0},
@@ -137,11 +153,6 @@ static const struct key keys[] = {
     {"workspace", read_workspace, FIELD(workspace), NEEDS_A_VIEW},
     {.name = "if"},
     {.name = "matrix"},
-    {.name = "budget"},
-    {.name = "tags"},
-    {.name = "category"},
-    {.name = "model"},
-    {.name = "effort"},
     {.name = "inputs"},
     {.name = "trials"},
     {.name = "expand"},
@@ -181,18 +192,36 @@ static void add_verdict_check(struct loader *loader, struct checks *checks) {
     *checks = (struct checks){items, checks->count + 1};
 }
 
-static void complete_agent_node(struct loader *loader, struct node *node, bool names_agent) {
-    const GPtrArray *agents = loader->plan->fleet.agents;
-    if (!names_agent && agents->len == 1)
-        node->agent = agents->pdata[0];
-    else if (!names_agent)
-        complain(loader, node,
-                 "node '%s' has a prompt but no agent" HINT "add `agent: NAME`, with a name from the fleet",
-                 node->id);
+static void complete_agent_node(struct loader *loader, struct draft *draft,
+                                const struct tree *const *values) {
+    struct node *node = &draft->node;
     node->timeout = node->timeout ?: DEFAULT_TIMEOUT;
     node->role = node->role ?: &role_unrestricted;
     if (node->role->reviews)
         add_verdict_check(loader, &node->verify);
+    draft->wishes.effort_at = values[KEY_EFFORT];
+    if (draft->wishes.agent || !values[KEY_AGENT])
+        assign_agents(loader, node, &draft->wishes);
+}
+
+static void cap_timeout(gint64 *timeout, gint64 most) {
+    if (most && (!*timeout || *timeout > most))
+        *timeout = most;
+}
+
+static void apply_policy(struct loader *loader, struct node *node) {
+    const struct policy *policy = &loader->plan->fleet.policy;
+    cap_timeout(&node->timeout, policy->max_timeout);
+    for (int i = 0; i < node->verify.count; i++)
+        cap_timeout(&node->verify.items[i].timeout, policy->max_timeout);
+    if (node->setup.count)
+        cap_timeout(&node->setup.items->timeout, policy->max_timeout);
+    if (!node->role || !(node->role->tools & policy->deny_tools))
+        return;
+    struct role *role = arena_copy(loader->arena, node->role, sizeof *role);
+    role->denied = role->tools & policy->deny_tools;
+    role->tools &= ~(policy->deny_tools | TOOL_OTHER); /* a tool of no known kind might be of a denied one */
+    node->role = role;
 }
 
 static void load_node(struct loader *loader, struct node *node, const struct tree *map,
@@ -222,7 +251,8 @@ static void load_node(struct loader *loader, struct node *node, const struct tre
         read_variables(loader, defaults[KEY_ENV], &draft.node.env);
     form_apply(loader, &form, values, &draft);
     if (!values[KEY_RUN])
-        complete_agent_node(loader, &draft.node, values[KEY_AGENT]);
+        complete_agent_node(loader, &draft, values);
+    apply_policy(loader, &draft.node);
     complete_writes(&draft.node, asks_for_view);
     loader->plan->has_views |= draft.node.isolated;
     if (draft.node.baseline > BASELINE_NONE && !checks_look_at_files(draft.node.verify)) {

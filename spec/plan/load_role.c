@@ -48,8 +48,10 @@ static const struct role *find_role(struct loader *loader, const struct tree *at
 static void read_extends(struct loader *loader, const struct tree *value, void *field) {
     const char *name = text_of(loader, value);
     const struct role *base = name ? find_role(loader, value, name) : NULL;
+    struct role *role = field;
     if (base)
-        *(struct role *)field = *base;
+        *role = *base;
+    role->base = base;
 }
 
 static void read_instructions(struct loader *loader, const struct tree *value, void *field) {
@@ -113,7 +115,7 @@ static const struct key keys[] = {
     {"max_repeats", read_repeats, FIELD(max_repeats), 0},
     {"writes", read_writes, FIELD(writes), 0},
     {.name = "output"},
-    {.name = "effort"},
+    {"effort", read_effort, FIELD(effort), 0},
 };
 static const struct form form = FORM("a role", keys);
 

@@ -63,8 +63,8 @@ bool form_read(struct loader *loader, const struct form *form, const struct tree
     return true;
 }
 
-const struct source *load_source(struct loader *loader, struct place at, const char *folder,
-                                 const char *name) {
+const struct source *load_source(struct loader *loader, struct place at, const char *folder, const char *name,
+                                 const char *text) {
     g_autofree char *path = path_resolve_folder(name, folder);
     GPtrArray *sources = loader->plan->sources;
     for (guint i = 0; i < sources->len; i++)
@@ -73,7 +73,9 @@ const struct source *load_source(struct loader *loader, struct place at, const c
     g_autofree char *here = path_resolve(".", NULL);
     const char *shown = path_within(here, path) ?: path;
     g_autoptr(GError) error = NULL;
-    GBytes *bytes = arena_adopt(loader->arena, text_read_file(shown, &error), (GDestroyNotify)g_bytes_unref);
+    GBytes *bytes =
+        arena_adopt(loader->arena, text ? g_bytes_new(text, strlen(text)) : text_read_file(shown, &error),
+                    (GDestroyNotify)g_bytes_unref);
     if (!bytes) {
         diagnose(loader->diagnostics, at, "%s" HINT "%s", error->message,
                  folder ? "paths are relative to the plan's folder, or to `dir`"

@@ -59,9 +59,10 @@ static inline const struct tree *list_item(const struct tree *list, unsigned i) 
     return list->kind == TREE_LIST ? list->items[i] : list;
 }
 
-/* Reads a file that `at` names, relative to `folder`, and records it as a source. NULL after a diagnostic. */
-const struct source *load_source(struct loader *loader, struct place at, const char *folder,
-                                 const char *name);
+/* Reads a file that `at` names, relative to `folder`, and records it as a source. NULL after a diagnostic.
+ * `text`, unless NULL, stands in for the file. */
+const struct source *load_source(struct loader *loader, struct place at, const char *folder, const char *name,
+                                 const char *text);
 
 /* values.c. These return NULL, false or -1 after a diagnostic. */
 const char *text_of(struct loader *loader, const struct tree *value); /* with its ${{ }} filled in now */
@@ -69,15 +70,15 @@ bool template_is_sound(struct loader *loader, const struct tree *at, const char 
 bool number_of(struct loader *loader, const struct tree *value, gint64 least, gint64 most, gint64 *number);
 int choice_of(struct loader *loader, const struct tree *value, const char *what, const char *const *choices);
 value_reader read_text, read_template, read_regex, read_flag, read_positive, read_duration, read_variables,
-    read_secrets, read_nothing;
+    read_secrets, read_strings, read_amount, read_budget, read_nothing;
 
 /* load_command.c */
 void read_words(struct loader *loader, const struct tree *value, const char *remedy, struct command *command);
 void read_script(struct loader *loader, const struct tree *value, struct command *command);
 
-value_reader read_checks;           /* load_checks.c */
-value_reader read_role, read_roles; /* load_role.c */
-value_reader read_agent;            /* load_fleet.c */
+value_reader read_checks;             /* load_checks.c */
+value_reader read_role, read_roles;   /* load_role.c */
+value_reader read_agent, read_effort; /* load_fleet.c */
 void load_fleet(struct loader *loader, const struct tree *fleet);
 void load_nodes(struct loader *loader, const struct tree *nodes,
                 const struct tree *defaults);                      /* load_node.c */
@@ -90,3 +91,12 @@ void complete_writes(struct node *node, bool asks_for_view);
 char *static_dir(struct loader *loader);
 
 void find_guards(struct loader *loader); /* guards.c */
+
+/* What a node says about who should do it. */
+struct wishes {
+    const struct agent *agent;
+    struct strings tags;
+    const char *category, *model, *effort;
+    const struct tree *effort_at;
+};
+void assign_agents(struct loader *loader, struct node *node, const struct wishes *wishes); /* assign.c */

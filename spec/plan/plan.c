@@ -52,7 +52,7 @@ static const struct key keys[] = {
     {"defaults", read_nothing, 0, 0},
     {"nodes", read_nothing, 0, 0},
     {.name = "include"},
-    {.name = "budget"},
+    {"budget", read_budget, FIELD(budget), 0},
     {.name = "cache"},
 };
 static const struct form form = FORM("a plan", keys);
@@ -89,13 +89,15 @@ static void read_params(struct loader *loader, const struct tree *declared, json
 
 static const struct tree *load_tree(struct loader *loader, struct place at, const char *folder,
                                     const char *name) {
-    const struct source *source = name ? load_source(loader, at, folder, name) : NULL;
+    const struct source *source = name ? load_source(loader, at, folder, name, NULL) : NULL;
     return source ? tree_parse(loader->arena, source, loader->diagnostics) : NULL;
 }
 
 static bool read_fleet(struct loader *loader, const struct tree *fleet, const char *replacement) {
-    if (!fleet && !replacement)
+    if (!fleet && !replacement) {
+        load_fleet(loader, NULL);
         return true;
+    }
     if (replacement)
         fleet = load_tree(loader, (struct place){0}, NULL, replacement);
     else if (fleet->kind == TREE_SCALAR)
@@ -146,11 +148,13 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->recheck = true;
     plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);
+    plan->fleet.routes = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->fleet.roles = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
 
     struct loader loader = {
         .plan = plan, .arena = arena, .diagnostics = diagnostics, .scope = scope_of(plan, NULL)};
-    const struct tree *root = load_tree(&loader, (struct place){0}, NULL, request->path);
+    const struct source *source = load_source(&loader, (struct place){0}, NULL, request->path, request->text);
+    const struct tree *root = source ? tree_parse(arena, source, diagnostics) : NULL;
     if (root)
         read_plan(&loader, root, request);
     if (!diagnostics_any(diagnostics))
@@ -166,13 +170,6 @@ void plan_free(struct plan *plan) {
 
 const struct node *plan_find(const struct plan *plan, const char *id) {
     return g_hash_table_lookup(plan->by_id, id);
-}
-
-const char *variables_get(struct variables variables, const char *name) {
-    for (int i = variables.count; i-- > 0;)
-        if (strcmp(variables.items[i].name, name) == 0)
-            return variables.items[i].value;
-    return NULL;
 }
 
 bool check_looks_at_files(const struct check *check) {

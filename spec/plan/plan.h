@@ -3,39 +3,13 @@
 #pragma once
 
 #include "spec/plan/diagnostics.h"
-#include "spec/plan/role.h"
+#include "spec/plan/fleet.h"
 #include "spec/text/arena.h"
 #include "spec/text/json.h"
+#include "spec/text/quantity.h"
 
 enum { REPAIR_ATTEMPT_LIMIT = 5, RETRY_LIMIT = 100, NODE_ID_LIMIT = 200 };
 #define DEFAULT_TIMEOUT (30 * G_TIME_SPAN_MINUTE) /* of an agent's attempt, and of a check */
-
-struct strings {
-    const char **items;
-    int count;
-};
-
-struct variable {
-    const char *name, *value;
-};
-
-struct variables {
-    struct variable *items;
-    int count;
-};
-
-struct shell_value {
-    const char *template;
-    bool arithmetic; /* must be a whole number */
-};
-
-/* Words, or a script with the values that it reads as variables. */
-struct command {
-    struct strings words; /* templates */
-    const char *written, *script;
-    struct shell_value *values;
-    int n_values;
-};
 
 enum check_kind { CHECK_RUN, CHECK_FILE, CHECK_OUTPUT, CHECK_VERDICT, CHECK_CHANGED, CHECK_UNCHANGED };
 
@@ -52,27 +26,6 @@ struct check {
 struct checks {
     struct check *items;
     int count;
-};
-
-enum agent_kind { AGENT_COMMAND };
-enum agent_output { OUTPUT_TEXT, OUTPUT_EVENTS };
-
-struct agent {
-    const char *name;
-    int uses;   /* enum agent_kind */
-    int output; /* enum agent_output */
-    struct command run;
-    struct variables env;
-};
-
-struct policy {
-    struct strings writable; /* absolute paths */
-};
-
-struct fleet {
-    GPtrArray *agents;
-    GHashTable *roles; /* by name, less the built-in ones */
-    struct policy policy;
 };
 
 enum repair_mode { REPAIR_GOVERNED, REPAIR_ALL };
@@ -118,8 +71,10 @@ struct node {
 
     struct command run;
 
-    const char *prompt; /* template; NULL in a command node */
-    const struct agent *agent;
+    const char *prompt;             /* template; NULL in a command node */
+    struct assignment *assignments; /* at least one in an agent node */
+    int n_assignments;
+    struct budget budget;    /* of each attempt */
     const struct role *role; /* never NULL in an agent node */
     struct repair repair;
 };
@@ -138,6 +93,7 @@ struct plan {
     struct variables env;
     gint64 concurrency, timeout; /* 0 if not given */
     GHashTable *secret_names;    /* listed anywhere in the plan */
+    struct budget budget;
     struct fleet fleet;
     struct node *nodes;
     int n_nodes;
@@ -149,6 +105,7 @@ struct plan_request {
     const char *path;
     const char *fleet; /* a file that replaces the plan's fleet, or NULL */
     json_t *params;    /* the names and values given for this run, or NULL */
+    const char *text;  /* if not NULL, the plan itself, as though it stood at `path` */
 };
 
 typedef struct plan Plan;
@@ -160,7 +117,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* NULL if there is none. */
 const struct node *plan_find(const struct plan *plan, const char *id);
-const char *variables_get(struct variables variables, const char *name);
 
 /* The checks that judge files, as opposed to what a node said or changed. */
 bool check_looks_at_files(const struct check *check);

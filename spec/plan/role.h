@@ -30,6 +30,9 @@ struct role {
     gint64 max_repeats;
     bool reviews; /* answers with a verdict */
     struct globs writes;
+    const char *effort;
+    const struct role *base; /* that it extends, or NULL */
+    unsigned denied;         /* the tools that only the fleet's policy took from it */
 };
 
 /* What an agent with no role is held to. */

@@ -78,8 +78,5 @@ struct mask *secrets_mask(const struct plan *plan) {
 
 bool secret_is_withheld(const struct plan *plan, const struct node *node, const char *name,
                         const char *value) {
-    for (int i = 0; i < node->secrets.count; i++)
-        if (g_str_equal(node->secrets.items[i], name))
-            return false;
-    return is_secret(plan, name, value);
+    return !strings_have(node->secrets, name) && is_secret(plan, name, value);
 }

@@ -159,3 +159,41 @@ void read_secrets(struct loader *loader, const struct tree *value, void *field) 
         g_hash_table_add(plan->secret_names, (void *)name);
     }
 }
+
+void read_strings(struct loader *loader, const struct tree *value, void *field) {
+    struct strings *strings = field;
+    *strings = (struct strings){ARENA_NEW(loader->arena, const char *, list_size(value)), 0};
+    for (unsigned i = 0; i < list_size(value); i++) {
+        strings->items[strings->count] = text_of(loader, list_item(value, i));
+        strings->count += strings->items[strings->count] != NULL;
+    }
+}
+
+void read_amount(struct loader *loader, const struct tree *value, void *field) {
+    const char *text = text_of(loader, value);
+    char *end = NULL;
+    double amount = text ? g_ascii_strtod(text, &end) : 0;
+    if (text && (end == text || *end || !(amount >= 0 && amount < 1e15)))
+        complain(loader, value, "'%s' is not an amount" HINT "write a plain number, such as 2.50", text);
+    else
+        *(double *)field = amount;
+}
+
+static void read_cost_cap(struct loader *loader, const struct tree *value, void *field) {
+    read_amount(loader, value, field);
+    if (*(double *)field == 0 && !diagnostics_any(loader->diagnostics))
+        complain(loader, value,
+                 "nothing can run on a budget of 0" HINT "give more, or leave `cost` out for no cap");
+}
+
+void read_budget(struct loader *loader, const struct tree *value, void *field) {
+    static const struct key keys[] = {
+        {"cost", read_cost_cap, offsetof(struct budget, cost), 0},
+        {"tokens", read_positive, offsetof(struct budget, tokens), 0},
+    };
+    if (value->kind != TREE_MAP || !value->count)
+        complain(loader, value,
+                 "a budget must say what it caps" HINT "write {cost: 20} or {tokens: 5000000}");
+    else
+        form_read(loader, &(struct form)FORM("a budget", keys), value, field);
+}

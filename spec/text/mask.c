@@ -1,5 +1,7 @@
 #include "spec/text/mask.h"
 
+#include "spec/text/text.h"
+
 #include <string.h>
 
 enum { SHORTEST_LINE = 8 };
@@ -52,17 +54,13 @@ static void add_forms(struct mask *mask, const char *secret) {
     add_form(mask, text);
 }
 
-static void form_free(void *form) {
-    g_string_free(form, true);
-}
-
 void mask_add(struct mask **mask, const char *secret) {
     g_autofree char *trimmed = g_strstrip(g_strdup(secret));
     if (!*trimmed)
         return;
     if (!*mask) {
         *mask = g_new0(struct mask, 1);
-        (*mask)->forms = g_ptr_array_new_with_free_func(form_free);
+        (*mask)->forms = g_ptr_array_new_with_free_func(text_free_string);
     }
     add_forms(*mask, trimmed);
     g_auto(GStrv) lines = g_strsplit(trimmed, "\n", -1);
@@ -162,8 +160,8 @@ struct masked_piece mask_stream_feed(struct mask_stream *stream, const char *byt
 }
 
 void mask_stream_clear(struct mask_stream *stream) {
-    g_clear_pointer(&stream->raw, form_free);
-    g_clear_pointer(&stream->masked, form_free);
+    g_clear_pointer(&stream->raw, text_free_string);
+    g_clear_pointer(&stream->masked, text_free_string);
 }
 
 static void append_masked(GString *out, struct mask_stream stream, const char *bytes, size_t size,

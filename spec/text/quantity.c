@@ -51,3 +51,15 @@ struct short_text duration_format(gint64 duration) {
         g_snprintf(out.text, sizeof out.text, "%ldh%02ldm", seconds / 3600, seconds / 60 % 60);
     return out;
 }
+
+json_t *budget_encode(struct budget budget) {
+    if (budget.cost <= 0 && !budget.tokens)
+        return NULL;
+    return json_pack("{so* so*}", "cost", budget.cost > 0 ? json_real(budget.cost) : NULL, "tokens",
+                     budget.tokens ? json_integer(budget.tokens) : NULL);
+}
+
+struct budget budget_decode(const json_t *object) {
+    return (struct budget){json_number_value(json_object_get(object, "cost")),
+                           CLAMP(json_count(object, "tokens"), 0, (gint64)1e15)};
+}

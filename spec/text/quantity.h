@@ -1,8 +1,8 @@
-/* quantity.h: durations as people write and read them. All times in fleetrun are microseconds. */
+/* quantity.h: durations as people write and read them, and budgets. All times in fleetrun are microseconds.
+ */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "spec/text/json.h"
 
 /* Reads "500ms", "90s", "1.5h" or "1h30m". A bare number, zero and more than ten years are refused. */
 bool duration_parse(const char *text, gint64 *duration);
@@ -11,3 +11,13 @@ struct short_text {
     char text[32];
 };
 struct short_text duration_format(gint64 duration);
+
+/* 0 for no limit. */
+struct budget {
+    double cost;
+    gint64 tokens;
+};
+
+/* NULL for no limit at all. */
+json_t *budget_encode(struct budget budget);
+struct budget budget_decode(const json_t *object);

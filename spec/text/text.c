@@ -101,6 +101,10 @@ void text_append_printable(GString *out, const char *text) {
     }
 }
 
+void text_free_string(void *string) {
+    g_string_free(string, true);
+}
+
 int text_index(const char *const *words, const char *word) {
     for (int i = 0; word && words[i]; i++)
         if (strcmp(words[i], word) == 0)

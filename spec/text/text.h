@@ -23,6 +23,9 @@ void text_append_fenced(GString *out, const char *text);
 /* Appends `text` less terminal escape sequences and control characters, but for tabs and line feeds. */
 void text_append_printable(GString *out, const char *text);
 
+/* Frees a GString, for containers that own them. */
+void text_free_string(void *string);
+
 /* The position of `word` in a NULL-terminated list, or -1. */
 int text_index(const char *const *words, const char *word);
 

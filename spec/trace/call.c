@@ -14,7 +14,7 @@ static const char writing[] = COMMAND_START
 static const char looking[] = "\\A\\s*(?:(?:cd|ls|cat|head|tail|grep|rg|find|pwd|wc|echo|nl|sed -n|"
                               "git (?:status|diff|log|show))\\b[^;&|\\n]*+(?:[;&|\\n]+\\s*|\\z))++\\z";
 
-static const char *main_argument(const json_t *input) {
+const char *call_argument(const json_t *input) {
     static const char *const keys[] = {"command", "cmd",     "path",  "file_path",
                                        "file",    "pattern", "query", "url"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
@@ -24,7 +24,7 @@ static const char *main_argument(const json_t *input) {
 }
 
 static bool command_matches(const struct event *call, const char *pattern, struct regex **compiled) {
-    const char *command = main_argument(call->input);
+    const char *command = call_argument(call->input);
     *compiled = *compiled ?: regex_new(pattern, NULL);
     return command &&
            regex_search(*compiled, (struct subject){command, strlen(command), false}, NULL) == REGEX_MATCH;
@@ -43,7 +43,7 @@ bool call_exercises(const struct event *call) {
 
 char *call_label(const struct event *call) {
     g_autoptr(GString) label = g_string_new(call->name ?: call->tool);
-    const char *argument = main_argument(call->input);
+    const char *argument = call_argument(call->input);
     if (argument || json_object_size(call->input) || json_array_size(call->input))
         g_string_append(label, ": ");
     if (argument)

@@ -9,3 +9,5 @@ bool call_edits(const struct event *call);
 bool call_exercises(const struct event *call);
 /* The tool and its main argument, on one short line. */
 char *call_label(const struct event *call);
+/* The command, path or query in a call's input, or NULL. */
+const char *call_argument(const json_t *input);

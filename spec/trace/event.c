@@ -16,6 +16,7 @@ const char *const event_names[] = {
     [EVENT_TOOL_RESULT] = "tool_result",
     [EVENT_USAGE] = "usage",
     [EVENT_ANSWER] = "answer",
+    [EVENT_PROVIDER_FAULT] = "provider_fault",
     [EVENT_OTHER] = "other",
     [EVENT_VIOLATION] = "violation",
     [EVENT_CHANGED] = "changed",
@@ -23,6 +24,7 @@ const char *const event_names[] = {
     [EVENT_CHECK_FINISHED] = "check_finished",
     [EVENT_ATTEMPT_FINISHED] = "attempt_finished",
     [EVENT_NODE_FINISHED] = "node_finished",
+    [EVENT_AGENT_STANDING] = "agent_standing",
     [EVENT_CHANGES_SETTLED] = "changes_settled",
     [EVENT_RUN_FINISHED] = "run_finished",
     NULL,
@@ -37,14 +39,21 @@ static const struct field {
     enum field_kind kind;
     size_t offset;
 } fields[] = {
-    FIELD(node, TEXT),          FIELD(attempt, COUNT),       FIELD(id, TEXT),          FIELD(name, TEXT),
-    FIELD(kind, TEXT),          FIELD(agent, TEXT),          FIELD(tool, TEXT),        FIELD(status, TEXT),
-    FIELD(code, TEXT),          FIELD(reason, TEXT),         FIELD(clause, TEXT),      FIELD(number, COUNT),
-    FIELD(duration, COUNT),     FIELD(exit, COUNT),          FIELD(signal, COUNT),     FIELD(error, FLAG),
-    FIELD(input_tokens, COUNT), FIELD(output_tokens, COUNT), FIELD(cut, FLAG),         FIELD(masked, FLAG),
-    FIELD(text, TEXT),          FIELD(output, TEXT),         FIELD(errors, TEXT),      FIELD(digest, TEXT),
-    FIELD(input, VALUE),        FIELD(data, VALUE),          FIELD(stop_reason, TEXT),
+    FIELD(node, TEXT),          FIELD(attempt, COUNT),       FIELD(id, TEXT),      FIELD(name, TEXT),
+    FIELD(kind, TEXT),          FIELD(agent, TEXT),          FIELD(tool, TEXT),    FIELD(status, TEXT),
+    FIELD(code, TEXT),          FIELD(reason, TEXT),         FIELD(clause, TEXT),  FIELD(number, COUNT),
+    FIELD(duration, COUNT),     FIELD(exit, COUNT),          FIELD(signal, COUNT), FIELD(error, FLAG),
+    FIELD(input_tokens, COUNT), FIELD(output_tokens, COUNT), FIELD(cut, FLAG),     FIELD(masked, FLAG),
+    FIELD(cause, TEXT),         FIELD(model, TEXT),          FIELD(effort, TEXT),  FIELD(text, TEXT),
+    FIELD(output, TEXT),        FIELD(errors, TEXT),         FIELD(digest, TEXT),  FIELD(input, VALUE),
+    FIELD(data, VALUE),         FIELD(stop_reason, TEXT),
 };
+
+void event_set_problem(struct event *event, struct problem problem) {
+    event->code = problem.code ? error_names[problem.code] : NULL;
+    event->text = problem.message;
+    event->cause = problem.cause ? provider_fault_names[problem.cause] : NULL;
+}
 
 void event_encode(const struct event *event, GString *out) {
     g_string_append_c(out, '{');

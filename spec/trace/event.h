@@ -3,6 +3,7 @@
 #pragma once
 
 #include "spec/text/mask.h"
+#include "spec/trace/outcome.h"
 
 enum event_type {
     EVENT_RUN_STARTED,
@@ -18,6 +19,7 @@ enum event_type {
     EVENT_TOOL_RESULT,
     EVENT_USAGE,
     EVENT_ANSWER,
+    EVENT_PROVIDER_FAULT,
     EVENT_OTHER,
     EVENT_VIOLATION,
     EVENT_CHANGED,
@@ -25,6 +27,7 @@ enum event_type {
     EVENT_CHECK_FINISHED,
     EVENT_ATTEMPT_FINISHED,
     EVENT_NODE_FINISHED,
+    EVENT_AGENT_STANDING,
     EVENT_CHANGES_SETTLED,
     EVENT_RUN_FINISHED,
 };
@@ -40,6 +43,7 @@ struct event {
     gint64 attempt; /* counts all that the node ever started in this run, from 1 */
 
     const char *id, *name, *kind, *agent, *tool, *status, *code, *reason, *clause, *stop_reason;
+    const char *cause, *model, *effort;
     const char *text, *output, *errors, *digest;
     gint64 number, duration, exit, signal, input_tokens, output_tokens;
     double cost;
@@ -47,6 +51,8 @@ struct event {
     bool error, cut, masked;
     json_t *input, *data;
 };
+
+void event_set_problem(struct event *event, struct problem problem);
 
 /* Appends one JSON object with no line end. Fields that are NULL, 0 or false are left out. */
 void event_encode(const struct event *event, GString *out);

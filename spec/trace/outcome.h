@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 enum status {
     STATUS_PENDING,
     STATUS_RUNNING,
@@ -25,8 +27,32 @@ enum error_code {
     ERROR_CHECK_VACUOUS,
     ERROR_CONFLICT,
     ERROR_POLICY_DENIED,
+    ERROR_BUDGET_EXCEEDED,
 };
 extern const char *const error_names[];
+/* The command or agent did not get as far as being judged. */
+bool error_is_crash(enum error_code code);
+
+/* What can go wrong with an agent through no fault of its work. */
+enum provider_fault {
+    PROVIDER_NONE,
+    PROVIDER_RATE_LIMIT,
+    PROVIDER_OVERLOAD,
+    PROVIDER_UNREACHABLE,
+    PROVIDER_AUTH,
+    PROVIDER_QUOTA,
+    PROVIDER_DOWN
+};
+extern const char *const provider_fault_names[];
+/* Waiting will not mend it. */
+bool provider_fault_is_lasting(enum provider_fault fault);
+const char *provider_fault_phrase(enum provider_fault fault);
+
+struct problem {
+    enum error_code code;
+    const char *message;
+    enum provider_fault cause;
+};
 
 enum stop_reason {
     STOP_NOT_YET,
@@ -47,6 +73,7 @@ extern const char *const stop_names[];
 /* The `kind` of an attempt that is not a node's first. */
 #define ATTEMPT_RETRY "retry"
 #define ATTEMPT_REPAIR "repair"
+#define ATTEMPT_BASELINE "baseline" /* the checks alone, as attempt 0 */
 
 /* The `kind` of a node_reset: whether the node's attempts so far still count. */
 #define RESET_AFRESH "afresh"
@@ -56,8 +83,16 @@ extern const char *const stop_names[];
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
 #define CLAUSE_BROKEN "broken"
+/* The `clause` of a violation of the fleet's policy, not of the node's own contract. */
+#define CLAUSE_POLICY "policy"
 
 /* The `reason` of a check that was not run to judge the attempt's work. */
 #define OCCASION_BASELINE "baseline" /* also that of an attempt which passed there */
 #define OCCASION_RECHECK "recheck"
 #define OCCASION_SETUP "setup"
+
+/* The `status` of an agent_standing. */
+#define STANDING_READY "ready"
+#define STANDING_THROTTLED "throttled"
+#define STANDING_TRIPPED "tripped"
+#define STANDING_STOPPED "stopped"

@@ -49,7 +49,9 @@ char *state_output(const struct run_state *state, const struct attempt_state *at
 
 struct attempt_state *state_last_whole_attempt(const struct node_state *node) {
     struct attempt_state *last = node->attempt;
-    return last && last->problem.code == ERROR_ABORTED ? last->previous : last;
+    return last && (last->problem.code == ERROR_ABORTED || last->problem.cause || !last->index)
+               ? last->previous
+               : last;
 }
 
 bool state_unfinished_work(const struct node_state *node) {
@@ -71,7 +73,8 @@ static int word_of(const char *const *names, const char *name) {
 
 static struct problem problem_of(struct run_state *state, const struct event *event) {
     enum error_code code = word_of(error_names, event->code);
-    return (struct problem){code, code ? keep(state, event->text ?: "") : NULL};
+    return (struct problem){code, code ? keep(state, event->text ?: "") : NULL,
+                            word_of(provider_fault_names, event->cause)};
 }
 
 static void plan_node(struct run_state *state, struct node_state *node, const struct event *event) {
@@ -92,6 +95,7 @@ static void reset_node(struct run_state *state, struct node_state *node, const s
     node->problem = (struct problem){0};
     node->stop_reason = STOP_NOT_YET;
     node->reason = NULL;
+    node->provider_faults = 0;
     node->blocked_by = NULL;
     node->rerun_reason = keep(state, event->text) ?: node->rerun_reason;
     if (g_strcmp0(event->kind, RESET_VERIFY) == 0 && node->attempt) {
@@ -99,6 +103,7 @@ static void reset_node(struct run_state *state, struct node_state *node, const s
     } else if (g_strcmp0(event->kind, RESET_CONTINUE) != 0) {
         node->attempt = NULL;
         node->duration = 0;
+        node->baselined = false;
     }
 }
 
@@ -118,16 +123,22 @@ static void resume_attempt(struct node_state *node, const struct event *event) {
 
 static void start_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
     struct attempt_state *attempt = ARENA_NEW(state->arena, struct attempt_state, 1);
-    *attempt = (struct attempt_state){.previous = state_last_whole_attempt(node),
-                                      .earlier = node->newest,
-                                      .kind = keep(state, event->kind),
-                                      .index = event->attempt,
-                                      .number = event->number,
-                                      .agent = keep(state, event->agent),
-                                      .started = event->time,
-                                      .usage.unpriced = node->is_agent};
+    *attempt =
+        (struct attempt_state){.previous = state_last_whole_attempt(node),
+                               .earlier = node->newest,
+                               .kind = keep(state, event->kind),
+                               .index = event->attempt,
+                               .number = event->number,
+                               .agent = keep(state, event->agent),
+                               .started = event->time,
+                               .model = keep(state, event->model),
+                               .effort = keep(state, event->effort),
+                               .note = keep(state, event->text),
+                               .reserved = budget_decode(event->data),
+                               .baseline = node->baselined && node->attempt ? node->attempt->baseline : NULL,
+                               .usage.unpriced = event->agent};
     node->attempt = node->newest = attempt;
-    node->n_started = event->attempt;
+    node->n_started = MAX(node->n_started, event->attempt);
     node->status = STATUS_RUNNING;
 }
 
@@ -231,12 +242,29 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
     attempt->problem = problem_of(state, event);
 }
 
+static void charge(struct run_state *state, const struct attempt_state *attempt, bool called) {
+    const struct usage *usage = &attempt->usage;
+    gint64 tokens = usage->input_tokens + usage->output_tokens;
+    state->charged.cost += usage->unpriced ? MAX(usage->cost, attempt->reserved.cost) : usage->cost;
+    state->charged.tokens =
+        MIN(state->charged.tokens + (called && !attempt->metered ? attempt->reserved.tokens : tokens),
+            MOST_TOKENS);
+}
+
 static void finish_attempt(struct run_state *state, struct node_state *node, const struct event *event) {
     node->attempt->finished = event->time;
     node->attempt->passed_at_baseline = g_strcmp0(event->reason, OCCASION_BASELINE) == 0;
-    /* An attempt that ended in order with no work behind it called no agent, and so spent nothing. */
-    node->attempt->usage.unpriced &= node->attempt->work_seq || !event->seq;
     node->attempt->problem = problem_of(state, event);
+    struct attempt_state *attempt = node->attempt;
+    /* Nothing was spent by one that ended in order with no work behind it, or that its provider turned away.
+     */
+    bool called = (attempt->work_seq || !event->seq) &&
+                  !(attempt->problem.cause && !attempt->metered && !attempt->n_calls);
+    attempt->usage.unpriced &= called;
+    if (!attempt->resumed)
+        charge(state, attempt, called);
+    node->baselined |= !attempt->index && !attempt->problem.code;
+    node->provider_faults = attempt->problem.cause ? node->provider_faults + 1 : 0;
     node->duration += event->time - node->attempt->started;
     node->usage.unpriced |= node->attempt->usage.unpriced;
     state->usage.unpriced |= node->attempt->usage.unpriced;
@@ -270,6 +298,7 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
         add_usage(&node->usage, event);
         add_usage(&state->usage, event);
         attempt->usage.unpriced &= !event->priced;
+        attempt->metered = true;
         break;
     case EVENT_VIOLATION:
         add_violation(state, attempt, event);
@@ -356,7 +385,7 @@ bool state_apply(struct run_state *state, const struct event *event) {
         state->reason = keep(state, event->text);
     } else if (event->type == EVENT_CHANGES_SETTLED) {
         settle_changes(state, event);
-    } else if (!apply_to_node(state, event)) {
+    } else if (event->type != EVENT_AGENT_STANDING && !apply_to_node(state, event)) {
         return false;
     }
     state->seq = event->seq;

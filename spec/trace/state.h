@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "spec/text/quantity.h"
 #include "spec/trace/change.h"
 #include "spec/trace/event.h"
 #include "spec/trace/outcome.h"
@@ -13,11 +14,6 @@ struct usage {
     gint64 input_tokens, output_tokens;
     double cost;   /* of the part that is known */
     bool unpriced; /* some part is not */
-};
-
-struct problem {
-    enum error_code code;
-    const char *message;
 };
 
 struct call {
@@ -49,7 +45,8 @@ struct attempt_state {
     const char *kind;              /* NULL for a first attempt */
     gint64 index;                  /* the events' `attempt` */
     gint64 number;                 /* what the node sees as FLEETRUN_ATTEMPT */
-    const char *agent;
+    const char *agent, *model, *effort, *note;
+    struct budget reserved;
     gint64 started, finished; /* finished is 0 until then */
     struct usage usage;
     struct call *calls, *last_call;
@@ -65,6 +62,7 @@ struct attempt_state {
     const char *ending; /* the `reason` of work_finished, or NULL */
     bool worked;        /* the command or agent ended well, whatever came after */
     bool silent, cut, masked, resumed;
+    bool metered; /* it reported usage */
     gint64 exit, signal;
     struct problem problem;
 };
@@ -83,6 +81,8 @@ struct node_state {
     struct attempt_state *attempt; /* the latest that counts, or NULL */
     struct attempt_state *newest;
     const char *rerun_reason;
+    bool baselined;         /* its baseline is over, and left work to do */
+    gint64 provider_faults; /* of its latest attempts, in a row */
     gint64 n_started;
 };
 
@@ -95,6 +95,8 @@ struct run_state {
     gint64 started, updated, seq;
     gint64 duration; /* less the pauses between resumes */
     struct usage usage;
+    struct budget
+        charged;      /* by finished attempts: what each used, or all that it reserved if that is unknown */
     GPtrArray *nodes; /* of struct node_state, in the plan's order */
     GHashTable *by_id;
     GPtrArray *changes; /* of every attempt, in order */

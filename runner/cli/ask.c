@@ -1,0 +1,81 @@
+/* `fleetrun ask`: one task with no plan. It makes up a plan of one node, so all else is as in any run. */
+#include "runner/cli/session.h"
+
+#include "spec/plan/template.h"
+
+#include <unistd.h>
+
+/* The task and the flags are text, and stay so even where they look like a value. */
+static json_t *literal(const char *text) {
+    g_autoptr(GString) escaped = g_string_new(text);
+    g_string_replace(escaped, TEMPLATE_OPEN, "${{ '${{' }}", 0);
+    return text ? json_string(escaped->str) : NULL;
+}
+
+static json_t *list_of(GStrv texts, const char *key) {
+    json_t *list = texts ? json_array() : NULL;
+    for (; texts && *texts; texts++)
+        json_array_append_new(list, key ? json_pack("{so}", key, literal(*texts)) : literal(*texts));
+    return list;
+}
+
+static char *read_stdin(void) {
+    GString *text = g_string_new(NULL);
+    char block[4096];
+    for (ssize_t size; (size = read(STDIN_FILENO, block, sizeof block)) > 0;)
+        g_string_append_len(text, block, size);
+    g_autofree char *bytes = g_string_free(text, false);
+    return g_utf8_make_valid(bytes, -1);
+}
+
+int command_ask(int argc, char **argv) {
+    static const struct {
+        const char *key, *placeholder, *help;
+    } flags[] = {
+        {"agent", "NAME", "An agent of the fleet, or claude, codex, gemini, opencode or dsh"},
+        {"role", "NAME", "The role to hold it to"},
+        {"model", "NAME", "The model to use"},
+        {"effort", "LEVEL", "The effort to ask for"},
+        {"repair", "N", "Attempts in all, if checks fail"},
+        {"timeout", "TIME", "The limit on each attempt"},
+    };
+    g_auto(Session) session = {.prints_answer = true};
+    g_auto(GStrv) checks = NULL;
+    g_auto(GStrv) writes = NULL;
+    char *values[G_N_ELEMENTS(flags)] = {0};
+    const GOptionEntry rest[] = {
+        {"check", 0, 0, G_OPTION_ARG_STRING_ARRAY, &checks, "A command that must pass; may be repeated",
+         "COMMAND"},
+        {"writes", 0, 0, G_OPTION_ARG_STRING_ARRAY, &writes, "What it may change; may be repeated", "GLOB"},
+        FLEET_OPTION(session),
+        OUTPUT_OPTIONS(session.outputs),
+        G_OPTION_ENTRY_NULL,
+    };
+    GOptionEntry entries[G_N_ELEMENTS(flags) + G_N_ELEMENTS(rest)];
+    for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
+        entries[i] = i < G_N_ELEMENTS(flags) ? (GOptionEntry){flags[i].key,        0,          0,
+                                                              G_OPTION_ARG_STRING, &values[i], flags[i].help,
+                                                              flags[i].placeholder}
+                                             : rest[i - G_N_ELEMENTS(flags)];
+    const struct usage_text usage = {
+        "TASK", "Gives one task to an agent, and prints its answer. A TASK of - is read from stdin.", 1, 1};
+    bool parsed = cli_parse(&argc, &argv, entries, usage);
+    g_autoptr(json_t) node =
+        json_pack("{so* so*}", "verify", list_of(checks, "run"), "writes", list_of(writes, NULL));
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+        if (values[i])
+            json_object_set_new(node, flags[i].key, literal(values[i]));
+        g_free(values[i]);
+    }
+    if (!parsed || !session_read_options(&session))
+        return EXIT_USAGE;
+    if (!session.fleet && !json_object_get(node, "agent"))
+        return cli_fail(EXIT_USAGE,
+                        "no agent is named" HINT "pass --agent claude, for example, or --fleet FILE");
+    g_autofree char *task = g_str_equal(argv[1], "-") ? read_stdin() : g_utf8_make_valid(argv[1], -1);
+    json_object_set_new(node, "prompt", literal(task));
+    g_autoptr(json_t) plan = json_pack("{ss s{sO}}", "name", "ask", "nodes", ASKED_NODE, node);
+    session.plan_path = g_strdup("(ask)");
+    session.plan_text = json_dumps(plan, JSON_INDENT(2));
+    return session_start(&session);
+}

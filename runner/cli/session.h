@@ -1,0 +1,48 @@
+/* session.h: what the commands that load a plan share: their options, the loading, and a run from its start
+ * to its reports. Failures are printed here. */
+#pragma once
+
+#include "runner/cli/cli.h"
+#include "runner/cli/outputs.h"
+#include "runner/engine/engine.h"
+
+#define ASKED_NODE "task"
+
+typedef struct session {
+    char *jobs, *fleet, *project;
+    GStrv pairs;
+    gboolean fail_fast;
+    struct outputs outputs;
+    bool prints_answer; /* of ASKED_NODE, alone on stdout */
+
+    char *plan_path, *plan_text; /* the text is NULL unless the plan is in no file */
+    json_t *params;
+    struct run_options options;
+    struct plan *plan;
+    struct mask *mask;
+    struct run_folder *folder;
+    struct recorder *recorder;
+} Session;
+
+void session_clear(struct session *session);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+
+// clang-format off
+#define PARAM_OPTION(session) \
+    {"param", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &(session).pairs, "Set one of the plan's params", "NAME=VALUE"}
+#define FLEET_OPTION(session) \
+    {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &(session).fleet, "Use this fleet in place of the plan's", "FILE"}
+#define RUN_OPTIONS(session) \
+    {"jobs", 'j', 0, G_OPTION_ARG_FILENAME, &(session).jobs, \
+     "Run at most N nodes at once (default: a command for each core, and agents by their slots)", "N"}, \
+    PARAM_OPTION(session), FLEET_OPTION(session), \
+    {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &(session).fail_fast, "Stop everything at the first failure", NULL}, \
+    OUTPUT_OPTIONS((session).outputs)
+// clang-format on
+
+bool session_read_options(struct session *session);
+bool session_load(struct session *session);
+/* Each returns the exit status. The first loads the plan and begins a run; the second goes on with
+ * `recorder`. */
+int session_start(struct session *session);
+int session_carry_out(struct session *session);

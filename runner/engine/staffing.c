@@ -1,0 +1,184 @@
+#include "runner/engine/staffing.h"
+
+#include "runner/engine/dispatch.h"
+#include "runner/store/history.h"
+#include "spec/text/text.h"
+#include "verify/budget.h"
+
+struct waiter {
+    const struct node *node;
+    bool is_repair;
+};
+
+struct staffing {
+    struct run *run;
+    struct dispatcher *dispatcher;
+    GQueue waiters;
+    bool changed; /* since the waiters were last looked at */
+    GSource *alarm;
+};
+
+static const struct agent *agent_named(const struct fleet *fleet, const char *name) {
+    for (guint i = 0; name && i < fleet->agents->len; i++)
+        if (g_str_equal(((const struct agent *)fleet->agents->pdata[i])->name, name))
+            return fleet->agents->pdata[i];
+    return NULL;
+}
+
+static enum dispatch_outcome outcome_of(enum error_code code, enum provider_fault cause) {
+    if (cause)
+        return cause == PROVIDER_UNREACHABLE ? DISPATCH_CRASHED : DISPATCH_NEITHER;
+    if (!code)
+        return DISPATCH_PASSED;
+    if (code == ERROR_VERIFY_FAILED || code == ERROR_ROLE_CONTRACT_VIOLATION)
+        return DISPATCH_REFUSED;
+    return error_is_crash(code) ? DISPATCH_CRASHED : DISPATCH_NEITHER;
+}
+
+static void learn(void *data, const struct event *finished) {
+    const struct staffing *staffing = data;
+    const struct agent *agent = agent_named(&staffing->run->plan->fleet, finished->agent);
+    int code = text_index(error_names, finished->code),
+        cause = text_index(provider_fault_names, finished->cause);
+    enum dispatch_outcome outcome = outcome_of(MAX(code, 0), MAX(cause, 0));
+    if (agent && outcome != DISPATCH_NEITHER)
+        dispatch_learn(staffing->dispatcher, agent, outcome == DISPATCH_PASSED, finished->duration);
+}
+
+static gboolean on_alarm(GSource *alarm, G_GNUC_UNUSED GSourceFunc callback, void *data) {
+    ((struct staffing *)data)->changed = true;
+    g_source_set_ready_time(alarm, -1);
+    return G_SOURCE_CONTINUE;
+}
+
+struct staffing *staffing_new(struct run *run, int most) {
+    static GSourceFuncs functions = {.dispatch = on_alarm};
+    struct staffing *staffing = g_new(struct staffing, 1);
+    *staffing = (struct staffing){.run = run,
+                                  .dispatcher = dispatch_new(&run->plan->fleet, most, g_random_int()),
+                                  .alarm = g_source_new(&functions, sizeof(GSource))};
+    g_source_set_callback(staffing->alarm, NULL, staffing, NULL);
+    g_source_attach(staffing->alarm, NULL);
+    if (run->plan->fleet.routing == ROUTING_ADAPTIVE)
+        history_attempts(run->folder, learn, staffing);
+    return staffing;
+}
+
+void staffing_free(struct staffing *staffing) {
+    g_source_destroy(staffing->alarm);
+    g_source_unref(staffing->alarm);
+    dispatch_free(staffing->dispatcher);
+    g_free(staffing);
+}
+
+static struct dispatch_choice choose(const struct staffing *staffing, struct waiter waiter) {
+    const struct run *run = staffing->run;
+    g_autofree bool *tried = g_new0(bool, run->plan->fleet.agents->len);
+    for (const struct attempt_state *attempt = run_node_state(run, waiter.node)->attempt; attempt;
+         attempt = attempt->previous) {
+        const struct agent *agent = agent_named(&run->plan->fleet, attempt->agent);
+        if (agent && attempt->problem.code != ERROR_ABORTED)
+            tried[agent->index] = true;
+    }
+    struct dispatch_choice choice =
+        dispatch_choose(staffing->dispatcher, &(struct dispatch_request){waiter.node, waiter.is_repair, tried,
+                                                                         g_get_monotonic_time()});
+    gint64 set = g_source_get_ready_time(staffing->alarm);
+    if (!choice.assignment && choice.wake_at && (set < 0 || choice.wake_at < set))
+        g_source_set_ready_time(staffing->alarm, choice.wake_at);
+    return choice;
+}
+
+static enum staffing_answer consider(const struct staffing *staffing, struct waiter waiter, struct post *post,
+                                     struct staffing_refusal *refusal) {
+    const struct run *run = staffing->run;
+    struct dispatch_choice choice = choose(staffing, waiter);
+    if (choice.stopped) {
+        struct agent_standing standing = dispatch_standing(staffing->dispatcher, choice.stopped);
+        *refusal = (struct staffing_refusal){
+            ERROR_AGENT_ERROR, standing.stop_cause,
+            g_strdup_printf("agent '%s' is stopped: %s", choice.stopped->name, standing.stop_message)};
+        return STAFFING_REFUSED;
+    }
+    if (!choice.assignment)
+        return STAFFING_WAITS;
+    post->assignment = choice.assignment;
+    *refusal = (struct staffing_refusal){.code = ERROR_BUDGET_EXCEEDED};
+    static const enum staffing_answer answers[] = {[BUDGET_GRANTED] = STAFFING_POSTED,
+                                                   [BUDGET_WAIT] = STAFFING_WAITS,
+                                                   [BUDGET_SPENT] = STAFFING_REFUSED};
+    return answers[budget_reserve(run->plan, run->state, waiter.node, &post->budget, &refusal->message)];
+}
+
+enum staffing_answer staffing_request(struct staffing *staffing, const struct node *node, bool is_repair,
+                                      struct post *post, struct staffing_refusal *refusal) {
+    struct waiter waiter = {node, is_repair};
+    enum staffing_answer answer = consider(staffing, waiter, post, refusal);
+    if (answer == STAFFING_POSTED) {
+        post->ticket = dispatch_take(staffing->dispatcher, post->assignment->agent, g_get_monotonic_time());
+    } else if (answer == STAFFING_WAITS) {
+        schedule_pause(staffing->run->schedule, (int)(node - staffing->run->plan->nodes));
+        g_queue_push_tail(&staffing->waiters, g_memdup2(&waiter, sizeof waiter));
+    }
+    return answer;
+}
+
+bool staffing_wake(struct staffing *staffing) {
+    const struct run *run = staffing->run;
+    for (GList *link = staffing->waiters.head; link && (staffing->changed || run->halt_reason);
+         link = link->next) {
+        struct waiter *waiter = link->data;
+        struct staffing_refusal refusal = {0};
+        bool waits =
+            !run->halt_reason && consider(staffing, *waiter, &(struct post){0}, &refusal) == STAFFING_WAITS;
+        g_free(refusal.message);
+        if (waits)
+            continue;
+        schedule_wake(run->schedule, (int)(waiter->node - run->plan->nodes));
+        g_queue_delete_link(&staffing->waiters, link);
+        g_free(waiter);
+        return true;
+    }
+    staffing->changed = false;
+    return false;
+}
+
+static void record_standing(struct staffing *staffing, const struct agent *agent,
+                            struct agent_standing before) {
+    struct agent_standing now = dispatch_standing(staffing->dispatcher, agent);
+    const char *status = now.slots < agent->slots ? STANDING_THROTTLED : STANDING_READY;
+    if (now.stop_message || now.tripped)
+        status = now.stop_message ? STANDING_STOPPED : STANDING_TRIPPED;
+    staffing->changed = true;
+    if (now.slots != before.slots || now.tripped != before.tripped || now.stop_message != before.stop_message)
+        record(staffing->run->recorder, &(struct event){.type = EVENT_AGENT_STANDING,
+                                                        .agent = agent->name,
+                                                        .status = status,
+                                                        .number = now.slots,
+                                                        .text = now.stop_message});
+}
+
+void staffing_note_fault(struct staffing *staffing, const struct post *post, const struct event *fault) {
+    const struct agent *agent = post->assignment->agent;
+    struct agent_standing before = dispatch_standing(staffing->dispatcher, agent);
+    int cause = text_index(provider_fault_names, fault->kind);
+    if (provider_fault_is_lasting(cause)) {
+        g_autofree char *message =
+            g_strdup_printf("%s (%s)", provider_fault_phrase(cause), fault->text ?: "it said no more");
+        dispatch_stop(staffing->dispatcher, agent, cause, message);
+    } else if (cause != PROVIDER_UNREACHABLE) {
+        dispatch_throttle(staffing->dispatcher, agent, post->ticket,
+                          g_get_monotonic_time() + fault->duration);
+    }
+    record_standing(staffing, agent, before);
+}
+
+void staffing_release(struct staffing *staffing, const struct post *post,
+                      const struct attempt_state *attempt) {
+    const struct agent *agent = post->assignment->agent;
+    struct agent_standing before = dispatch_standing(staffing->dispatcher, agent);
+    dispatch_release(staffing->dispatcher, agent, post->ticket,
+                     outcome_of(attempt->problem.code, attempt->problem.cause),
+                     attempt->finished - attempt->started, g_get_monotonic_time());
+    record_standing(staffing, agent, before);
+}

@@ -1,0 +1,14 @@
+/* watch.h: the agent's side of the work stage: starting it, and holding what it says to its contract, the
+ * fleet's policy and its budget while it runs. A watch lives in its attempt's arena. */
+#pragma once
+
+#include "runner/engine/attempt.h"
+
+struct watch *watch_new(struct attempt *attempt);
+/* Starts the agent with `launch`, which lacks only its invocation and input. */
+bool watch_start(struct watch *watch, struct launch *launch, GError **error);
+void watch_feed(struct watch *watch, enum stream stream, const char *bytes, size_t size);
+
+/* After the process has ended. Fails the attempt if the stream shows why, and then may set *reason.
+ * Returns the answer, or NULL if that is simply its stdout. */
+const char *watch_finish(struct watch *watch, const struct process_result *result, const char **reason);

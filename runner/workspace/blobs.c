@@ -1,0 +1,72 @@
+#include "runner/workspace/blobs.h"
+
+#include "runner/store/files.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A file that names the folder of private blobs. A symlink might be followed by what uploads the run. */
+#define PRIVATE_POINTER "private"
+
+static bool write_blob(const char *folder, const char *name, const void *bytes, size_t size, GError **error) {
+    g_autofree char *path = g_build_filename(folder, name, NULL),
+                    *partial = g_strdup_printf("%s.%d", path, gettid());
+    struct stat status;
+    if (stat(path, &status) == 0 && (size_t)status.st_size == size)
+        return true;
+    g_mkdir_with_parents(folder, 0700); /* some of the files were private */
+    return files_write(partial, bytes, size, error) &&
+           (rename(partial, path) == 0 || fail_errno(error, "cannot write %s", path));
+}
+
+bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error) {
+    struct subject text = files_subject(content);
+    if (!mask_finds(site->mask, text))
+        return write_blob(site->blobs, digest->hex, text.bytes, text.size, error);
+    g_autofree char *folder =
+        g_strdup_printf("%s/blobs-%.16s", site->scratch, digest_of(site->blobs, strlen(site->blobs)).hex);
+    g_autofree char *owner = g_build_filename(folder, BLOBS_OWNER, NULL),
+                    *path = g_build_filename(folder, digest->hex, NULL);
+    if (!write_blob(site->blobs, PRIVATE_POINTER, folder, strlen(folder), error))
+        return false;
+    g_mkdir_with_parents(folder, 0700);
+    (void)!symlink(site->blobs, owner);
+    return write_blob(folder, digest->hex, text.bytes, text.size, error) && files_sync(path, error);
+}
+
+static GBytes *load_private(const char *blobs, const struct digest *digest) {
+    g_autofree char *pointer = g_build_filename(blobs, PRIVATE_POINTER, NULL), *folder = NULL;
+    g_autofree char *path = g_file_get_contents(pointer, &folder, NULL, NULL)
+                                ? g_build_filename(folder, digest->hex, NULL)
+                                : NULL;
+    return path ? files_map(path) : NULL;
+}
+
+GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error) {
+    g_autofree char *path = g_build_filename(blobs, digest->hex, NULL);
+    g_autoptr(GBytes) content = files_map(path) ?: load_private(blobs, digest);
+    if (!content)
+        fail_errno(error, "cannot read %s", path);
+    else if (strcmp(digest_of(g_bytes_get_data(content, NULL), g_bytes_get_size(content)).hex, digest->hex) !=
+             0)
+        fail(error, "%s is damaged" HINT "run the plan again", path);
+    else
+        return g_steal_pointer(&content);
+    return NULL;
+}
+
+bool blobs_sync(const char *blobs, struct edits edits, GError **error) {
+    if (edits.count > MOST_SYNCED_SINGLY) {
+        g_auto(Descriptor) folder = files_open_folder(AT_FDCWD, blobs);
+        return syncfs(folder) == 0 || fail_errno(error, "cannot save %s", blobs);
+    }
+    for (size_t i = 0; i < 2 * edits.count; i++) {
+        const struct version *version = i % 2 ? &edits.items[i / 2].before : &edits.items[i / 2].after;
+        g_autofree char *path = g_build_filename(blobs, version->digest.hex, NULL);
+        if (version->mode && !files_sync(path, error))
+            return false;
+    }
+    return !edits.count || files_sync(blobs, error);
+}

@@ -1,0 +1,18 @@
+/* blobs.h: the contents of a run's edits, as files named by digest in the folder `blobs`. Safe in any thread.
+ */
+#pragma once
+
+#include "runner/workspace/site.h"
+#include "spec/trace/change.h"
+
+/* Above this, one sync of the file system is quicker than one for each file. */
+enum { MOST_SYNCED_SINGLY = 256 };
+
+/* In the folder of a run's private blobs: a symlink to its other blobs. When they go, so may these. */
+#define BLOBS_OWNER "owner"
+
+/* A file that already held a secret must be kept exactly, so it is kept among the user's views instead,
+ * where an upload of the project's runs does not take it along. */
+bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error);
+GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error);
+bool blobs_sync(const char *blobs, struct edits edits, GError **error);

@@ -1,0 +1,62 @@
+#include "verify/budget.h"
+
+#include <math.h>
+
+/* Sums of prices are binary fractions, so "exactly the cap" needs a little room. */
+static const double dust = 1e-9;
+
+struct pool {
+    double cap, own;    /* 0 for none */
+    double spent, held; /* by finished attempts, and by running ones */
+    double least;       /* that is worth starting with */
+};
+
+static enum budget_answer draw(const struct pool *pool, int sharers, double *share) {
+    double left = pool->cap - pool->spent - pool->held, needed = pool->own > 0 ? pool->own : pool->least;
+    *share = pool->own > 0 || pool->cap <= 0 ? pool->own : MAX(left / sharers, pool->least);
+    if (pool->cap <= 0 || left + dust >= needed)
+        return BUDGET_GRANTED;
+    return pool->held > 0 && left + pool->held + dust >= needed ? BUDGET_WAIT : BUDGET_SPENT;
+}
+
+enum budget_answer budget_reserve(const struct plan *plan, const struct run_state *state,
+                                  const struct node *node, struct budget *share, char **why) {
+    struct pool cost = {plan->budget.cost, node->budget.cost, state->charged.cost, 0, 1e-6};
+    struct pool tokens = {(double)plan->budget.tokens, (double)node->budget.tokens,
+                          (double)state->charged.tokens, 0, 1};
+    int sharers = 0;
+    for (guint i = 0; (cost.cap > 0 || tokens.cap > 0) && i < state->nodes->len; i++) {
+        const struct node_state *other = state->nodes->pdata[i];
+        const struct attempt_state *attempt = other->attempt;
+        if (attempt && !attempt->finished && attempt->agent && !attempt->resumed) {
+            cost.held += MAX(attempt->reserved.cost, attempt->usage.cost);
+            tokens.held += (double)MAX(attempt->reserved.tokens,
+                                       attempt->usage.input_tokens + attempt->usage.output_tokens);
+        } else {
+            sharers += other->is_agent && other->status <= STATUS_RUNNING;
+        }
+    }
+    double token_share;
+    enum budget_answer by_cost = draw(&cost, MAX(sharers, 1), &share->cost),
+                       by_tokens = draw(&tokens, MAX(sharers, 1), &token_share);
+    share->tokens = (gint64)floor(token_share);
+    const struct pool *short_pool = by_cost == BUDGET_SPENT ? &cost : &tokens;
+    if (why && (by_cost == BUDGET_SPENT || by_tokens == BUDGET_SPENT))
+        *why = g_strdup_printf(
+            "%.10g of the run's `%s` budget of %.10g is spent, which leaves too little for an attempt" HINT
+            "raise the plan's `budget`, then resume",
+            short_pool->spent, short_pool == &cost ? "cost" : "tokens", short_pool->cap);
+    return MAX(by_cost, by_tokens);
+}
+
+char *budget_overrun(const struct attempt_state *attempt) {
+    gint64 tokens = attempt->usage.input_tokens + attempt->usage.output_tokens;
+    static const char hint[] = HINT "raise the node's `budget` or the plan's, then resume";
+    if (attempt->reserved.cost > 0 && attempt->usage.cost > attempt->reserved.cost + dust)
+        return g_strdup_printf("cost %.6g, past this attempt's budget of %.6g%s", attempt->usage.cost,
+                               attempt->reserved.cost, hint);
+    if (attempt->reserved.tokens && tokens > attempt->reserved.tokens)
+        return g_strdup_printf("used %ld tokens, past this attempt's budget of %ld%s", tokens,
+                               attempt->reserved.tokens, hint);
+    return NULL;
+}
