@@ -167,7 +167,7 @@ static bool discards_work(const struct auditor *auditor, const struct edit *edit
         g_hash_table_contains(view->base, edit->path) && !g_hash_table_contains(view->carried, edit->path);
     if (!before || !site->git_dir || (from_layer && !auditor->stashed))
         return false;
-    if (!after && git_tracks_anything(site, auditor->scratch) &&
+    if (!after && S_ISREG(edit->before.mode) && git_tracks_anything(site, auditor->scratch) &&
         !git_tracks(site, edit->path, auditor->scratch))
         return true;
     if (!auditor->index_changed && !auditor->stashed)
