@@ -1,0 +1,52 @@
+"""Fixtures for the tests that run real agent CLIs. harness.py says how to use them."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("cli", "mock")]
+pytest.register_assert_rewrite("harness", "support", "workspaces")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolation():
+    from harness import is_isolated
+
+    if not is_isolated():
+        pytest.exit("real CLIs run only under tests/extended/isolate: use `make extended`", returncode=2)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty project with a HOME of its own."""
+    from support import Project
+
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A mock model that takes only the harness's key."""
+    from harness import KEY, installed
+    from mock_model import MockModel
+
+    with MockModel(tmp_path, key=KEY, node=installed("node")) as started:
+        yield started
+
+
+@pytest.fixture(params=["claude", "codex", "gemini", "opencode", "dsh"])
+def cli(request, project, model):
+    """Each CLI, on the project's PATH and pointed at the mock model."""
+    from harness import CLIS
+
+    return CLIS[request.param](project, model.url)
+
+
+@pytest.fixture(params=["overlay", "copy"])
+def backend(request):
+    """A value for the node key `workspace`: each that this machine gives."""
+    from workspaces import require_backend
+
+    require_backend(request.param)
+    return request.param
