@@ -21,8 +21,11 @@ SOURCES := $(sort $(shell find spec verify attribution runner -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/runner/cli/main.o
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(basename $(wildcard tests/fuzz/*.c))
+FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+FUZZ_SECONDS ?= 15
 
-.PHONY: all deps demo test unit bench install clean print-includes
+.PHONY: fuzz all deps demo test unit extended bench install clean print-includes
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -49,8 +52,14 @@ $(BUILD)/fleetrun: $(MAIN) $(BUILD)/libfleetrun.a
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
 
-$(BUILD)/bench/%: $(BUILD)/bench/%.o
+$(BUILD)/bench/bare: $(BUILD)/bench/bare.o
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
+
+$(BUILD)/bench/parse: $(BUILD)/bench/parse.o $(BUILD)/libfleetrun.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libfleetrun.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
 
 demo: all
 	@examples/demo/run $(abspath $(BUILD)/fleetrun)
@@ -61,7 +70,18 @@ unit: $(UNITS)
 test: all unit
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli
 
-bench: all $(BUILD)/bench/bare
+# Installs the real agent CLIs from npm, and runs them against a mock model.
+extended: all
+	tests/extended/install
+	FLEETRUN=$(abspath $(BUILD)/fleetrun) tests/extended/isolate \
+		$(PYTHON) -B -m pytest -q -n 3 tests/extended $(EXTENDED)
+
+# Needs clang and its runtime: the packages clang and libclang-rt-dev.
+fuzz:
+	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz CFLAGS='$(FUZZ_CFLAGS)' $(FUZZERS:%=$(BUILD)/fuzz/%)
+	tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS:%=$(BUILD)/fuzz/%)
+
+bench: all $(BUILD)/bench/bare $(BUILD)/bench/parse
 	$(PYTHON) -B -m bench --build $(BUILD) $(BENCH)
 
 install: all

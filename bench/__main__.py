@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import output, spawn, views
+from bench import agents, output, spawn, views
 from bench.harness import BenchError, Options, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "spawn": spawn.run,
+    "agents": agents.run,
     "output": output.run,
     "views": views.run,
 }

@@ -1,9 +1,10 @@
-/* `fleetrun doctor`: which protections this machine gives a project, found by trying them. */
-#include "runner/cli/lookup.h"
-#include "runner/report/report.h"
+/* `fleetrun doctor`: which protections this machine gives a project, and which agents can start. */
+#include "runner/agents/checkup.h"
+#include "runner/cli/session.h"
 #include "runner/workspace/site.h"
-#include "spec/text/path.h"
 #include "spec/text/text.h"
+
+#include <stdio.h>
 
 static void put_finding(GString *out, bool json, const char *name, const char *obstacle,
                         const char *benefit) {
@@ -26,29 +27,29 @@ static const char *describe_choice(const struct site *site, enum workspace chose
                : "Agents work on overlays, and write elsewhere only where the fleet allows.";
 }
 
-int command_doctor(int argc, char **argv) {
-    g_autofree char *project = NULL;
-    gboolean json = false;
-    const GOptionEntry entries[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the findings as JSON", NULL},
-        {"project", 'C', 0, G_OPTION_ARG_FILENAME, &project, "Examine the project at this folder", "DIR"},
-        G_OPTION_ENTRY_NULL,
-    };
-    const struct usage_text usage = {
-        "", "Says which protections this machine gives the project, and why not.", 0, 0};
-    if (!cli_parse(&argc, &argv, entries, usage))
-        return EXIT_USAGE;
-    g_autofree char *folder = path_resolve(project ?: ".", NULL), *root = project_root(folder);
-    g_autofree char *store = g_build_filename(root, STORE_FOLDER, NULL), *shown = g_utf8_make_valid(root, -1);
+static bool put_agents(GString *out, bool json, const struct plan *plan) {
+    bool ok = true;
+    if (json)
+        json_put_raw(out, "agents", "{");
+    for (guint i = 0; i < plan->fleet.agents->len; i++) {
+        const struct agent *agent = plan->fleet.agents->pdata[i];
+        g_autoptr(GError) error = NULL;
+        g_autofree char *found = checkup_agent(plan, agent, &error);
+        g_string_append(out, json || i ? "" : "\nAgents:\n");
+        put_finding(out, json, agent->name, found ? NULL : error->message, found);
+        ok &= found != NULL;
+    }
+    g_string_append(out, json ? "}" : "");
+    return ok;
+}
+
+static bool put_site(GString *out, bool json, const struct site *site) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Site) site = site_new(&(struct site_request){.root = root, .store = store}, &error);
-    if (!site)
-        return cli_fail(EXIT_FAULT, "%s", error->message);
     enum workspace chosen = site_choose(site, WORKSPACE_AUTO, &error);
-    g_autoptr(GString) out = g_string_new(json ? "{" : NULL);
+    g_autofree char *shown = g_utf8_make_valid(site->root, -1);
+    g_autoptr(json_t) name = chosen ? json_string(workspace_names[chosen]) : NULL;
     if (json) {
         json_put_text(out, "project", shown);
-        g_autoptr(json_t) name = chosen ? json_string(workspace_names[chosen]) : NULL;
         json_put(out, "workspace", name);
     } else {
         g_string_printf(out, "project    %s (%s)\nviews in   %s\n", shown,
@@ -58,12 +59,46 @@ int command_doctor(int argc, char **argv) {
                 site->needs_user_namespace ? "mounts in a user namespace" : "mounts as root");
     put_finding(out, json, "landlock", site->no_landlock, "limits where a node in a view may write");
     put_finding(out, json, "git", site->no_git, "reads ignore rules and makes patches");
-    if (json)
-        g_string_append(out, "}\n");
-    else
+    if (!json)
         g_string_append_printf(out, "\n%s\n", chosen ? describe_choice(site, chosen) : error->message);
-    report_flush(out, stdout);
+    return chosen;
+}
+
+int command_doctor(int argc, char **argv) {
+    g_auto(Session) session = {0};
+    gboolean json = false;
+    const GOptionEntry entries[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the findings as JSON", NULL},
+        {"project", 'C', 0, G_OPTION_ARG_FILENAME, &session.project, "Examine the project at this folder",
+         "DIR"},
+        FLEET_OPTION(session),
+        PARAM_OPTION(session),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct usage_text usage = {
+        "[PLAN]",
+        "Says which protections this machine gives the project, and whether each agent of\n"
+        "the plan or fleet can start. It calls no model.",
+        0, 1};
+    if (!cli_parse(&argc, &argv, entries, usage) || !session_read_options(&session))
+        return EXIT_USAGE;
+    session.plan_path =
+        argv[1] ? g_strdup(argv[1]) : g_build_filename(session.project ?: ".", "(doctor)", NULL);
+    session.plan_text = argv[1] ? NULL : g_strdup("nodes: {none: {run: 'true'}}");
+    if (!session_load(&session))
+        return EXIT_USAGE;
+    g_autofree char *store = g_build_filename(session.plan->project, STORE_FOLDER, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Site) site =
+        site_new(&(struct site_request){.root = session.plan->project, .store = store}, &error);
+    if (!site)
+        return cli_fail(EXIT_FAULT, "%s", error->message);
+    g_autoptr(GString) out = g_string_new(json ? "{" : NULL);
+    bool ok = put_site(out, json, site);
+    ok &= put_agents(out, json, session.plan);
+    g_autofree char *masked = mask_text(session.mask, g_string_append(out, json ? "}\n" : "")->str);
+    (void)fputs(masked ?: out->str, stdout);
     if (!cli_flush())
         return EXIT_FAULT;
-    return chosen ? EXIT_PASSED : EXIT_FAILED;
+    return ok ? EXIT_PASSED : EXIT_FAILED;
 }

@@ -96,7 +96,7 @@ static GPtrArray *whole_environment(const struct invocation *invocation) {
 }
 
 /* execvp would search our own PATH, not the one that the plan sets. */
-static char *find_program(const struct invocation *invocation, const char *name) {
+char *invocation_find(const struct invocation *invocation, const char *name) {
     if (strchr(name, '/'))
         return g_strdup(name);
     g_autoptr(GString) path = g_string_sized_new(128);
@@ -236,7 +236,7 @@ static pid_t start_child(struct child *child) {
 }
 
 pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GError **error) {
-    g_autofree char *path = find_program(invocation, invocation->argv->pdata[0]);
+    g_autofree char *path = invocation_find(invocation, invocation->argv->pdata[0]);
     g_autoptr(GPtrArray) env = whole_environment(invocation);
     struct child child = {path,
                           invocation->dir,

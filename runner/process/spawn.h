@@ -28,6 +28,9 @@ void invocation_filter(struct invocation *invocation,
 /* The value that the program would see, or NULL. */
 const char *invocation_get(const struct invocation *invocation, const char *name);
 
+/* The path that a program of this name would be started by, or NULL. */
+char *invocation_find(const struct invocation *invocation, const char *name);
+
 /* Finds the program on the invocation's own PATH and starts it with `fds` as its first `n_fds` descriptors.
  * The caller keeps those. Returns -1 on an error. */
 pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GError **error);

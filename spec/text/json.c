@@ -9,47 +9,15 @@ void json_release(void *value) {
     json_decref(value);
 }
 
-/* The code unit of the \uXXXX at `p`, or -1. */
-static int escaped_unit(const char *p) {
-    if (p[0] != '\\' || p[1] != 'u')
-        return -1;
-    int unit = 0;
-    for (int i = 2; i < 6; i++) {
-        if (!g_ascii_isxdigit(p[i]))
-            return -1;
-        unit = unit * 16 + g_ascii_xdigit_value(p[i]);
-    }
-    return unit;
-}
-
-/* JavaScript programs print half a surrogate pair whenever they cut a string inside one. */
-static void replace_refused_escapes(char *text) {
-    for (char *p = strchr(text, '\\'); p && p[1]; p = strchr(p + 2, '\\')) {
-        int unit = escaped_unit(p);
-        if ((unit & ~0x3ff) == 0xd800 && (escaped_unit(p + 6) & ~0x3ff) == 0xdc00)
-            p += 6;
-        else if (unit == 0 || (unit & ~0x7ff) == 0xd800)
-            memcpy(p + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
-    }
-}
-
 static void describe_problem(const json_error_t *problem, GError **error) {
     g_autofree char *cause = g_utf8_make_valid(problem->text, -1);
     fail(error, "%s, at line %d, column %d", cause, problem->line, problem->column);
 }
 
 json_t *json_parse(const char *bytes, size_t size, GError **error) {
-    json_error_t problem;
-    json_t *value = json_loadb(bytes, size, JSON_DECODE_ANY, &problem);
-    if (value)
-        return value;
-    g_autofree char *mended = g_utf8_make_valid(bytes, (gssize)size);
-    replace_refused_escapes(mended);
-    value = json_loads(mended, JSON_DECODE_ANY, &problem);
-    if (!value && json_error_code(&problem) == json_error_numeric_overflow)
-        value = json_loads(mended, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &problem);
+    json_t *value = json_read(bytes, size, JSON_DEPTH_LIMIT);
     if (!value)
-        describe_problem(&problem, error);
+        fail(error, "it is not JSON, or is nested deeper than %d levels", JSON_DEPTH_LIMIT);
     return value;
 }
 

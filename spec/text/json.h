@@ -11,8 +11,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 /* For containers that own json_t values. */
 void json_release(void *value);
 
+enum { JSON_DEPTH_LIMIT = 1000 };
+
 /* Parses one value. Bytes that are not UTF-8, NULs and halves of surrogate pairs become U+FFFD. */
 json_t *json_parse(const char *bytes, size_t size, GError **error);
+json_t *json_read(const char *bytes, size_t size, int depth_limit);
 /* Parses an answer that is JSON, bare or in its one code fence. */
 json_t *json_parse_answer(const char *text, GError **error);
 

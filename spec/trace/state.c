@@ -395,7 +395,8 @@ bool state_apply(struct run_state *state, const struct event *event) {
 }
 
 bool state_apply_line(struct run_state *state, const char *line, size_t size) {
-    g_autoptr(json_t) object = json_loadb(line, size, 0, NULL);
+    g_autoptr(json_t) object =
+        json_read(line, size, 2 * JSON_DEPTH_LIMIT) /* an event wraps what an agent printed */;
     struct event event;
     return event_decode(object, &event) && state_apply(state, &event);
 }
