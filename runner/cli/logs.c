@@ -77,9 +77,9 @@ static bool is_over(const struct stored *stored) {
 static int print_logs(struct reader *reader, bool follow) {
     struct stored *stored = reader->stored;
     guint n_nodes = stored->state->nodes->len;
-    g_autoptr(GHashTable) offsets = reader->offsets =
+    G_GNUC_UNUSED g_autoptr(GHashTable) offsets = reader->offsets =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree gint64 *next = reader->next = g_new0(gint64, n_nodes);
+    G_GNUC_UNUSED g_autofree gint64 *next = reader->next = g_new0(gint64, n_nodes);
     while (print_all(reader, n_nodes)) {
         /* poll tells of a reader that has left, even while there is nothing to print. */
         if (!follow || is_over(stored) ||

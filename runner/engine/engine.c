@@ -191,9 +191,9 @@ static bool open_site(struct run *run, GError **error) {
 }
 
 static void run_nodes(struct run *run) {
-    g_autoptr(GHashTable) attempts = run->attempts = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) sleepers = run->sleepers = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) outputs = run->secret_outputs =
+    G_GNUC_UNUSED g_autoptr(GHashTable) attempts = run->attempts = g_hash_table_new(NULL, NULL);
+    G_GNUC_UNUSED g_autoptr(GHashTable) sleepers = run->sleepers = g_hash_table_new(NULL, NULL);
+    G_GNUC_UNUSED g_autoptr(GHashTable) outputs = run->secret_outputs =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     run->schedule = plan_schedule(run);
     run->recorder->on_failure = on_journal_failure;

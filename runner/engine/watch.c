@@ -49,7 +49,7 @@ static void hold_to_rules(struct watch *watch, const struct event *event) {
 /* The log keeps a long text whole; the journal keeps its ends, and a sum to compare it by. */
 static void on_agent_event(void *data, struct event *event) {
     struct watch *watch = data;
-    g_autoptr(Arena) masked =
+    G_GNUC_UNUSED g_autoptr(Arena) masked =
         event_mask(event, watch->attempt->run->recorder->mask); /* before a cut splits a secret */
     watch->spent |= event->type == EVENT_USAGE;
     const char **text = event->output ? &event->output : &event->text;

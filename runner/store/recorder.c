@@ -68,7 +68,7 @@ void record(struct recorder *recorder, struct event *event) {
     event->seq = recorder->state->seq + 1;
     event->time = g_get_real_time();
     struct event masked = *event;
-    g_autoptr(Arena) replacements = event_mask(&masked, recorder->mask);
+    G_GNUC_UNUSED g_autoptr(Arena) replacements = event_mask(&masked, recorder->mask);
     if (!recorder->failure)
         journal_append(recorder->journal, &masked, &recorder->failure);
     if (!state_apply(recorder->state, &masked))

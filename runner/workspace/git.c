@@ -152,7 +152,7 @@ bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths,
 }
 
 bool git_tracks(struct site *site, const char *path, const char *scratch) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&site->tracked_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&site->tracked_lock);
     if (site->git_dir && !site->tracked) {
         const char *words[] = {"ls-files", "-z", "--recurse-submodules", NULL};
         site->tracked = g_hash_table_new(g_str_hash, g_str_equal);
