@@ -35,6 +35,9 @@ nodes:
         xargs -0 awk '/^#!.*[ \/](ba)?sh( |$)/ || FILENAME ~ /\.sh$/ { print FILENAME } { nextfile }' |
         xargs -d '\n' shellcheck
 
+  eslint:
+    run: .ci/check-javascript
+
   demo:
     run: .ci/check-demo
 
