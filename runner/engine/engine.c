@@ -140,7 +140,8 @@ static struct schedule *plan_schedule(struct run *run) {
     jobs = MIN(jobs, plan->n_nodes);
     slots = MIN(slots, plan->n_nodes);
     int room = supervisor_make_room((int)(jobs + slots));
-    run->jobs = (int)MAX(jobs * room / (jobs + slots), 1); /* where files are short, both give way alike */
+    run->jobs =
+        (int)MAX(jobs * room / MAX(jobs + slots, 1), 1); /* where files are short, both give way alike */
     run->staffing = staffing_new(run, slots ? MAX(room - run->jobs, 1) : room);
     return schedule_new(
         &(struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan});

@@ -49,21 +49,21 @@ static void allow(const struct builder *builder, const char *path, guint64 acces
 }
 
 /* Landlock can only allow. To leave one folder out, each other entry of the folders above it is allowed. */
-static void allow_around(const struct builder *builder, const char *path, guint64 access) {
+static void allow_around(const struct builder *builder, const char *tree, guint64 access) {
     bool holds_denied = false;
     for (guint i = 0; i < builder->denied->len; i++) {
         const char *denied = builder->denied->pdata[i];
-        if (g_str_equal(denied, path) || path_within(denied, path))
+        if (g_str_equal(denied, tree) || path_within(denied, tree))
             return;
-        holds_denied |= path_within(path, denied) != NULL;
+        holds_denied |= path_within(tree, denied) != NULL;
     }
     if (!holds_denied) {
-        allow(builder, path, access);
+        allow(builder, tree, access);
         return;
     }
-    g_autoptr(DIR) folder = files_list(AT_FDCWD, path);
+    g_autoptr(DIR) folder = files_list(AT_FDCWD, tree);
     for (const struct dirent *entry; folder && (entry = files_next(folder));) {
-        g_autofree char *child = g_build_filename(path, entry->d_name, NULL);
+        g_autofree char *child = g_build_filename(tree, entry->d_name, NULL);
         if (entry->d_type != DT_LNK &&
             (entry->d_type != DT_UNKNOWN || !g_file_test(child, G_FILE_TEST_IS_SYMLINK)))
             allow_around(builder, child, access);

@@ -76,7 +76,7 @@ const struct source *load_source(struct loader *loader, struct place at, const c
     GBytes *bytes =
         arena_adopt(loader->arena, text ? g_bytes_new(text, strlen(text)) : text_read_file(shown, &error),
                     (GDestroyNotify)g_bytes_unref);
-    if (!bytes) {
+    if (error) {
         diagnose(loader->diagnostics, at, "%s" HINT "%s", error->message,
                  folder ? "paths are relative to the plan's folder, or to `dir`"
                         : "check the path, or see fleetrun --help");

@@ -35,7 +35,7 @@ GBytes *text_read_file(const char *path, GError **error) {
 
 char *text_decode(GBytes *file, bool *whole) {
     gsize size;
-    const char *bytes = g_bytes_get_data(file, &size), *end;
+    const char *bytes = g_bytes_get_data(file, &size) ?: "", *end;
     g_autofree char *converted = NULL;
     if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
         converted = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
