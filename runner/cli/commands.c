@@ -1,6 +1,7 @@
 /* The table of commands. A first argument that names none of them is a plan. */
 #include "runner/cli/cli.h"
 
+#include "runner/agents/model/model.h"
 #include "runner/workspace/keeper.h"
 
 static const struct command_entry {
@@ -18,6 +19,7 @@ static const struct command_entry {
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},
     {KEEPER_COMMAND, NULL, keeper_main},
+    {MODEL_COMMAND, NULL, model_main},
 };
 
 char *cli_overview(void) {

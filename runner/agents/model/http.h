@@ -1,0 +1,24 @@
+/* http.h: POST requests to one URL, with the reply's body handed over as it arrives. No redirect is followed.
+ *
+ * libcurl is loaded on first use: linking it and its libraries would slow every start of fleetrun. */
+#pragma once
+
+#include "spec/text/failure.h"
+
+typedef struct http Http;
+
+/* `headers` are whole lines, up to a NULL. */
+struct http *http_new(const char *url, const char *const *headers, GError **error);
+void http_free(struct http *http);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
+
+/* Returns false to end the transfer. */
+typedef bool http_receiver(void *data, const char *bytes, size_t size);
+
+struct http_result {
+    int status;          /* 0 if none came */
+    gint64 retry_after;  /* 0 if the server named no time */
+    const char *failure; /* why the transfer did not reach its end, or NULL; static */
+};
+
+struct http_result http_post(struct http *http, const char *body, http_receiver *receiver, void *data);
