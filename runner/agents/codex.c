@@ -1,3 +1,108 @@
-#include "runner/agents/adapter.h"
+/* `uses: codex`: how Codex is started. Every setting is an argument, so the user's config.toml stays theirs.
+ */
+#include "runner/agents/codex.h"
 
-const struct adapter codex_adapter = {0};
+#include "runner/agents/looking.h"
+
+#include <string.h>
+
+#define PROVIDER "model_providers.fleetrun."
+
+enum { LOOKING = TOOL_READ | TOOL_SEARCH };
+
+static void set(struct startup *startup, const char *setting) {
+    startup_add(startup, "-c", setting, NULL);
+}
+
+/* A JSON string is a TOML string too. */
+static void set_text(struct startup *startup, const char *key, const char *text) {
+    g_autoptr(GString) setting = g_string_new(key);
+    json_append_escaped(g_string_append(setting, "=\""), text, strlen(text));
+    set(startup, g_string_append_c(setting, '"')->str);
+}
+
+/* Under Landlock its own sandbox cannot start, and then every command fails while the run succeeds. */
+static const char *choose_sandbox(unsigned tools, bool landlocked) {
+    if (landlocked || tools == TOOLS_ALL)
+        return "danger-full-access";
+    return tools & (TOOL_EDIT | TOOL_SHELL) ? "workspace-write" : "read-only";
+}
+
+static void add_restrictions(struct startup *startup, unsigned tools, bool landlocked) {
+    static const struct {
+        unsigned unless;
+        const char *setting;
+    } removals[] = {
+        {LOOKING | TOOL_SHELL, "features.shell_tool=false"},
+        {TOOL_READ, "features.view_image=false"},
+        {TOOL_WEB, "web_search=\"disabled\""},
+        {TOOL_DELEGATE, "agents.enabled=false"},
+        {TOOL_OTHER, "features.apps=false"},
+        {TOOL_OTHER, "features.image_generation=false"},
+    };
+    startup_add(startup, "--sandbox", choose_sandbox(tools, landlocked), NULL);
+    set(startup, "approval_policy=\"never\"");
+    for (size_t i = 0; i < G_N_ELEMENTS(removals); i++)
+        if (!(tools & removals[i].unless))
+            set(startup, removals[i].setting);
+}
+
+static const char *find_key(const struct agent *agent, const struct invocation *invocation) {
+    for (const char *const *name = agent_kinds[AGENT_CODEX].keys; !agent->key_env && *name; name++)
+        if (*(invocation_get(invocation, *name) ?: ""))
+            return *name;
+    return agent->key_env;
+}
+
+/* Retries can be limited only for a provider that we define. */
+static void add_provider(const struct agent *agent, struct startup *startup) {
+    const char *key = find_key(agent, startup->invocation);
+    set(startup, "features.unbounded_connection_retries=false");
+    if (!agent->base_url) {
+        startup_pass_key(startup, agent, "CODEX_API_KEY");
+        return;
+    }
+    set(startup, "model_provider=\"fleetrun\"");
+    set(startup, PROVIDER "name=\"fleetrun\"");
+    set_text(startup, PROVIDER "base_url", agent->base_url);
+    set(startup, PROVIDER "wire_api=\"responses\"");
+    set(startup, PROVIDER "request_max_retries=0"); /* these are silent, and multiply the others */
+    set(startup, PROVIDER "stream_max_retries=3");
+    if (key)
+        set_text(startup, PROVIDER "env_key", key);
+}
+
+static char *explain_shell(const char *prompt, unsigned tools) {
+    if (tools & TOOL_SHELL || !(tools & LOOKING))
+        return NULL;
+    GString *input = g_string_append(g_string_new(prompt), "\n# Your shell\n\n");
+    looking_describe(tools, input);
+    return g_string_free(input, false);
+}
+
+static bool prepare(struct agent_stream *stream, const struct briefing *briefing, struct startup *startup,
+                    G_GNUC_UNUSED GError **error) {
+    startup_add_program(startup, stream->agent);
+    startup_add(startup, "exec", "--json", "--skip-git-repo-check", NULL);
+    add_restrictions(startup, stream->role->tools, briefing->landlocked);
+    if (stream->model)
+        startup_add(startup, "--model", stream->model, NULL);
+    if (stream->effort)
+        set_text(startup, "model_reasoning_effort", stream->effort);
+    add_provider(stream->agent, startup);
+    set(startup, "analytics.enabled=false"); /* offline, they delay its exit by seconds */
+    startup_add_args(startup, stream->agent);
+    startup_add(startup, "-", NULL);
+    codex_state(stream)->home =
+        arena_string(stream->arena, startup_keep_state(startup, "CODEX_HOME", ".codex"));
+    startup->input = explain_shell(briefing->prompt, stream->role->tools);
+    return true;
+}
+
+const struct adapter codex_adapter = {.own_size = sizeof(struct codex),
+                                      .prepare = prepare,
+                                      .translate = codex_translate,
+                                      .overhear = codex_overhear,
+                                      .find_log = codex_find_rollout,
+                                      .translate_log = codex_translate_rollout,
+                                      .finish = codex_finish};
