@@ -1,3 +1,345 @@
-#include "runner/agents/adapter.h"
+/* `uses: gemini`: Gemini CLI. Most of its options are settings that no argument reaches, and it ignores a
+ * system file of settings that is not root's. So each attempt gets a home of its own, with links to the
+ * user's login and the like, and a copy of the user's settings to which ours are added. */
+#include "runner/agents/settings.h"
+#include "runner/agents/toolset.h"
+#include "runner/store/files.h"
+#include "spec/text/text.h"
 
-const struct adapter gemini_adapter = {0};
+#include <string.h>
+#include <unistd.h>
+
+#define TASK_COMMAND "fleetrun-task"
+
+enum { MOST_TRIES = 3, LONGEST_INPUT = 8 << 20 };
+
+static const struct known_tool tools[] = {
+    {"read_file", TOOL_READ},
+    {"read_many_files", TOOL_READ},
+    {"grep_search", TOOL_SEARCH},
+    {"glob", TOOL_SEARCH},
+    {"list_directory", TOOL_SEARCH},
+    {"replace", TOOL_EDIT},
+    {"write_file", TOOL_EDIT},
+    {"run_shell_command", TOOL_SHELL},
+    {"list_background_processes", TOOL_SHELL},
+    {"read_background_output", TOOL_SHELL},
+    {"web_fetch", TOOL_WEB},
+    {"google_web_search", TOOL_WEB},
+    {"invoke_agent", TOOL_DELEGATE},
+    {"activate_skill", TOOL_OTHER},
+    {"enter_plan_mode", TOOL_OTHER},
+    {"exit_plan_mode", TOOL_OTHER},
+    {"list_mcp_resources", TOOL_OTHER},
+    {"read_mcp_resource", TOOL_OTHER},
+    {"write_todos", BOOKKEEPING},
+    {"update_topic", BOOKKEEPING},
+    {"tracker_add_dependency", BOOKKEEPING},
+    {"tracker_create_task", BOOKKEEPING},
+    {"tracker_get_task", BOOKKEEPING},
+    {"tracker_list_tasks", BOOKKEEPING},
+    {"tracker_update_task", BOOKKEEPING},
+    {"tracker_visualize", BOOKKEEPING},
+    {0},
+};
+
+struct gemini {
+    const char *folder; /* this attempt's .gemini */
+    struct toolset toolset;
+    GString *pieces;          /* of the message that is still coming */
+    GString *counted_reply;   /* the id of the last one in the log, which can hold it twice */
+    gint64 input, output;     /* the tokens reported so far */
+    const char *last_warning; /* says why a run that succeeded has no answer */
+    bool ended;
+};
+
+static void link_entry(const char *from, const char *to, const char *name) {
+    g_autofree char *target = g_build_filename(from, name, NULL), *link = g_build_filename(to, name, NULL);
+    if (access(target, F_OK) == 0 && symlink(target, link) != 0)
+        g_debug("cannot link to %s", target); /* the CLI will say what it misses */
+}
+
+static void link_user_files(const char *theirs, const char *ours) {
+    static const char *const unshared[] = {"settings.json", "commands", "tmp", "history", NULL};
+    g_autoptr(GDir) folder = g_dir_open(theirs, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        if (text_index(unshared, name) < 0 && !g_str_has_prefix(name, "projects.json"))
+            link_entry(theirs, ours, name);
+}
+
+/* Returns the user's own settings. */
+static json_t *move_home(struct agent_stream *stream, const struct briefing *briefing,
+                         struct startup *startup, GError **error) {
+    struct gemini *gemini = stream->own;
+    const char *given = invocation_get(startup->invocation, "GEMINI_CLI_HOME");
+    given = given && *given ? given : invocation_get(startup->invocation, "HOME") ?: g_get_home_dir();
+    g_autofree char *their_home = g_canonicalize_filename(given, startup->invocation->dir),
+                    *home = g_build_filename(briefing->temporary, "gemini", NULL);
+    char *theirs = g_build_filename(their_home, ".gemini", NULL);
+    g_ptr_array_add(startup->writable, theirs); /* a login gets renewed */
+    gemini->folder = arena_take(stream->arena, g_build_filename(home, ".gemini", NULL));
+    g_mkdir_with_parents(theirs, 0700);
+    g_mkdir_with_parents(gemini->folder, 0700);
+    link_user_files(theirs, gemini->folder);
+    link_entry(their_home, home, ".agents");
+    link_entry(their_home, home, ".env");
+    invocation_set(startup->invocation, "GEMINI_CLI_HOME", home);
+    g_autofree char *path = g_build_filename(theirs, "settings.json", NULL), *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return settings_parse(text, path, error);
+}
+
+/* With another way to log in, it would ignore both key and address. */
+static void set_server(const struct agent *agent, struct startup *startup, json_t *settings) {
+    json_t *auth = settings_section(settings, "security", "auth", NULL);
+    startup_pass_key(startup, agent, "GEMINI_API_KEY");
+    if (agent->base_url)
+        invocation_set(startup->invocation, "GOOGLE_GEMINI_BASE_URL", agent->base_url);
+    if (agent->base_url ||
+        (agent->key_env && text_index(agent_kinds[AGENT_GEMINI].keys, agent->key_env) <= 0))
+        json_object_set_new(auth, "selectedType", json_string("gemini-api-key"));
+    else if (invocation_get(startup->invocation, "GOOGLE_GEMINI_BASE_URL"))
+        settings_default(auth, "selectedType", json_string("gemini-api-key"));
+}
+
+static void add_thinking(json_t *overrides, const char *family, const char *key, json_t *value) {
+    json_array_append_new(overrides, json_pack("{s{ss} s{s{s{so}}}}", "match", "model", family, "modelConfig",
+                                               "generateContentConfig", "thinkingConfig", key, value));
+}
+
+/* By family, for each has its own measure, and the CLI may swap the model that it is given. */
+static void set_effort(const char *effort, json_t *settings) {
+    json_t *configs = settings_section(settings, "modelConfigs", NULL);
+    settings_default(configs, "customOverrides", json_array());
+    json_t *overrides = json_object_get(configs, "customOverrides");
+    int rank = text_index(effort_names, effort), medium = text_index(effort_names, "medium");
+    int budget = rank < medium ? 1024 : rank == medium ? 8192 : 24576;
+    g_autofree char *level = g_ascii_strup(effort, -1);
+    add_thinking(overrides, "chat-base-2.5", "thinkingBudget", json_integer(budget));
+    add_thinking(overrides, "chat-base-3", "thinkingLevel", json_string(level));
+}
+
+static void add_denial(GString *policy, const char *subject) {
+    g_string_append_printf(policy, "[[rule]]\n%s\ndecision = \"deny\"\npriority = 999\n\n", subject);
+}
+
+/* A policy outranks the project's settings and binds subagents. It only denies, so the user's own holds. */
+static bool restrict_tools(const struct agent_stream *stream, struct startup *startup, GError **error) {
+    const struct gemini *gemini = stream->own;
+    if (stream->role->tools == TOOLS_ALL)
+        return true;
+    g_autoptr(GString) policy = g_string_new(NULL);
+    for (const struct known_tool *tool = tools; tool->name; tool++) {
+        g_autofree char *subject = g_strdup_printf("toolName = \"%s\"", tool->name);
+        if (role_forbids(stream->role, tool))
+            add_denial(policy, subject);
+    }
+    if (!(stream->role->tools & TOOL_OTHER))
+        add_denial(policy, "toolName = \"*\"\nmcpName = \"*\"");
+    g_autofree char *path = g_build_filename(gemini->folder, "role.toml", NULL);
+    startup_add(startup, "--admin-policy", path, NULL);
+    return files_write(path, policy->str, policy->len, error);
+}
+
+/* What follows a custom command reaches the model as it is, with no @file read. But a hook that starts the
+ * session may put text before the command, and then only a backslash will do. */
+static bool shield_prompt(const struct gemini *gemini, const char *prompt, json_t *settings,
+                          struct startup *startup, GError **error) {
+    if (*prompt != '/' && !strchr(prompt, '@'))
+        return true;
+    GString *input = g_string_new(prompt);
+    if (json_array_size(json_object_get(json_object_get(settings, "hooks"), "SessionStart")))
+        g_string_replace(input, "@", "\\@", 0);
+    startup->input = g_string_free(g_string_prepend(input, "/" TASK_COMMAND "\n"), false);
+    return settings_write(gemini->folder, "commands/" TASK_COMMAND ".toml",
+                          "prompt = \"Your task is all that follows the next line.\"\n", error);
+}
+
+static bool fits_stdin(const char *input, GError **error) {
+    if (strlen(input) <= LONGEST_INPUT)
+        return true;
+    return fail(error, "the prompt is longer than the %d MiB that Gemini CLI reads", LONGEST_INPUT >> 20);
+}
+
+static bool prepare(struct agent_stream *stream, const struct briefing *briefing, struct startup *startup,
+                    GError **error) {
+    const struct gemini *gemini = stream->own;
+    g_autoptr(json_t) settings = move_home(stream, briefing, startup, error);
+    if (!settings)
+        return false;
+    set_server(stream->agent, startup, settings);
+    settings_default(settings_section(settings, "general", NULL), "maxAttempts", json_integer(MOST_TRIES));
+    if (stream->effort)
+        set_effort(stream->effort, settings);
+    startup_default(startup, "GEMINI_CLI_NO_RELAUNCH", "true"); /* or a signal leaves its tools running */
+    startup_add_program(startup, stream->agent);
+    startup_add(startup, "--output-format", "stream-json", "--skip-trust", "--approval-mode", "yolo", NULL);
+    if (stream->model)
+        startup_add(startup, "--model", stream->model, NULL);
+    if (!restrict_tools(stream, startup, error))
+        return false;
+    startup_add_args(startup, stream->agent);
+    g_autofree char *text = settings_encode(settings);
+    return settings_write(gemini->folder, "settings.json", text, error) &&
+           shield_prompt(gemini, briefing->prompt, settings, startup, error) &&
+           fits_stdin(startup->input ?: briefing->prompt, error);
+}
+
+static GString *buffer(struct agent_stream *stream, GString **slot) {
+    return *slot = *slot ?: arena_adopt(stream->arena, g_string_new(NULL), text_free_string);
+}
+
+static void end_message(struct agent_stream *stream, bool is_answer) {
+    GString *pieces = buffer(stream, &((struct gemini *)stream->own)->pieces);
+    if (pieces->len)
+        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = pieces->str});
+    if (pieces->len && is_answer)
+        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = pieces->str});
+    g_string_truncate(pieces, 0);
+}
+
+static void spend(struct agent_stream *stream, gint64 input, gint64 output) {
+    struct gemini *gemini = stream->own;
+    struct event usage = {
+        .type = EVENT_USAGE, .input_tokens = MAX(input, 0), .output_tokens = MAX(output, 0)};
+    gemini->input += usage.input_tokens;
+    gemini->output += usage.output_tokens;
+    if (usage.input_tokens || usage.output_tokens)
+        stream_emit(stream, &usage);
+}
+
+/* The HTTP status that follows `label` in `text`, or 0. */
+static int status_after(const char *text, const char *label) {
+    const char *at = strstr(text, label);
+    gint64 status = at ? g_ascii_strtoll(at + strlen(label), NULL, 10) : 0;
+    return status >= 400 && status < 600 ? (int)status : 0;
+}
+
+static bool report_fault(struct agent_stream *stream, const char *text) {
+    const char *advice = strstr(text, "Please retry in ");
+    double seconds = advice ? g_ascii_strtod(advice + strlen("Please retry in "), NULL) : 0;
+    gint64 delay = seconds > 0 && seconds < 1e6 ? (gint64)(seconds * G_TIME_SPAN_SECOND) : 0;
+    int status = status_after(text, "with status ") ?: status_after(text, "\"code\":");
+    if (strstr(text, "API Error: terminated"))
+        text = "the connection closed in the middle of a reply";
+    return stream_provider_fault(stream, status, text, delay);
+}
+
+static void translate_result(struct agent_stream *stream, const json_t *line) {
+    struct gemini *gemini = stream->own;
+    const json_t *stats = json_object_get(line, "stats");
+    const char *why = json_text(json_object_get(line, "error"), "message") ?: "reported an error";
+    bool succeeded = g_strcmp0(json_text(line, "status"), "success") == 0;
+    if (succeeded && gemini->last_warning && !buffer(stream, &gemini->pieces)->len)
+        stream_cut_off(stream, gemini->last_warning);
+    end_message(stream, succeeded);
+    /* Only the total has the model's thoughts in it. The log lacks what subagents used. */
+    gint64 input = count_tokens(stats, "input_tokens");
+    gint64 output = MAX(count_tokens(stats, "output_tokens"), count_tokens(stats, "total_tokens") - input);
+    spend(stream, input - gemini->input, output - gemini->output);
+    gemini->ended = true;
+    if (!succeeded && g_str_has_prefix(why, "[API Error"))
+        report_fault(stream, why);
+    if (!succeeded)
+        stream_fail(stream, "%s", why);
+}
+
+/* A warning is kept as it is. */
+static bool translate_error(struct agent_stream *stream, const json_t *line) {
+    const char *message = json_text(line, "message") ?: "reported an error";
+    if (g_strcmp0(json_text(line, "severity"), "warning") == 0) {
+        ((struct gemini *)stream->own)->last_warning = arena_string(stream->arena, message);
+        return false;
+    }
+    if (strstr(message, "empty response"))
+        stream_cut_off(stream, message);
+    else
+        stream_fail(stream, "%s", message);
+    return true;
+}
+
+static void translate_tool_result(struct agent_stream *stream, const json_t *line) {
+    const char *output = json_text(line, "output") ?: json_text(json_object_get(line, "error"), "message");
+    toolset_result(&((struct gemini *)stream->own)->toolset, stream,
+                   (struct event){.id = json_text(line, "tool_id"),
+                                  .output = output,
+                                  .error = g_strcmp0(json_text(line, "status"), "success") != 0});
+}
+
+static bool translate(struct agent_stream *stream, json_t *line) {
+    struct gemini *gemini = stream->own;
+    const char *type = json_text(line, "type") ?: "";
+    if (g_str_equal(type, "message")) {
+        if (g_strcmp0(json_text(line, "role"), "assistant") == 0)
+            g_string_append(buffer(stream, &gemini->pieces), json_text(line, "content") ?: "");
+    } else if (g_str_equal(type, "tool_use")) {
+        end_message(stream, false);
+        toolset_call(&gemini->toolset, stream, tools,
+                     (struct event){.id = json_text(line, "tool_id"),
+                                    .name = json_text(line, "tool_name"),
+                                    .input = json_object_get(line, "parameters")});
+    } else if (g_str_equal(type, "tool_result")) {
+        end_message(stream, false);
+        translate_tool_result(stream, line);
+    } else if (g_str_equal(type, "result")) {
+        translate_result(stream, line);
+    } else {
+        return g_str_equal(type, "error") && translate_error(stream, line);
+    }
+    return true;
+}
+
+/* Retries, and the lack of a login, show only on stderr. That may be read after the result, which knows
+ * better.
+ */
+static void overhear(struct agent_stream *stream, enum channel channel, const char *line) {
+    if (channel != CHANNEL_ERR || ((struct gemini *)stream->own)->ended)
+        return;
+    if (g_str_has_prefix(line, "Attempt ") && strstr(line, " failed")) {
+        report_fault(stream, line);
+    } else if (g_str_has_prefix(line, "Please set an Auth method") ||
+               g_str_has_prefix(line, "When using Gemini API, you must specify")) {
+        stream_provider_fault(stream, 0, "not logged in, and GEMINI_API_KEY is not set", 0);
+    }
+}
+
+static char *find_log(struct agent_stream *stream) {
+    const struct gemini *gemini = stream->own;
+    g_autofree char *projects = gemini->folder ? g_build_filename(gemini->folder, "tmp", NULL) : NULL;
+    g_autoptr(GDir) folder = projects ? g_dir_open(projects, 0, NULL) : NULL;
+    for (const char *project; folder && (project = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(projects, project, "chats", NULL);
+        g_autoptr(GDir) chats = g_dir_open(path, 0, NULL);
+        for (const char *name; chats && (name = g_dir_read_name(chats));)
+            if (g_str_has_prefix(name, "session-") && g_str_has_suffix(name, ".jsonl"))
+                return g_build_filename(path, name, NULL);
+    }
+    return NULL;
+}
+
+static void translate_log(struct agent_stream *stream, json_t *line) {
+    struct gemini *gemini = stream->own;
+    const json_t *tokens = json_object_get(line, "tokens");
+    const char *id = json_text(line, "id");
+    GString *counted = buffer(stream, &gemini->counted_reply);
+    if (gemini->ended || !id || !json_is_object(tokens) || g_str_equal(id, counted->str))
+        return;
+    g_string_assign(counted, id);
+    spend(stream, count_tokens(tokens, "input"),
+          count_tokens(tokens, "output") + count_tokens(tokens, "thoughts"));
+}
+
+static void finish(struct agent_stream *stream) {
+    if (((struct gemini *)stream->own)->ended)
+        return;
+    end_message(stream, false);
+    stream_stop_short(stream, "ended without a result");
+}
+
+const struct adapter gemini_adapter = {.own_size = sizeof(struct gemini),
+                                       .prepare = prepare,
+                                       .translate = translate,
+                                       .overhear = overhear,
+                                       .find_log = find_log,
+                                       .translate_log = translate_log,
+                                       .finish = finish};
