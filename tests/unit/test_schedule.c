@@ -11,8 +11,9 @@ enum fate { WAITING, RUNNING, PAUSED, PASSED, KEPT, FAILED, SKIPPED, CANCELLED }
 /* The chance, in per cent, of each thing that may happen at a step. */
 struct hazards {
     int failure, pause, halt;
-    int done;  /* that a task whose needs are all done is so too, from the start */
-    int claim; /* that a task lays claim to each of the things that two cannot share */
+    int done;      /* that a task whose needs are all done is so too, from the start */
+    int claim;     /* that a task lays claim to each of the things that two cannot share */
+    int unmetered; /* that a task takes no slot, from the start or after a pause */
 };
 
 struct model {
@@ -104,6 +105,13 @@ static int count(const struct model *model, enum fate fate) {
     return total;
 }
 
+static int slots_taken(const struct model *model) {
+    int total = 0;
+    for (int task = 0; task < model->graph.n_tasks; task++)
+        total += model->fates[task] == RUNNING && !model->tasks[task].unmetered;
+    return total;
+}
+
 /* What is due to become of a task now, slots aside. */
 static enum schedule_action due(const struct model *model, int task) {
     bool blocked = false;
@@ -129,11 +137,13 @@ static bool awaits_turn(const struct model *model, int task) {
     return false;
 }
 
-/* The task with the longest path of those that are due for `action` and wait for no turn, or -1. */
-static int first_due(const struct model *model, enum schedule_action action) {
+/* The task with the longest path of those that are due for `action` and wait for no turn, or -1.
+ * Metered and unmetered tasks queue apart. */
+static int first_due(const struct model *model, enum schedule_action action, bool unmetered) {
     int first = -1;
     for (int task = 0; task < model->graph.n_tasks; task++)
-        if (due(model, task) == action && (action == SCHEDULE_SKIP || !awaits_turn(model, task)) &&
+        if (due(model, task) == action && model->tasks[task].unmetered == unmetered &&
+            (action == SCHEDULE_SKIP || !awaits_turn(model, task)) &&
             (first < 0 || model->path[task] > model->path[first]))
             first = task;
     return first;
@@ -146,14 +156,18 @@ static void take_decisions(struct model *model, struct schedule *schedule) {
         /* Each task is decided once, after its needs, and is skipped only below a failure. */
         HOLDS(model, next.action == due(model, next.task));
         /* The longest path goes first, but never out of turn. */
-        HOLDS(model, next.action != SCHEDULE_START || next.task == first_due(model, SCHEDULE_START));
+        HOLDS(model, next.action != SCHEDULE_START ||
+                         next.task == first_due(model, SCHEDULE_START, model->tasks[next.task].unmetered));
         model->fates[next.task] = fates[next.action];
         model->started[next.task] |= next.action == SCHEDULE_START;
-        HOLDS(model, count(model, RUNNING) <= model->graph.jobs);
+        HOLDS(model, slots_taken(model) <= model->graph.jobs);
     }
     /* No slot is idle while a task is ready, and nothing else waits for a slot. */
-    HOLDS(model, count(model, RUNNING) == model->graph.jobs || first_due(model, SCHEDULE_START) < 0);
-    HOLDS(model, first_due(model, SCHEDULE_SKIP) < 0 && first_due(model, SCHEDULE_CANCEL) < 0);
+    HOLDS(model, slots_taken(model) == model->graph.jobs || first_due(model, SCHEDULE_START, false) < 0);
+    HOLDS(model, first_due(model, SCHEDULE_START, true) < 0);
+    for (int unmetered = 0; unmetered <= 1; unmetered++)
+        HOLDS(model, first_due(model, SCHEDULE_SKIP, unmetered) < 0 &&
+                         first_due(model, SCHEDULE_CANCEL, unmetered) < 0);
 }
 
 /* Ends, pauses or wakes one of the tasks that are under way, if there is one. */
@@ -171,6 +185,10 @@ static void move_a_task(struct model *model, struct schedule *schedule, struct h
     } else if (happens(model, hazards.pause)) {
         model->fates[task] = PAUSED;
         schedule_pause(schedule, task);
+        if (happens(model, hazards.unmetered)) {
+            model->tasks[task].unmetered = true;
+            schedule_unmeter(schedule, task);
+        }
     } else if (model->halted && happens(model, 50)) {
         model->fates[task] = CANCELLED;
         schedule_finish(schedule, task, SCHEDULE_CANCELLED);
@@ -189,6 +207,8 @@ static int simulate(struct hazards hazards, enum fate fate) {
         make_graph(&model);
         mark_done(&model, hazards.done);
         lay_claims(&model, hazards.claim);
+        for (int task = 0; task < model.graph.n_tasks; task++)
+            model.tasks[task].unmetered = happens(&model, hazards.unmetered);
         measure_paths(&model);
         struct schedule *schedule = schedule_new(&model.graph);
         take_decisions(&model, schedule);
@@ -250,6 +270,15 @@ TEST(cancels_tasks_that_wait_for_a_turn) {
     assert_true(simulate((struct hazards){.pause = 20, .halt = 15, .claim = 40}, CANCELLED) > SEEDS);
 }
 
+TEST(starts_unmetered_tasks_at_once_and_leaves_the_slots_to_others) {
+    assert_true(simulate((struct hazards){.failure = 5, .pause = 30, .unmetered = 40}, PASSED) > SEEDS);
+}
+
+TEST(holds_unmetered_tasks_to_turns_and_halts) {
+    assert_true(simulate((struct hazards){.pause = 20, .halt = 10, .claim = 25, .unmetered = 60}, CANCELLED) >
+                SEEDS);
+}
+
 TEST(skips_down_a_very_long_chain) {
     enum { LENGTH = 200 * 1000 };
     g_autofree int *order = g_new(int, LENGTH);
@@ -282,6 +311,8 @@ int main(void) {
         cmocka_unit_test(runs_one_at_a_time_when_all_collide),
         cmocka_unit_test(keeps_a_turn_through_a_pause_and_passes_it_on_after_a_failure),
         cmocka_unit_test(cancels_tasks_that_wait_for_a_turn),
+        cmocka_unit_test(starts_unmetered_tasks_at_once_and_leaves_the_slots_to_others),
+        cmocka_unit_test(holds_unmetered_tasks_to_turns_and_halts),
         cmocka_unit_test(skips_down_a_very_long_chain),
     };
     return cmocka_run_group_tests_name("schedule", tests, NULL, NULL);
