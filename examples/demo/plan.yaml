@@ -4,7 +4,7 @@ description: Fix a calendar library's leap years, and take no agent's word for i
 fleet:
   agents:
     # A scripted stand-in, not a model. To use a real agent, replace its line with, say:
-    #   coder: {uses: command, run: [claude, -p, --permission-mode, acceptEdits]}
+    #   coder: {uses: claude}
     coder: {uses: command, run: [python3, stand_in.py], output: events}
   roles:
     fixer: {tools: [read, search, edit, shell], max_tool_calls: 20}
