@@ -29,7 +29,9 @@ static void stop_agent(const struct watch *watch) {
 static void hold_to_rules(struct watch *watch, const struct event *event) {
     struct attempt *attempt = watch->attempt;
     const struct breach *breach = contract_observe(watch->contract, event);
-    bool is_shell = event->type == EVENT_TOOL_CALL && tool_named(event->tool) == TOOL_SHELL && !attempt->code;
+    /* An agent that reads through its shell starts a program even for that. */
+    bool is_shell = event->type == EVENT_TOOL_CALL && !attempt->code &&
+                    (tool_named(event->tool) == TOOL_SHELL || json_text(event->input, "command"));
     g_autofree char *denied =
         is_shell ? policy_denies_script(&attempt->run->plan->fleet.policy, call_argument(event->input) ?: "")
                  : NULL;
