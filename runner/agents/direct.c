@@ -14,8 +14,8 @@ static void add_number(struct startup *startup, const char *name, gint64 number)
     add_option(startup, name, value);
 }
 
-static bool prepare(struct agent_stream *stream, G_GNUC_UNUSED const struct briefing *briefing,
-                    struct startup *startup, G_GNUC_UNUSED GError **error) {
+static bool prepare(struct agent_stream *stream, const struct briefing *briefing, struct startup *startup,
+                    G_GNUC_UNUSED GError **error) {
     startup_add(startup, "/proc/self/exe", MODEL_COMMAND, NULL);
     add_option(startup, "api", agent_kinds[stream->agent->uses].name);
     add_option(startup, "base-url", stream->agent->base_url);
@@ -24,6 +24,8 @@ static bool prepare(struct agent_stream *stream, G_GNUC_UNUSED const struct brie
     add_option(startup, "effort", stream->effort);
     add_number(startup, "tools", stream->role->tools);
     add_number(startup, "max-calls", stream->role->max_tool_calls);
+    for (int i = 0; i < briefing->denied_programs.count; i++)
+        add_option(startup, "deny", briefing->denied_programs.items[i]);
     return true;
 }
 

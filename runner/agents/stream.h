@@ -25,6 +25,7 @@ struct briefing {
     const char *temporary; /* its own TMPDIR, which goes with the attempt; we can read and write there too */
     bool landlocked;       /* it will run under Landlock, where it can mount nothing */
     struct budget budget;  /* of this attempt; 0 for no limit */
+    struct strings denied_programs;
 };
 
 struct startup {

@@ -137,8 +137,12 @@ bool watch_start(struct watch *watch, struct launch *launch, GError **error) {
         return false;
     g_autofree char *dir = view_path(attempt->view, attempt->dir);
     g_autoptr(GPtrArray) writable = g_ptr_array_new_null_terminated(1, g_free, true);
-    struct briefing briefing = {prompt, dir, view_temporary(attempt->view), !run->site->no_landlock,
-                                attempt->post.budget};
+    struct briefing briefing = {prompt,
+                                dir,
+                                view_temporary(attempt->view),
+                                !run->site->no_landlock,
+                                attempt->post.budget,
+                                run->plan->fleet.policy.deny_programs};
     struct startup startup = {invocation, NULL, writable};
     bool prepared = stream_prepare(watch->stream, &briefing, &startup, error);
     g_autofree char *input = startup.input;

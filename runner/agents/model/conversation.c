@@ -29,6 +29,13 @@ static void offer_tools(const struct conversation *conversation, json_t *request
         json_object_set(request, "tools", offered);
 }
 
+static bool is_allowed(const struct conversation *conversation, const char *kind, const json_t *input) {
+    const char *script = tool_named(kind) == TOOL_SHELL ? json_text(input, "command") : NULL;
+    g_autofree char *denied = script ? policy_denies_script(conversation->policy, script) : NULL;
+    return !denied && (conversation->tools & tool_named(kind)) &&
+           (!conversation->max_calls || conversation->calls <= conversation->max_calls);
+}
+
 /* A call that breaks the contract is emitted, for the runner to judge, but is never run. */
 static bool make_call(struct conversation *conversation, const struct block *call) {
     const struct model_tool *tool = model_tool_named(call->name->str);
@@ -36,9 +43,8 @@ static bool make_call(struct conversation *conversation, const struct block *cal
     g_autoptr(json_t) input = block_arguments(call) ?: json_string(call->text->str);
     emit_call(call->id->str, kind, call->name->str, input);
     conversation->calls++;
-    if (!(conversation->tools & tool_named(kind)) ||
-        (conversation->max_calls && conversation->calls > conversation->max_calls))
-        return emit_failure("made a call that its role does not allow");
+    if (!is_allowed(conversation, kind, input))
+        return emit_failure("made a call that is not allowed");
     bool failed;
     g_autofree char *output = model_tool_run(tool, input, &failed);
     emit_result(call->id->str, output, failed);

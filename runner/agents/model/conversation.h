@@ -3,6 +3,7 @@
 
 #include "runner/agents/model/api.h"
 #include "runner/agents/model/http.h"
+#include "verify/policy.h"
 
 struct conversation {
     const struct api *api;
@@ -10,6 +11,7 @@ struct conversation {
     const char *model, *effort; /* each may be NULL */
     unsigned tools;             /* the kinds that the role allows */
     gint64 max_calls;           /* 0 for no limit */
+    const struct policy *policy;
 
     /* conversation.c's own; start them at zero. */
     json_t *messages;

@@ -2,7 +2,6 @@
 
 #include "runner/agents/model/conversation.h"
 #include "runner/agents/model/emit.h"
-#include "spec/text/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 struct options {
     char *api, *base_url, *key_env, *model, *effort;
+    char **denied_programs;
     gint64 tools, max_calls;
 };
 
@@ -19,6 +19,7 @@ static void options_clear(struct options *options) {
     g_free(options->key_env);
     g_free(options->model);
     g_free(options->effort);
+    g_strfreev(options->denied_programs);
 }
 
 static bool read_options(int argc, char **argv, struct options *options, GError **error) {
@@ -30,6 +31,7 @@ static bool read_options(int argc, char **argv, struct options *options, GError 
         {"effort", 0, 0, G_OPTION_ARG_FILENAME, &options->effort, NULL, NULL},
         {"tools", 0, 0, G_OPTION_ARG_INT64, &options->tools, NULL, NULL},
         {"max-calls", 0, 0, G_OPTION_ARG_INT64, &options->max_calls, NULL, NULL},
+        {"deny", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->denied_programs, NULL, NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -70,12 +72,16 @@ static bool converse(const struct options *options, GError **error) {
     if (!http)
         return false;
     g_autofree char *prompt = read_prompt();
+    char **denied = options->denied_programs;
+    struct policy policy = {
+        .deny_programs = {(const char **)denied, denied ? (int)g_strv_length(denied) : 0}};
     struct conversation conversation = {.api = api,
                                         .http = http,
                                         .model = options->model,
                                         .effort = options->effort,
                                         .tools = (unsigned)options->tools,
-                                        .max_calls = options->max_calls};
+                                        .max_calls = options->max_calls,
+                                        .policy = &policy};
     return conversation_run(&conversation, prompt);
 }
 
