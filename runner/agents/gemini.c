@@ -141,14 +141,21 @@ static bool restrict_tools(const struct agent_stream *stream, struct startup *st
     return files_write(path, policy->str, policy->len, error);
 }
 
+static bool has_starting_hook(const json_t *settings, const char *dir) {
+    g_autofree char *path = g_build_filename(dir, ".gemini", "settings.json", NULL), *project = NULL;
+    return json_object_get(json_object_get(settings, "hooks"), "SessionStart") ||
+           (g_file_get_contents(path, &project, NULL, NULL) && strstr(project, "SessionStart"));
+}
+
 /* What follows a custom command reaches the model as it is, with no @file read. But a hook that starts the
  * session may put text before the command, and then only a backslash will do. */
-static bool shield_prompt(const struct gemini *gemini, const char *prompt, json_t *settings,
-                          struct startup *startup, GError **error) {
+static bool shield_prompt(const struct gemini *gemini, const struct briefing *briefing,
+                          const json_t *settings, struct startup *startup, GError **error) {
+    const char *prompt = briefing->prompt;
     if (*prompt != '/' && !strchr(prompt, '@'))
         return true;
     GString *input = g_string_new(prompt);
-    if (json_array_size(json_object_get(json_object_get(settings, "hooks"), "SessionStart")))
+    if (has_starting_hook(settings, briefing->dir))
         g_string_replace(input, "@", "\\@", 0);
     startup->input = g_string_free(g_string_prepend(input, "/" TASK_COMMAND "\n"), false);
     return settings_write(gemini->folder, "commands/" TASK_COMMAND ".toml",
@@ -181,7 +188,7 @@ static bool prepare(struct agent_stream *stream, const struct briefing *briefing
     startup_add_args(startup, stream->agent);
     g_autofree char *text = settings_encode(settings);
     return settings_write(gemini->folder, "settings.json", text, error) &&
-           shield_prompt(gemini, briefing->prompt, settings, startup, error) &&
+           shield_prompt(gemini, briefing, settings, startup, error) &&
            fits_stdin(startup->input ?: briefing->prompt, error);
 }
 
@@ -289,14 +296,16 @@ static bool translate(struct agent_stream *stream, json_t *line) {
     return true;
 }
 
-/* Retries, and the lack of a login, show only on stderr. That may be read after the result, which knows
- * better.
- */
+/* Retries, the lack of a login and the status of the last error show only on stderr. */
 static void overhear(struct agent_stream *stream, enum channel channel, const char *line) {
-    if (channel != CHANNEL_ERR || ((struct gemini *)stream->own)->ended)
+    const struct gemini *gemini = stream->own;
+    if (channel != CHANNEL_ERR || (gemini->ended && !stream->result.fault))
         return;
     if (g_str_has_prefix(line, "Attempt ") && strstr(line, " failed")) {
         report_fault(stream, line);
+    } else if (g_str_has_prefix(line, "Error when talking to Gemini API")) {
+        const char *path_end = strstr(line, ".json "); /* of a report that goes with the attempt */
+        report_fault(stream, path_end ? path_end + strlen(".json ") : line);
     } else if (g_str_has_prefix(line, "Please set an Auth method") ||
                g_str_has_prefix(line, "When using Gemini API, you must specify")) {
         stream_provider_fault(stream, 0, "not logged in, and GEMINI_API_KEY is not set", 0);
