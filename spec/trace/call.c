@@ -15,7 +15,7 @@ static const char looking[] = "\\A\\s*(?:(?:cd|ls|cat|head|tail|grep|rg|find|pwd
                               "git (?:status|diff|log|show))\\b[^;&|\\n]*+(?:[;&|\\n]+\\s*|\\z))++\\z";
 
 const char *call_argument(const json_t *input) {
-    static const char *const keys[] = {"command", "cmd",     "path",  "file_path",
+    static const char *const keys[] = {"command", "cmd",     "path",  "file_path", "filePath",
                                        "file",    "pattern", "query", "url"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         if (json_text(input, keys[i]))
