@@ -36,6 +36,12 @@ enum budget_answer budget_reserve(const struct plan *plan, const struct run_stat
             sharers += other->is_agent && other->status <= STATUS_RUNNING;
         }
     }
+    /* An agent that reports nothing is charged all that it reserves, so its repairs need shares of their own.
+     */
+    const struct agent *agent = node->assignments[0].agent;
+    const struct attempt_state *last = state_last_whole_attempt(state_node(state, node->id));
+    if (agent->uses == AGENT_COMMAND && agent->output == OUTPUT_TEXT)
+        sharers = MAX(sharers, 1) * (int)MAX(node->repair.attempts - (last ? last->number : 0), 1);
     double token_share;
     enum budget_answer by_cost = draw(&cost, MAX(sharers, 1), &share->cost),
                        by_tokens = draw(&tokens, MAX(sharers, 1), &token_share);

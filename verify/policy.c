@@ -24,10 +24,10 @@ char *policy_denies_program(const struct policy *policy, const char *program) {
 
 /* Words after which the next may still be the program. */
 static bool passes_on(const char *word) {
-    static const char *const words[] = {"env",   "sudo",    "exec",  "command", "nice", "nohup", "setsid",
-                                        "time",  "timeout", "xargs", "eval",    "sh",   "bash",  "dash",
-                                        "zsh",   "if",      "then",  "else",    "elif", "do",    "while",
-                                        "until", "!",       "{",     NULL};
+    static const char *const words[] = {"env",    "sudo",  "pipefail", "exec",  "command", "nice", "nohup",
+                                        "setsid", "time",  "timeout",  "xargs", "eval",    "sh",   "bash",
+                                        "dash",   "zsh",   "if",       "then",  "else",    "elif", "do",
+                                        "while",  "until", "!",        "{",     NULL};
     g_autofree char *name = g_path_get_basename(word);
     return *word == '-' || g_ascii_isdigit(*word) || strchr(word, '=') || text_index(words, name) >= 0;
 }
@@ -36,11 +36,14 @@ char *policy_denies_script(const struct policy *policy, const char *script) {
     g_auto(GStrv) commands = g_strsplit_set(policy->deny_programs.count ? script : "", ";&|()`\n", -1);
     for (char **command = commands; *command; command++) {
         g_auto(GStrv) words = g_strsplit_set(*command, " \t\"'\\", -1);
+        bool has_options = false; /* whose values cannot be told from the program, so all words are suspect */
         for (char **word = words; *word; word++) {
             char *refusal = **word ? policy_denies_program(policy, *word) : NULL;
             if (refusal)
                 return refusal;
-            if (**word && !passes_on(*word))
+            has_options |= **word == '-' && (*word)[strlen(*word) - 1] != 'c' && !g_str_equal(*word, "-e") &&
+                           !g_str_equal(*word, "-o");
+            if (**word && !has_options && !passes_on(*word))
                 break;
         }
     }

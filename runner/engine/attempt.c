@@ -170,12 +170,13 @@ static gboolean begin_recheck(void *attempt) {
     return G_SOURCE_REMOVE;
 }
 
-void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, recheck_done *done,
-                     void *data) {
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
+                     recheck_done *done, void *data) {
     struct attempt *attempt = attempt_new(run, node, NULL);
     attempt->rechecked = done;
     attempt->recheck_data = data;
     attempt->layers = changes;
+    attempt->frozen = frozen;
     g_idle_add_full(G_PRIORITY_DEFAULT, begin_recheck, attempt, NULL);
 }
 

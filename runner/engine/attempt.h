@@ -36,9 +36,10 @@ struct attempt {
     struct event *work_ended; /* held back until the change is known, so that the two are saved together */
     GError *save_error;
 
-    enum workspace workspace; /* WORKSPACE_AUTO if it runs in the user's tree */
-    GPtrArray *layers;        /* the changes that its views hold */
-    struct view *view;        /* the one open now, or NULL */
+    enum workspace workspace;  /* WORKSPACE_AUTO if it runs in the user's tree */
+    GPtrArray *layers;         /* the changes that its views hold */
+    struct view *view;         /* the one open now, or NULL */
+    const struct view *frozen; /* those layers, already written; or NULL */
     bool holds_gate, carries_edits;
 };
 
@@ -50,8 +51,8 @@ void attempt_resume(struct run *run, const struct node *node, attempt_done *done
 bool attempt_can_resume(const struct run *run, const struct node *node);
 /* Runs a passed node's `run` and `file` checks again, on the tree with `changes`, which must outlive that.
  * Never calls `done` before returning. */
-void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, recheck_done *done,
-                     void *data);
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
+                     recheck_done *done, void *data);
 /* Hastens the end of an attempt in a halted run. Never ends it within the call. */
 void attempt_stop(struct attempt *attempt, gint64 grace);
 

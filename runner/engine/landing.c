@@ -16,6 +16,7 @@ struct landing {
     GError *error;
 
     GPtrArray *unchecked;
+    struct view *frozen; /* the changes, written once for all of those */
     guint started, finished;
     GHashTable *failures; /* node → what its check said */
 };
@@ -130,7 +131,8 @@ static void blame(struct landing *landing, const struct node *node, enum stake s
     }
 }
 
-static void judge_rechecks(struct landing *landing) {
+static void judge_rechecks(void *data) {
+    struct landing *landing = data;
     g_autoptr(GPtrArray) unchecked = g_steal_pointer(&landing->unchecked);
     g_autoptr(GHashTable) failures = g_steal_pointer(&landing->failures);
     if (landing->run->halt_reason) {
@@ -154,6 +156,10 @@ static void judge_rechecks(struct landing *landing) {
     settle(landing);
 }
 
+static void thaw(void *data) {
+    g_clear_pointer(&((struct landing *)data)->frozen, view_close);
+}
+
 static void start_recheck(struct landing *landing);
 
 static void after_recheck(void *data, const struct node *node, struct problem problem) {
@@ -161,14 +167,29 @@ static void after_recheck(void *data, const struct node *node, struct problem pr
     if (problem.code)
         g_hash_table_insert(landing->failures, (void *)node, explain_message(problem));
     if (++landing->finished == landing->unchecked->len)
-        judge_rechecks(landing);
+        workers_run(thaw, judge_rechecks, landing);
     else if (landing->started < landing->unchecked->len)
         start_recheck(landing);
 }
 
 static void start_recheck(struct landing *landing) {
     attempt_recheck(landing->run, landing->unchecked->pdata[landing->started++], landing->changes,
-                    after_recheck, landing);
+                    landing->frozen, after_recheck, landing);
+}
+
+static void freeze(void *data) {
+    struct landing *landing = data;
+    g_autoptr(Arena) arena = arena_new();
+    if (landing->unchecked->len > 1)
+        landing->frozen = view_freeze(landing->run->site, edits_combine(arena, landing->changes));
+}
+
+static void start_rechecks(void *data) {
+    struct landing *landing = data;
+    /* Before a command, the only slot that is ours is that command's. */
+    guint at_once = MIN(landing->unchecked->len, landing->command ? 1 : (guint)landing->run->jobs);
+    for (guint i = 0; i < at_once; i++)
+        start_recheck(landing);
 }
 
 static void after_fitting(void *data) {
@@ -180,11 +201,9 @@ static void after_fitting(void *data) {
         run->plan->recheck ? ledger_unchecked(run, landing->changes, !landing->command) : g_ptr_array_new();
     landing->failures = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     landing->started = landing->finished = 0;
-    /* Before a command, the only slot that is ours is that command's. */
-    guint at_once = MIN(landing->unchecked->len, landing->command ? 1 : (guint)run->jobs);
-    for (guint i = 0; i < at_once; i++)
-        start_recheck(landing);
-    if (!at_once)
+    if (landing->unchecked->len)
+        workers_run(freeze, start_rechecks, landing);
+    else
         judge_rechecks(landing);
 }
 

@@ -19,7 +19,7 @@ enum { MOST_VIOLATIONS = 20, MOST_DROPPED = 100 };
 struct job {
     struct attempt *attempt;
     GError *error;
-    struct edits layers, carried;
+    struct view_contents contents;
     struct audit audit;
     const char *missing_output;
 };
@@ -51,7 +51,7 @@ static void leave_gate(struct attempt *attempt) {
 static void open_view(void *data) {
     struct job *job = data;
     struct attempt *attempt = job->attempt;
-    attempt->view = view_open(attempt->run->site, attempt->workspace, job->layers, job->carried, &job->error);
+    attempt->view = view_open(attempt->run->site, attempt->workspace, job->contents, &job->error);
 }
 
 static void after_opening(void *data) {
@@ -82,11 +82,13 @@ static void begin_opening(void *data) {
             g_ptr_array_add(layers, attempt->layers->pdata[i]);
     if (attempt->phase == PHASE_VERIFY)
         g_ptr_array_add(layers, attempt->state->change);
-    job->layers = edits_combine(attempt->arena, layers);
+    job->contents.frozen = attempt->workspace == WORKSPACE_OVERLAY ? attempt->frozen : NULL;
+    if (!job->contents.frozen)
+        job->contents.layers = edits_combine(attempt->arena, layers);
     const struct attempt_state *corrected =
         attempt->phase == PHASE_WORK ? repair_subject(attempt->state) : NULL;
-    job->carried = allowed_edits(attempt->arena, corrected ? corrected->change : NULL);
-    attempt->carries_edits = job->carried.count;
+    job->contents.carried = allowed_edits(attempt->arena, corrected ? corrected->change : NULL);
+    attempt->carries_edits = job->contents.carried.count;
     workers_run(open_view, after_opening, job);
 }
 

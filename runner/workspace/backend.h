@@ -9,6 +9,7 @@
 struct view {
     struct site *site;
     const struct backend *backend;
+    const struct view *frozen; /* lies between the tree and an overlay, or NULL */
     struct arena *arena;
     int slot;
     char *slot_path;

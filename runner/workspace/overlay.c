@@ -67,18 +67,22 @@ static int run_helper(void *data) {
 static const char *prepare_part(struct view *view, int part) {
     g_autofree char *lower = g_strdup_printf("lower%d", part), *upper = g_strdup_printf("upper%d", part),
                     *work = g_strdup_printf("work%d", part);
+    g_autofree char *frozen =
+        view->frozen && !part ? g_build_filename(view->frozen->slot_path, upper, NULL) : NULL;
     struct stat top;
-    if (stat(view->site->parts[part], &top) != 0 ||
+    if ((frozen && symlinkat(frozen, view->slot, "frozen") != 0) ||
+        stat(view->site->parts[part], &top) != 0 ||
         symlinkat(view->site->parts[part], view->slot, lower) != 0 || mkdirat(view->slot, upper, 0700) != 0 ||
         mkdirat(view->slot, work, 0700) != 0)
         return NULL;
     (void)!fchownat(view->slot, upper, top.st_uid, top.st_gid, 0);
     fchmodat(view->slot, upper, top.st_mode & 07777, 0);
     /* Without redirect_dir, which a user namespace is refused, renaming a folder gives EXDEV. */
-    return arena_take(view->arena,
-                      g_strdup_printf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,%s",
-                                      lower, upper, work,
-                                      view->site->needs_user_namespace ? "userxattr" : "redirect_dir=on"));
+    return arena_take(
+        view->arena,
+        g_strdup_printf("lowerdir=%s%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,%s",
+                        frozen ? "frozen:" : "", lower, upper, work,
+                        view->site->needs_user_namespace ? "userxattr" : "redirect_dir=on"));
 }
 
 static void empty_slot(struct view *view) {
@@ -195,7 +199,7 @@ static bool mark_works(const struct view *view) {
 
 static char *try_overlay(struct site *site) {
     g_autoptr(GError) error = NULL;
-    struct view *view = view_open(site, WORKSPACE_OVERLAY, (struct edits){0}, (struct edits){0}, &error);
+    struct view *view = view_open(site, WORKSPACE_OVERLAY, (struct view_contents){0}, &error);
     if (view && (mkdirat(view_root(view), ".fleetrun-probe", 0700) != 0 || !mark_works(view)))
         fail_errno(&error, "cannot write to an overlay kept in %s", site->scratch_base);
     if (view)

@@ -31,14 +31,17 @@ static bool make_temporary(struct view *view, GError **error) {
     return true;
 }
 
-struct view *view_open(struct site *site, enum workspace kind, struct edits layers, struct edits carried,
+struct view *view_open(struct site *site, enum workspace kind, struct view_contents contents,
                        GError **error) {
+    const struct view *frozen = kind == WORKSPACE_OVERLAY ? contents.frozen : NULL;
+    struct edits layers = frozen ? (struct edits){0} : contents.layers, carried = contents.carried;
     struct arena *arena = arena_new();
     struct view *view = ARENA_NEW(arena, struct view, 1);
     GDestroyNotify free_table = (GDestroyNotify)g_hash_table_unref;
     *view =
         (struct view){.site = site,
                       .backend = backends[kind],
+                      .frozen = frozen,
                       .arena = arena,
                       .made_at = g_get_real_time() * 1000,
                       .parts = {-1, -1},
@@ -64,10 +67,23 @@ struct view *view_open(struct site *site, enum workspace kind, struct edits laye
     return NULL;
 }
 
-void view_close(struct view *view) {
+static void leave_parts(struct view *view) {
     int *descriptors[] = {&view->parts[0], &view->parts[1], &view->mounts, &view->user_namespace};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         descriptor_close(descriptors[i]);
+}
+
+struct view *view_freeze(struct site *site, struct edits layers) {
+    struct view *view =
+        site->no_overlay ? NULL
+                         : view_open(site, WORKSPACE_OVERLAY, (struct view_contents){.layers = layers}, NULL);
+    if (view)
+        leave_parts(view);
+    return view;
+}
+
+void view_close(struct view *view) {
+    leave_parts(view);
     if (view->slot >= 0) {
         slot_remove_temporary(view->slot);
         view->backend->close(view);

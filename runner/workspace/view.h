@@ -6,10 +6,20 @@
 #include "runner/workspace/site.h"
 #include "spec/trace/change.h"
 
-/* `layers` count as part of the tree. `carried` edits are applied too, but count as the view's own.
- * Both must outlive the view. Errors are as for worktree_apply. */
-struct view *view_open(struct site *site, enum workspace kind, struct edits layers, struct edits carried,
-                       GError **error);
+/* All of it must outlive a view that is audited. */
+struct view_contents {
+    struct edits layers;  /* count as part of the tree */
+    struct edits carried; /* are applied too, but count as the view's own */
+    /* Optional: from view_freeze, with these same layers. An overlay then need not write them again, and
+     * cannot be audited. */
+    const struct view *frozen;
+};
+
+/* Errors are as for worktree_apply. */
+struct view *view_open(struct site *site, enum workspace kind, struct view_contents contents, GError **error);
+/* Writes the layers once, for many views to share. NULL where that would save nothing. Close it after them.
+ */
+struct view *view_freeze(struct site *site, struct edits layers);
 void view_close(struct view *view);
 
 /* The view's root, open. */
