@@ -47,11 +47,9 @@ static char *list_tools(unsigned kinds) {
 
 /* `bypassPermissions` is refused to root, so even an agent with no role gets a list. */
 static void add_restrictions(struct startup *startup, unsigned kinds) {
-    g_autofree char *allowed = list_tools(kinds), *denied = list_tools(~kinds);
+    g_autofree char *allowed = list_tools(kinds);
     if (!(kinds & TOOL_OTHER))
         startup_add(startup, "--tools", allowed, "--strict-mcp-config", NULL);
-    else if (*denied)
-        startup_add(startup, "--disallowedTools", denied, NULL);
     if (*allowed)
         startup_add(startup, "--allowedTools", allowed, NULL);
     startup_add(startup, "--permission-mode", "dontAsk", NULL);

@@ -8,7 +8,7 @@
 
 #define PROVIDER "model_providers.fleetrun."
 
-enum { LOOKING = TOOL_READ | TOOL_SEARCH };
+enum { LOOKING = TOOL_READ | TOOL_SEARCH, LONGEST_SETTING = 100 << 10, LONGEST_MENTION = 1024 };
 
 static void set(struct startup *startup, const char *setting) {
     startup_add(startup, "-c", setting, NULL);
@@ -72,6 +72,42 @@ static void add_provider(const struct agent *agent, struct startup *startup) {
         set_text(startup, PROVIDER "env_key", key);
 }
 
+static void hide_key(const struct agent *agent, struct startup *startup) {
+    if (!agent->key_env)
+        return;
+    g_autofree char *setting = g_strdup_printf("shell_environment_policy.set.%s", agent->key_env);
+    set_text(startup, setting, "");
+    set_text(startup, "shell_environment_policy.set.CODEX_API_KEY", "");
+}
+
+static void add_skill_rule(GString *rules, const char *key, const char *value, size_t size) {
+    if (!size || size > LONGEST_MENTION || rules->len > LONGEST_SETTING)
+        return;
+    g_autoptr(GString) rule = g_string_new(NULL);
+    g_string_printf(rule, "{%s=\"", key);
+    json_append_escaped(rule, value, size);
+    if (!strstr(rules->str, g_string_append(rule, "\",enabled=false},")->str))
+        g_string_append(rules, rule->str);
+}
+
+/* To Codex, /commands and @files are plain text, but `$name` and `[$name](path)` load a skill. So the skills
+ * that the prompt would load are switched off. */
+static void disarm_mentions(const char *prompt, struct startup *startup) {
+    g_autoptr(GString) rules = g_string_new(NULL);
+    for (const char *at = prompt; (at = strchr(at, '$'));) {
+        size_t size = strspn(++at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-:");
+        add_skill_rule(rules, "name", at, size);
+        if (strncmp(at + size, "](", 2) != 0)
+            continue;
+        const char *path = at + size + 2;
+        path += strncmp(path, "skill://", strlen("skill://")) == 0 ? strlen("skill://") : 0;
+        if (*path == '/')
+            add_skill_rule(rules, "path", path, strcspn(path, ")\x7f"));
+    }
+    if (rules->len)
+        set(startup, g_string_append_c(g_string_prepend(rules, "skills.config=["), ']')->str);
+}
+
 static char *explain_shell(const char *prompt, unsigned tools) {
     if (tools & TOOL_SHELL || !(tools & LOOKING))
         return NULL;
@@ -90,6 +126,8 @@ static bool prepare(struct agent_stream *stream, const struct briefing *briefing
     if (stream->effort)
         set_text(startup, "model_reasoning_effort", stream->effort);
     add_provider(stream->agent, startup);
+    hide_key(stream->agent, startup);
+    disarm_mentions(briefing->prompt, startup);
     set(startup, "analytics.enabled=false"); /* offline, they delay its exit by seconds */
     startup_add_args(startup, stream->agent);
     startup_add(startup, "-", NULL);

@@ -4,6 +4,23 @@
 
 #include <string.h>
 
+#define SED_LINE "(?:\\+?\\d+|\\$|/[\\w ^$.*(){}:=-]+/)"
+#define SED_PRINTS "(?:" SED_LINE "(?:," SED_LINE ")?[pq](?:; ?|\\z))+"
+
+static const char rg_options[] =
+    "-[nNiSsFwxlcvoHIuULPaq0]*(?:[ABCmMd]\\d*|[egtT].*)?|--|--(?:files|files-with-matches|hidden|no-ignore|"
+    "files-without-match|no-ignore-vcs|no-heading|heading|no-messages|line-number|ignore-case|smart-case|"
+    "fixed-strings|word-regexp|count|count-matches|only-matching|multiline|pcre2|json|glob|iglob|type|sort|"
+    "type-not|regexp|context|after-context|before-context|max-count|max-depth|max-columns|color)(?:=.*)?";
+static const char find_options[] =
+    "-(?:i?name|i?path|i?regex|type|maxdepth|mindepth|size|empty|newer|mtime|mmin|not|o|or|a|and|prune|"
+    "print[0f]?|quit|L|\\d+\\w?)";
+static const char git_commands[] = "status|log|show|diff|blame|grep|ls-files|rev-parse";
+static const char git_options[] =
+    "-\\d+|-[psbnilwEF]+|-[UABCL][\\d,]*|--|--(?:short|branch|porcelain|oneline|stat|numstat|shortstat|"
+    "name-only|name-status|cached|staged|unified|no-color|graph|decorate|all|follow|max-count|since|author|"
+    "grep|format|pretty|date|others|exclude-standard|line-number|show-toplevel|abbrev-ref)(?:=.*)?";
+
 /* Each pattern must match a whole word. Options are listed by what is harmless, since most programs accept
  * any abbreviation of one that is not. */
 static const struct program {
@@ -11,46 +28,31 @@ static const struct program {
     enum tool kind;      /* 0 for one that looks at nothing */
     const char *options; /* NULL if no argument can make it write or start anything */
     const char *first;   /* its first operand; NULL for any */
+    const char *leading; /* the options before that, if they are others */
 } programs[] = {
-    {"cat", TOOL_READ, NULL, NULL},
-    {"head", TOOL_READ, NULL, NULL},
-    {"tail", TOOL_READ, NULL, NULL},
-    {"nl", TOOL_READ, NULL, NULL},
-    {"wc", TOOL_READ, NULL, NULL},
-    {"cut", TOOL_READ, NULL, NULL},
-    {"stat", TOOL_READ, NULL, NULL},
-    {"cmp", TOOL_READ, NULL, NULL},
-    {"diff", TOOL_READ, "-[uqrNwb]+|-U\\d*", NULL},
-    {"sed", TOOL_READ, "-n",
-     "(?:(?:\\d+|\\$|/[\\w ^$.*(){}:=-]+/)(?:,(?:\\+?\\d+|\\$|/[\\w ^$.*(){}:=-]+/))?[pq](?:; ?|\\z))+"},
-    {"ls", TOOL_SEARCH, NULL, NULL},
-    {"grep", TOOL_SEARCH, NULL, NULL},
-    {"rg", TOOL_SEARCH,
-     "-[nNiSsFwxlcvoHIuULPaq0]*(?:[ABCmMd]\\d*|[egtT].*)?|--|--(?:files|files-with-matches|files-without-"
-     "match|"
-     "hidden|no-ignore|no-ignore-vcs|no-heading|heading|no-messages|line-number|ignore-case|smart-case|"
-     "fixed-strings|word-regexp|count|count-matches|only-matching|multiline|pcre2|json|glob|iglob|type|"
-     "type-not|regexp|context|after-context|before-context|max-count|max-depth|max-columns|color|sort)(?:=.*)"
-     "?",
-     NULL},
-    {"find", TOOL_SEARCH,
-     "-(?:i?name|i?path|i?regex|type|maxdepth|mindepth|size|empty|newer|mtime|mmin|not|o|or|a|and|prune|"
-     "print[0f]?|quit|L|\\d+\\w?)",
-     NULL},
-    {"git", TOOL_SEARCH,
-     "-\\d+|-[psbnilwEF]+|-[UABCL][\\d,]*|--|--(?:no-pager|short|branch|porcelain|oneline|stat|numstat|"
-     "shortstat|"
-     "name-only|name-status|cached|staged|unified|no-color|graph|decorate|all|follow|max-count|since|author|"
-     "grep|format|pretty|date|others|exclude-standard|line-number|show-toplevel|abbrev-ref)(?:=.*)?",
-     "status|log|show|diff|blame|grep|ls-files|rev-parse"},
-    {"sort", 0, "-[nruhfV]+|-k[\\d,nr]*", "\\d[\\d,nr]*"},
-    {"uniq", 0, "-[cdui]+", "(?!)"},
-    {"tr", 0, NULL, NULL},
-    {"echo", 0, NULL, NULL},
-    {"printf", 0, "(?!)", "(?:[^%]|%s)*"},
-    {"pwd", 0, NULL, NULL},
-    {"cd", 0, NULL, NULL},
-    {"true", 0, NULL, NULL},
+    {"cat", .kind = TOOL_READ},
+    {"head", .kind = TOOL_READ},
+    {"tail", .kind = TOOL_READ},
+    {"nl", .kind = TOOL_READ},
+    {"wc", .kind = TOOL_READ},
+    {"cut", .kind = TOOL_READ},
+    {"stat", .kind = TOOL_READ},
+    {"cmp", .kind = TOOL_READ},
+    {"diff", TOOL_READ, .options = "-[uqrNwb]+|-U\\d*"},
+    {"sed", TOOL_READ, .options = "-n", .first = SED_PRINTS},
+    {"ls", .kind = TOOL_SEARCH},
+    {"grep", .kind = TOOL_SEARCH},
+    {"rg", TOOL_SEARCH, .options = rg_options},
+    {"find", TOOL_SEARCH, .options = find_options},
+    {"git", TOOL_SEARCH, .options = git_options, .first = git_commands, .leading = "--no-pager"},
+    {"sort", 0, .options = "-[nruhfV]+|-k[\\d,nr]*"},
+    {"uniq", 0, .options = "-[cdui]+", .first = "(?!)"},
+    {"tr", .kind = 0},
+    {"echo", .kind = 0},
+    {"printf", 0, .options = "(?!)", .first = "(?:[^%]|%s)*"},
+    {"pwd", .kind = 0},
+    {"cd", .kind = 0},
+    {"true", .kind = 0},
 };
 
 struct word {
@@ -121,14 +123,16 @@ static bool read_word(const char **at, struct word *word) {
 /* Passes blanks, and the redirections that write no file. False at the end of the command. */
 static bool find_word(const char **at) {
     static const char *const harmless[] = {"2>&1", "2>/dev/null", "2> /dev/null", ">/dev/null"};
-    for (const char *before = NULL; before != *at;) {
-        before = *at += strspn(*at, " \t");
+    const char *before;
+    do {
+        *at += strspn(*at, " \t");
+        before = *at;
         for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++) {
             const char *after = *at;
             if (skip(&after, harmless[i]) && ends_word(*after))
                 *at = after;
         }
-    }
+    } while (before != *at);
     return !ends_word(**at);
 }
 
@@ -147,9 +151,11 @@ static bool is_harmless(const struct program *program, const struct word *word, 
         return true;
     if (word->wild && strchr("-*?[", *text))
         return false; /* a file can be named like an option */
+    bool lacks_first = program->first && !*operands;
     if (text[0] == '-' && text[1])
-        return is_all(text, program->options);
-    return (*operands)++ || !program->first || (!word->wild && is_all(text, program->first));
+        return is_all(text, lacks_first && program->leading ? program->leading : program->options);
+    ++*operands;
+    return !lacks_first || (!word->wild && is_all(text, program->first));
 }
 
 /* Reads up to the next separator, and returns the kinds of tool that it needs. */
