@@ -10,25 +10,12 @@
 #define OUR_NAME "fleetrun" /* of the agent and the provider that we define */
 
 static const struct known_tool tools[] = {
-    {"read", TOOL_READ},
-    {"grep", TOOL_SEARCH},
-    {"glob", TOOL_SEARCH},
-    {"list", TOOL_SEARCH},
-    {"lsp", TOOL_SEARCH},
-    {"edit", TOOL_EDIT},
-    {"write", TOOL_EDIT},
-    {"apply_patch", TOOL_EDIT},
-    {"bash", TOOL_SHELL},
-    {"webfetch", TOOL_WEB},
-    {"websearch", TOOL_WEB},
-    {"codesearch", TOOL_WEB},
-    {"task", TOOL_DELEGATE},
-    {"skill", TOOL_OTHER},
-    {"question", TOOL_OTHER},
-    {"todowrite", BOOKKEEPING},
-    {"todoread", BOOKKEEPING},
-    {"invalid", BOOKKEEPING}, /* its stand-in for a call that did not parse */
-    {0},
+    {"read", TOOL_READ},        {"grep", TOOL_SEARCH},      {"glob", TOOL_SEARCH},
+    {"list", TOOL_SEARCH},      {"lsp", TOOL_SEARCH},       {"edit", TOOL_EDIT},
+    {"write", TOOL_EDIT},       {"apply_patch", TOOL_EDIT}, {"bash", TOOL_SHELL},
+    {"webfetch", TOOL_WEB},     {"websearch", TOOL_WEB},    {"codesearch", TOOL_WEB},
+    {"task", TOOL_DELEGATE},    {"skill", TOOL_OTHER},      {"question", TOOL_OTHER},
+    {"todowrite", BOOKKEEPING}, {"todoread", BOOKKEEPING},  {0},
 };
 
 struct opencode {
@@ -165,9 +152,13 @@ static void translate_tool(struct agent_stream *stream, const json_t *part) {
     const char *id = json_text(part, "callID");
     bool failed = g_strcmp0(json_text(state, "status"), "completed") != 0 ||
                   json_integer_value(json_object_get(json_object_get(state, "metadata"), "exit"));
-    toolset_call(
-        toolset, stream, tools,
-        (struct event){.id = id, .name = json_text(part, "tool"), .input = json_object_get(state, "input")});
+    json_t *input = json_object_get(state, "input");
+    const char *name = json_text(part, "tool");
+    if (g_strcmp0(name, "invalid") == 0) { /* stands in for a tool that is withheld, or was called wrongly */
+        name = json_text(input, "tool");
+        failed = true;
+    }
+    toolset_call(toolset, stream, tools, (struct event){.id = id, .name = name, .input = input});
     toolset_result(toolset, stream,
                    (struct event){.id = id,
                                   .output = json_text(state, "output") ?: json_text(state, "error"),

@@ -171,6 +171,12 @@ def test_breach_stops_the_agent(project, cli, scenario, clause):
     assert events(result, "violation")[0]["clause"] == clause
 
 
+def test_opencode_call_of_a_withheld_tool_is_a_breach(project):
+    part = {"tool": "invalid", "callID": "1", "state": {"status": "completed", "input": {"tool": "bash"}}}
+    result = run(project, "opencode", {"type": "tool_use", "part": part}, HANG, role=LOOKER)
+    assert (result.error(), calls(result)) == ("ROLE_CONTRACT_VIOLATION", ["shell"])
+
+
 TODOS = {
     "gemini": [
         {"type": "tool_use", "tool_name": "write_todos", "tool_id": "1"},
