@@ -60,3 +60,7 @@ nodes:
     run: >-
       make -j "$(nproc)" test BUILD=build/sanitize
       CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+  fuzz:
+    shell: true
+    run: make -j "$(nproc)" fuzz FUZZ_SECONDS=10
