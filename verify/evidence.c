@@ -23,12 +23,6 @@ static const char noise[] =
     "|/fleetrun[-\\d]*/[0-9a-f]{16}/copy-\\d+"
     "|(?:/var)?/tmp/[^\\s:'\"]*|\\btmp[\\w.]{6,}";
 
-static const struct regex *compiled(const char *pattern, gsize *slot) {
-    if (g_once_init_enter(slot))
-        g_once_init_leave(slot, (gsize)regex_new(pattern, NULL));
-    return GSIZE_TO_POINTER(*slot); // NOLINT(performance-no-int-to-ptr): how GLib stores it
-}
-
 /* Appends the line at `at`, and returns where the next one starts. */
 static size_t append_line(GString *out, struct subject text, size_t at) {
     const char *end = memchr(text.bytes + at, '\n', text.size - at) ?: text.bytes + text.size;
@@ -39,7 +33,6 @@ static size_t append_line(GString *out, struct subject text, size_t at) {
 }
 
 char *evidence_excerpt(struct subject output) {
-    static gsize slot;
     size_t size = text_size_less_newlines(output.bytes, output.size);
     if (size <= ERRORS_SIZE + TAIL_SIZE)
         return text_excerpt(output.bytes, size, size, 0);
@@ -47,7 +40,7 @@ char *evidence_excerpt(struct subject output) {
     struct subject searched = {output.bytes, MIN(size - TAIL_SIZE, EVIDENCE_SEARCHED), false};
     for (size_t at = 0, found; out->len < ERRORS_SIZE;) {
         struct subject rest = {searched.bytes + at, searched.size - at, false};
-        if (regex_search(compiled(error_words, &slot), rest, &found) != REGEX_MATCH)
+        if (regex_search(regex_constant(error_words), rest, &found) != REGEX_MATCH)
             break;
         const char *before = memrchr(rest.bytes, '\n', found);
         if (before) {
@@ -62,9 +55,8 @@ char *evidence_excerpt(struct subject output) {
 }
 
 struct digest evidence_digest(struct subject output) {
-    static gsize slot;
     size_t skipped = output.size - MIN(output.size, EVIDENCE_SEARCHED);
     struct subject end = {output.size ? output.bytes + skipped : "", output.size - skipped, false};
-    g_autoptr(GString) steady = regex_remove_all(compiled(noise, &slot), end);
+    g_autoptr(GString) steady = regex_remove_all(regex_constant(noise), end);
     return digest_of(steady->str, steady->len);
 }

@@ -35,7 +35,9 @@ static bool passes_on(const char *word) {
 char *policy_denies_script(const struct policy *policy, const char *script) {
     g_auto(GStrv) commands = g_strsplit_set(policy->deny_programs.count ? script : "", ";&|()`\n", -1);
     for (char **command = commands; *command; command++) {
-        g_auto(GStrv) words = g_strsplit_set(*command, " \t\"'\\", -1);
+        g_auto(GStrv) words = g_strsplit_set(strstr(*command, " -exec") ?: *command, " \t\"'\\", -1);
+        if (strstr(*command, "command -v "))
+            continue;             /* only asks where a program is */
         bool has_options = false; /* whose values cannot be told from the program, so all words are suspect */
         for (char **word = words; *word; word++) {
             char *refusal = **word ? policy_denies_program(policy, *word) : NULL;
@@ -56,6 +58,8 @@ char *policy_refuses_command(const struct policy *policy, const char *const *arg
                                "to allow it, add it to `policy.allow_programs`",
                                argv[0]);
     g_autofree char *line =
-        policy->deny_programs.count && passes_on(argv[0]) ? g_strjoinv(" ", (char **)argv) : NULL;
-    return line ? policy_denies_script(policy, line) : policy_denies_program(policy, argv[0]);
+        policy->deny_programs.count && (passes_on(argv[0]) || g_str_equal(argv[0], "find"))
+            ? g_strjoinv(" ", (char **)argv)
+            : NULL;
+    return policy_denies_program(policy, argv[0]) ?: policy_denies_script(policy, line ?: "");
 }

@@ -3,6 +3,7 @@
 #include "runner/process/spawn.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
+#include "verify/policy.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -77,6 +78,12 @@ char *checkup_agent(const struct plan *plan, const struct agent *agent, GError *
         g_string_printf(found, "%s at %s, not contacted", agent->model, agent->base_url ?: "its provider");
     else if (!describe_program(found, agent, invocation, error))
         return NULL;
+    g_autofree char *denied =
+        invocation->argv->len ? policy_denies_program(&plan->fleet.policy, invocation->argv->pdata[0]) : NULL;
+    if (denied) {
+        fail(error, "%s", denied);
+        return NULL;
+    }
     if (!describe_key(found, agent, invocation, error))
         return NULL;
     g_string_append(found, agent_has_known_cost(agent) ? "" : "; its cost is unknown");

@@ -53,7 +53,10 @@ bool command_translate(struct agent_stream *stream, json_t *line) {
         translate_error(stream, line);
         return true;
     }
-    if (type < EVENT_MESSAGE || type > EVENT_ANSWER)
+    bool counts = json_is_number(json_object_get(line, "input_tokens")) ||
+                  json_is_number(json_object_get(line, "output_tokens")) ||
+                  json_is_number(json_object_get(line, "cost"));
+    if (type < EVENT_MESSAGE || type > EVENT_ANSWER || (type == EVENT_USAGE && !counts))
         return false;
     struct event event = {.type = (enum event_type)type};
     g_autofree char *id = NULL, *text = NULL;

@@ -61,9 +61,8 @@ struct word {
 };
 
 static bool is_all(const char *text, const char *pattern) {
-    g_autofree char *whole = g_strdup_printf("\\A(?:%s)\\z", pattern);
-    g_autoptr(Regex) regex = regex_new(whole, NULL);
-    return regex_search(regex, (struct subject){text, strlen(text), false}, NULL) == REGEX_MATCH;
+    g_autofree char *whole = g_strconcat("\\A(?:", pattern, ")\\z", NULL);
+    return regex_constant_matches(whole, text);
 }
 
 static bool skip(const char **at, const char *token) {

@@ -2,12 +2,11 @@
 
 #include "spec/text/regex.h"
 
-#include <string.h>
+#define STATUS "(?:^|status|http|error|code)\\W{0,4}"
 
 static bool says(const char *text, const char *pattern) {
     g_autofree char *caseless = g_strconcat("(?i)", pattern, NULL);
-    g_autoptr(Regex) regex = regex_new(caseless, NULL);
-    return regex_search(regex, (struct subject){text, strlen(text), false}, NULL) == REGEX_MATCH;
+    return regex_constant_matches(caseless, text);
 }
 
 /* Google words a limit for the minute as a quota too, and tells the two apart only by saying when to come
@@ -30,11 +29,11 @@ enum provider_fault provider_classify(int status, const char *text) {
         return PROVIDER_RATE_LIMIT;
     if (status)
         return status == 408 || (status >= 500 && status < 600) ? PROVIDER_OVERLOAD : PROVIDER_NONE;
-    if (says(text, "\\b40[13]\\b|unauthori[sz]ed|authentication|not logged in"))
+    if (says(text, STATUS "40[13]\\b|unauthori[sz]ed|authentication|not logged in"))
         return PROVIDER_AUTH;
-    if (says(text, "\\b429\\b|rate[_ ]?limit|too many requests|resource[_ ]exhausted"))
+    if (says(text, STATUS "429\\b|rate[_ ]?limit|too many requests|resource[_ ]exhausted"))
         return PROVIDER_RATE_LIMIT;
-    if (says(text, "\\b(?:50[0234]|529)\\b|overloaded|high demand|unavailable|server[_ ]error|api_error"))
+    if (says(text, STATUS "(?:50[0234]|529)\\b|overloaded|high demand|unavailable|server[_ ]error|api_error"))
         return PROVIDER_OVERLOAD;
     return says(text, "connect(?:ion)?[ _](?:refused|reset|error|closed|failed)|(?:unable "
                       "to|cannot|couldn't|could not|failed to) (?:connect|resolve)|"

@@ -91,6 +91,8 @@ void stream_stop_short(struct agent_stream *stream, const char *message) {
 
 bool stream_provider_fault(struct agent_stream *stream, int status, const char *text, gint64 retry_after) {
     enum provider_fault fault = provider_classify(status, text);
+    /* Whoever says to come back in hours is speaking of a quota. */
+    fault = fault == PROVIDER_RATE_LIMIT && retry_after > G_TIME_SPAN_HOUR ? PROVIDER_QUOTA : fault;
     if (!fault || provider_fault_is_lasting(stream->result.provider))
         return fault;
     g_free(stream->provider_message);

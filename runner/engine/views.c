@@ -87,7 +87,8 @@ static void begin_opening(void *data) {
         job->contents.layers = edits_combine(attempt->arena, layers);
     const struct attempt_state *corrected =
         attempt->phase == PHASE_WORK ? repair_subject(attempt->state) : NULL;
-    job->contents.carried = allowed_edits(attempt->arena, corrected ? corrected->change : NULL);
+    const struct change *unfinished = attempt->phase == PHASE_WORK ? attempt->state->unfinished : NULL;
+    job->contents.carried = allowed_edits(attempt->arena, unfinished ?: corrected ? corrected->change : NULL);
     attempt->carries_edits = job->contents.carried.count;
     workers_run(open_view, after_opening, job);
 }

@@ -9,6 +9,8 @@
 
 #define INDENT "           "
 
+#define LONGEST_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
+
 enum { LONGEST_MESSAGE = 600, MOST_FAILURES_NAMED = 10 };
 
 struct console {
@@ -192,6 +194,9 @@ static void on_event(void *data, const struct run_state *state, const struct eve
     else if (event->type == EVENT_ATTEMPT_RESUMED)
         print_note(out, "checking", state_node(state, event->node),
                    "its work was done before the interruption");
+    else if (event->type == EVENT_PROVIDER_FAULT && event->duration >= LONGEST_SILENT_WAIT)
+        g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
+                               duration_format(event->duration).text);
     else if (event->type == EVENT_AGENT_STANDING)
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)

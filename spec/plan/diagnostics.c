@@ -78,7 +78,7 @@ static void append_source_line(GString *out, struct place at) {
 }
 
 static char *render(struct place at, const char *message) {
-    if (!at.source)
+    if (!at.source || at.source->made_up)
         return g_strdup_printf("fleetrun: error: %s\n", message);
     const char *hint = strstr(message, HINT);
     int length = (int)(hint ? (size_t)(hint - message) : strlen(message));

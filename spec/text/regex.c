@@ -4,6 +4,7 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { WINDOW = 4 << 20, MATCH_LIMIT = 50 * 1000 * 1000, STACK_START = 32 << 10, STACK_LIMIT = 64 << 20 };
@@ -40,6 +41,24 @@ void regex_free(struct regex *regex) {
     g_free(regex);
 }
 
+const struct regex *regex_constant(const char *pattern) {
+    static GMutex lock;
+    static GHashTable *compiled;
+    g_mutex_lock(&lock);
+    compiled = compiled ?: g_hash_table_new(g_str_hash, g_str_equal);
+    struct regex *regex = g_hash_table_lookup(compiled, pattern);
+    if (!regex)
+        g_hash_table_insert(compiled, g_strdup(pattern), regex = regex_new(pattern, NULL));
+    g_mutex_unlock(&lock);
+    g_assert(regex);
+    return regex;
+}
+
+bool regex_constant_matches(const char *pattern, const char *text) {
+    return regex_search(regex_constant(pattern), (struct subject){text, strlen(text), false}, NULL) ==
+           REGEX_MATCH;
+}
+
 /* Searches a window at a time, so that a log of any size is never resident all at once. */
 static int search_windows(const pcre2_code *code, struct subject subject, pcre2_match_data *match,
                           pcre2_match_context *context) {
@@ -62,12 +81,17 @@ static int search_windows(const pcre2_code *code, struct subject subject, pcre2_
 enum regex_result regex_search(const struct regex *regex, struct subject subject, size_t *start) {
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
     pcre2_match_context *context = pcre2_match_context_create(NULL);
-    pcre2_jit_stack *stack = pcre2_jit_stack_create(STACK_START, STACK_LIMIT, NULL);
-    pcre2_jit_stack_assign(context, NULL, stack);
     pcre2_set_match_limit(context, MATCH_LIMIT);
     if (!subject.size)
         subject.bytes = "";
     int result = search_windows(regex->code, subject, match, context);
+    /* Mapping a large stack costs more than most searches do. */
+    pcre2_jit_stack *stack =
+        result == PCRE2_ERROR_JIT_STACKLIMIT ? pcre2_jit_stack_create(STACK_START, STACK_LIMIT, NULL) : NULL;
+    if (stack) {
+        pcre2_jit_stack_assign(context, NULL, stack);
+        result = search_windows(regex->code, subject, match, context);
+    }
     if (result >= 0 && start)
         *start = pcre2_get_ovector_pointer(match)[0];
     pcre2_jit_stack_free(stack);

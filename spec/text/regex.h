@@ -11,6 +11,10 @@ struct regex *regex_new(const char *pattern, GError **error);
 void regex_free(struct regex *regex);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Regex, regex_free)
 
+/* For a pattern that is part of the program: compiled once, and kept. */
+const struct regex *regex_constant(const char *pattern);
+bool regex_constant_matches(const char *pattern, const char *text);
+
 enum regex_result { REGEX_NO_MATCH, REGEX_MATCH, REGEX_GAVE_UP };
 
 struct subject {

@@ -4,8 +4,6 @@
 #include "spec/text/regex.h"
 #include "spec/text/text.h"
 
-#include <string.h>
-
 #define COMMAND_START "(?:^|[;&|(\"']|\\s-\\w*c\\s)\\s*"
 
 static const char writing[] = COMMAND_START
@@ -23,22 +21,18 @@ const char *call_argument(const json_t *input) {
     return json_string_value(input);
 }
 
-static bool command_matches(const struct event *call, const char *pattern, struct regex **compiled) {
+static bool command_matches(const struct event *call, const char *pattern) {
     const char *command = call_argument(call->input);
-    *compiled = *compiled ?: regex_new(pattern, NULL);
-    return command &&
-           regex_search(*compiled, (struct subject){command, strlen(command), false}, NULL) == REGEX_MATCH;
+    return command && regex_constant_matches(pattern, command);
 }
 
 bool call_edits(const struct event *call) {
-    static struct regex *compiled;
     enum tool tool = tool_named(call->tool);
-    return tool == TOOL_EDIT || (tool == TOOL_SHELL && command_matches(call, writing, &compiled));
+    return tool == TOOL_EDIT || (tool == TOOL_SHELL && command_matches(call, writing));
 }
 
 bool call_exercises(const struct event *call) {
-    static struct regex *compiled;
-    return tool_named(call->tool) == TOOL_SHELL && !command_matches(call, looking, &compiled);
+    return tool_named(call->tool) == TOOL_SHELL && !command_matches(call, looking);
 }
 
 char *call_label(const struct event *call) {

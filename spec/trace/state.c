@@ -137,6 +137,9 @@ static void start_attempt(struct run_state *state, struct node_state *node, cons
                                .reserved = budget_decode(event->data),
                                .baseline = node->baselined && node->attempt ? node->attempt->baseline : NULL,
                                .usage.unpriced = event->agent};
+    const struct attempt_state *replaced = node->attempt;
+    if (replaced && replaced->problem.cause)
+        attempt->unfinished = replaced->change ?: replaced->unfinished;
     node->attempt = node->newest = attempt;
     node->n_started = MAX(node->n_started, event->attempt);
     node->status = STATUS_RUNNING;
@@ -297,7 +300,10 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
         add_usage(&attempt->usage, event);
         add_usage(&node->usage, event);
         add_usage(&state->usage, event);
-        attempt->usage.unpriced &= !event->priced;
+        /* A cost covers the tokens before it, as some agents give one only at the end, but not those after.
+         */
+        attempt->usage.unpriced =
+            !event->priced && (attempt->usage.unpriced || event->input_tokens || event->output_tokens);
         attempt->metered = true;
         break;
     case EVENT_VIOLATION:

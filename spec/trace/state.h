@@ -41,6 +41,8 @@ struct check_result {
 struct attempt_state {
     struct attempt_state
         *previous; /* that still counts: not one cut short, nor one from before a fresh start */
+    const struct change
+        *unfinished; /* what the attempts that it replaces had done when their provider failed */
     struct attempt_state *earlier; /* whether it counts or not */
     const char *kind;              /* NULL for a first attempt */
     gint64 index;                  /* the events' `attempt` */

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from support import FRESH, HANG, answer, eventually, say, shell
+from support import FRESH, HANG, answer, eventually, say, shell, usage
 
 APPROVAL = json.dumps({"approve": True, "findings": []})
 
@@ -142,3 +142,26 @@ def test_uncommitted_work_may_be_built_on_and_renamed(project):
     script = "git status -s; echo more >> src/kept; mv src/draft src/final"
     assert project.run_agent([script], writes=["src"]).status == 0
     assert (project.read("src/kept"), project.read("src/final")) == ("one\nmine\nmore\n", "draft\n")
+
+
+def test_tokens_after_the_last_cost_leave_it_unknown(project):
+    result = project.run_agent([usage(1, cost=0.01), usage(9000), answer()])
+    assert (result.report["usage"]["cost"], result.report["usage"]["known_cost"]) == (None, 0.01)
+
+
+def test_usage_in_unknown_words_is_not_free(project):
+    plan = project.agent_plan([{"type": "usage", "prompt_tokens": 9000}, answer()])
+    plan["fleet"]["agents"]["coder"]["price"] = {"input": 1, "output": 1}
+    assert project.run(plan).report["usage"]["cost"] is None
+
+
+def test_edits_outlast_a_fault_of_the_provider(project):
+    busy = json.dumps({"type": "error", "status": 503})
+    steps = [f"test -e half || {{ touch half; {say(busy)}; exit 1; }}", answer()]
+    result = project.run_agent(steps, verify=[{"file": "half"}])
+    assert (result.status, result.node["attempts"], project.has("half")) == (0, 1, True)
+
+
+def test_a_line_number_is_no_status(project):
+    result = project.run_agent([{"type": "error", "text": "test_login failed at line 401"}])
+    assert "cause" not in result.node["error"]

@@ -46,6 +46,8 @@ static void pause_before_retry(int retries, gint64 retry_after) {
     g_usleep((gulong)(MAX(back_off, retry_after) + g_random_int_range(0, back_off / 4)));
 }
 
+enum { BYTES_PER_TOKEN = 3 }; /* low, so that an estimate errs towards the dearer */
+
 struct reply *exchange(struct http *http, const struct api *api, const json_t *request) {
     g_autoptr(GString) body = g_string_new(NULL);
     json_append_plain(body, request);
@@ -56,6 +58,10 @@ struct reply *exchange(struct http *http, const struct api *api, const json_t *r
         if (reply->counted)
             emit_usage(reply->input_tokens + reply->cache_read_tokens + reply->cache_write_tokens,
                        reply->output_tokens);
+        else if (reply->content_size) /* it was made, and will be billed, even if the stream broke before the
+                                         count */
+            emit_usage((gint64)body->len / BYTES_PER_TOKEN,
+                       (gint64)reply->content_size / BYTES_PER_TOKEN + 1);
         if (is_whole(reply, result))
             return g_steal_pointer(&reply);
         if (!report_fault(reply, result) || retries == RETRIES || result.retry_after > LONGEST_PAUSE)

@@ -30,6 +30,7 @@ typedef void reply_reader(struct reply *reply, json_t *event);
 struct reply {
     GPtrArray *blocks;
     enum reply_stop stop;
+    size_t content_size;
     bool closed;  /* the stream's last event came */
     bool counted; /* the server told its usage */
     gint64 input_tokens, cache_read_tokens, cache_write_tokens, output_tokens; /* none includes another */
@@ -40,7 +41,7 @@ struct reply {
     /* reply.c's own. */
     reply_reader *reader;
     GString *line, *data, *opening;
-    size_t wire_size, content_size;
+    size_t wire_size;
     bool streamed, after_return;
 };
 
