@@ -1,7 +1,5 @@
 #include "runner/engine/ledger.h"
 
-#include "spec/text/glob.h"
-
 static const struct change *accepted_change(const struct node_state *node) {
     return node && node->status == STATUS_PASSED && node->attempt ? node->attempt->change : NULL;
 }
@@ -31,20 +29,6 @@ static bool *find_ancestors(const struct plan *plan, const struct node *node) {
         }
     }
     return marks;
-}
-
-static bool any_overlap(struct globs a, struct globs b) {
-    for (int i = 0; i < a.count; i++)
-        for (int j = 0; j < b.count; j++)
-            if (glob_may_overlap(a.items[i], b.items[j]))
-                return true;
-    return false;
-}
-
-bool nodes_take_turns(const struct node *a, const struct node *b) {
-    return a->isolated && b->isolated &&
-           (any_overlap(a->writes, b->writes) || any_overlap(a->writes, b->outputs) ||
-            any_overlap(a->outputs, b->writes) || any_overlap(a->outputs, b->outputs));
 }
 
 static bool any_builds_on(const GPtrArray *changes, const struct change *base) {

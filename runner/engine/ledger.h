@@ -22,5 +22,3 @@ GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes);
 /* Those nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen
  * one of them. With `final`, that includes nodes that `baseline` passed. This list is of `struct node`. */
 GPtrArray *ledger_unchecked(const struct run *run, const GPtrArray *changes, bool final);
-
-bool nodes_take_turns(const struct node *a, const struct node *b);

@@ -182,3 +182,17 @@ bool checks_look_at_files(struct checks checks) {
             return true;
     return false;
 }
+
+static bool any_overlap(struct globs a, struct globs b) {
+    for (int i = 0; i < a.count; i++)
+        for (int j = 0; j < b.count; j++)
+            if (glob_may_overlap(a.items[i], b.items[j]))
+                return true;
+    return false;
+}
+
+bool nodes_take_turns(const struct node *a, const struct node *b) {
+    return a->isolated && b->isolated &&
+           (any_overlap(a->writes, b->writes) || any_overlap(a->writes, b->outputs) ||
+            any_overlap(a->outputs, b->writes) || any_overlap(a->outputs, b->outputs));
+}

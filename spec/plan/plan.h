@@ -121,3 +121,6 @@ const struct node *plan_find(const struct plan *plan, const char *id);
 /* The checks that judge files, as opposed to what a node said or changed. */
 bool check_looks_at_files(const struct check *check);
 bool checks_look_at_files(struct checks checks);
+
+/* Whether both work on views and may change the same file. */
+bool nodes_take_turns(const struct node *a, const struct node *b);
