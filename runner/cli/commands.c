@@ -8,6 +8,9 @@ static const struct command_entry {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"init", "write a starter plan", command_init},
+    {"check", "find a plan's errors and weak points", command_check},
+    {"graph", "print a plan's graph as Mermaid or DOT", command_graph},
     {"ask", "give one task to an agent, with no plan", command_ask},
     {"prompt", "print what a node's agent would be told", command_prompt},
     {"resume", "go on with a run that failed or was stopped", command_resume},

@@ -1,0 +1,138 @@
+/* The lint rules. A new one is a function and a row. */
+#include "attribution/lint.h"
+
+#include "attribution/rivals.h"
+#include "attribution/test_files.h"
+
+/* What rules work out about the whole plan, each part when it is first wanted. */
+struct linter {
+    const struct plan *plan;
+    struct test_files *tests;
+    const struct node **rivals;
+    GHashTable *authors; /* agent → the result of trace_authors */
+    GHashTable *warned;  /* rules with their places */
+    GArray *warnings;
+};
+
+static char *lacks_checks(struct linter *linter G_GNUC_UNUSED, const struct node *node) {
+    if (!node->prompt || node->verify.count)
+        return NULL;
+    return g_strdup_printf("node '%s' has no checks, so its agent's word is taken for the work", node->id);
+}
+
+static char *may_edit_tests(struct linter *linter, const struct node *node) {
+    if (!node->prompt || !node->writes.count)
+        return NULL;
+    linter->tests = linter->tests ?: test_files_find(linter->plan);
+    const char *path = test_files_open_to(linter->tests, node);
+    return path ? g_strdup_printf("node '%s' may edit tests, such as %s", node->id, path) : NULL;
+}
+
+/* Under `mode: all` a crash is repaired too, and that takes no check. */
+static char *repairs_blindly(struct linter *linter G_GNUC_UNUSED, const struct node *node) {
+    if (node->repair.attempts < 2 || node->repair.mode == REPAIR_ALL || node->verify.count)
+        return NULL;
+    return g_strdup_printf("node '%s' has `repair`, but nothing to judge an attempt by", node->id);
+}
+
+/* NULL for a command, and where routing has a choice. */
+static const struct agent *sole_agent(const struct node *node) {
+    for (int i = 1; i < node->n_assignments; i++)
+        if (!node->assignments[i].spare)
+            return NULL;
+    return node->n_assignments ? node->assignments[0].agent : NULL;
+}
+
+static bool is_work_of(const struct node *node, const struct agent *agent) {
+    return sole_agent(node) == agent && !node->role->reviews;
+}
+
+/* For each node, itself or an ancestor in which the agent may change files; or NULL. */
+static const struct node **trace_authors(const struct plan *plan, const struct agent *agent) {
+    const struct node **authors = g_new0(const struct node *, plan->n_nodes);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]], **author = &authors[plan->order[i]];
+        if (is_work_of(node, agent) && (node->writes.count || node->outputs.count))
+            *author = node;
+        for (int j = 0; j < node->n_needs && !*author; j++)
+            *author = authors[node->needs[j]];
+    }
+    return authors;
+}
+
+static char *reviews_itself(struct linter *linter, const struct node *node) {
+    const struct agent *agent = sole_agent(node);
+    if (!agent || !node->role->reviews)
+        return NULL;
+    const struct plan *plan = linter->plan;
+    if (!g_hash_table_contains(linter->authors, agent))
+        g_hash_table_insert(linter->authors, (void *)agent, trace_authors(plan, agent));
+    const struct node **authors = g_hash_table_lookup(linter->authors, agent);
+    for (int i = 0; i < node->n_needs; i++) {
+        /* A need's answer is under review even if it changes no file. */
+        const struct node *need = &plan->nodes[node->needs[i]];
+        const struct node *author = is_work_of(need, agent) ? need : authors[node->needs[i]];
+        if (author)
+            return g_strdup_printf("node '%s' has agent '%s' review its own work in '%s'", node->id,
+                                   agent->name, author->id);
+    }
+    return NULL;
+}
+
+static char *takes_turns(struct linter *linter, const struct node *node) {
+    linter->rivals = linter->rivals ?: rivals_find(linter->plan);
+    const struct node *rival = linter->rivals[node - linter->plan->nodes];
+    if (!rival)
+        return NULL;
+    return g_strdup_printf("nodes '%s' and '%s' may change the same files, so they will take turns",
+                           rival->id, node->id);
+}
+
+static const struct rule {
+    const char *name;
+    enum mast_code mode;
+    char *(*judge)(struct linter *linter, const struct node *node); /* the message, or NULL */
+    const char *hint;
+} rules[] = {
+    {"no-checks", FM_3_2, lacks_checks, "add `verify`, with a check that fails unless the work is done"},
+    {"editable-tests", FM_3_3, may_edit_tests,
+     "list the tests under `protect`, or narrow `writes`, so that it cannot pass by weakening them"},
+    {"blind-repair", FM_1_5, repairs_blindly,
+     "add `verify`, whose failures tell the next attempt what to correct; for crashes, use `retries`"},
+    {"self-review", FM_3_3, reviews_itself,
+     "give the review to another agent, which won't share the author's blind spots"},
+    {"shared-writes", FM_2_5, takes_turns,
+     "give each its own `writes`, or have one need the other, so that it is told what the first did"},
+};
+
+static void apply(struct linter *linter, const struct rule *rule, const struct node *node) {
+    g_autofree char *message = rule->judge(linter, node);
+    if (!message)
+        return;
+    struct place at = node->at;
+    char *key = g_strdup_printf("%s %d %d %s", rule->name, at.line, at.column, at.source->path);
+    if (!g_hash_table_add(linter->warned, key))
+        return;
+    struct warning warning = {rule->name, &mast_modes[rule->mode], node, g_steal_pointer(&message),
+                              rule->hint};
+    g_array_append_val(linter->warnings, warning);
+}
+
+static void warning_clear(void *warning) {
+    g_free(((struct warning *)warning)->message);
+}
+
+GArray *lint_plan(const struct plan *plan) {
+    g_autoptr(GHashTable) authors = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct linter linter = {.plan = plan, .authors = authors, .warned = warned};
+    linter.warnings = g_array_new(false, false, sizeof(struct warning));
+    g_array_set_clear_func(linter.warnings, warning_clear);
+    /* Every rule is about agents or writers, and those work on views. */
+    for (int i = 0; plan->has_views && i < plan->n_nodes; i++)
+        for (size_t j = 0; plan->nodes[i].isolated && j < G_N_ELEMENTS(rules); j++)
+            apply(&linter, &rules[j], &plan->nodes[i]);
+    g_clear_pointer(&linter.tests, test_files_free);
+    g_free(linter.rivals);
+    return linter.warnings;
+}

@@ -1,0 +1,136 @@
+"""`fleetrun check`: errors, and warnings of the failures that a plan invites."""
+
+import pytest
+from support import missing
+
+VERIFY = [{"run": "true"}]
+
+
+def agent(**keys):
+    return {"agent": "claude", "prompt": "Mend it.", "verify": VERIFY, **keys}
+
+
+def reviewer(needs, name="claude"):
+    return {"agent": name, "prompt": "Judge it.", "role": "reviewer", "needs": needs}
+
+
+def writer(*writes, **keys):
+    return {"run": "true", "writes": writes, **keys}
+
+
+def check(project, nodes, *arguments):
+    project.write("plan.yaml", {"nodes": nodes})
+    return project.fleetrun("check", "plan.yaml", *arguments)
+
+
+def warnings(project, **nodes):
+    return [(found["rule"], found["node"]) for found in check(project, nodes, "--json").report["warnings"]]
+
+
+def test_check_runs_nothing_and_writes_nothing(project):
+    result = check(project, {"mark": {"run": "touch ran"}}, "--strict")
+    assert (result.status, result.console) == (0, "1 node, no errors, 0 warnings\n")
+    assert [path.name for path in project.root.iterdir()] == ["plan.yaml"]
+
+
+def test_an_error_exits_with_2(project):
+    result = check(project, {"a": {"run": "true", "needs": "b"}}, "--json")
+    assert (result.status, result.stdout) == (2, "")
+    assert not missing(result.stderr, "plan.yaml:", "error: needs 'b'")
+
+
+def test_params_and_the_fleet_are_those_of_a_run(project):
+    project.write("tests/a.py", "")
+    project.write("fleet.yaml", {"agents": {"coder": {"uses": "codex"}}})
+    node = agent(agent="coder", writes="${{ params.where }}")
+    project.write("plan.yaml", {"params": {"where": "src"}, "nodes": {"fix": node}})
+    arguments = ["check", "plan.yaml", "--strict", "--fleet", "fleet.yaml"]
+    assert project.fleetrun(*arguments).status == 0
+    assert project.fleetrun(*arguments, "-p", "where=tests").status == 1
+
+
+def test_a_warning_has_a_place_a_mode_and_a_hint(project):
+    project.write("plan.yaml", "nodes:\n  fix: {agent: claude, prompt: Mend it.}\n")
+    result = project.fleetrun("check", "plan.yaml")
+    first, hint = result.stderr.splitlines()
+    assert result.status == 0
+    assert first.startswith("plan.yaml:2:3: warning: node 'fix' has no checks")
+    assert first.endswith("[FM-3.2 No or incomplete verification]")
+    assert hint.startswith("  hint: add `verify`")
+    strict = project.fleetrun("check", "plan.yaml", "--strict", "--json")
+    [found] = strict.report["warnings"]
+    assert strict.status == 1
+    assert [found[key] for key in ("file", "line", "column", "mode")] == ["plan.yaml", 2, 3, "FM-3.2"]
+
+
+@pytest.mark.parametrize("path", ["tests/a.c", "test_a.py", "a/b_test.go", "src/a.spec.ts", "ATest.java"])
+def test_tests_that_an_agent_may_edit_are_named(project, path):
+    project.write(path, "")
+    assert f"may edit tests, such as {path} [FM-3.3" in check(project, {"fix": agent()}).stderr
+
+
+@pytest.mark.parametrize("path", ["latest.c", "spec/a.c", "node_modules/a/test/a.js", ".venv/test_a.py"])
+def test_other_files_are_not_taken_for_tests(project, path):
+    project.write(path, "")
+    assert warnings(project, fix=agent()) == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"writes": "src/**"},
+        {"protect": "tests"},
+        {"role": "explore"},
+        {"verify": [{"unchanged": "tests/**"}]},
+        {"verify": [{"run": "sh tests/a.sh"}]},
+    ],
+)
+def test_tests_out_of_reach_are_no_warning(project, keys):
+    project.write("tests/a.sh", "")
+    assert warnings(project, fix=agent(**keys)) == []
+
+
+def test_repair_needs_something_to_judge_by(project):
+    bare = {"agent": "claude", "prompt": "Mend it."}
+    assert ("blind-repair", "fix") in warnings(project, fix={**bare, "repair": 3})
+    assert warnings(project, fix={**bare, "repair": {"attempts": 3, "mode": "all"}}) == [("no-checks", "fix")]
+    assert warnings(project, fix=agent(repair=3)) == []
+
+
+def test_a_reviewer_should_not_be_an_author_before_it(project):
+    work = {"fix": agent(), "build": {"run": "true", "needs": "fix"}}
+    assert warnings(project, **work, judge=reviewer("build")) == [("self-review", "judge")]
+    assert warnings(project, **work, judge=reviewer("build", "codex")) == []
+    assert warnings(project, **work, judge=reviewer([])) == []
+
+
+def test_an_answer_can_be_reviewed_by_its_author_too(project):
+    assert warnings(project, plan=agent(role="planner"), judge=reviewer("plan")) == [("self-review", "judge")]
+
+
+@pytest.mark.parametrize(
+    "first, second, overlap",
+    [
+        ("src", "src/a/b.c", True),
+        ("src/a/b.c", "src/**", True),
+        ("docs/a.md", "**", True),
+        ("src/*.c", "src/*.h", False),
+        ("src/a", "src/ab", False),
+    ],
+)
+def test_unrelated_writers_of_one_file_take_turns(project, first, second, overlap):
+    found = warnings(project, a=writer(first), b=writer(second))
+    assert [rule for rule, _ in found] == ["shared-writes"] * overlap
+
+
+def test_writers_in_order_do_not_take_turns(project):
+    between = {"run": "true", "needs": "a"}
+    assert warnings(project, c=writer("src", needs="b"), b=between, a=writer("src")) == []
+
+
+def test_one_pair_is_found_among_many_writers(project):
+    nodes = {f"n{i}": writer(f"out/{i}", needs=[f"n{i - 1}"] * (i > 0)) for i in range(20000)}
+    result = check(project, {**nodes, "late": writer("out/7/a")}, "--json")
+    [found] = result.report["warnings"]
+    assert not missing(found["message"], "'n7'", "'late'")
+    assert result.stopped_early
