@@ -25,7 +25,7 @@ FUZZERS := $(basename $(wildcard tests/fuzz/*.c))
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 15
 
-.PHONY: fuzz all deps demo test unit extended bench install clean print-includes
+.PHONY: fuzz all deps demo test unit extended schema-suite bench install clean print-includes
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -58,6 +58,9 @@ $(BUILD)/bench/bare: $(BUILD)/bench/bare.o
 $(BUILD)/bench/parse: $(BUILD)/bench/parse.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
+$(BUILD)/tests/extended/schema_suite: $(BUILD)/tests/extended/schema_suite.o $(BUILD)/libfleetrun.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
 $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
 
@@ -70,8 +73,12 @@ unit: $(UNITS)
 test: all unit
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli
 
+# Skips unless JSON_SCHEMA_SUITE names the official suite's folder for draft 2020-12.
+schema-suite: $(BUILD)/tests/extended/schema_suite
+	@$(abspath $<)
+
 # Installs the real agent CLIs from npm, and runs them against a mock model.
-extended: all
+extended: all schema-suite
 	tests/extended/install
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) tests/extended/isolate \
 		$(PYTHON) -B -m pytest -q -n 3 tests/extended $(EXTENDED)
