@@ -4,13 +4,23 @@
 
 int command_run(int argc, char **argv) {
     g_auto(Session) session = {0};
-    const GOptionEntry entries[] = {RUN_OPTIONS(session), G_OPTION_ENTRY_NULL};
+    gboolean dry_run = false;
+    const GOptionEntry entries[] = {
+        RUN_OPTIONS(session),
+        {"only", 0, 0, G_OPTION_ARG_STRING_ARRAY, &session.only_names,
+         "Run this node and what it needs; may be repeated", "NODE"},
+        {"from", 0, 0, G_OPTION_ARG_STRING_ARRAY, &session.from_names,
+         "Run this node and what follows it; may be repeated", "NODE"},
+        {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Say what would run and why, and change nothing",
+         NULL},
+        G_OPTION_ENTRY_NULL,
+    };
     g_autofree char *summary = cli_overview();
     if (!cli_parse(&argc, &argv, entries, (struct usage_text){"PLAN", summary, 1, 1}) ||
         !session_read_options(&session))
         return EXIT_USAGE;
     session.plan_path = g_strdup(argv[1]);
-    return session_start(&session);
+    return dry_run ? session_dry_run(&session) : session_start(&session);
 }
 
 /* Whatever the command line leaves open is as it was. */
@@ -18,6 +28,8 @@ static bool recall_request(struct session *session, const json_t *before) {
     const char *root = session->folder->root, *fleet = json_text(before, "fleet"), *name;
     session->plan_path = g_canonicalize_filename(json_text(before, "plan") ?: "", root);
     session->plan_text = g_strdup(json_text(before, "text"));
+    session->only = json_incref(json_object_get(before, "only"));
+    session->from = json_incref(json_object_get(before, "from"));
     session->prints_answer = session->plan_text;
     if (!session->fleet && fleet)
         session->fleet = g_canonicalize_filename(fleet, root);

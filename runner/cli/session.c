@@ -18,6 +18,10 @@ void session_clear(struct session *session) {
     g_clear_pointer(&session->mask, mask_free);
     g_clear_pointer(&session->plan, plan_free);
     json_decref(session->params);
+    json_decref(session->only);
+    json_decref(session->from);
+    g_strfreev(session->only_names);
+    g_strfreev(session->from_names);
     outputs_clear(&session->outputs);
     g_strfreev(session->pairs);
     g_free(session->plan_path);
@@ -27,8 +31,17 @@ void session_clear(struct session *session) {
     g_free(session->jobs);
 }
 
+static json_t *list_of(GStrv names) {
+    json_t *list = names ? json_array() : NULL;
+    for (; names && *names; names++)
+        json_array_append_new(list, json_string(*names));
+    return list;
+}
+
 bool session_read_options(struct session *session) {
     session->params = json_object();
+    session->only = list_of(session->only_names);
+    session->from = list_of(session->from_names);
     for (GStrv pair = session->pairs; pair && *pair; pair++) {
         size_t name = strcspn(*pair, "=");
         if (!(*pair)[name] ||
@@ -40,12 +53,13 @@ bool session_read_options(struct session *session) {
     if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
         return !cli_fail(EXIT_USAGE, "'%s' is not a number of jobs" HINT "give -j a whole number, 1 or more",
                          session->jobs);
-    session->options = (struct run_options){(int)jobs, session->fail_fast};
+    session->options = (struct run_options){(int)jobs, session->fail_fast, session->no_cache};
     return true;
 }
 
 static struct plan_request request_of(const struct session *session) {
-    return (struct plan_request){session->plan_path, session->fleet, session->params, session->plan_text};
+    return (struct plan_request){session->plan_path, session->fleet, session->params,
+                                 session->plan_text, session->only,  session->from};
 }
 
 bool session_load(struct session *session) {

@@ -10,13 +10,13 @@
 
 typedef struct session {
     char *jobs, *fleet, *project;
-    GStrv pairs;
-    gboolean fail_fast;
+    GStrv pairs, only_names, from_names;
+    gboolean fail_fast, no_cache;
     struct outputs outputs;
     bool prints_answer; /* of ASKED_NODE, alone on stdout */
 
     char *plan_path, *plan_text; /* the text is NULL unless the plan is in no file */
-    json_t *params;
+    json_t *params, *only, *from;
     struct run_options options;
     struct plan *plan;
     struct mask *mask;
@@ -37,6 +37,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
      "Run at most N nodes at once (default: a command for each core, and agents by their slots)", "N"}, \
     PARAM_OPTION(session), FLEET_OPTION(session), \
     {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &(session).fail_fast, "Stop everything at the first failure", NULL}, \
+    {"no-cache", 0, 0, G_OPTION_ARG_NONE, &(session).no_cache, "Run nodes even if their results are cached", NULL}, \
     OUTPUT_OPTIONS((session).outputs)
 // clang-format on
 
@@ -46,3 +47,5 @@ bool session_load(struct session *session);
  * `recorder`. */
 int session_start(struct session *session);
 int session_carry_out(struct session *session);
+/* Loads the plan, and says what a run would do. */
+int session_dry_run(struct session *session);

@@ -90,6 +90,7 @@ void attempt_conclude(struct attempt *attempt) {
     event_set_problem(&event, attempt_problem(attempt));
     if (!attempt->rechecked)
         attempt_record(attempt, &event);
+    caching_conclude(attempt);
     if (attempt->post.assignment)
         staffing_release(attempt->run->staffing, &attempt->post, attempt->state);
     if (attempt->state->agent && !attempt->rechecked)
@@ -98,18 +99,8 @@ void attempt_conclude(struct attempt *attempt) {
         release(attempt);
 }
 
-static struct need_result read_need(void *data, const char *id) {
-    const struct run *run = data;
-    const struct node_state *need = state_node(run->state, id);
-    const struct attempt_state *last = need->attempt;
-    const char *unmasked = last && last->masked ? g_hash_table_lookup(run->secret_outputs, id) : NULL;
-    struct need_result result = {status_names[need->status],
-                                 g_strdup(unmasked) ?: state_output(run->state, last), NULL};
-    if (last && last->cut)
-        result.unusable = "is too long to use as a value";
-    else if (last && last->masked && !unmasked)
-        result.unusable = "held a secret, which was not stored for a resume";
-    return result;
+bool attempt_is_cached(const struct attempt *attempt) {
+    return g_strcmp0(attempt->state->kind, ATTEMPT_CACHE) == 0;
 }
 
 static struct attempt *attempt_new(struct run *run, const struct node *node, attempt_done *done) {
@@ -117,9 +108,7 @@ static struct attempt *attempt_new(struct run *run, const struct node *node, att
     struct attempt *attempt = ARENA_NEW(arena, struct attempt, 1);
     *attempt = (struct attempt){
         .run = run, .node = node, .state = run_node_state(run, node)->attempt, .done = done, .arena = arena};
-    attempt->scope = scope_of(run->plan, node);
-    attempt->scope.read_need = read_need;
-    attempt->scope.data = run;
+    attempt->scope = needs_scope(run->plan, node, &run->needs);
     g_hash_table_add(run->attempts, attempt);
     return attempt;
 }
@@ -132,7 +121,7 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
     struct event event = {.type = EVENT_ATTEMPT_STARTED, .node = node->id, .kind = kind, .data = reserved};
     if (g_strcmp0(kind, ATTEMPT_BASELINE) != 0) {
         event.attempt = state->n_started + 1;
-        event.number = last ? last->number + 1 : 1;
+        event.number = g_strcmp0(kind, ATTEMPT_CACHE) == 0 ? 0 : (last ? last->number : 0) + 1;
     }
     if (post->assignment) {
         event.agent = post->assignment->agent->name;
@@ -143,12 +132,14 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
     record(run->recorder, &event);
     struct attempt *attempt = attempt_new(run, node, done);
     attempt->post = *post;
+    attempt->lookup = event.attempt ? caching_lookup_of(run, node) : NULL;
     attempt_next(attempt);
 }
 
 bool attempt_can_resume(const struct run *run, const struct node *node) {
     const struct node_state *state = run_node_state(run, node);
-    if (!state_unfinished_work(state) || (node->isolated && !state->attempt->change))
+    if (!state_unfinished_work(state) || !state->attempt->number ||
+        (node->isolated && !state->attempt->change))
         return false;
     /* A check of the output needs it as it was, and the journal may hold it cut or masked. */
     for (int i = 0; i < node->verify.count; i++)

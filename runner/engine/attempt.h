@@ -30,6 +30,9 @@ struct attempt {
     const char *message;
     enum provider_fault cause;
     struct post post;
+    struct lookup *lookup; /* NULL unless its result may be cached */
+    struct product product;
+    bool uncacheable;
     struct process *process; /* the one running now, or NULL */
     const char *dir;
     struct subject output;    /* all of it and unmasked, once the work is over */
@@ -82,6 +85,13 @@ typedef void attempt_stage(struct attempt *attempt);
 attempt_stage stage_work, stage_record_work;                                /* work.c */
 attempt_stage stage_checks, stage_setup;                                    /* checking.c */
 attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
+/* caching.c */
+attempt_stage stage_restore;
+/* In a worker, while the attempt's files are still there. */
+void caching_gather(struct attempt *attempt, struct edits change);
+void caching_conclude(struct attempt *attempt);
+bool attempt_is_cached(const struct attempt *attempt);
+
 void attempt_record_change(struct attempt *attempt, struct edits edits, const GPtrArray *dropped);
 
 /* invoke.c: a command of this node, with its values, folder and environment. NULL on an error. */

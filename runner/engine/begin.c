@@ -59,14 +59,15 @@ static json_t *describe_given(json_t *params, const struct mask *mask) {
     return given;
 }
 
-static bool has_agents(const struct plan *plan) {
-    for (int i = 0; i < plan->n_nodes; i++)
-        if (plan->nodes[i].prompt)
-            return true;
-    return false;
+void record_planned(const struct plan *plan, const struct node *node, struct recorder *recorder) {
+    g_autoptr(json_t) definition = node_definition(plan, node);
+    record(recorder, &(struct event){.type = EVENT_NODE_PLANNED,
+                                     .node = node->id,
+                                     .reason = node->left_out ? HIDDEN_LEFT_OUT : NULL,
+                                     .data = definition});
 }
 
-bool begin_run(const struct plan *plan, const struct plan_request *request, const struct run_options *options,
+bool begin_run(struct plan *plan, const struct plan_request *request, const struct run_options *options,
                const char *mark, const struct run_folder *folder, struct recorder *recorder, GError **error) {
     bool resumes = recorder->state->seq > 0;
     g_autoptr(json_t) asked =
@@ -76,6 +77,10 @@ bool begin_run(const struct plan *plan, const struct plan_request *request, cons
                   describe_given(request->params, recorder->mask), "jobs", options->jobs, "fail_fast",
                   options->fail_fast, "mark", mark);
     g_autofree char *text = request->text ? mask_text(recorder->mask, request->text) : NULL;
+    if (request->only)
+        json_object_set(asked, "only", request->only);
+    if (request->from)
+        json_object_set(asked, "from", request->from);
     if (request->text)
         json_object_set_new(asked, "text", json_string(text ?: request->text));
     record(recorder, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
@@ -84,15 +89,12 @@ bool begin_run(const struct plan *plan, const struct plan_request *request, cons
                                      .data = asked});
     if (resumes)
         resume_nodes(plan, recorder);
-    for (int i = 0; !resumes && i < plan->n_nodes; i++) {
-        g_autoptr(json_t) definition = node_definition(plan, &plan->nodes[i]);
-        record(recorder,
-               &(struct event){.type = EVENT_NODE_PLANNED, .node = plan->nodes[i].id, .data = definition});
-    }
+    for (int i = 0; !resumes && i < plan->n_nodes; i++)
+        record_planned(plan, &plan->nodes[i], recorder);
     /* Commands alone don't wait for the disk: their own outputs would not outlast a power cut either. */
     return recorder_commit(recorder, error) && keep_sources(plan, folder, recorder->mask, error) &&
            keep_resolved(recorder->state, folder, error) &&
-           (!has_agents(plan) || journal_make_durable(recorder->journal, error));
+           (!plan->has_agents || journal_make_durable(recorder->journal, error));
 }
 
 bool restore_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,

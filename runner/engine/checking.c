@@ -32,6 +32,8 @@ static void next_check(struct checking *checking);
 static enum error_code consequence(const struct checking *checking) {
     const struct attempt *attempt = checking->attempt;
     bool broken = g_str_equal(checking->verdict.clause, CLAUSE_BROKEN);
+    if (checking->ready.check->of_role && !broken)
+        return ERROR_ROLE_CONTRACT_VIOLATION;
     if (attempt->phase == PHASE_VERIFY || attempt->phase == PHASE_RECHECK)
         return broken ? ERROR_CHECK_BROKEN : ERROR_VERIFY_FAILED;
     /* If the edits under repair broke the setup, the agent must still get its chance to mend them. */
@@ -130,13 +132,14 @@ static bool start_command(struct checking *checking, const struct check *check, 
                                                  : g_strdup_printf("%s%d", occasion, checking->index + 1);
     g_autoptr(Invocation) invocation = attempt_invocation(attempt, &check->run, error);
     checking->log = attempt_log(attempt, suffix);
-    checking->launch = (struct launch){.invocation = invocation,
-                                       .merge_streams = true,
-                                       .output_matters = check->matches || check->not_matches,
-                                       .timeout = check->timeout,
-                                       .on_output = on_output,
-                                       .on_end = on_end,
-                                       .data = checking};
+    checking->launch =
+        (struct launch){.invocation = invocation,
+                        .merge_streams = true,
+                        .output_matters = check->matches || check->not_matches || check->schema,
+                        .timeout = check->timeout,
+                        .on_output = on_output,
+                        .on_end = on_end,
+                        .data = checking};
     return invocation && attempt_start_process(attempt, &checking->launch, NULL, error);
 }
 

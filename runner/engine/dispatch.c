@@ -25,9 +25,12 @@ struct dispatcher {
 
 struct dispatcher *dispatch_new(const struct fleet *fleet, int most, guint32 seed) {
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
-    *dispatcher = (struct dispatcher){fleet, g_new0(struct standing, fleet->agents->len), most, 0, seed};
-    for (guint i = 0; i < fleet->agents->len; i++)
-        dispatcher->agents[i].slots = ((const struct agent *)fleet->agents->pdata[i])->slots;
+    *dispatcher =
+        (struct dispatcher){fleet, g_new0(struct standing, fleet->agents->len + AGENT_KINDS), most, 0, seed};
+    /* The places after the fleet's are for CLIs that a computed matrix may yet name. */
+    for (guint i = 0; i < fleet->agents->len + AGENT_KINDS; i++)
+        dispatcher->agents[i].slots =
+            i < fleet->agents->len ? ((const struct agent *)fleet->agents->pdata[i])->slots : DEFAULT_SLOTS;
     return dispatcher;
 }
 

@@ -115,43 +115,60 @@ static bool tasks_collide(const void *data, int a, int b) {
     return nodes_take_turns(&plan->nodes[a], &plan->nodes[b]);
 }
 
-static struct schedule *plan_schedule(struct run *run) {
+/* The caller frees the graph's tasks. */
+static struct schedule_graph describe_graph(const struct run *run) {
     const struct plan *plan = run->plan;
-    gint64 jobs = run->options->jobs ?: plan->concurrency ?: (gint64)g_get_num_processors();
-    run->agents_unmetered = !run->options->jobs && !plan->concurrency;
-    g_autofree struct schedule_task *tasks = g_new0(struct schedule_task, (size_t)plan->n_nodes);
-    if (jobs > 1 && plan->n_nodes > jobs)
+    struct schedule_task *tasks = g_new0(struct schedule_task, (size_t)plan->n_nodes);
+    if (run->jobs > 1 && plan->n_nodes > run->jobs)
         history_durations(run->folder, json_text(run->state->request, "plan"), plan->n_nodes, note_duration,
                           &(struct estimates){plan, tasks});
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
+        const struct node_state *state = run_node_state(run, node);
         gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
-        tasks[i] = (struct schedule_task){node->needs,
-                                          node->n_needs,
-                                          tasks[i].duration ?: guess,
-                                          run_node_state(run, node)->status != STATUS_PENDING,
-                                          node->isolated && node->writes.count + node->outputs.count,
-                                          run->agents_unmetered && node->prompt &&
-                                              (!node->baseline || run_node_state(run, node)->baselined)};
+        tasks[i] = (struct schedule_task){
+            .needs = node->needs,
+            .n_needs = node->n_needs,
+            .duration = tasks[i].duration ?: guess,
+            .done = state->status != STATUS_PENDING,
+            .takes_turns = node->isolated && node->writes.count + node->outputs.count,
+            .unmetered = node->awaits_matrix ||
+                         (run->agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
+            .persists = node->minds_failure};
     }
-    gint64 slots = 0;
-    for (guint i = 0; run->agents_unmetered && i < plan->fleet.agents->len; i++)
-        slots += MIN(((const struct agent *)plan->fleet.agents->pdata[i])->slots, plan->n_nodes);
-    jobs = MIN(jobs, plan->n_nodes);
-    slots = MIN(slots, plan->n_nodes);
+    return (struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan};
+}
+
+void run_grow(struct run *run) {
+    struct schedule_graph graph = describe_graph(run);
+    if (run->schedule)
+        schedule_grow(run->schedule, &graph);
+    else
+        run->schedule = schedule_new(&graph);
+    g_free((void *)graph.tasks);
+}
+
+static void share_out_slots(struct run *run) {
+    const struct plan *plan = run->plan;
+    gint64 most = plan->may_grow ? NODE_LIMIT : plan->n_nodes,
+           slots = plan->may_grow ? AGENT_KINDS * DEFAULT_SLOTS : 0;
+    gint64 jobs = MIN(run->options->jobs ?: plan->concurrency ?: (gint64)g_get_num_processors(), most);
+    run->agents_unmetered = !run->options->jobs && !plan->concurrency;
+    for (guint i = 0; i < plan->fleet.agents->len; i++)
+        slots += MIN(((const struct agent *)plan->fleet.agents->pdata[i])->slots, most);
+    slots = run->agents_unmetered && plan->has_agents ? MIN(slots, most) : 0;
     int room = supervisor_make_room((int)(jobs + slots));
     run->jobs =
         (int)MAX(jobs * room / MAX(jobs + slots, 1), 1); /* where files are short, both give way alike */
     run->staffing = staffing_new(run, slots ? MAX(room - run->jobs, 1) : room);
-    return schedule_new(
-        &(struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan});
 }
 
 static enum status final_status(const struct run *run) {
     bool passed = !run->halt_reason;
     for (guint i = 0; i < run->state->nodes->len; i++) {
         const struct node_state *node = run->state->nodes->pdata[i];
-        passed &= node->status == STATUS_PASSED || (node->status == STATUS_FAILED && node->allow_failure);
+        passed &= node->status == STATUS_PASSED || node->status == STATUS_SKIPPED ||
+                  (node->status == STATUS_FAILED && node->allow_failure);
     }
     if (run->signal)
         return STATUS_CANCELLED;
@@ -194,12 +211,16 @@ static bool open_site(struct run *run, GError **error) {
 static void run_nodes(struct run *run) {
     G_GNUC_UNUSED g_autoptr(GHashTable) attempts = run->attempts = g_hash_table_new(NULL, NULL);
     G_GNUC_UNUSED g_autoptr(GHashTable) sleepers = run->sleepers = g_hash_table_new(NULL, NULL);
-    G_GNUC_UNUSED g_autoptr(GHashTable) outputs = run->secret_outputs =
+    G_GNUC_UNUSED g_autoptr(GHashTable) outputs = run->needs.secret_outputs =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    run->schedule = plan_schedule(run);
+    run->needs.state = run->state;
+    share_out_slots(run);
+    run_grow(run);
+    caching_open(run);
     run->recorder->on_failure = on_journal_failure;
     run->recorder->failure_data = run;
     loop_until_done(run);
+    caching_close(run);
     run->recorder->on_failure = NULL;
     recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
     if (run->site)
@@ -208,7 +229,7 @@ static void run_nodes(struct run *run) {
     schedule_free(run->schedule);
 }
 
-bool engine_run(const struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
+bool engine_run(struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
                 struct recorder *recorder, const struct run_options *options, int *signal, GError **error) {
     struct run run = {
         .plan = plan, .folder = folder, .options = options, .recorder = recorder, .state = recorder->state};

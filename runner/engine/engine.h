@@ -8,6 +8,7 @@
 struct run_options {
     int jobs; /* 0 for the plan's `concurrency`, else the number of cores */
     bool fail_fast;
+    bool no_cache; /* take nothing from the cache; results are still stored */
 };
 
 /* Keeps SIGINT, SIGTERM and SIGHUP for engine_run. They stay held after it, so none cuts the reports short.
@@ -16,5 +17,5 @@ void engine_hold_signals(void);
 
 /* Begins the run, or goes on with the one that `recorder` holds, and records it to its end.
  * *signal is the one that cancelled it, or 0. False if fleetrun itself could not go on. */
-bool engine_run(const struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
+bool engine_run(struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
                 struct recorder *recorder, const struct run_options *options, int *signal, GError **error);

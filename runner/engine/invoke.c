@@ -29,7 +29,7 @@ static struct invocation *begin(struct attempt *attempt, const struct agent *age
     invocation_set(invocation, "FLEETRUN_ATTEMPT", number);
     if (attempt->node->prompt)
         invocation_filter(invocation, is_withheld, &audience);
-    const struct variables *shared = &attempt->run->plan->env;
+    const struct variables *shared = &attempt->node->unit->env;
     for (int i = 0; i < shared->count; i++)
         if (!is_withheld(&audience, shared->items[i].name, shared->items[i].value))
             invocation_set(invocation, shared->items[i].name, shared->items[i].value);

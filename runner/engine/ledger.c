@@ -17,20 +17,6 @@ GPtrArray *ledger_waiting(const struct run *run) {
     return waiting;
 }
 
-/* Marks the ancestors by index. The caller frees the result. */
-static bool *find_ancestors(const struct plan *plan, const struct node *node) {
-    bool *marks = g_new0(bool, (size_t)plan->n_nodes);
-    g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    for (; node; node = pending->len ? g_ptr_array_steal_index_fast(pending, pending->len - 1) : NULL) {
-        for (int i = 0; i < node->n_needs; i++) {
-            if (!marks[node->needs[i]])
-                g_ptr_array_add(pending, &plan->nodes[node->needs[i]]);
-            marks[node->needs[i]] = true;
-        }
-    }
-    return marks;
-}
-
 static bool any_builds_on(const GPtrArray *changes, const struct change *base) {
     for (guint i = 0; i < changes->len; i++)
         if (change_builds_on(changes->pdata[i], base))
@@ -49,7 +35,7 @@ GPtrArray *ledger_layers(const struct run *run, const struct node *node, const c
     g_autoptr(GPtrArray) waiting = ledger_waiting(run);
     if (!waiting->len && !run->had_conflict)
         return layers;
-    g_autofree bool *ancestors = find_ancestors(plan, node);
+    g_autofree bool *ancestors = plan_ancestors(plan, node);
     for (int i = 0; blocker && run->had_conflict && i < plan->n_nodes; i++)
         if (ancestors[i] && !plan->nodes[i].allow_failure &&
             run_node_state(run, &plan->nodes[i])->status == STATUS_FAILED)
@@ -118,7 +104,7 @@ static void mark_unaware(const struct run *run, const struct change *other, cons
                          bool final, bool *due) {
     const struct plan *plan = run->plan;
     const struct node *author = plan_find(plan, other->node);
-    g_autofree bool *ancestors = find_ancestors(plan, author);
+    g_autofree bool *ancestors = plan_ancestors(plan, author);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         if (due[i] || ancestors[i] || node == author || !node->isolated ||

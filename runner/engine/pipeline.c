@@ -46,7 +46,8 @@ static void stage_prepare(struct attempt *attempt) {
     g_autoptr(GError) error = NULL;
     g_autofree char *dir =
         attempt->node->dir ? scope_text(&attempt->scope, attempt->node->dir, &error) : NULL;
-    attempt->dir = dir ? arena_take(attempt->arena, path_resolve(dir, run->plan->dir)) : run->plan->dir;
+    attempt->dir = dir ? arena_take(attempt->arena, path_resolve(dir, attempt->node->unit->dir))
+                       : attempt->node->unit->dir;
     if (error)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
     if (run->site && !attempt->layers) {
@@ -96,7 +97,8 @@ static bool needs_view(const struct attempt *attempt) {
 }
 
 static bool has_setup(const struct attempt *attempt) {
-    return attempt->view && attempt->node->setup.count;
+    return attempt->view && attempt->node->setup.count &&
+           !(attempt->phase == PHASE_WORK && attempt_is_cached(attempt));
 }
 
 static bool holds_view(const struct attempt *attempt) {
@@ -104,11 +106,16 @@ static bool holds_view(const struct attempt *attempt) {
 }
 
 static bool has_files_to_audit(const struct attempt *attempt) {
-    return attempt->work_ended && (attempt->view || attempt->node->outputs.count);
+    return attempt->work_ended &&
+           (attempt->view || (attempt->node->outputs.count && !attempt_is_cached(attempt)));
 }
 
 static bool has_ended_work(const struct attempt *attempt) {
     return attempt->work_ended;
+}
+
+static bool is_uncached(const struct attempt *attempt) {
+    return !attempt_is_cached(attempt);
 }
 
 static bool is_agent(const struct attempt *attempt) {
@@ -121,7 +128,8 @@ static bool in_phase(const struct attempt *attempt, enum phase phase) {
     if (attempt->rechecked || !attempt->state->index)
         return phase == (attempt->rechecked ? PHASE_RECHECK : PHASE_BASELINE);
     return phase == PHASE_WORK ? !attempt->state->resumed
-                               : phase == PHASE_VERIFY && attempt->node->verify.count;
+                               : phase == PHASE_VERIFY && attempt->node->verify.count &&
+                                     (attempt->node->prompt || !attempt_is_cached(attempt));
 }
 
 #define CHECKS_ON_A_FRESH_VIEW(phase)                                                                        \
@@ -142,7 +150,8 @@ static const struct stage {
     {PHASE_WORK, stage_open_view, needs_view, false},
     {PHASE_WORK, stage_setup, has_setup, false},
     {PHASE_WORK, stage_settle, has_setup, false},
-    {PHASE_WORK, stage_work, always, false},
+    {PHASE_WORK, stage_restore, attempt_is_cached, false},
+    {PHASE_WORK, stage_work, is_uncached, false},
     {PHASE_WORK, stage_audit, has_files_to_audit, true},
     {PHASE_WORK, stage_close_view, holds_view, true},
     {PHASE_WORK, stage_record_work, has_ended_work, true},

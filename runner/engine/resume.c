@@ -1,5 +1,7 @@
 #include "runner/engine/resume.h"
 
+#include "runner/engine/begin.h"
+#include "runner/engine/needs.h"
 #include "spec/plan/definition.h"
 #include "spec/text/text.h"
 
@@ -10,13 +12,9 @@ struct fate {
     bool kept;    /* it is over, and stays so */
 };
 
-/* These decide how long and how often to try. Work that passed under one value would pass under another,
- * and a routed node asked for no agent in particular. So raising a default time-out, or adding an agent,
- * does not buy every finished agent again. */
+/* A routed node asked for no agent in particular, so a change of fleet does not void its work. */
 static bool is_limit(const char *key) {
-    return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure",
-                                       "workspace", "budget", "agents", NULL},
-                      key) >= 0;
+    return definition_key_is_limit(key) || g_str_equal(key, "agents");
 }
 
 static char *describe_change(const json_t *before, const json_t *after) {
@@ -32,16 +30,47 @@ static char *describe_change(const json_t *before, const json_t *after) {
     return keys->len ? g_strdup_printf("its definition changed (%s)", keys->str) : NULL;
 }
 
+static json_t *stored_definition(const struct plan *plan, const struct node *node,
+                                 const struct recorder *recorder) {
+    g_autoptr(json_t) definition = node_definition(plan, node);
+    return mask_json(recorder->mask, definition) ?: g_steal_pointer(&definition);
+}
+
 /* Records the node's definition if it is new or differs, and returns why that voids its work, if it does. */
 static char *redefine(const struct plan *plan, const struct node *node, struct recorder *recorder) {
     const struct node_state *state = state_node(recorder->state, node->id);
-    g_autoptr(json_t) definition = node_definition(plan, node);
-    g_autoptr(json_t) masked = mask_json(recorder->mask, definition);
-    if (state && json_equal(state->definition, masked ?: definition))
+    g_autoptr(json_t) definition = stored_definition(plan, node, recorder);
+    if (state && json_equal(state->definition, definition))
         return NULL;
-    char *reason = state ? describe_change(state->definition, masked ?: definition) : NULL;
-    record(recorder, &(struct event){.type = EVENT_NODE_PLANNED, .node = node->id, .data = definition});
+    char *reason = state ? describe_change(state->definition, definition) : NULL;
+    record_planned(plan, node, recorder);
     return reason;
+}
+
+static bool still_stands(const struct plan *plan, const struct node *node, const struct recorder *recorder) {
+    const struct node_state *state = state_node(recorder->state, node->id);
+    g_autoptr(json_t) definition =
+        state && state->status == STATUS_PASSED ? stored_definition(plan, node, recorder) : NULL;
+    g_autofree char *change = definition ? describe_change(state->definition, definition) : NULL;
+    return definition && !change;
+}
+
+/* Lays out each computed matrix whose values still stand, so that its cells keep their results. */
+static void grow_again(struct plan *plan, const struct recorder *recorder) {
+    struct need_source source = {recorder->state, NULL};
+    for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        if (!node->awaits_matrix || node_is_laid_out(node) || node->left_out)
+            continue;
+        g_autofree bool *ancestors = plan_ancestors(plan, node);
+        bool stands = state_node(recorder->state, node->id);
+        for (int j = 0; j < plan->n_nodes && stands; j++)
+            stands = !ancestors[j] ||
+                     (plan->nodes[j].awaits_matrix ? node_is_laid_out(&plan->nodes[j])
+                                                   : still_stands(plan, &plan->nodes[j], recorder));
+        g_autofree char *error = stands ? needs_grow(plan, node, &source) : NULL;
+        i = stands && !error ? -1 : i; /* the order is new */
+    }
 }
 
 static void remove_absent(const struct plan *plan, struct recorder *recorder) {
@@ -135,7 +164,8 @@ static bool reconsider(const struct plan *plan, const struct run_state *run, str
     const struct node *node = &plan->nodes[index];
     const struct node_state *state = state_node(run, node->id);
     struct fate *fate = &fates[index];
-    for (int i = 0; i < node->n_needs && !fate->reason && state->attempt; i++)
+    for (int i = 0; i < node->n_needs && !fate->reason && !node->left_out && (state->attempt || fate->kept);
+         i++)
         if (!fates[node->needs[i]].kept)
             fate->reason =
                 g_strdup_printf("it follows '%s', which runs again", plan->nodes[node->needs[i]].id);
@@ -168,18 +198,24 @@ static void record_reset(struct recorder *recorder, const struct node_state *sta
     record(recorder, &reset);
 }
 
-void resume_nodes(const struct plan *plan, struct recorder *recorder) {
+void resume_nodes(struct plan *plan, struct recorder *recorder) {
     const struct run_state *run = recorder->state;
+    grow_again(plan, recorder);
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
     for (int i = 0; i < plan->n_nodes; i++)
-        fates[i].reason = redefine(plan, &plan->nodes[i], recorder);
+        fates[i].reason = plan->nodes[i].left_out && state_node(run, plan->nodes[i].id)
+                              ? NULL
+                              : redefine(plan, &plan->nodes[i], recorder);
     recall_lost_results(plan, run, fates);
     g_autofree bool *built_upon = find_built_upon(plan, run, fates);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node_state *state = state_node(run, plan->nodes[i].id);
-        fates[i].kept = state->status == STATUS_PASSED ||
-                        (has_failed(state) && plan->nodes[i].allow_failure && built_upon[i]);
+        const struct node *node = &plan->nodes[i];
+        bool tolerated = (has_failed(state) && node->allow_failure) ||
+                         (state->status == STATUS_SKIPPED && !state->blocked_by);
+        fates[i].kept = (state->status == STATUS_PASSED || (tolerated && built_upon[i])) &&
+                        (!node->awaits_matrix || node_is_laid_out(node));
     }
     /* Nodes that took turns depend on each other in no order that the graph knows, so one pass may not do. */
     for (bool lost = true; lost;) {
@@ -188,7 +224,8 @@ void resume_nodes(const struct plan *plan, struct recorder *recorder) {
             lost |= reconsider(plan, run, fates, plan->order[i]);
     }
     for (int i = 0; i < plan->n_nodes; i++) {
-        record_reset(recorder, state_node(run, plan->nodes[i].id), &fates[i]);
+        if (!plan->nodes[i].left_out)
+            record_reset(recorder, state_node(run, plan->nodes[i].id), &fates[i]);
         g_free(fates[i].reason);
     }
 }

@@ -5,4 +5,4 @@
 #include "spec/plan/plan.h"
 
 /* Afterwards each node of the plan is either over and kept, or pending. */
-void resume_nodes(const struct plan *plan, struct recorder *recorder);
+void resume_nodes(struct plan *plan, struct recorder *recorder);

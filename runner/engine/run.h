@@ -1,14 +1,16 @@
 /* run.h: what the parts of the engine share while a run is under way. */
 #pragma once
 
+#include "runner/cache/memo.h"
 #include "runner/engine/engine.h"
 #include "runner/engine/gate.h"
+#include "runner/engine/needs.h"
 #include "runner/engine/schedule.h"
 #include "runner/process/process.h"
 #include "runner/workspace/site.h"
 
 struct run {
-    const struct plan *plan;
+    struct plan *plan;
     const struct run_folder *folder;
     const struct run_options *options;
     struct recorder *recorder;
@@ -21,9 +23,12 @@ struct run {
     struct site *site; /* NULL if no node works on a view */
     struct gate tree_gate, landing_turn;
     bool had_conflict, landed;
-    GHashTable *attempts;       /* those under way */
-    GHashTable *sleepers;       /* task → the timer of its back-off */
-    GHashTable *secret_outputs; /* node id → an output that the journal holds only masked */
+    GHashTable *attempts; /* those under way */
+    GHashTable *sleepers; /* task → the timer of its back-off */
+    struct need_source needs;
+    struct memo_site memos;
+    GHashTable *lookups; /* node → struct lookup, from its look at the cache until it passes */
+    int stores_under_way;
     bool timed_out, forced;
     char *halt_reason; /* set once nothing more may start */
     int signal;
@@ -32,6 +37,8 @@ struct run {
 
 /* Stops all work, giving processes `grace` to end. The first reason stands. */
 void run_halt(struct run *run, const char *reason, gint64 grace);
+/* Tells the scheduler of the nodes that the plan has gained. */
+void run_grow(struct run *run);
 /* Halts because fleetrun itself cannot go on. Takes `error`. */
 void run_fault(struct run *run, GError *error);
 
@@ -53,3 +60,20 @@ bool landing_write_patch(struct run *run, GError **error);
 #define STALE_MESSAGE                                                                                        \
     "%s was changed in the project after this node's view was made, and that version stays" HINT             \
     "resume to redo the node on it; its own version is in its patch"
+
+/* caching.c */
+struct lookup {
+    struct run *run;
+    const struct node *node;
+    struct arena *arena;
+    struct memo *memo;
+    struct edits overlay;
+    bool on_view;
+    const struct product *hit; /* until it has been used */
+    struct product product;    /* to store */
+};
+void caching_open(struct run *run);
+void caching_close(struct run *run);
+/* Calls task_start for the node again once it is known whether there is a hit. */
+void caching_look_up(struct run *run, const struct node *node);
+struct lookup *caching_lookup_of(const struct run *run, const struct node *node);

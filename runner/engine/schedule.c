@@ -1,12 +1,13 @@
 #include "runner/engine/schedule.h"
 
-enum phase { WAITING, READY, PARKED, RUNNING, PAUSED, OVER };
+enum phase { WAITING, DOOMED, READY, PARKED, RUNNING, PAUSED, OVER };
 
 struct task {
     enum phase phase;
     int blockers; /* needs that are not over */
     bool doomed;  /* one of them failed or was skipped */
-    bool takes_turns, has_turn, unmetered;
+    bool takes_turns, has_turn, unmetered, persists;
+    bool failed;    /* once it is over */
     GSList *parked; /* the tasks that wait for its turn to end */
     int *users, n_users;
     gint64 path; /* its duration, and that of the longest chain of users */
@@ -21,7 +22,7 @@ struct schedule {
     int *edges;
     struct heap ready[2]; /* by whether they are unmetered */
     int *doomed, n_doomed, next_doomed;
-    int free_slots, n_left;
+    int free_slots, n_tasks, n_left;
     bool halted;
     GArray *turns; /* the tasks that have one */
     bool (*collide)(const void *data, int a, int b);
@@ -73,35 +74,64 @@ static void link_users(struct schedule *schedule, const struct schedule_graph *g
     }
 }
 
-struct schedule *schedule_new(const struct schedule_graph *graph) {
-    struct schedule *schedule = g_new(struct schedule, 1);
-    size_t count = (size_t)graph->n_tasks;
-    *schedule = (struct schedule){.tasks = g_new0(struct task, count),
-                                  .ready = {{g_new(int, count), 0}, {g_new(int, count), 0}},
-                                  .doomed = g_new(int, count),
-                                  .free_slots = graph->jobs,
-                                  .n_left = graph->n_tasks,
-                                  .turns = g_array_new(false, false, sizeof(int)),
-                                  .collide = graph->collide,
-                                  .data = graph->data};
+static void unblock(struct schedule *schedule, int index) {
+    struct task *task = &schedule->tasks[index];
+    if (task->doomed && !task->persists) {
+        task->phase = DOOMED;
+        schedule->doomed[schedule->n_doomed++] = index;
+    } else {
+        push_ready(schedule, index);
+    }
+}
+
+static void make_room(struct schedule *schedule, const struct schedule_graph *graph) {
+    size_t count = (size_t)graph->n_tasks + 1;
+    schedule->tasks = g_renew(struct task, schedule->tasks, count);
+    schedule->doomed = g_renew(int, schedule->doomed, count);
+    for (int unmetered = 0; unmetered <= 1; unmetered++)
+        schedule->ready[unmetered] = (struct heap){g_renew(int, schedule->ready[unmetered].tasks, count), 0};
+    for (; schedule->n_tasks < graph->n_tasks; schedule->n_tasks++) {
+        const struct schedule_task *task = &graph->tasks[schedule->n_tasks];
+        schedule->tasks[schedule->n_tasks] = (struct task){.phase = task->done ? OVER : WAITING,
+                                                           .takes_turns = task->takes_turns,
+                                                           .unmetered = task->unmetered,
+                                                           .persists = task->persists};
+        schedule->n_left += !task->done;
+    }
+    for (int i = 0; i < graph->n_tasks; i++)
+        schedule->tasks[i].n_users = 0;
+    g_clear_pointer(&schedule->edges, g_free);
+}
+
+void schedule_grow(struct schedule *schedule, const struct schedule_graph *graph) {
+    make_room(schedule, graph);
     link_users(schedule, graph);
     for (int i = graph->n_tasks; i-- > 0;) {
         int index = graph->order[i];
         struct task *task = &schedule->tasks[index];
+        task->path = task->blockers = 0;
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
-        task->takes_turns = graph->tasks[index].takes_turns;
-        task->unmetered = graph->tasks[index].unmetered;
         task->path += graph->tasks[index].duration;
-        for (int j = 0; j < graph->tasks[index].n_needs; j++)
-            task->blockers += !graph->tasks[graph->tasks[index].needs[j]].done;
-        if (graph->tasks[index].done) {
-            task->phase = OVER;
-            schedule->n_left--;
-        } else if (!task->blockers) {
-            push_ready(schedule, index);
+        for (int j = 0; j < graph->tasks[index].n_needs; j++) {
+            const struct task *need = &schedule->tasks[graph->tasks[index].needs[j]];
+            task->blockers += need->phase != OVER;
+            task->doomed |= need->failed;
         }
+        if (task->phase == READY)
+            push_ready(schedule, index);
+        else if (task->phase == WAITING && !task->blockers)
+            unblock(schedule, index);
     }
+}
+
+struct schedule *schedule_new(const struct schedule_graph *graph) {
+    struct schedule *schedule = g_new(struct schedule, 1);
+    *schedule = (struct schedule){.free_slots = graph->jobs,
+                                  .turns = g_array_new(false, false, sizeof(int)),
+                                  .collide = graph->collide,
+                                  .data = graph->data};
+    schedule_grow(schedule, graph);
     return schedule;
 }
 
@@ -149,18 +179,15 @@ static void end_turn(struct schedule *schedule, int index) {
 static void end_task(struct schedule *schedule, int index, enum schedule_outcome outcome) {
     struct task *task = &schedule->tasks[index];
     task->phase = OVER;
+    task->failed = outcome == SCHEDULE_FAILED;
     schedule->n_left--;
     if (task->has_turn)
         end_turn(schedule, index);
     for (int i = 0; i < task->n_users; i++) {
         struct task *user = &schedule->tasks[task->users[i]];
         user->doomed |= outcome == SCHEDULE_FAILED;
-        if (--user->blockers > 0)
-            continue;
-        if (user->doomed)
-            schedule->doomed[schedule->n_doomed++] = task->users[i];
-        else
-            push_ready(schedule, task->users[i]);
+        if (--user->blockers == 0 && user->phase == WAITING)
+            unblock(schedule, task->users[i]);
     }
 }
 

@@ -9,9 +9,10 @@ struct schedule_task {
     const int *needs;
     int n_needs;
     gint64 duration;  /* expected, in any one unit; more than 0 */
-    bool done;        /* satisfied already, as are all its needs */
+    bool done;        /* satisfied already */
     bool takes_turns; /* may collide with others that do */
     bool unmetered;   /* takes no slot, for something else limits it */
+    bool persists;    /* starts once its needs are over, however they ended */
 };
 
 struct schedule_graph {
@@ -41,6 +42,8 @@ enum schedule_outcome { SCHEDULE_SATISFIED, SCHEDULE_FAILED, SCHEDULE_CANCELLED 
 /* Copies what it needs of the graph. */
 struct schedule *schedule_new(const struct schedule_graph *graph);
 void schedule_free(struct schedule *schedule);
+/* Takes a graph with more tasks after the old ones, and other needs for tasks that are still waiting. */
+void schedule_grow(struct schedule *schedule, const struct schedule_graph *graph);
 
 /* Of the ready tasks, the one with the longest remaining path starts first; ties go to the lowest index.
  * Nothing is decided about a task until all its needs are over. */

@@ -2,6 +2,7 @@
  * run's state alone, so a resumed node goes on exactly as it would have. */
 #include "runner/engine/attempt.h"
 
+#include "runner/engine/begin.h"
 #include "runner/engine/ledger.h"
 #include "verify/repair.h"
 
@@ -49,8 +50,11 @@ static struct next_step decide(const struct node *node, const struct node_state 
     const struct attempt_state *last = state->attempt;
     if (node->baseline && !state->baselined && (!last || last->problem.code == ERROR_ABORTED))
         return (struct next_step){.kind = ATTEMPT_BASELINE};
-    if (!last || last->problem.code == ERROR_ABORTED)
-        return (struct next_step){.kind = last ? last->kind : NULL};
+    /* A cached result that fails its checks is as if there had been none. */
+    if (!last || (g_strcmp0(last->kind, ATTEMPT_CACHE) == 0 && last->problem.code))
+        return (struct next_step){0};
+    if (last->problem.code == ERROR_ABORTED)
+        return (struct next_step){.kind = last->kind};
     if (!last->index)
         return (struct next_step){.is_over = last->problem.code || last->passed_at_baseline};
     /* A provider's fault takes the attempt's place and none of its chances. A lasting one is for staffing to
@@ -111,9 +115,16 @@ static void after_attempt(struct run *run, const struct node *node) {
 }
 
 static void begin_attempt(struct run *run, const struct node *node, const char *kind) {
+    const struct lookup *lookup = node->inputs.items ? caching_lookup_of(run, node) : NULL;
+    if (node->inputs.items && !kind && !lookup && !run->halt_reason) {
+        caching_look_up(run, node);
+        return;
+    }
+    kind = !kind && lookup && lookup->hit ? ATTEMPT_CACHE : kind;
     struct post post = {0};
     struct staffing_refusal refusal = {0};
-    bool needs_agent = node->prompt && g_strcmp0(kind, ATTEMPT_BASELINE) != 0;
+    bool needs_agent =
+        node->prompt && g_strcmp0(kind, ATTEMPT_BASELINE) != 0 && g_strcmp0(kind, ATTEMPT_CACHE) != 0;
     bool is_repair = g_strcmp0(kind, ATTEMPT_REPAIR) == 0;
     enum staffing_answer answer =
         needs_agent ? staffing_request(run->staffing, node, is_repair, &post, &refusal) : STAFFING_POSTED;
@@ -129,15 +140,15 @@ static void record_skip(struct run *run, const struct node *node, json_t *causes
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
                                           .status = status_names[STATUS_SKIPPED],
-                                          .reason = "blocked",
-                                          .data = causes});
+                                          .reason = json_array_size(causes) ? SKIP_BLOCKED : SKIP_CONDITION,
+                                          .data = json_array_size(causes) ? causes : NULL});
 }
 
 /* Returns true if the node cannot start now: a change that it needs was withheld, or must land first. */
 static bool waits_for_changes(struct run *run, const struct node *node) {
     const char *blocker = NULL;
     g_autoptr(GPtrArray) layers = ledger_layers(run, node, &blocker);
-    if (blocker) {
+    if (blocker && !node->minds_failure) {
         g_autoptr(json_t) causes = json_pack("[s]", blocker);
         record_skip(run, node, causes);
         schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
@@ -151,6 +162,44 @@ static bool waits_for_changes(struct run *run, const struct node *node) {
     return !held->len;
 }
 
+static void expand(struct run *run, const struct node *node) {
+    int first = run->plan->n_nodes;
+    /* On a resume it may have been laid out already. */
+    g_autofree char *why = node_is_laid_out(node) ? NULL : needs_grow(run->plan, node, &run->needs);
+    if (why) {
+        finish(run, node, (struct problem){.code = ERROR_SPAWN_FAILED, .message = why}, STOP_NOT_YET);
+        return;
+    }
+    for (int i = first; i < run->plan->n_nodes; i++)
+        record_planned(run->plan, &run->plan->nodes[i], run->recorder);
+    record(run->recorder,
+           &(struct event){.type = EVENT_NODE_FINISHED,
+                           .node = node->id,
+                           .status = status_names[STATUS_PASSED],
+                           .reason = node_has_cells(run->plan, node) ? HIDDEN_EXPANDED : "empty_matrix"});
+    run_grow(run);
+    schedule_finish(run->schedule, index_of(run, node), SCHEDULE_SATISFIED);
+}
+
+/* Returns true if the node has work to do; if not, it is over. */
+static bool is_called_for(struct run *run, const struct node *node) {
+    g_autoptr(GError) error = NULL;
+    enum needs_answer answer = needs_decide(run->plan, node, &run->needs, &error);
+    if (answer == NEEDS_ERROR) {
+        finish(run, node, (struct problem){.code = ERROR_SPAWN_FAILED, .message = error->message},
+               STOP_NOT_YET);
+    } else if (answer != NEEDS_RUN) {
+        if (answer == NEEDS_BLOCKED)
+            task_skip(run, node);
+        else
+            record_skip(run, node, NULL);
+        schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
+    } else if (node->awaits_matrix) {
+        expand(run, node);
+    }
+    return answer == NEEDS_RUN && !node->awaits_matrix;
+}
+
 void task_start(struct run *run, const struct node *node) {
     /* Nothing is built on a result that a crash could still lose. */
     bool unsaved = false;
@@ -161,7 +210,7 @@ void task_start(struct run *run, const struct node *node) {
     if (unsaved && !recorder_commit(run->recorder, &error))
         run_fault(run, error);
 
-    if (run->site && waits_for_changes(run, node))
+    if (!is_called_for(run, node) || (run->site && waits_for_changes(run, node)))
         return;
     const struct node_state *state = run_node_state(run, node);
     struct next_step next = decide(node, state);

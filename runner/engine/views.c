@@ -129,18 +129,19 @@ void stage_settle(struct attempt *attempt) {
     workers_run(settle_view, finish_job, job_new(attempt));
 }
 
-static bool fails_to_match(void *pattern, const char *path) {
-    return !glob_matches(pattern, path);
+static void note_found(void *found, G_GNUC_UNUSED const char *path, G_GNUC_UNUSED const struct stat *status) {
+    *(bool *)found = true;
 }
 
 static const char *find_missing_output(const struct attempt *attempt) {
     g_auto(Descriptor) tree = files_open_folder(AT_FDCWD, attempt->run->plan->project);
     for (int i = 0; i < attempt->node->outputs.count; i++) {
         const char *pattern = attempt->node->outputs.items[i];
-        bool whole;
-        g_autofree char *start = glob_fixed_part(pattern, &whole);
-        if (worktree_list(attempt->view ? view_root(attempt->view) : tree, start, fails_to_match,
-                          (void *)pattern))
+        bool found = false;
+        glob_walk(&(struct glob_walk){attempt->view ? view_root(attempt->view) : tree, true, false, NULL,
+                                      note_found, &found},
+                  pattern);
+        if (!found)
             return pattern;
     }
     return NULL;
@@ -152,8 +153,10 @@ static void audit_view(void *data) {
     const struct site *site = attempt->run->site;
     job->missing_output =
         attempt->code || !attempt->node->outputs.count ? NULL : find_missing_output(attempt);
-    if (!attempt->view)
+    if (!attempt->view) {
+        caching_gather(attempt, (struct edits){0});
         return;
+    }
     job->audit = (struct audit){.outputs = attempt->node->outputs,
                                 .keep_ignored = !attempt->node->prompt && !attempt->node->limits_writes,
                                 .arena = attempt->arena};
@@ -162,6 +165,7 @@ static void audit_view(void *data) {
     if (view_audit(attempt->view, &job->audit, &job->error) && job->audit.edits.count &&
         git_write_patch(site, job->audit.edits, patch, &job->error) && attempt->node->prompt)
         blobs_sync(site->blobs, job->audit.edits, &job->error);
+    caching_gather(attempt, job->audit.edits);
     close_view(job);
 }
 

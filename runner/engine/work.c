@@ -83,13 +83,14 @@ static void on_end(void *data, const struct process_result *result) {
         stderr_text.size ? arena_adopt(attempt->arena, evidence_excerpt(stderr_text), g_free) : NULL;
     event.masked = output.raw.bytes != output.masked.bytes;
     if (event.masked)
-        g_hash_table_insert(attempt->run->secret_outputs, (void *)attempt->node->id,
+        g_hash_table_insert(attempt->run->needs.secret_outputs, (void *)attempt->node->id,
                             reported_output(output.raw, &event.cut));
     attempt->work_ended = arena_copy(attempt->arena, &event, sizeof event);
     attempt_next(attempt);
 }
 
 void stage_record_work(struct attempt *attempt) {
+    attempt->work_ended->digest = *attempt->product.digest.hex ? attempt->product.digest.hex : NULL;
     event_set_problem(attempt->work_ended, attempt_problem(attempt));
     attempt_record(attempt, attempt->work_ended);
     attempt_next(attempt);
@@ -108,7 +109,7 @@ void stage_work(struct attempt *attempt) {
     work->logs[STREAM_OUT] = attempt_log(attempt, "stdout");
     work->logs[STREAM_ERR] = attempt_log(attempt, "stderr");
     work->launch = (struct launch){.may_leave_children = !attempt->view,
-                                   .output_matters = node->prompt || node->verify.count,
+                                   .output_matters = node->prompt || node->verify.count || node->inputs.items,
                                    .timeout = node->timeout,
                                    .idle_timeout = node->idle_timeout,
                                    .on_output = on_output,

@@ -42,7 +42,9 @@ static void append_indented(GString *line, const GString *detail) {
 
 static void append_facts(GString *line, const struct node_state *node) {
     g_string_append(g_string_append(line, " ("), duration_format(node->duration).text);
-    if (node->attempt->passed_at_baseline)
+    if (was_cached(node))
+        g_string_append(line, ", cached");
+    else if (node->attempt->passed_at_baseline)
         g_string_append(line, ", its checks already pass");
     else if (node->attempt->agent)
         g_string_append_printf(line, ", agent %s", node->attempt->agent);
@@ -71,6 +73,8 @@ static void print_node(GString *out, const struct run_state *state, const struct
     if (node->status == STATUS_SKIPPED) {
         g_autofree char *why = explain_skip(node);
         g_string_append_printf(line, ": %s", why);
+    } else if (node->status == STATUS_PASSED && !node->attempt) {
+        g_string_append(line, ": its matrix is empty");
     } else if (node->status == STATUS_FAILED) {
         append_problem(line, node->problem);
         g_autoptr(GString) detail = g_string_new(NULL);
@@ -201,7 +205,7 @@ static void on_event(void *data, const struct run_state *state, const struct eve
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)
         print_start(out, state, state_node(state, event->node));
-    else if (event->type == EVENT_NODE_FINISHED)
+    else if (event->type == EVENT_NODE_FINISHED && !state_node(state, event->node)->hidden)
         print_node(out, state, state_node(state, event->node));
     else if (event->type == EVENT_RUN_FINISHED)
         print_summary(out, state);

@@ -102,6 +102,8 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
 }
 
 char *explain_skip(const struct node_state *node) {
+    if (!json_array_size(node->blocked_by))
+        return g_strdup("by its condition, or that of a node before it");
     GString *out = g_string_new("blocked by ");
     size_t count = json_array_size(node->blocked_by);
     for (size_t i = 0; i < MIN(count, MOST_NAMED); i++)
@@ -130,4 +132,9 @@ const char *explain_fate(const struct node_state *node) {
     if (change->fate == CHANGE_LANDED || node->status != STATUS_FAILED)
         return change_fate_names[change->fate];
     return node->problem.code == ERROR_CONFLICT ? change_fate_names[CHANGE_WITHHELD] : "refused";
+}
+
+bool was_cached(const struct node_state *node) {
+    return node->attempt && g_strcmp0(node->attempt->kind, ATTEMPT_CACHE) == 0 &&
+           !node->attempt->problem.code;
 }

@@ -20,3 +20,4 @@ gint64 count_attempts(const struct node_state *node);
 bool was_rescued(const struct node_state *node);
 /* What became of the change of a node's latest attempt, which must have one. */
 const char *explain_fate(const struct node_state *node);
+bool was_cached(const struct node_state *node);

@@ -153,6 +153,7 @@ static void put_node(GString *out, const struct run_state *state, const struct n
         json_put(out, "blocked_by", node->blocked_by);
     if (node->allow_failure)
         put_flag(out, "allow_failure", true);
+    put_flag(out, "cached", was_cached(node));
     json_put_count(out, "attempts", count_attempts(node));
     json_put_count(out, "duration_ms", node->duration / G_TIME_SPAN_MILLISECOND);
     if (node->attempt)

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 /* Root should not leave files of its own in someone else's project. */
@@ -23,7 +24,7 @@ static int open_parent(int root, const char *path, bool create) {
         g_auto(Descriptor) above = folder;
         struct stat owner;
         folder = files_open_folder(above, name);
-        if (folder < 0 && errno == ENOENT && create && mkdirat(above, name, 0777) == 0 &&
+        if (folder < 0 && errno == ENOENT && create && (mkdirat(above, name, 0777) == 0 || errno == EEXIST) &&
             fstat(above, &owner) == 0) {
             inherit_owner(above, name, &owner);
             folder = files_open_folder(above, name);
@@ -133,11 +134,8 @@ static bool write_partial(int folder, const struct version *version, GBytes *con
            fchmod(file, version->mode & 0777) == 0 && (!sync || fsync(file) == 0);
 }
 
-static bool put_version(int root, const char *path, const struct version *version, const char *blobs,
-                        bool sync, GError **error) {
-    g_autoptr(GBytes) content = blob_load(blobs, &version->digest, error);
-    if (!content)
-        return false;
+static bool put_version(int root, const char *path, const struct version *version, GBytes *content, bool sync,
+                        GError **error) {
     g_auto(Descriptor) folder = open_parent(root, path, true);
     const char *name = leaf_of(path);
     struct stat old;
@@ -145,6 +143,9 @@ static bool put_version(int root, const char *path, const struct version *versio
         return fail_errno(error, "cannot write %s", path);
     if (S_ISDIR(old.st_mode))
         remove_if_empty(folder, name);
+    /* Other threads and runs may be writing in this folder, and there is one name for a partial file. */
+    g_auto(Descriptor) lock = files_open_folder(folder, ".");
+    flock(lock, LOCK_EX);
     bool written = write_partial(folder, version, content, sync);
     inherit_owner(folder, WORKTREE_PARTIAL, &old);
     if (written && renameat(folder, WORKTREE_PARTIAL, folder, name) == 0 && (!sync || fsync(folder) == 0))
@@ -154,13 +155,23 @@ static bool put_version(int root, const char *path, const struct version *versio
     return false;
 }
 
+bool worktree_put(int root, const struct edit *edit, GBytes *content, GError **error) {
+    return put_version(root, edit->path, &edit->after, content, false, error);
+}
+
+static bool put_stored(int root, const char *path, const struct version *version, const char *blobs,
+                       bool sync, GError **error) {
+    g_autoptr(GBytes) content = blob_load(blobs, &version->digest, error);
+    return content && put_version(root, path, version, content, sync, error);
+}
+
 bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned flags, GError **error) {
     bool sync_each = flags & APPLY_DURABLY && edits.count <= MOST_SYNCED_SINGLY;
     /* Removals come first, to clear the way for a folder that replaces a file, and the reverse. */
     for (int putting = 0; putting <= 1; putting++) {
         for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
             const struct version *version = flags & APPLY_BACKWARDS ? &edit->before : &edit->after;
-            if (putting ? version->mode && !put_version(root, edit->path, version, blobs, sync_each, error)
+            if (putting ? version->mode && !put_stored(root, edit->path, version, blobs, sync_each, error)
                         : !version->mode && !remove_version(root, edit->path, sync_each, error))
                 return false;
         }

@@ -24,3 +24,5 @@ enum { APPLY_BACKWARDS = 1, APPLY_DURABLY = 2 };
 /* Makes each path its `after`, with contents from the folder `blobs`. Each file appears whole.
  * The error's code is ENOTDIR or EISDIR if something else is in a path's way. */
 bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned flags, GError **error);
+/* The same for one path, whose `after` is this content. */
+bool worktree_put(int root, const struct edit *edit, GBytes *content, GError **error);

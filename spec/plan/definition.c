@@ -1,5 +1,6 @@
 #include "spec/plan/definition.h"
 
+#include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
 #include "spec/text/path.h"
 #include "spec/text/quantity.h"
@@ -66,6 +67,7 @@ static json_t *describe_checks(struct scope *scope, struct checks checks) {
         set(object, "matches", resolved(scope, check->matches));
         set(object, "not_matches", resolved(scope, check->not_matches));
         set(object, check->kind == CHECK_CHANGED ? "changed" : "unchanged", describe_globs(check->globs));
+        set(object, "schema", check->schema ? json_incref((json_t *)schema_document(check->schema)) : NULL);
         json_array_append_new(list, object);
     }
     return list;
@@ -122,10 +124,10 @@ static json_t *describe_repair(const struct repair *repair) {
 
 static json_t *describe_dir(struct scope *scope) {
     const struct plan *plan = scope->plan;
-    if (!scope->node->dir && plan->dir == plan->folder)
+    if (!scope->node->dir && scope->unit->dir == plan->folder)
         return NULL;
     g_autofree char *name = scope_text(scope, scope->node->dir ?: ".", NULL);
-    g_autofree char *path = g_canonicalize_filename(name, plan->dir);
+    g_autofree char *path = g_canonicalize_filename(name, scope->unit->dir);
     return g_str_equal(path, plan->folder) ? NULL : relative_to_plan(plan, path);
 }
 
@@ -139,7 +141,10 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "shell", node->run.script ? json_true() : NULL);
     set(object, "prompt", resolved(&scope, node->prompt));
     set(object, "needs", needs);
-    set(object, "env", with_variables(with_variables(NULL, plan->env, NULL), node->env, &scope));
+    set(object, "if", json_string(node->condition));
+    set(object, "matrix", node->awaits_matrix ? tree_to_json(node->group->matrix, true) : NULL);
+    set(object, "inputs", describe_globs(node->inputs));
+    set(object, "env", with_variables(with_variables(NULL, node->unit->env, NULL), node->env, &scope));
     set(object, "dir", describe_dir(&scope));
     set_duration(object, "timeout", node->timeout);
     set_duration(object, "idle_timeout", node->idle_timeout);
@@ -160,4 +165,10 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
         set(object, "repair", describe_repair(&node->repair));
     }
     return object;
+}
+
+bool definition_key_is_limit(const char *key) {
+    return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure",
+                                       "workspace", "budget", "if", NULL},
+                      key) >= 0;
 }

@@ -125,6 +125,11 @@ void diagnostics_mask(struct diagnostics *diagnostics, const struct mask *mask) 
     }
 }
 
+char *diagnostics_first(const struct diagnostics *diagnostics) {
+    const char *text = g_array_index(diagnostics->all, struct diagnostic, 0).text;
+    return g_strchomp(g_strdup_printf("%.*s%s", (int)strcspn(text, "\n"), text, strstr(text, HINT) ?: ""));
+}
+
 static int by_place(const void *left, const void *right) {
     const struct diagnostic *a = left, *b = right;
     return strcmp(a->file, b->file) ?: (a->line - b->line) ?: a->column - b->column;

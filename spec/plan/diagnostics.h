@@ -35,5 +35,7 @@ bool diagnostics_full(const struct diagnostics *diagnostics);
 
 void diagnostics_mask(struct diagnostics *diagnostics, const struct mask *mask);
 
+/* The first error on one line, with its hint. */
+char *diagnostics_first(const struct diagnostics *diagnostics);
 /* All errors in file order, each with its source line and a caret. */
 char *diagnostics_render(struct diagnostics *diagnostics);

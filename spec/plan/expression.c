@@ -8,7 +8,7 @@ struct parser {
     const char *p, *end;
     struct resolver *resolver;
     GError *error;
-    int depth;
+    int depth, muted;
 };
 
 static void complain(struct parser *parser, const char *wanted) {
@@ -70,6 +70,10 @@ static json_t *parse_reference(struct parser *parser) {
             break;
         }
     }
+    if (path->len == 1 && accept(parser, "(")) {
+        expect(parser, ")");
+        g_ptr_array_add(path, g_strdup("()"));
+    }
     if (parser->error)
         return NULL;
     const char *const *names = (const char *const *)path->pdata;
@@ -80,13 +84,12 @@ static json_t *parse_reference(struct parser *parser) {
     if (path->len == 1 && (g_str_equal(names[0], "true") || g_str_equal(names[0], "false")))
         return json_boolean(*names[0] == 't');
     json_t *value = NULL;
-    if (path->len > 1 || !g_str_equal(names[0], "null"))
+    if (!parser->muted && (path->len > 1 || !g_str_equal(names[0], "null")))
         parser->resolver->resolve(parser->resolver, names, &value, &parser->error);
     return value;
 }
 
-/* Parameters are text, so the text "false" is false too. */
-static bool is_true(const json_t *value) {
+bool expression_is_true(const json_t *value) {
     if (json_is_string(value))
         return *json_string_value(value) && !g_str_equal(json_string_value(value), "false");
     return json_is_number(value) ? json_number_value(value) != 0
@@ -116,7 +119,7 @@ static json_t *parse_operand(struct parser *parser) {
         complain(parser, "less nesting");
     } else if (accept(parser, "!")) {
         g_autoptr(json_t) operand = parse_operand(parser);
-        value = json_boolean(!is_true(operand));
+        value = json_boolean(!expression_is_true(operand));
     } else if (accept(parser, "(")) {
         value = parse_or(parser);
         expect(parser, ")");
@@ -144,8 +147,10 @@ static json_t *parse_chain(struct parser *parser, const char *token, bool decisi
                            json_t *(*parse_next)(struct parser *)) {
     json_t *value = parse_next(parser);
     while (accept(parser, token)) {
+        bool decided = expression_is_true(value) == decisive, mutes = decided && parser->resolver->lazy;
+        parser->muted += mutes;
         json_t *next = parse_next(parser);
-        bool decided = is_true(value) == decisive;
+        parser->muted -= mutes;
         json_decref(decided ? next : value);
         value = decided ? value : next;
     }
@@ -162,7 +167,7 @@ static json_t *parse_or(struct parser *parser) {
 
 bool expression_evaluate(const char *text, size_t size, struct resolver *resolver, json_t **value,
                          GError **error) {
-    struct parser parser = {text, text + size, resolver, NULL, 0};
+    struct parser parser = {text, text + size, resolver, NULL, 0, 0};
     g_autoptr(json_t) result = parse_or(&parser);
     if (accept(&parser, "") && parser.p < parser.end)
         complain(&parser, "==, !=, && or ||");

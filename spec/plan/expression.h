@@ -7,13 +7,20 @@
 enum { EXPRESSION_DEPTH_LIMIT = 32 };
 
 struct resolver {
-    /* Reads a reference such as {"needs", "a", "output", NULL}. Sets *value to a new reference, or leaves
-     * it NULL if there is no such value. Returns false for a reference that is a mistake. */
+    /* Reads a call, as {"always", "()", NULL}, or a reference such as {"needs", "a", "output", NULL}. Sets
+     * *value to a new reference, or leaves it NULL if there is no such value. Returns false for a reference
+     * that is a mistake. */
     bool (*resolve)(struct resolver *resolver, const char *const *path, json_t **value, GError **error);
     /* Set by `resolve` when a value will only be known once the run is under way. */
     bool deferred;
+    /* Don't resolve an operand that cannot matter. Off before the run, when each reference is to be checked.
+     */
+    bool lazy;
 };
 
 /* Evaluates the `size` bytes at `text`. *value is as for `resolve`. */
 bool expression_evaluate(const char *text, size_t size, struct resolver *resolver, json_t **value,
                          GError **error);
+
+/* Parameters are text, so the text "false" is false too. */
+bool expression_is_true(const json_t *value);

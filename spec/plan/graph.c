@@ -1,6 +1,8 @@
 /* Puts a plan's nodes in order, and reports cycles. No recursion: a chain may be of any length. */
 #include "spec/plan/loader.h"
 
+#include <string.h>
+
 enum { UNSEEN, ON_PATH, PLACED };
 enum { LONGEST_CYCLE_SHOWN = 30 };
 
@@ -9,8 +11,7 @@ struct step {
 };
 
 /* The last node on the path needs `start`, which is on the path too. */
-static void report_cycle(struct loader *loader, const struct tree *nodes, const struct step *path, int depth,
-                         int start) {
+static void report_cycle(struct loader *loader, const struct step *path, int depth, int start) {
     int first = depth - 1;
     while (first > 0 && path[first].node != start)
         first--;
@@ -18,14 +19,14 @@ static void report_cycle(struct loader *loader, const struct tree *nodes, const 
     for (int i = first; i < depth && i - first <= LONGEST_CYCLE_SHOWN; i++)
         g_string_append_printf(text, "%s -> ",
                                i - first < LONGEST_CYCLE_SHOWN ? loader->plan->nodes[path[i].node].id : "…");
-    size_t last = (size_t)path[depth - 1].node;
-    const struct tree *at = tree_get(tree_value(nodes, last), "needs") ?: tree_key(nodes, last);
+    const struct group *last = loader->plan->nodes[path[depth - 1].node].group;
+    const struct tree *at = tree_get(last->map, "needs") ?: last->key;
     complain(loader, at,
              "cycle of needs: %s%s" HINT "each of these waits for the next; remove one of the needs",
              text->str, loader->plan->nodes[start].id);
 }
 
-void order_nodes(struct loader *loader, const struct tree *nodes) {
+void order_nodes(struct loader *loader) {
     struct plan *plan = loader->plan;
     g_autofree char *marks = g_malloc0((size_t)plan->n_nodes);
     g_autofree struct step *path = g_new(struct step, (size_t)plan->n_nodes);
@@ -48,7 +49,54 @@ void order_nodes(struct loader *loader, const struct tree *nodes) {
             if (marks[need] == UNSEEN)
                 path[depth++] = (struct step){need, 0};
             else if (marks[need] == ON_PATH && !diagnostics_full(loader->diagnostics))
-                report_cycle(loader, nodes, path, depth, need);
+                report_cycle(loader, path, depth, need);
+        }
+    }
+}
+
+bool *plan_ancestors(const struct plan *plan, const struct node *node) {
+    bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    for (; node; node = pending->len ? g_ptr_array_steal_index_fast(pending, pending->len - 1) : NULL) {
+        for (int i = 0; i < node->n_needs; i++) {
+            if (!marks[node->needs[i]])
+                g_ptr_array_add(pending, &plan->nodes[node->needs[i]]);
+            marks[node->needs[i]] = true;
+        }
+    }
+    return marks;
+}
+
+/* An output, or a folder above it, that an earlier command lists too. */
+static const struct node *other_producer(GHashTable *producers, const struct node *node, const char *output) {
+    g_autofree char *path = g_strdup(output);
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = '\0';
+        const struct node *other = g_hash_table_lookup(producers, path);
+        if (other && other != node)
+            return other;
+    }
+    return NULL;
+}
+
+/* Nodes on views take turns, and two with conditions may be alternatives. */
+static bool is_sole_producer(const struct node *node) {
+    return !node->isolated && !node->condition;
+}
+
+void refuse_shared_outputs(struct loader *loader) {
+    const struct plan *plan = loader->plan;
+    g_autoptr(GHashTable) producers = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const struct node *node = plan->nodes + plan->n_nodes; node-- > plan->nodes;)
+        for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++)
+            g_hash_table_insert(producers, (void *)node->outputs.items[i], (void *)node);
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
+        for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++) {
+            const struct node *other = other_producer(producers, node, node->outputs.items[i]);
+            if (other)
+                complain(loader, node,
+                         "'%s' produces %s, and so does '%s' (%s:%d)" HINT "give each file one producer",
+                         node->id, node->outputs.items[i], other->id, other->at.source->name, other->at.line);
         }
     }
 }

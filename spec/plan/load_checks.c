@@ -16,6 +16,29 @@ static void refuse_shell(struct loader *loader, const struct tree *value, G_GNUC
              "a check never runs through a shell" HINT "move the commands into a script, and run that");
 }
 
+/* A matrix's cells, and nodes that name one file, share one compiled schema. */
+void read_schema(struct loader *loader, const struct tree *value, void *field) {
+    const char *path = value->kind == TREE_SCALAR ? text_of(loader, value) : NULL;
+    g_autofree char *folder =
+        loader->scope.node ? g_strdup(loader->scope.unit->dir) : g_path_get_dirname(value->at.source->path);
+    const struct source *source = path ? load_source(loader, value->at, folder, path, NULL) : NULL;
+    if (value->kind == TREE_SCALAR && !source)
+        return;
+    GHashTable *compiled = loader->plan->layout->schemas;
+    const void *origin = source ?: (const void *)value;
+    if (!g_hash_table_contains(compiled, origin)) {
+        const struct tree *tree = source ? tree_parse(loader->arena, source, loader->diagnostics) : value;
+        g_autoptr(json_t) document = tree ? tree_to_json(tree, false) : NULL;
+        g_autoptr(GError) error = NULL;
+        struct schema *schema = document ? schema_compile(document, &error) : NULL;
+        g_hash_table_insert(compiled, (void *)origin,
+                            arena_adopt(loader->arena, schema, (GDestroyNotify)schema_free));
+        if (error)
+            complain(loader, value, "bad schema: %s", error->message);
+    }
+    *(const struct schema **)field = g_hash_table_lookup(compiled, origin);
+}
+
 #define FIELD(name) offsetof(struct check, name)
 static const struct key keys[] = {
     {"run", read_run, FIELD(run), 0},
@@ -26,7 +49,7 @@ static const struct key keys[] = {
     {"name", read_template, FIELD(name), 0},
     {"timeout", read_duration, FIELD(timeout), 0},
     {"shell", refuse_shell, 0, 0},
-    {.name = "schema"},
+    {"schema", read_schema, FIELD(schema), 0},
     {"changed", read_globs, FIELD(globs), 0},
     {"unchanged", read_globs, FIELD(globs), 0},
     {.name = "review"},
@@ -40,6 +63,8 @@ static char *describe(const struct check *check) {
         g_string_printf(name, "%s %s", check->kind == CHECK_CHANGED ? "changed" : "unchanged", globs);
     else if (check->kind == CHECK_FILE)
         g_string_printf(name, "file %s", check->file);
+    else if (check->kind == CHECK_OUTPUT && !check->matches && !check->not_matches)
+        g_string_assign(name, "schema");
     else if (check->kind == CHECK_OUTPUT)
         g_string_printf(name, "%s %s", check->matches ? "matches" : "not_matches",
                         check->matches ?: check->not_matches);
@@ -66,7 +91,7 @@ static void classify(struct loader *loader, const struct tree *map, struct check
         found = kinds[kind];
         check->kind = kind;
     }
-    bool has_pattern = check->matches || check->not_matches;
+    bool has_pattern = check->matches || check->not_matches || tree_get(map, "schema");
     if (check->kind != CHECK_RUN && tree_get(map, "exit"))
         complain(loader, tree_get(map, "exit"),
                  "`exit` belongs to a `run` check" HINT "add `run`, or remove `exit`");
@@ -77,7 +102,7 @@ static void classify(struct loader *loader, const struct tree *map, struct check
              (!found && !has_pattern && !diagnostics_any(loader->diagnostics)))
         complain(loader, map,
                  "this check tests nothing" HINT
-                 "give it run, file, matches, not_matches, changed or unchanged");
+                 "give it run, file, matches, not_matches, schema, changed or unchanged");
 }
 
 static void read_check(struct loader *loader, const struct tree *value, struct check *check) {

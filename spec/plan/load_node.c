@@ -10,40 +10,6 @@ struct draft {
     struct wishes wishes;
 };
 
-static void complain_of_need(struct loader *loader, const struct tree *at, const char *id) {
-    struct spelling spelling = {.word = id};
-    for (int i = 0; i < loader->plan->n_nodes && !diagnostics_full(loader->diagnostics); i++)
-        spelling_offer(&spelling, loader->plan->nodes[i].id);
-    if (spelling.best)
-        complain(loader, at, "needs '%s', but there is no such node" HINT "did you mean '%s'?", id,
-                 spelling.best);
-    else
-        complain(loader, at,
-                 "needs '%s', but there is no such node" HINT "list ids from `nodes`, as in [a, b]", id);
-}
-
-static int by_value(const void *left, const void *right) {
-    return *(const int *)left - *(const int *)right;
-}
-
-static void read_needs(struct loader *loader, const struct tree *value, void *field) {
-    struct node *node = field;
-    int *needs = ARENA_NEW(loader->arena, int, list_size(value)), count = 0;
-    for (unsigned i = 0; i < list_size(value); i++) {
-        const char *id = text_of(loader, list_item(value, i));
-        const struct node *need = id ? plan_find(loader->plan, id) : NULL;
-        if (need)
-            needs[count++] = (int)(need - loader->plan->nodes);
-        else if (id)
-            complain_of_need(loader, list_item(value, i), id);
-    }
-    qsort(needs, (size_t)count, sizeof *needs, by_value);
-    node->needs = needs;
-    for (int i = 0; i < count; i++)
-        if (i == 0 || needs[i] != needs[i - 1])
-            needs[node->n_needs++] = needs[i];
-}
-
 static void read_run(struct loader *loader, const struct tree *value, void *field) {
     struct draft *draft = field;
     if (draft->shell)
@@ -68,7 +34,8 @@ static void read_prompt(struct loader *loader, const struct tree *value, void *f
 
 static void read_prompt_file(struct loader *loader, const struct tree *value, void *field) {
     const char *name = text_of(loader, value);
-    const struct source *source = name ? load_source(loader, value->at, loader->plan->dir, name, NULL) : NULL;
+    const struct source *source =
+        name ? load_source(loader, value->at, loader->scope.unit->dir, name, NULL) : NULL;
     if (source && template_is_sound(loader, value, source->text))
         use_prompt(loader, value, source->text, field);
 }
@@ -79,6 +46,19 @@ static void read_category(struct loader *loader, const struct tree *value, void 
     g_autofree void **known = g_hash_table_get_keys_as_array(routes, NULL);
     if (name && *known && !g_hash_table_contains(routes, name))
         complain_unknown(loader, value, "category", name, (const char *const *)known);
+}
+
+static void read_condition(struct loader *loader, const struct tree *value, void *field) {
+    struct node *node = field;
+    g_autoptr(GError) error = NULL;
+    if (value->kind != TREE_SCALAR || !*value->text)
+        complain(loader, value,
+                 "`if` must be an expression" HINT "write, for example, `if: params.full == 'true'`");
+    else if (!scope_condition(&loader->scope, value->text, &(bool){0}, &error))
+        complain(loader, value, "%s", error->message);
+    else
+        node->condition = value->text;
+    node->minds_failure = loader->scope.asked_status;
 }
 
 static void read_attempts(struct loader *loader, const struct tree *value, void *field) {
@@ -118,13 +98,14 @@ enum {
     KEY_AGENT,
     KEY_DIR,
     KEY_BASELINE,
-    KEY_EFFORT
+    KEY_EFFORT,
+    KEY_MATRIX
 };
 
 #define FIELD(name) offsetof(struct draft, node.name)
 #define WISH(name) offsetof(struct draft, wishes.name)
 static const struct key keys[] = {
-    [KEY_NEEDS] = {"needs", read_needs, 0, 0},
+    [KEY_NEEDS] = {"needs", read_nothing, 0, 0},
     [KEY_ENV] = {"env", read_variables, FIELD(env), 0},
     [KEY_SHELL] = {"shell", read_flag, offsetof(struct draft, shell), FOR_COMMANDS},
     [KEY_RUN] = {"run", read_run, 0, FOR_COMMANDS | NAMES_THE_WORK},
@@ -134,6 +115,9 @@ static const struct key keys[] = {
     [KEY_DIR] = {"dir", read_template, FIELD(dir), 0},
     [KEY_BASELINE] = {"baseline", read_baseline, FIELD(baseline), 0},
     [KEY_EFFORT] = {"effort", read_effort, WISH(effort), FOR_AGENTS},
+    [KEY_MATRIX] = {"matrix", read_nothing, 0, 0},
+    {"if", read_condition, 0, 0},
+    {"inputs", read_globs, FIELD(inputs), 0},
     {"tags", read_strings, WISH(tags), FOR_AGENTS},
     {"category", read_category, WISH(category), FOR_AGENTS},
     {"model", read_text, WISH(model), FOR_AGENTS},
@@ -151,9 +135,6 @@ static const struct key keys[] = {
     {"outputs", read_globs, FIELD(outputs), 0},
     {"setup", read_setup, FIELD(setup), NEEDS_A_VIEW},
     {"workspace", read_workspace, FIELD(workspace), NEEDS_A_VIEW},
-    {.name = "if"},
-    {.name = "matrix"},
-    {.name = "inputs"},
     {.name = "trials"},
     {.name = "expand"},
     {.name = "revise"},
@@ -184,11 +165,11 @@ static void merge_defaults(struct loader *loader, const struct tree **values,
     }
 }
 
-static void add_verdict_check(struct loader *loader, struct checks *checks) {
+static void add_check(struct loader *loader, struct checks *checks, struct check check) {
     struct check *items = ARENA_NEW(loader->arena, struct check, (size_t)checks->count + 1);
     for (int i = 0; i < checks->count; i++)
         items[i] = checks->items[i];
-    items[checks->count] = (struct check){.kind = CHECK_VERDICT, .name = "verdict"};
+    items[checks->count] = check;
     *checks = (struct checks){items, checks->count + 1};
 }
 
@@ -197,8 +178,15 @@ static void complete_agent_node(struct loader *loader, struct draft *draft,
     struct node *node = &draft->node;
     node->timeout = node->timeout ?: DEFAULT_TIMEOUT;
     node->role = node->role ?: &role_unrestricted;
+    for (const struct role *role = node->role; role; role = role->base)
+        if (role->output && !(role->base && role->base->output == role->output))
+            add_check(loader, &node->verify,
+                      (struct check){.kind = CHECK_OUTPUT,
+                                     .name = "the role's output",
+                                     .schema = role->output,
+                                     .of_role = true});
     if (node->role->reviews)
-        add_verdict_check(loader, &node->verify);
+        add_check(loader, &node->verify, (struct check){.kind = CHECK_VERDICT, .name = "verdict"});
     draft->wishes.effort_at = values[KEY_EFFORT];
     if (draft->wishes.agent || !values[KEY_AGENT])
         assign_agents(loader, node, &draft->wishes);
@@ -224,8 +212,32 @@ static void apply_policy(struct loader *loader, struct node *node) {
     node->role = role;
 }
 
-static void load_node(struct loader *loader, struct node *node, const struct tree *map,
-                      const struct tree *const *defaults) {
+/* The node that awaits a matrix was read only to find its errors early, and what the run must be ready for.
+ */
+static void keep_node(struct loader *loader, struct node *node, const struct draft *draft,
+                      const struct tree *const *values) {
+    struct plan *plan = loader->plan;
+    plan->has_views |= draft->node.isolated;
+    plan->has_inputs |= draft->node.inputs.items != NULL;
+    plan->has_agents |= !values[KEY_RUN];
+    if (!node->awaits_matrix) {
+        *node = draft->node;
+        return;
+    }
+    for (guint i = 0; i < node->group->sources->len; i++) {
+        bool is_need = false;
+        for (int j = 0; j < node->n_needs; j++)
+            is_need |= plan->nodes[node->needs[j]].group == node->group->sources->pdata[i];
+        if (!is_need)
+            complain(loader, node->group->matrix,
+                     "'%s' is not among this node's needs" HINT
+                     "list it in `needs` to compute a matrix from it",
+                     ((const struct group *)node->group->sources->pdata[i])->id);
+    }
+}
+
+void load_node(struct loader *loader, struct node *node) {
+    const struct tree *map = node->group->map, *const *defaults = node->group->part->defaults;
     const struct tree *values[MOST_KEYS] = {0};
     if (map->kind != TREE_MAP) {
         complain(loader, node, "node '%s' must be a map" HINT "write `%s: {run: COMMAND}`", node->id,
@@ -242,11 +254,12 @@ static void load_node(struct loader *loader, struct node *node, const struct tre
     for (int i = 0; i < form.n_keys; i++)
         asks_for_view |= values[i] && keys[i].flags & NEEDS_A_VIEW;
     merge_defaults(loader, values, defaults);
+    link_needs(loader, node);
     struct draft draft = {.node = *node};
     draft.node.repair.attempts = 1;
     loader->scope = scope_of(loader->plan, &draft.node);
-    if (values[KEY_NEEDS])
-        read_needs(loader, g_steal_pointer(&values[KEY_NEEDS]), &draft.node);
+    loader->scope.reads = loader->reads =
+        loader->reads ?: arena_adopt(loader->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     if (defaults[KEY_ENV])
         read_variables(loader, defaults[KEY_ENV], &draft.node.env);
     form_apply(loader, &form, values, &draft);
@@ -254,44 +267,33 @@ static void load_node(struct loader *loader, struct node *node, const struct tre
         complete_agent_node(loader, &draft, values);
     apply_policy(loader, &draft.node);
     complete_writes(&draft.node, asks_for_view);
-    loader->plan->has_views |= draft.node.isolated;
+    if (draft.node.inputs.items)
+        add_programs_to_inputs(loader, &draft.node);
+    draft.node.reads = loader->reads->len ? g_steal_pointer(&loader->reads) : NULL;
     if (draft.node.baseline > BASELINE_NONE && !checks_look_at_files(draft.node.verify)) {
         if (own_baseline)
             complain(loader, values[KEY_BASELINE],
                      "`baseline` has no check to run" HINT "add a `run` or `file` check");
         draft.node.baseline = BASELINE_NONE;
     }
-    *node = draft.node;
-    loader->scope = scope_of(loader->plan, NULL);
+    keep_node(loader, node, &draft, values);
+    loader->scope = scope_of(loader->plan, node);
 }
 
-static void check_id(struct loader *loader, const struct tree *key) {
-    bool sound = *key->text && strlen(key->text) <= NODE_ID_LIMIT;
-    for (const char *p = key->text; *p; p++)
-        sound &= !g_ascii_iscntrl(*p) && *p != '[' && *p != ']';
-    if (!sound)
-        complain(loader, key,
-                 "'%s' cannot be a node's id" HINT "use 1 to %d bytes on one line, with no square brackets",
-                 key->text, NODE_ID_LIMIT);
-}
-
-void load_nodes(struct loader *loader, const struct tree *nodes, const struct tree *defaults) {
-    struct plan *plan = loader->plan;
-    const struct tree *default_values[MOST_KEYS] = {0};
-    if (defaults && !tree_is_null(defaults))
-        form_collect(loader, &(struct form)FORM("defaults", keys), defaults, default_values);
-    if (count_work(default_values) > 1)
+void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults) {
+    if (!defaults || tree_is_null(defaults))
+        return;
+    form_collect(loader, &(struct form)FORM("defaults", keys), defaults, part->defaults);
+    if (count_work(part->defaults) > 1)
         complain(loader, defaults,
                  "the defaults have more than one thing to do" HINT
                  "keep one of run, prompt and prompt_file");
-    plan->n_nodes = (int)nodes->count;
-    plan->nodes = ARENA_NEW(loader->arena, struct node, nodes->count);
-    for (size_t i = 0; i < nodes->count; i++) {
-        const struct tree *key = tree_key(nodes, i);
-        check_id(loader, key);
-        plan->nodes[i] = (struct node){.id = key->text, .at = key->at};
-        g_hash_table_insert(plan->by_id, (void *)key->text, &plan->nodes[i]);
-    }
-    for (size_t i = 0; i < nodes->count && !diagnostics_full(loader->diagnostics); i++)
-        load_node(loader, &plan->nodes[i], tree_value(nodes, i), default_values);
+}
+
+const struct tree *default_needs(const struct part *part) {
+    return part->defaults[KEY_NEEDS];
+}
+
+const struct tree *default_matrix(const struct part *part) {
+    return part->defaults[KEY_MATRIX];
 }

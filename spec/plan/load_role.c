@@ -114,7 +114,7 @@ static const struct key keys[] = {
     {"max_tokens", read_limit, FIELD(max_tokens), 0},
     {"max_repeats", read_repeats, FIELD(max_repeats), 0},
     {"writes", read_writes, FIELD(writes), 0},
-    {.name = "output"},
+    {"output", read_schema, FIELD(output), 0},
     {"effort", read_effort, FIELD(effort), 0},
 };
 static const struct form form = FORM("a role", keys);

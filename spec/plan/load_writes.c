@@ -9,7 +9,8 @@ char *static_dir(struct loader *loader) {
     const struct node *node = loader->scope.node;
     loader->scope.resolver.deferred = false;
     g_autofree char *name = node && node->dir ? scope_text(&loader->scope, node->dir, NULL) : NULL;
-    return path_resolve(name && !loader->scope.resolver.deferred ? name : ".", loader->plan->dir);
+    const char *base = loader->scope.unit->dir;
+    return name && !loader->scope.resolver.deferred ? path_resolve(name, base) : g_strdup(base);
 }
 
 static const char *from_root(struct loader *loader, const struct tree *at, const char *pattern) {
@@ -28,7 +29,7 @@ static const char *from_root(struct loader *loader, const struct tree *at, const
     return arena_string(loader->arena, inside);
 }
 
-static GPtrArray *patterns_of(struct loader *loader, const struct tree *item) {
+GPtrArray *patterns_of(struct loader *loader, const struct tree *item) {
     if (!text_of(loader, item))
         return NULL;
     g_autofree char *written = template_expand(item->text, TEMPLATE_GLOB, &loader->scope.resolver, NULL);
@@ -53,6 +54,31 @@ void read_globs(struct loader *loader, const struct tree *value, void *field) {
     }
     *(struct globs *)field =
         (struct globs){arena_copy(loader->arena, all->pdata, all->len * sizeof(char *)), (int)all->len};
+}
+
+static void add_program(struct loader *loader, struct strings words, GPtrArray *inputs) {
+    g_autofree char *program = words.count ? scope_text(&loader->scope, words.items[0], NULL) : NULL;
+    g_autofree char *dir = program && strchr(program, '/') ? static_dir(loader) : NULL;
+    g_autofree char *path = dir ? g_canonicalize_filename(program, dir) : NULL;
+    g_autoptr(GString) glob = g_string_new(NULL);
+    glob_append_literal(glob, (path ? path_within(loader->plan->project, path) : NULL) ?: "");
+    if (glob->len)
+        g_ptr_array_add(inputs, (void *)arena_string(loader->arena, glob->str));
+}
+
+/* A program of the project's own is an input whether or not the plan says so. */
+void add_programs_to_inputs(struct loader *loader, struct node *node) {
+    g_autoptr(GPtrArray) inputs = g_ptr_array_sized_new(4);
+    for (int i = 0; i < node->inputs.count; i++)
+        g_ptr_array_add(inputs, (void *)node->inputs.items[i]);
+    add_program(loader, node->run.words, inputs);
+    for (int i = 0; i < node->verify.count && !node->prompt; i++)
+        add_program(loader, node->verify.items[i].run.words, inputs);
+    for (int i = 0; i < node->n_assignments; i++)
+        add_program(loader, node->assignments[i].agent->run.words, inputs);
+    if ((int)inputs->len > node->inputs.count)
+        node->inputs = (struct globs){arena_copy(loader->arena, inputs->pdata, inputs->len * sizeof(char *)),
+                                      (int)inputs->len};
 }
 
 void read_setup(struct loader *loader, const struct tree *value, void *field) {
@@ -94,12 +120,8 @@ void read_writable(struct loader *loader, const struct tree *value, void *field)
         const char *text = text_of(loader, list_item(value, i));
         if (!text)
             continue;
-        g_autofree char *expanded = g_str_equal(text, "~") || g_str_has_prefix(text, "~/")
-                                        ? g_strconcat(g_get_home_dir(), text + 1, NULL)
-                                        : NULL;
-        g_autofree char *plain =
-            g_strndup(expanded ?: text, strlen(expanded ?: text) - (g_str_has_suffix(text, "/**") ? 2 : 0));
-        const char *path = arena_take(loader->arena, path_resolve(plain, folder));
+        g_autofree char *plain = g_strndup(text, strlen(text) - (g_str_has_suffix(text, "/**") ? 2 : 0));
+        const char *path = arena_take(loader->arena, path_resolve_home(plain, folder));
         if (g_str_equal(path, loader->plan->project) || path_within(loader->plan->project, path))
             complain(loader, list_item(value, i),
                      "'%s' is inside the project" HINT "a node's `writes` allows that", text);

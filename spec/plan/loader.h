@@ -3,8 +3,8 @@
  */
 #pragma once
 
+#include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
-#include "spec/plan/tree.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 
@@ -13,7 +13,8 @@ struct loader {
     struct arena *arena;
     struct diagnostics *diagnostics;
     struct scope scope;
-    int lineage; /* how many roles are waiting for the one that they extend */
+    GPtrArray *reads; /* an empty list, until a node that reads a need takes it */
+    int lineage;      /* how many roles are waiting for the one that they extend */
 };
 
 typedef void value_reader(struct loader *loader, const struct tree *value, void *field);
@@ -24,8 +25,6 @@ struct key {
     size_t offset;      /* of its field; 0 gives the reader the whole target */
     unsigned flags;     /* the table's own */
 };
-
-enum { MOST_KEYS = 48 };
 
 struct form {
     const char *what; /* "a node" */
@@ -68,6 +67,7 @@ const struct source *load_source(struct loader *loader, struct place at, const c
 const char *text_of(struct loader *loader, const struct tree *value); /* with its ${{ }} filled in now */
 bool template_is_sound(struct loader *loader, const struct tree *at, const char *template);
 bool number_of(struct loader *loader, const struct tree *value, gint64 least, gint64 most, gint64 *number);
+int flag_of(const char *text); /* 1, 0, or -1 for neither; no diagnostic */
 int choice_of(struct loader *loader, const struct tree *value, const char *what, const char *const *choices);
 value_reader read_text, read_template, read_regex, read_flag, read_positive, read_duration, read_variables,
     read_secrets, read_strings, read_amount, read_budget, read_nothing;
@@ -76,16 +76,51 @@ value_reader read_text, read_template, read_regex, read_flag, read_positive, rea
 void read_words(struct loader *loader, const struct tree *value, const char *remedy, struct command *command);
 void read_script(struct loader *loader, const struct tree *value, struct command *command);
 
-value_reader read_checks;             /* load_checks.c */
-value_reader read_role, read_roles;   /* load_role.c */
-value_reader read_agent, read_effort; /* load_fleet.c */
+value_reader read_checks, read_schema; /* load_checks.c */
+value_reader read_role, read_roles;    /* load_role.c */
+value_reader read_agent, read_effort;  /* load_fleet.c */
 void load_fleet(struct loader *loader, const struct tree *fleet);
-void load_nodes(struct loader *loader, const struct tree *nodes,
-                const struct tree *defaults);                      /* load_node.c */
-void order_nodes(struct loader *loader, const struct tree *nodes); /* graph.c */
+
+/* load_node.c */
+void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults);
+const struct tree *default_needs(const struct part *part), *default_matrix(const struct part *part);
+void load_node(struct loader *loader, struct node *node);
+
+/* graph.c */
+void order_nodes(struct loader *loader);
+void refuse_shared_outputs(struct loader *loader);
+
+/* include.c. A new part becomes the loader's scope. */
+struct part *part_new(struct loader *loader, const struct part *parent, const char *prefix,
+                      const char *folder);
+void load_unit(struct loader *loader, struct part *part, const struct tree *root);
+void load_part(struct loader *loader, struct part *part, const struct tree *root);
+bool is_plan_key(const char *name); /* plan.c */
+void load_params(struct loader *loader, const struct tree *declared, json_t *given,
+                 struct place given_at); /* params.c */
+
+/* layout.c */
+struct group *declare_name(struct loader *loader, const struct part *part, const struct tree *key,
+                           const char *name);
+void declare_nodes(struct loader *loader, struct part *part, const struct tree *nodes);
+void lay_out(struct loader *loader);
+
+/* matrix.c. Reading one gives its axes and the most nodes that it can become. Cells are numbered in their
+ * product. */
+gint64 matrix_read(struct loader *loader, struct group *group);
+GArray *matrix_cells(struct loader *loader, const struct group *group);
+const char *matrix_cell_id(struct loader *loader, const struct group *group, int cell);
+
+/* needs.c */
+void link_needs(struct loader *loader, struct node *node);
+void narrow_awaiting(struct plan *plan);
+
+void select_nodes(struct loader *loader, const json_t *only, const json_t *from); /* selection.c */
 
 /* load_writes.c */
 value_reader read_globs, read_setup, read_workspace, read_baseline, read_writable;
+GPtrArray *patterns_of(struct loader *loader, const struct tree *item);
+void add_programs_to_inputs(struct loader *loader, struct node *node);
 void complete_writes(struct node *node, bool asks_for_view);
 /* The folder of the node being read, or the plan's if that isn't known before the run. */
 char *static_dir(struct loader *loader);

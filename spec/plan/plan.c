@@ -5,23 +5,10 @@
 
 #include <string.h>
 
+#define DEFAULT_CACHE_SIZE ((gint64)5 * 1000 * 1000 * 1000)
+
 const char *const workspace_names[] = {"auto", "overlay", "copy", NULL};
 const char *const baseline_names[] = {"none", "skip", "must_fail", NULL};
-
-static void read_dir(struct loader *loader, const struct tree *value, void *field) {
-    const char *name = text_of(loader, value);
-    if (!name)
-        return;
-    const char *dir = arena_take(loader->arena, path_resolve(name, loader->plan->folder));
-    *(const char **)field = dir;
-    if (!g_file_test(dir, G_FILE_TEST_IS_DIR))
-        complain(loader, value, "there is no folder %s" HINT "`dir` is relative to the plan's folder", dir);
-}
-
-/* Up here a name only marks a secret. Showing it to an agent takes the node's own list. */
-static void read_plan_secrets(struct loader *loader, const struct tree *value, G_GNUC_UNUSED void *field) {
-    read_secrets(loader, value, &(struct strings){0});
-}
 
 static void read_land(struct loader *loader, const struct tree *value, void *field) {
     *(int *)field = choice_of(loader, value, "way to land", (const char *[]){"tree", "patch", NULL});
@@ -35,56 +22,51 @@ static const char *find_project(struct plan *plan) {
                : arena_take(plan->arena, project_root(plan->dir));
 }
 
+static void read_size(struct loader *loader, const struct tree *value, void *field) {
+    const char *text = text_of(loader, value);
+    if (text && !size_parse(text, field))
+        complain(loader, value, "'%s' is not a size" HINT "give a number with a unit: 500MB, 2GB or 1GiB",
+                 text);
+}
+
+static void read_cache(struct loader *loader, const struct tree *value, void *field) {
+    static const struct key cache_keys[] = {
+        {"dir", read_text, offsetof(struct cache_settings, dir), 0},
+        {"max_size", read_size, offsetof(struct cache_settings, max_size), 0},
+    };
+    struct cache_settings *cache = field;
+    form_read(loader, &(struct form)FORM("the cache", cache_keys), value, cache);
+    if (cache->dir)
+        cache->dir = arena_take(loader->arena, path_resolve_home(cache->dir, loader->plan->folder));
+}
+
 #define FIELD(name) offsetof(struct plan, name)
 static const struct key keys[] = {
-    {"env", read_variables, FIELD(env), 0},
     {"name", read_text, FIELD(name), 0},
     {"description", read_text, FIELD(description), 0},
-    {"dir", read_dir, FIELD(dir), 0},
     {"concurrency", read_positive, FIELD(concurrency), 0},
     {"timeout", read_duration, FIELD(timeout), 0},
     {"land", read_land, FIELD(land), 0},
     {"recheck", read_flag, FIELD(recheck), 0},
-    {"secrets", read_plan_secrets, 0, 0},
+    {"budget", read_budget, FIELD(budget), 0},
+    {"cache", read_cache, FIELD(cache), 0},
     /* These depend on the command line or on each other, so read_plan takes them in turn. */
     {"params", read_nothing, 0, 0},
     {"fleet", read_nothing, 0, 0},
     {"defaults", read_nothing, 0, 0},
     {"nodes", read_nothing, 0, 0},
-    {.name = "include"},
-    {"budget", read_budget, FIELD(budget), 0},
-    {.name = "cache"},
+    {"include", read_nothing, 0, 0},
+    {"env", read_nothing, 0, 0},
+    {"dir", read_nothing, 0, 0},
+    {"secrets", read_nothing, 0, 0},
 };
 static const struct form form = FORM("a plan", keys);
 
-static void read_param(struct loader *loader, const struct tree *key, const struct tree *fallback,
-                       const json_t *given) {
-    const char *value = json_text(given, key->text);
-    if (fallback->kind != TREE_SCALAR)
-        complain(loader, fallback,
-                 "a param's default must be text" HINT "write `%s: VALUE`, or `%s:` to require it", key->text,
-                 key->text);
-    else if (!value && tree_is_null(fallback))
-        complain(loader, key, "param '%s' has no value" HINT "pass -p %s=VALUE, or give it a default",
-                 key->text, key->text);
-    else if (!value)
-        value = text_of(loader, fallback);
-    json_object_set_new(loader->plan->params, key->text, json_string(value ?: "?"));
-}
-
-static void read_params(struct loader *loader, const struct tree *declared, json_t *given) {
-    if (declared && !tree_is_null(declared) && expect_map(loader, declared, "params"))
-        for (size_t i = 0; i < declared->count; i++)
-            read_param(loader, tree_key(declared, i), tree_value(declared, i), given);
-    const char *name;
-    json_t *unused;
-    json_object_foreach(given, name, unused) {
-        g_autoptr(GError) error = NULL;
-        g_autoptr(json_t) value = NULL;
-        struct resolver *resolver = &loader->scope.resolver;
-        if (!resolver->resolve(resolver, (const char *[]){"params", name, NULL}, &value, &error))
-            diagnose(loader->diagnostics, (struct place){0}, "-p: %s", error->message);
-    }
+bool is_plan_key(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (g_str_equal(keys[i].name, name))
+            return true;
+    return false;
 }
 
 static const struct tree *load_tree(struct loader *loader, struct place at, const char *folder,
@@ -115,24 +97,39 @@ static void read_plan(struct loader *loader, const struct tree *root, const stru
     plan->dir = plan->folder =
         arena_take(loader->arena, piped ? path_resolve(".", NULL) : g_path_get_dirname(path));
     plan->name = arena_take(loader->arena, g_path_get_basename(root->at.source->name));
-    read_params(loader, tree_get(root, "params"), request->params);
+    struct part *part = part_new(loader, NULL, "", plan->folder);
+    part->source = root->at.source;
+    plan->params = part->unit.params;
+    load_params(loader, tree_get(root, "params"), request->params, (struct place){0});
+    load_unit(loader, part, root);
+    plan->dir = part->unit.dir;
+    plan->env = part->unit.env;
     if (!tree_is_null(root) && !form_read(loader, &form, root, plan))
         return;
     plan->project = find_project(plan);
     /* Without its fleet, every agent node would only repeat that error. */
     if (!read_fleet(loader, tree_get(root, "fleet"), request->fleet))
         return;
-    const struct tree *nodes = tree_get(root, "nodes");
-    if (!nodes || nodes->kind != TREE_MAP || !nodes->count) {
-        complain(loader, nodes ?: root,
-                 "a plan needs `nodes`, a map from ids to nodes" HINT
-                 "write, for example, `nodes: {test: {run: make test}}`");
-        return;
-    }
-    load_nodes(loader, nodes, tree_get(root, "defaults"));
-    order_nodes(loader, nodes);
-    if (plan->has_views && !diagnostics_any(loader->diagnostics))
-        find_guards(loader);
+    load_part(loader, part, root);
+    lay_out(loader);
+    if (!diagnostics_any(loader->diagnostics))
+        select_nodes(loader, request->only, request->from);
+    narrow_awaiting(plan);
+}
+
+static struct layout *layout_new(struct arena *arena) {
+    GDestroyNotify free_array = (GDestroyNotify)g_ptr_array_unref,
+                   free_table = (GDestroyNotify)g_hash_table_unref;
+    struct layout layout = {
+        .groups = arena_adopt(arena, g_ptr_array_new(), free_array),
+        .parts = arena_adopt(arena, g_ptr_array_new(), free_array),
+        .by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
+        .schemas = arena_adopt(arena, g_hash_table_new(NULL, NULL), free_table),
+        .pairings = arena_adopt(
+            arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+            free_table),
+    };
+    return arena_copy(arena, &layout, sizeof layout);
 }
 
 struct plan *plan_load(const struct plan_request *request, struct diagnostics *diagnostics) {
@@ -142,7 +139,8 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
                    free_table = (GDestroyNotify)g_hash_table_unref;
     plan->arena = arena;
     plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
-    plan->params = arena_adopt(arena, json_object(), json_release);
+    plan->layout = layout_new(arena);
+    plan->cache.max_size = DEFAULT_CACHE_SIZE;
     plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);

@@ -1,14 +1,22 @@
-/* plan.h: a plan and its fleet, loaded and checked. Everything here is constant once plan_load returns,
- * and lives until plan_free. A field called a template may hold ${{ }}: read it through a scope. */
+/* plan.h: a plan and its fleet, loaded and checked. Everything here lives until plan_free, and only
+ * plan_grow changes any of it. A field called a template may hold ${{ }}: read it through a scope. */
 #pragma once
 
 #include "spec/plan/diagnostics.h"
 #include "spec/plan/fleet.h"
+#include "spec/schema/schema.h"
 #include "spec/text/arena.h"
 #include "spec/text/json.h"
 #include "spec/text/quantity.h"
 
-enum { REPAIR_ATTEMPT_LIMIT = 5, RETRY_LIMIT = 100, NODE_ID_LIMIT = 200 };
+enum {
+    REPAIR_ATTEMPT_LIMIT = 5,
+    RETRY_LIMIT = 100,
+    NODE_ID_LIMIT = 200,
+    CELL_LIMIT = 100 * 1000,
+    NODE_LIMIT = 500 * 1000,
+    EDGE_LIMIT = 10 * 1000 * 1000
+};
 #define DEFAULT_TIMEOUT (30 * G_TIME_SPAN_MINUTE) /* of an agent's attempt, and of a check */
 
 enum check_kind { CHECK_RUN, CHECK_FILE, CHECK_OUTPUT, CHECK_VERDICT, CHECK_CHANGED, CHECK_UNCHANGED };
@@ -20,6 +28,8 @@ struct check {
     gint64 exit;
     const char *file, *matches, *not_matches; /* templates */
     struct globs globs;
+    const struct schema *schema; /* or NULL */
+    bool of_role;                /* it is the role's `output`, and so part of the contract */
     gint64 timeout;
 };
 
@@ -50,9 +60,27 @@ struct guard {
     const char *reason;
 };
 
+/* What the nodes of one file share: the plan's own, or an included one. */
+struct unit {
+    const char *prefix;       /* of their ids: "", or "name/" */
+    const char *folder, *dir; /* that holds it, and that its paths are relative to; absolute */
+    json_t *params;           /* null for one that has no value */
+    struct variables env;     /* with that of the files that include it */
+};
+
 struct node {
     const char *id;
     struct place at;
+    const struct unit *unit;
+    const struct group *group; /* the entry under `nodes` that it came from */
+    int cell;                  /* of that entry's matrix */
+    bool awaits_matrix;        /* it only stands for cells that a need will compute, and has nothing to run */
+    bool left_out;             /* by --only or --from */
+    bool minds_failure; /* its condition calls always(), failure() or success(), so its needs' failure doesn't
+                           skip it */
+    const char *condition;        /* or NULL */
+    GPtrArray *reads;             /* the groups whose results its values read, or NULL */
+    struct globs inputs;          /* from the project's root; no list if it is never cached */
     int *needs, n_needs;          /* indices into the plan's nodes */
     struct variables env;         /* templates; the defaults' first, and the last of a name wins */
     const char *dir;              /* template, relative to the plan's `dir`; or NULL */
@@ -79,6 +107,11 @@ struct node {
     struct repair repair;
 };
 
+struct cache_settings {
+    const char *dir; /* absolute; NULL for the usual place */
+    gint64 max_size;
+};
+
 struct plan {
     struct arena *arena;
     GPtrArray *sources; /* every file that was read, as `struct source`; the plan's own is first */
@@ -87,9 +120,11 @@ struct plan {
     const char *dir;     /* that paths are relative to; absolute */
     const char *project; /* the root of what views show; absolute */
     GHashTable *guards;  /* path from there → struct guard */
-    bool has_views, recheck;
-    int land; /* enum land */
-    json_t *params;
+    bool has_views, has_inputs, has_agents, may_grow, recheck;
+    struct cache_settings cache;
+    struct layout *layout;
+    int land;       /* enum land */
+    json_t *params; /* these two and `dir` are those of the plan's own unit */
     struct variables env;
     gint64 concurrency, timeout; /* 0 if not given */
     GHashTable *secret_names;    /* listed anywhere in the plan */
@@ -103,9 +138,10 @@ struct plan {
 
 struct plan_request {
     const char *path;
-    const char *fleet; /* a file that replaces the plan's fleet, or NULL */
-    json_t *params;    /* the names and values given for this run, or NULL */
-    const char *text;  /* if not NULL, the plan itself, as though it stood at `path` */
+    const char *fleet;   /* a file that replaces the plan's fleet, or NULL */
+    json_t *params;      /* the names and values given for this run, or NULL */
+    const char *text;    /* if not NULL, the plan itself, as though it stood at `path` */
+    json_t *only, *from; /* lists of names, or NULL */
 };
 
 typedef struct plan Plan;
@@ -124,3 +160,10 @@ bool checks_look_at_files(struct checks checks);
 
 /* Whether both work on views and may change the same file. */
 bool nodes_take_turns(const struct node *a, const struct node *b);
+
+bool node_needs(const struct node *node, int index);
+/* Marks the node's ancestors by index. The caller frees the result. */
+bool *plan_ancestors(const struct plan *plan, const struct node *node);
+/* For a node that awaits a matrix: whether plan_grow has been there, and whether it found any cells. */
+bool node_is_laid_out(const struct node *node);
+bool node_has_cells(const struct plan *plan, const struct node *node);

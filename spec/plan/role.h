@@ -30,6 +30,7 @@ struct role {
     gint64 max_repeats;
     bool reviews; /* answers with a verdict */
     struct globs writes;
+    const struct schema *output; /* or NULL; those of the roles that it extends hold too */
     const char *effort;
     const struct role *base; /* that it extends, or NULL */
     unsigned denied;         /* the tools that only the fleet's policy took from it */

@@ -1,17 +1,20 @@
 #include "spec/plan/scope.h"
 
+#include "spec/plan/layout.h"
 #include "spec/text/text.h"
+#include "spec/trace/outcome.h"
 
 #include <string.h>
 
 static bool resolve_param(const struct scope *scope, const char *name, json_t **value, GError **error) {
-    *value = json_incref(json_object_get(scope->plan->params, name));
-    if (*value)
+    json_t *found = json_object_get(scope->unit->params, name);
+    *value = json_is_string(found) ? json_incref(found) : NULL;
+    if (found)
         return true;
     struct spelling spelling = {.word = name};
     const char *known;
     json_t *unused;
-    json_object_foreach(scope->plan->params, known, unused) spelling_offer(&spelling, known);
+    json_object_foreach(scope->unit->params, known, unused) spelling_offer(&spelling, known);
     if (spelling.best)
         return fail(error, "unknown param '%s'" HINT "did you mean '%s'?", name, spelling.best);
     return fail(error, "unknown param '%s'" HINT "declare it under `params`", name);
@@ -25,7 +28,7 @@ static bool resolve_variable(struct scope *scope, const char *name, json_t **val
         if (!text)
             return false;
     } else {
-        const char *inherited = variables_get(scope->plan->env, name) ?: g_getenv(name);
+        const char *inherited = variables_get(scope->unit->env, name) ?: g_getenv(name);
         text = inherited ? g_utf8_make_valid(inherited, -1) : NULL;
     }
     *value = text ? json_string(text) : NULL;
@@ -42,19 +45,99 @@ static json_t *follow_path(json_t *value, const char *const *path) {
     return json_incref(value);
 }
 
-static bool is_need(const struct scope *scope, const char *id) {
-    const struct node *need = scope->node ? plan_find(scope->plan, id) : NULL;
-    for (int i = 0; need && i < scope->node->n_needs; i++)
-        if (&scope->plan->nodes[scope->node->needs[i]] == need)
-            return true;
-    return false;
+static bool resolve_cell(struct scope *scope, const char *const *path, json_t **value, GError **error) {
+    const struct group *group = scope->node ? scope->node->group : NULL;
+    struct spelling spelling = {.word = path[0]};
+    for (int i = 0; group && i < group->n_axes; i++) {
+        spelling_offer(&spelling, group->axes[i].name);
+        if (!g_str_equal(group->axes[i].name, path[0]))
+            continue;
+        scope->resolver.deferred |= scope->node->awaits_matrix;
+        if (!scope->node->awaits_matrix)
+            *value = follow_path(
+                json_array_get(group->axes[i].values, (size_t)cell_choice(group, scope->node->cell, i)),
+                path + 1);
+        return true;
+    }
+    if (spelling.best)
+        return fail(error, "unknown axis '%s'" HINT "did you mean '%s'?", path[0], spelling.best);
+    return fail(error, "unknown axis '%s'" HINT "declare it in the node's `matrix`", path[0]);
+}
+
+/* Those of the node's needs that the name stands for. Sets *group if it is a name that the node may read. */
+static GPtrArray *needs_named(const struct scope *scope, const char *name, const struct group **group) {
+    const struct plan *plan = scope->plan;
+    const struct group *whole = layout_find(plan, scope->unit, name);
+    g_autofree char *id = whole ? NULL : g_strconcat(scope->unit->prefix, name, NULL);
+    const struct node *cell = id ? plan_find(plan, id) : NULL;
+    GPtrArray *needs = g_ptr_array_new();
+    /* A matrix is read before its node is, which then checks that what computes it is among its needs. */
+    *group = !scope->node && scope->reads && whole && !whole->is_include ? whole : NULL;
+    for (int i = 0; scope->node && i < scope->node->n_needs; i++) {
+        const struct node *need = &plan->nodes[scope->node->needs[i]];
+        if (need != cell && need->group != whole)
+            continue;
+        *group = need->group;
+        g_ptr_array_add(needs, (void *)need);
+    }
+    return needs;
+}
+
+enum field { STATUS, OUTPUT, JSON };
+
+static json_t *read_field(const struct scope *scope, const struct node *node, enum field field,
+                          GError **error) {
+    struct need_result need = scope->read_need(scope->data, node->id);
+    g_autofree char *output = need.output;
+    if (field != STATUS && need.unusable) {
+        fail(error, "the output of '%s' %s" HINT "pass it on in a file", node->id, need.unusable);
+        return NULL;
+    }
+    json_t *value = field == JSON ? json_parse_answer(output, error)
+                                  : json_string(field == STATUS ? need.status : output);
+    if (!value)
+        g_prefix_error(error, "the output of '%s' is not JSON: ", node->id);
+    return value;
+}
+
+/* Of a matrix's cells: the worst status, the outputs a line each, or their JSON as a list. */
+static json_t *read_cells(const struct scope *scope, const GPtrArray *cells, enum field field,
+                          GError **error) {
+    g_autoptr(json_t) list = json_array();
+    g_autoptr(GString) text = g_string_new(field == STATUS ? status_names[STATUS_PASSED] : NULL);
+    for (guint i = 0; i < cells->len; i++) {
+        const struct node *cell = cells->pdata[i];
+        g_autoptr(json_t) value =
+            cell->awaits_matrix && field != STATUS ? NULL : read_field(scope, cell, field, error);
+        if (!value && !cell->awaits_matrix)
+            return NULL;
+        const char *word = json_string_value(value) ?: "";
+        if (field == JSON)
+            json_array_append(list, value);
+        else if (field == OUTPUT)
+            g_string_append(g_string_append(text, i ? "\n" : ""), word);
+        else if (!g_str_equal(word, status_names[STATUS_PASSED]) &&
+                 !g_str_equal(text->str, status_names[STATUS_FAILED]))
+            g_string_assign(text, word);
+    }
+    return field == JSON ? g_steal_pointer(&list) : json_string(text->str);
+}
+
+/* True if the node's own cell picks out just one of the group's. */
+static bool is_paired(const struct node *node, const struct group *needed) {
+    int shared = 0;
+    for (int i = 0; i < needed->n_axes; i++)
+        for (int j = 0; !node->awaits_matrix && j < node->group->n_axes; j++)
+            shared += g_str_equal(needed->axes[i].name, node->group->axes[j].name);
+    return shared == needed->n_axes;
 }
 
 static bool resolve_need(struct scope *scope, const char *const *path, json_t **value, GError **error) {
-    enum { STATUS, OUTPUT, JSON };
     const char *id = path[0];
     int field = text_index((const char *[]){"status", "output", "json", NULL}, path[1]);
-    if (!is_need(scope, id))
+    const struct group *group;
+    g_autoptr(GPtrArray) needs = needs_named(scope, id, &group);
+    if (!group)
         return fail(error,
                     "'%s' is not among this node's needs" HINT
                     "only a node that lists it in `needs` can read it",
@@ -62,29 +145,37 @@ static bool resolve_need(struct scope *scope, const char *const *path, json_t **
     if (field < 0 || (field != JSON && path[2]))
         return fail(error,
                     "a need has a status, an output and json" HINT "write needs.%s.output, for example", id);
-    if (!scope->read_need) {
+    if (scope->reads && !g_ptr_array_find(scope->reads, group, NULL))
+        g_ptr_array_add(scope->reads, (void *)group);
+    if (!scope->read_need || !scope->node) {
         scope->resolver.deferred = true;
         return true;
     }
-    struct need_result need = scope->read_need(scope->data, id);
-    g_autofree char *output = need.output;
-    if (field != STATUS && need.unusable)
-        return fail(error, "the output of '%s' %s" HINT "pass it on in a file", id, need.unusable);
-    if (field != JSON) {
-        *value = json_string(field == STATUS ? need.status : output);
-        return true;
-    }
-    g_autoptr(json_t) parsed = json_parse_answer(output, error);
-    if (!parsed) {
-        g_prefix_error(error, "the output of '%s' is not JSON: ", id);
-        return false;
-    }
-    *value = follow_path(parsed, path + 2);
+    bool is_one = needs->len == 1 && (strchr(id, '[') || is_paired(scope->node, group));
+    g_autoptr(json_t) whole =
+        is_one ? read_field(scope, needs->pdata[0], field, error) : read_cells(scope, needs, field, error);
+    *value = whole ? follow_path(whole, path + 2) : NULL;
+    return whole;
+}
+
+static bool resolve_call(struct scope *scope, const char *name, json_t **value, GError **error) {
+    int function = text_index((const char *[]){"always", "success", "failure", NULL}, name);
+    if (function < 0 || !scope->in_condition)
+        return fail(
+            error, "there is no function '%s' here" HINT "an `if` can call always(), success() and failure()",
+            name);
+    scope->asked_status = true;
+    scope->resolver.deferred |= function && !scope->read_need;
+    *value = json_boolean(((bool[]){true, scope->success, scope->failure})[function]);
     return true;
 }
 
 static bool resolve(struct resolver *resolver, const char *const *path, json_t **value, GError **error) {
     struct scope *scope = (struct scope *)resolver;
+    if (path[1] && g_str_equal(path[1], "()"))
+        return resolve_call(scope, path[0], value, error);
+    if (path[1] && g_str_equal(path[0], "matrix"))
+        return resolve_cell(scope, path + 1, value, error);
     if (path[1] && !path[2] && g_str_equal(path[0], "params"))
         return resolve_param(scope, path[1], value, error);
     if (path[1] && !path[2] && g_str_equal(path[0], "env"))
@@ -92,11 +183,13 @@ static bool resolve(struct resolver *resolver, const char *const *path, json_t *
     if (path[1] && g_str_equal(path[0], "needs"))
         return resolve_need(scope, path + 1, value, error);
     g_autofree char *name = g_strjoinv(".", (char **)path);
-    return fail(error, "unknown value '%s'" HINT "use params.NAME, env.NAME or needs.NODE.output", name);
+    return fail(
+        error, "unknown value '%s'" HINT "use params.NAME, matrix.AXIS, env.NAME or needs.NODE.output", name);
 }
 
 struct scope scope_of(const struct plan *plan, const struct node *node) {
-    return (struct scope){.resolver = {resolve, false}, .plan = plan, .node = node};
+    return (struct scope){
+        .resolver = {.resolve = resolve}, .plan = plan, .unit = node ? node->unit : NULL, .node = node};
 }
 
 char *scope_text(struct scope *scope, const char *template, GError **error) {
@@ -112,4 +205,13 @@ char *scope_variable(struct scope *scope, const char *template, GError **error) 
     char *value = scope_text(scope, template, error);
     scope->in_node_env = false;
     return value;
+}
+
+bool scope_condition(struct scope *scope, const char *condition, bool *holds, GError **error) {
+    g_autoptr(json_t) value = NULL;
+    scope->in_condition = true;
+    bool ok = template_evaluate(condition, &scope->resolver, &value, error);
+    scope->in_condition = false;
+    *holds = expression_is_true(value);
+    return ok;
 }

@@ -14,11 +14,16 @@ struct need_result {
 struct scope {
     struct resolver resolver;
     const struct plan *plan;
+    const struct unit *unit;
     const struct node *node; /* NULL outside a node */
     bool in_node_env;        /* where env.X means the plan's X, not the node's own */
     /* NULL before the run, when references to needs are checked and deferred. */
     struct need_result (*read_need)(void *data, const char *id);
     void *data;
+    GPtrArray *reads; /* if not NULL, gains the group of each need that is read */
+
+    bool in_condition, asked_status; /* the second is set by a call of always(), failure() or success() */
+    bool success, failure;           /* what those two give during the run */
 };
 
 struct scope scope_of(const struct plan *plan, const struct node *node);
@@ -28,3 +33,9 @@ char *scope_text(struct scope *scope, const char *template, GError **error);
 char *scope_regex(struct scope *scope, const char *template, GError **error);
 /* For the value of one of the node's own variables. */
 char *scope_variable(struct scope *scope, const char *template, GError **error);
+/* False on an error. Before the run, *holds means nothing if the resolver has deferred. */
+bool scope_condition(struct scope *scope, const char *condition, bool *holds, GError **error);
+
+/* Lays out the matrix that the scope's node awaits, whose needs the scope can read. Its cells are added after
+ * the other nodes, and what needed it now needs them. On an error the plan is as it was. */
+bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagnostics);

@@ -1,5 +1,6 @@
 #include "spec/plan/secrets.h"
 
+#include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
 #include "spec/text/text.h"
 
@@ -60,13 +61,16 @@ struct mask *secrets_mask(const struct plan *plan) {
         if (equals && is_secret(plan, name, equals + 1))
             mask_add(&mask, equals + 1);
     }
-    const char *name;
-    json_t *value;
-    json_object_foreach(plan->params, name, value) {
-        if (is_secret(plan, name, json_string_value(value)))
-            mask_add(&mask, json_string_value(value));
+    for (guint i = 0; i < plan->layout->parts->len; i++) {
+        const struct unit *unit = plan->layout->parts->pdata[i];
+        const char *name;
+        json_t *value;
+        json_object_foreach(unit->params, name, value) {
+            if (json_is_string(value) && is_secret(plan, name, json_string_value(value)))
+                mask_add(&mask, json_string_value(value));
+        }
+        add_variables(&mask, plan, unit->env, NULL);
     }
-    add_variables(&mask, plan, plan->env, NULL);
     for (guint i = 0; i < plan->fleet.agents->len; i++)
         add_variables(&mask, plan, ((const struct agent *)plan->fleet.agents->pdata[i])->env, NULL);
     for (int i = 0; i < plan->n_nodes; i++) {

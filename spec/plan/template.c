@@ -66,3 +66,20 @@ char *template_expand(const char *template, enum template_kind kind, struct reso
     }
     return g_string_free(g_string_append(g_steal_pointer(&out), template), false);
 }
+
+#define SPACE " \t\n"
+
+bool template_is_one_value(const char *text) {
+    text += strspn(text, SPACE);
+    gssize size = template_placeholder_size(text);
+    return size > 0 && !text[(size_t)size + strspn(text + size, SPACE)];
+}
+
+bool template_evaluate(const char *text, struct resolver *resolver, json_t **value, GError **error) {
+    if (!template_is_one_value(text))
+        return expression_evaluate(text, strlen(text), resolver, value, error);
+    text += strspn(text, SPACE);
+    return expression_evaluate(text + OPEN_SIZE,
+                               (size_t)template_placeholder_size(text) - OPEN_SIZE - CLOSE_SIZE, resolver,
+                               value, error);
+}

@@ -17,3 +17,8 @@ enum template_kind {
 /* Fills in the values. One that the resolver defers stays as it was written. NULL on an error. */
 char *template_expand(const char *template, enum template_kind kind, struct resolver *resolver,
                       GError **error);
+
+/* Whether the text is one ${{ }} and nothing else, but for space around it. */
+bool template_is_one_value(const char *text);
+/* Evaluates such a text, or a bare expression. *value is as for a resolver. */
+bool template_evaluate(const char *text, struct resolver *resolver, json_t **value, GError **error);

@@ -42,8 +42,9 @@ static bool advance(struct parser *parser) {
     if (yaml_parser_parse(&parser->yaml, &parser->event))
         return true;
     const yaml_parser_t *yaml = &parser->yaml;
-    struct place at = yaml->error == YAML_READER_ERROR ? place_at(parser->source, yaml->problem_offset)
-                                                       : place_of(parser, yaml->problem_mark);
+    struct place at = yaml->error == YAML_READER_ERROR
+                          ? place_at(parser->source, MIN(yaml->problem_offset, strlen(parser->source->text)))
+                          : place_of(parser, yaml->problem_mark);
     g_autofree char *context =
         yaml->context ? g_strdup_printf(", %s from line %zu", yaml->context, yaml->context_mark.line + 1)
                       : NULL;
@@ -221,6 +222,31 @@ static const struct tree *parse_stream(struct parser *parser) {
     return NULL;
 }
 
+/* JSON is YAML but for three things: tabs, a character escaped as two halves, and a raw DEL or C1 control. */
+static char *json_as_yaml(const char *text) {
+    if (!strchr("{[", text[strspn(text, " \t\n")]) ||
+        !regex_constant_matches("[\\t\\x7f-\\x9f\\x{2028}\\x{2029}]|\\\\u[dD][89abAB]", text))
+        return NULL;
+    g_autoptr(json_t) is_json = json_read(text, strlen(text), TREE_DEPTH_LIMIT);
+    GString *yaml = is_json ? g_string_new(NULL) : NULL;
+    for (const char *p = text; yaml && *p; p = g_utf8_next_char(p)) {
+        gunichar c = g_utf8_get_char(p);
+        g_autofree char *pair =
+            c == '\\' && p[1] == 'u' && strnlen(p, 12) == 12 ? g_strdup_printf("\"%.12s\"", p) : NULL;
+        g_autoptr(json_t) decoded = pair ? json_read(pair, strlen(pair), 0) : NULL;
+        gunichar whole = decoded ? g_utf8_get_char(json_string_value(decoded)) : 0;
+        if (whole > 0xffff || (c >= 0x7f && c <= 0x9f) || c == 0x2028 || c == 0x2029) {
+            g_string_append_printf(yaml, "\\U%08x", whole > 0xffff ? whole : c);
+            p += whole > 0xffff ? 11 : 0;
+        } else if (c == '\\') {
+            g_string_append_len(yaml, p++, 2);
+        } else {
+            g_string_append_unichar(yaml, c == '\t' ? ' ' : c);
+        }
+    }
+    return yaml ? g_string_free(yaml, false) : NULL;
+}
+
 const struct tree *tree_parse(struct arena *arena, const struct source *source,
                               struct diagnostics *diagnostics) {
     g_autoptr(GPtrArray) pending = g_ptr_array_sized_new(64);
@@ -228,7 +254,9 @@ const struct tree *tree_parse(struct arena *arena, const struct source *source,
     struct parser parser = {
         .arena = arena, .source = source, .diagnostics = diagnostics, .pending = pending, .anchors = anchors};
     yaml_parser_initialize(&parser.yaml);
-    yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)source->text, strlen(source->text));
+    g_autofree char *mended = json_as_yaml(source->text);
+    const char *text = mended ?: source->text;
+    yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)text, strlen(text));
     const struct tree *root = parse_stream(&parser);
     yaml_event_delete(&parser.event);
     yaml_parser_delete(&parser.yaml);
@@ -245,4 +273,30 @@ const struct tree *tree_get(const struct tree *map, const char *key) {
 bool tree_is_null(const struct tree *tree) {
     return tree->kind == TREE_SCALAR && !tree->quoted &&
            (!*tree->text || strcmp(tree->text, "~") == 0 || g_ascii_strcasecmp(tree->text, "null") == 0);
+}
+
+static json_t *scalar_to_json(const struct tree *tree, bool keep_spelling) {
+    if (!keep_spelling && tree_is_null(tree))
+        return json_null();
+    g_autoptr(json_t) typed = tree->quoted || !*tree->text || !strchr("-0123456789tfn", *tree->text)
+                                  ? NULL
+                                  : json_read(tree->text, strlen(tree->text), 0);
+    g_autoptr(GString) written = typed && keep_spelling ? g_string_new(NULL) : NULL;
+    if (written)
+        json_put(written, NULL, typed);
+    return typed && (!written || g_str_equal(written->str, tree->text)) ? g_steal_pointer(&typed) : json_string(tree->text) ?: json_string("?");
+}
+
+json_t *tree_to_json(const struct tree *tree, bool keep_spelling) {
+    if (tree->kind == TREE_SCALAR)
+        return scalar_to_json(tree, keep_spelling);
+    json_t *value = tree->kind == TREE_MAP ? json_object() : json_array();
+    for (size_t i = 0; i < tree->count; i++) {
+        if (tree->kind == TREE_MAP)
+            json_object_set_new(value, tree_key(tree, i)->text,
+                                tree_to_json(tree_value(tree, i), keep_spelling));
+        else
+            json_array_append_new(value, tree_to_json(tree->items[i], keep_spelling));
+    }
+    return value;
 }

@@ -35,3 +35,7 @@ static inline const struct tree *tree_value(const struct tree *map, size_t i) {
 /* NULL if `map` is NULL, is no map or lacks the key. */
 const struct tree *tree_get(const struct tree *map, const char *key);
 bool tree_is_null(const struct tree *tree);
+
+/* Unquoted numbers, true, false and null get their JSON types. With `keep_spelling`, one that would be
+ * written back otherwise, such as 3.10, stays text. */
+json_t *tree_to_json(const struct tree *tree, bool keep_spelling);

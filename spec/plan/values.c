@@ -25,7 +25,7 @@ const char *text_of(struct loader *loader, const struct tree *value) {
     const char *text = arena_take(loader->arena, scope_text(&loader->scope, value->text, &error));
     if (!text)
         complain(loader, value, "%s", error->message);
-    else if (loader->scope.resolver.deferred)
+    else if (loader->scope.resolver.deferred && !(loader->scope.node && loader->scope.node->awaits_matrix))
         complain(loader, value,
                  "this value must be known before the run, so it cannot read a need" HINT "use a param");
     return loader->scope.resolver.deferred ? NULL : text;
@@ -93,16 +93,18 @@ void read_regex(struct loader *loader, const struct tree *value, void *field) {
         *(const char **)field = value->text;
 }
 
-void read_flag(struct loader *loader, const struct tree *value, void *field) {
-    const char *text = text_of(loader, value);
-    if (!text)
-        return;
+int flag_of(const char *text) {
     g_autofree char *word = g_ascii_strdown(text, -1);
     int index = text_index((const char *[]){"false", "true", "no", "yes", "off", "on", NULL}, word);
-    if (index < 0)
+    return index < 0 ? -1 : index % 2;
+}
+
+void read_flag(struct loader *loader, const struct tree *value, void *field) {
+    const char *text = text_of(loader, value);
+    if (text && flag_of(text) < 0)
         complain(loader, value, "'%s' is neither true nor false" HINT "write true or false", text);
-    else
-        *(bool *)field = index % 2;
+    else if (text)
+        *(bool *)field = flag_of(text);
 }
 
 void read_positive(struct loader *loader, const struct tree *value, void *field) {
@@ -142,6 +144,7 @@ void read_variables(struct loader *loader, const struct tree *value, void *field
 
 void read_secrets(struct loader *loader, const struct tree *value, void *field) {
     const struct plan *plan = loader->plan;
+    const struct unit *unit = loader->scope.unit;
     struct strings *names = field;
     names->items = ARENA_NEW(loader->arena, const char *, list_size(value));
     for (unsigned i = 0; i < list_size(value); i++) {
@@ -150,7 +153,7 @@ void read_secrets(struct loader *loader, const struct tree *value, void *field) 
         if (!name)
             continue;
         /* A misspelt name would leave the real secret unmasked. */
-        if (!g_getenv(name) && !variables_get(plan->env, name) && !json_object_get(plan->params, name) &&
+        if (!g_getenv(name) && !variables_get(unit->env, name) && !json_object_get(unit->params, name) &&
             !(loader->scope.node && variables_get(loader->scope.node->env, name)))
             complain(loader, item,
                      "this secret is not set" HINT

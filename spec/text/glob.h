@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 enum { GLOB_ALTERNATIVE_LIMIT = 1000 };
 
@@ -27,3 +28,16 @@ struct globs {
 const char *globs_match(struct globs globs, const char *path);
 /* "src/a, docs", or "nothing". */
 char *globs_describe(struct globs globs);
+
+struct glob_walk {
+    int root;         /* an open folder */
+    bool files_below; /* a folder that matches stands for the files in it */
+    bool follows_links;
+    const char
+        *skipped; /* a path that is not entered, or NULL; nor does a wildcard enter .git or .fleetrun */
+    void (*visit)(void *data, const char *path, const struct stat *status);
+    void *data;
+};
+
+/* Visits what matches, in no order, and perhaps more than once. */
+void glob_walk(const struct glob_walk *walk, const char *pattern);

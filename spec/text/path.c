@@ -20,6 +20,12 @@ char *path_resolve(const char *path, const char *folder) {
     return g_steal_pointer(&whole);
 }
 
+char *path_resolve_home(const char *path, const char *folder) {
+    bool in_home = *path == '~' && (!path[1] || path[1] == '/');
+    g_autofree char *expanded = in_home ? g_strconcat(g_get_home_dir(), path + 1, NULL) : NULL;
+    return path_resolve(expanded ?: path, folder);
+}
+
 char *path_resolve_folder(const char *path, const char *folder) {
     g_autofree char *whole = g_canonicalize_filename(path, folder), *above = g_path_get_dirname(whole);
     g_autofree char *real = path_resolve(above, NULL);

@@ -63,3 +63,18 @@ struct budget budget_decode(const json_t *object) {
     return (struct budget){json_number_value(json_object_get(object, "cost")),
                            CLAMP(json_count(object, "tokens"), 0, (gint64)1e15)};
 }
+
+bool size_parse(const char *text, gint64 *size) {
+    char *end;
+    double bytes = g_ascii_strtod(text, &end);
+    g_autofree char *unit = g_ascii_strup(end + strspn(end, " "), -1);
+    const char *prefixes = "KMGT", *prefix = *unit ? strchr(prefixes, *unit) : NULL,
+               *rest = unit + (prefix != NULL);
+    for (const char *each = prefixes; prefix && each <= prefix; each++)
+        bytes *= *rest == 'I' ? 1024 : 1000;
+    bool known = g_str_equal(rest, "B") || (prefix && (!*rest || g_str_equal(rest, "IB")));
+    if (!known || !g_ascii_isdigit(*text) || !(bytes >= 1 && bytes < 1e18))
+        return false;
+    *size = (gint64)bytes;
+    return true;
+}

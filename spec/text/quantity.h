@@ -21,3 +21,6 @@ struct budget {
 /* NULL for no limit at all. */
 json_t *budget_encode(struct budget budget);
 struct budget budget_decode(const json_t *object);
+
+/* Reads "500MB", "2G" or "1.5GiB". A bare number and zero are refused. */
+bool size_parse(const char *text, gint64 *size);

@@ -96,3 +96,13 @@ extern const char *const stop_names[];
 #define STANDING_THROTTLED "throttled"
 #define STANDING_TRIPPED "tripped"
 #define STANDING_STOPPED "stopped"
+
+#define ATTEMPT_CACHE "cache" /* a cached result in place of the work */
+
+/* The `reason` of a skipped node. */
+#define SKIP_BLOCKED "blocked"
+#define SKIP_CONDITION "condition"
+/* The `reason` of a node that counts as passed and is in no report: --only or --from left it out, or it only
+ * stood for a matrix's cells until they were known. */
+#define HIDDEN_LEFT_OUT "left_out"
+#define HIDDEN_EXPANDED "expanded"

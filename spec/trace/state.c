@@ -49,7 +49,7 @@ char *state_output(const struct run_state *state, const struct attempt_state *at
 
 struct attempt_state *state_last_whole_attempt(const struct node_state *node) {
     struct attempt_state *last = node->attempt;
-    return last && (last->problem.code == ERROR_ABORTED || last->problem.cause || !last->index)
+    return last && (last->problem.code == ERROR_ABORTED || last->problem.cause || !last->number)
                ? last->previous
                : last;
 }
@@ -77,11 +77,21 @@ static struct problem problem_of(struct run_state *state, const struct event *ev
                             word_of(provider_fault_names, event->cause)};
 }
 
+static void set_hidden(struct run_state *state, struct node_state *node, bool hidden) {
+    if (node->hidden && !hidden)
+        g_ptr_array_add(state->nodes, node);
+    else if (!node->hidden && hidden)
+        g_ptr_array_remove(state->nodes, node);
+    node->hidden = hidden;
+}
+
 static void plan_node(struct run_state *state, struct node_state *node, const struct event *event) {
     if (!node) {
         node = ARENA_NEW(state->arena, struct node_state, 1);
         node->id = keep(state, event->node);
-        g_ptr_array_add(state->nodes, node);
+        node->hidden = true;
+        set_hidden(state, node, event->reason);
+        node->status = event->reason ? STATUS_PASSED : STATUS_PENDING;
         g_hash_table_insert(state->by_id, (void *)node->id, node);
     }
     node->definition = keep_json(state, event->data);
@@ -91,6 +101,7 @@ static void plan_node(struct run_state *state, struct node_state *node, const st
 }
 
 static void reset_node(struct run_state *state, struct node_state *node, const struct event *event) {
+    set_hidden(state, node, false);
     node->status = STATUS_PENDING;
     node->problem = (struct problem){0};
     node->stop_reason = STOP_NOT_YET;
@@ -237,6 +248,7 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
     attempt->errors = keep(state, event->errors ?: "");
     attempt->silent = !output[strspn(output, " \t\r\n")];
     attempt->cut = event->cut;
+    attempt->product = keep(state, event->digest);
     attempt->masked = event->masked;
     attempt->worked = !event->code;
     attempt->ending = keep(state, event->reason);
@@ -280,6 +292,7 @@ static void finish_node(struct run_state *state, struct node_state *node, const 
     node->reason = keep(state, event->reason);
     node->blocked_by = keep_json(state, event->data);
     node->finished_seq = event->seq;
+    set_hidden(state, node, g_strcmp0(event->reason, HIDDEN_EXPANDED) == 0);
 }
 
 static bool apply_to_attempt(struct run_state *state, struct node_state *node, const struct event *event) {

@@ -58,11 +58,12 @@ struct attempt_state {
     bool passed_at_baseline;
     struct change *change; /* NULL unless it worked on a view */
 
-    gint64 work_seq;    /* of the event that holds the output; 0 while the command or agent runs */
-    const char *output; /* NULL if it was too long to keep: use state_output */
-    const char *errors; /* the end of stderr */
-    const char *ending; /* the `reason` of work_finished, or NULL */
-    bool worked;        /* the command or agent ended well, whatever came after */
+    gint64 work_seq;     /* of the event that holds the output; 0 while the command or agent runs */
+    const char *output;  /* NULL if it was too long to keep: use state_output */
+    const char *product; /* the digest of its outputs and its change, or NULL */
+    const char *errors;  /* the end of stderr */
+    const char *ending;  /* the `reason` of work_finished, or NULL */
+    bool worked;         /* the command or agent ended well, whatever came after */
     bool silent, cut, masked, resumed;
     bool metered; /* it reported usage */
     gint64 exit, signal;
@@ -83,6 +84,7 @@ struct node_state {
     struct attempt_state *attempt; /* the latest that counts, or NULL */
     struct attempt_state *newest;
     const char *rerun_reason;
+    bool hidden;            /* so it is in `by_id`, but not in `nodes` */
     bool baselined;         /* its baseline is over, and left work to do */
     gint64 provider_faults; /* of its latest attempts, in a row */
     gint64 n_started;

@@ -1,0 +1,242 @@
+#include "runner/cache/cache.h"
+
+#include "runner/store/files.h"
+
+#include <sqlite3.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define INDEX "index-1.db"
+#define OBJECTS "objects"
+
+enum { LARGEST_INLINE = 64 << 10, BATCH_SIZE = 512 << 10, ROW_OVERHEAD = 250, BUSY_MILLISECONDS = 2000 };
+
+static const char schema[] =
+    "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
+    "CREATE TABLE IF NOT EXISTS items (name TEXT PRIMARY KEY, sum TEXT, content BLOB);"
+    "CREATE TABLE IF NOT EXISTS uses (name TEXT PRIMARY KEY, size INT, used INT) WITHOUT ROWID";
+
+struct pending {
+    struct digest name, sum;
+    GBytes *content; /* NULL if it is in a file */
+    size_t size;
+};
+
+struct cache {
+    GMutex lock;
+    char *dir;
+    gint64 max_size;
+    bool read_only, damaged;
+    sqlite3 *db; /* NULL if it could not be opened */
+    sqlite3_stmt *find;
+    GArray *pending, *touched;
+    size_t pending_size;
+};
+
+typedef sqlite3_stmt Statement;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sqlite3_finalize)
+
+static sqlite3_stmt *prepare(const struct cache *cache, const char *sql) {
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(cache->db, sql, -1, &statement, NULL);
+    return statement;
+}
+
+static int step(struct cache *cache, sqlite3_stmt *statement) {
+    int result = statement ? sqlite3_step(statement) : SQLITE_CORRUPT;
+    cache->damaged |= result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
+    return result;
+}
+
+static void disconnect(struct cache *cache) {
+    sqlite3_finalize(g_steal_pointer(&cache->find));
+    sqlite3_close(g_steal_pointer(&cache->db));
+}
+
+static void connect_index(struct cache *cache) {
+    g_autofree char *path = g_build_filename(cache->dir, INDEX, NULL), *log = g_strconcat(path, "-wal", NULL);
+    g_autofree char *escaped = g_uri_escape_string(path, "/", false);
+    /* Even a reader would create SQLite's working files, unless it is told that no one else is there. */
+    g_autofree char *uri =
+        g_strconcat("file:", escaped, cache->read_only && access(log, F_OK) != 0 ? "?immutable=1" : "", NULL);
+    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX |
+                (cache->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    int result = sqlite3_open_v2(uri, &cache->db, flags, NULL);
+    sqlite3_busy_timeout(cache->db, BUSY_MILLISECONDS);
+    /* Of two runs that set up the index at once, one is turned away without waiting. */
+    for (int tries = 0;
+         !cache->read_only && tries < 20 && (result == SQLITE_BUSY || (!tries && result == SQLITE_OK));
+         tries++) {
+        g_usleep((gulong)tries * 5000);
+        result = sqlite3_exec(cache->db, schema, NULL, NULL, NULL);
+    }
+    cache->find =
+        result == SQLITE_OK ? prepare(cache, "SELECT sum, content FROM items WHERE name = ?") : NULL;
+    cache->damaged = !cache->find && result != SQLITE_BUSY;
+    if (!cache->find)
+        disconnect(cache);
+}
+
+static void start_afresh(struct cache *cache) {
+    static const char *const names[] = {INDEX, INDEX "-wal", INDEX "-shm", OBJECTS};
+    disconnect(cache);
+    g_auto(Descriptor) dir = open(cache->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; dir >= 0 && i < G_N_ELEMENTS(names); i++)
+        files_remove_at(dir, names[i]);
+    connect_index(cache);
+}
+
+struct cache *cache_open(const char *dir, gint64 max_size, bool read_only) {
+    struct cache *cache = g_new0(struct cache, 1);
+    /* A folder of our own within the one named, so that nothing of the user's is ever removed or ignored. */
+    cache->dir = g_build_filename(dir, CACHE_FOLDER, NULL);
+    cache->max_size = max_size;
+    cache->read_only = read_only;
+    cache->pending = g_array_new(false, false, sizeof(struct pending));
+    cache->touched = g_array_new(false, false, sizeof(struct digest));
+    g_autofree char *ignore = g_build_filename(cache->dir, ".gitignore", NULL);
+    if (!read_only && access(ignore, F_OK) != 0)
+        files_write(ignore, "*\n", 2, NULL);
+    connect_index(cache);
+    if (cache->damaged && !read_only)
+        start_afresh(cache);
+    return cache;
+}
+
+static char *object_path(const struct cache *cache, const char *name) {
+    return g_build_filename(cache->dir, OBJECTS, name, NULL);
+}
+
+void cache_touch(struct cache *cache, const struct digest *name) {
+    g_mutex_lock(&cache->lock);
+    g_array_append_vals(cache->touched, name, 1);
+    g_mutex_unlock(&cache->lock);
+}
+
+GBytes *cache_get(struct cache *cache, const struct digest *name) {
+    struct digest sum = {""};
+    g_autoptr(GBytes) content = NULL;
+    g_mutex_lock(&cache->lock);
+    if (cache->db && sqlite3_bind_text(cache->find, 1, name->hex, -1, SQLITE_STATIC) == SQLITE_OK &&
+        step(cache, cache->find) == SQLITE_ROW) {
+        g_strlcpy(sum.hex, (const char *)sqlite3_column_text(cache->find, 0) ?: "", sizeof sum.hex);
+        if (sqlite3_column_type(cache->find, 1) != SQLITE_NULL)
+            content = g_bytes_new(sqlite3_column_blob(cache->find, 1),
+                                  (size_t)sqlite3_column_bytes(cache->find, 1));
+    }
+    sqlite3_reset(cache->find);
+    if (cache->damaged && !cache->read_only && cache->db)
+        start_afresh(cache);
+    g_mutex_unlock(&cache->lock);
+    g_autofree char *path = *sum.hex && !content ? object_path(cache, name->hex) : NULL;
+    content = path ? files_map(path) : content;
+    struct subject bytes = files_subject(content);
+    if (!content || strcmp(digest_of(bytes.bytes, bytes.size).hex, sum.hex) != 0)
+        return NULL;
+    cache_touch(cache, name);
+    return g_steal_pointer(&content);
+}
+
+static void run_with_name(struct cache *cache, sqlite3_stmt *statement, const char *name) {
+    sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
+    step(cache, statement);
+    sqlite3_reset(statement);
+}
+
+static void write_pending(struct cache *cache) {
+    g_autoptr(Statement) item = prepare(cache, "REPLACE INTO items VALUES (?, ?, ?)");
+    g_autoptr(Statement) use = prepare(cache, "REPLACE INTO uses VALUES (?, ?, ?)");
+    g_autoptr(Statement) touch = prepare(cache, "UPDATE uses SET used = ?2 WHERE name = ?1");
+    gint64 now = g_get_real_time();
+    for (guint i = 0; i < cache->touched->len; i++) {
+        sqlite3_bind_int64(touch, 2, now++);
+        run_with_name(cache, touch, g_array_index(cache->touched, struct digest, i).hex);
+    }
+    for (guint i = 0; i < cache->pending->len; i++) {
+        const struct pending *put = &g_array_index(cache->pending, struct pending, i);
+        sqlite3_bind_text(item, 2, put->sum.hex, -1, SQLITE_STATIC);
+        sqlite3_bind_blob64(item, 3, put->content ? files_subject(put->content).bytes : NULL, put->size,
+                            SQLITE_STATIC);
+        run_with_name(cache, item, put->name.hex);
+        sqlite3_bind_int64(use, 2, (gint64)put->size + ROW_OVERHEAD);
+        sqlite3_bind_int64(use, 3, now++);
+        run_with_name(cache, use, put->name.hex);
+    }
+}
+
+static void evict(struct cache *cache) {
+    g_autoptr(Statement) total = prepare(cache, "SELECT total(size) FROM uses");
+    gint64 excess = step(cache, total) == SQLITE_ROW ? sqlite3_column_int64(total, 0) - cache->max_size : 0;
+    g_autoptr(Statement) oldest =
+        excess > 0 ? prepare(cache, "SELECT name, size FROM uses ORDER BY used") : NULL;
+    g_autoptr(Statement) item = prepare(cache, "DELETE FROM items WHERE name = ?");
+    g_autoptr(Statement) use = prepare(cache, "DELETE FROM uses WHERE name = ?");
+    for (; excess > 0 && step(cache, oldest) == SQLITE_ROW; excess -= sqlite3_column_int64(oldest, 1)) {
+        const char *name = (const char *)sqlite3_column_text(oldest, 0) ?: "";
+        g_autofree char *path = object_path(cache, name);
+        if (!strchr(name, '/'))
+            unlink(path);
+        run_with_name(cache, item, name);
+        run_with_name(cache, use, name);
+    }
+}
+
+/* With the lock held. */
+static void save(struct cache *cache, bool trim) {
+    if (cache->db && !cache->read_only &&
+        sqlite3_exec(cache->db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK) {
+        write_pending(cache);
+        if (trim)
+            evict(cache);
+        if (sqlite3_exec(cache->db, "COMMIT", NULL, NULL, NULL) != SQLITE_OK)
+            sqlite3_exec(cache->db, "ROLLBACK", NULL, NULL, NULL);
+    }
+    if (cache->damaged && !cache->read_only && cache->db)
+        start_afresh(cache);
+    for (guint i = 0; i < cache->pending->len; i++)
+        g_bytes_unref(g_array_index(cache->pending, struct pending, i).content);
+    g_array_set_size(cache->pending, 0);
+    g_array_set_size(cache->touched, 0);
+    cache->pending_size = 0;
+}
+
+static bool write_object(const struct cache *cache, const struct digest *name, struct subject bytes) {
+    g_autofree char *path = object_path(cache, name->hex),
+                    *partial = g_strdup_printf("%s.%d", path, gettid());
+    bool ok = files_write(partial, bytes.bytes, bytes.size, NULL) && rename(partial, path) == 0;
+    if (!ok)
+        unlink(partial);
+    return ok;
+}
+
+void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content) {
+    struct subject bytes = files_subject(content);
+    bool is_inline = bytes.size <= LARGEST_INLINE;
+    if (cache->read_only || (gint64)bytes.size > cache->max_size ||
+        (!is_inline && !write_object(cache, name, bytes)))
+        return;
+    struct pending put = {*name, *sum, is_inline ? g_bytes_ref(content) : NULL, bytes.size};
+    g_mutex_lock(&cache->lock);
+    g_array_append_val(cache->pending, put);
+    cache->pending_size += bytes.size + ROW_OVERHEAD;
+    /* A file is indexed at once, or a crash would leave it where no cap counts it. */
+    if (cache->pending_size >= BATCH_SIZE || !is_inline)
+        save(cache, false);
+    g_mutex_unlock(&cache->lock);
+}
+
+void cache_flush(struct cache *cache) {
+    g_mutex_lock(&cache->lock);
+    save(cache, false);
+    g_mutex_unlock(&cache->lock);
+}
+
+void cache_close(struct cache *cache) {
+    save(cache, true);
+    disconnect(cache);
+    g_array_unref(cache->pending);
+    g_array_unref(cache->touched);
+    g_free(cache->dir);
+    g_free(cache);
+}

@@ -1,0 +1,26 @@
+/* cache.h: named items that outlast a run: small ones in SQLite, large ones as files beside it. Every item is
+ * checked against its sum when read, and trouble of any kind is only ever a miss. Safe in any thread. */
+#pragma once
+
+#include "spec/text/digest.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define CACHE_FOLDER "fleetrun-cache"
+
+typedef struct cache Cache;
+
+/* With `read_only`, nothing on disk is created or changed. */
+struct cache *cache_open(const char *dir, gint64 max_size, bool read_only);
+/* Saves what is pending, and drops the items used longest ago until the rest fit. */
+void cache_close(struct cache *cache);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cache, cache_close)
+
+GBytes *cache_get(struct cache *cache, const struct digest *name);
+/* `sum` is the digest of the content. */
+void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content);
+/* Counts the item as used, without reading it. */
+void cache_touch(struct cache *cache, const struct digest *name);
+/* Puts are saved in batches; this saves them now. */
+void cache_flush(struct cache *cache);

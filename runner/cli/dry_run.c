@@ -1,0 +1,125 @@
+/* `fleetrun PLAN --dry-run`: what would run, and why. It reads the cache and the inputs, and changes nothing.
+ */
+#include "runner/cli/session.h"
+
+#include "runner/cache/memo.h"
+#include "runner/report/report.h"
+#include "spec/plan/scope.h"
+#include "spec/text/text.h"
+#include "spec/trace/outcome.h"
+
+enum action { RUN, CACHED, SKIP, MAYBE };
+static const char *const action_names[] = {"run", "cached", "skip", "maybe"};
+
+struct forecast {
+    enum action action;
+    const char *reason;
+    struct product product; /* if it is cached, or left out */
+};
+
+struct forecaster {
+    const struct session *session;
+    struct memo_site site;
+    struct arena *arena;
+    struct forecast *nodes;
+    GArray *restored; /* of struct edit: files that hits before this node would have put back */
+};
+
+G_GNUC_PRINTF(3, 4)
+static struct forecast say(const struct forecaster *forecaster, enum action action, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *reason = arena_take(forecaster->arena, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+    return (struct forecast){.action = action, .reason = reason};
+}
+
+static struct forecast consult_cache(struct forecaster *forecaster, const struct node *node,
+                                     const struct node *unknown) {
+    struct memo *memo =
+        arena_adopt(forecaster->arena, memo_new(&forecaster->site, forecaster->session->plan, node),
+                    (GDestroyNotify)memo_free);
+    for (int i = 0; i < node->n_needs; i++) {
+        const struct product *product = &forecaster->nodes[node->needs[i]].product;
+        memo_add_need(memo, status_names[STATUS_PASSED], product->output, product->digest.hex);
+    }
+    const struct product *hit =
+        memo_find(memo, (struct edits){(struct edit *)forecaster->restored->data, forecaster->restored->len});
+    if (unknown)
+        return say(forecaster, MAYBE, "it runs if what '%s' produces has changed, or its own inputs have",
+                   unknown->id);
+    int stale = hit ? memo_restore(memo, forecaster->site.tree, true) : -1;
+    if (stale < 0)
+        return say(forecaster, RUN, "%s", arena_take(forecaster->arena, memo_explain(memo)));
+    if (stale)
+        g_array_append_vals(forecaster->restored, hit->files.items, (guint)hit->files.count);
+    struct forecast forecast = stale ? say(forecaster, CACHED, "%d of its files would be restored", stale)
+                                     : say(forecaster, CACHED, "nothing has changed%s",
+                                           node->prompt ? "; its checks would run again" : "");
+    forecast.product = *hit;
+    return forecast;
+}
+
+static struct forecast foresee(struct forecaster *forecaster, const struct node *node) {
+    const struct plan *plan = forecaster->session->plan;
+    const struct node *unknown = NULL;
+    for (int i = 0; i < node->n_needs; i++) {
+        const struct node *need = &plan->nodes[node->needs[i]];
+        enum action action = forecaster->nodes[node->needs[i]].action;
+        if (action == SKIP && !node->minds_failure)
+            return say(forecaster, SKIP, "it follows '%s', which is skipped", need->id);
+        unknown = unknown ?: action != CACHED ? need : NULL;
+    }
+    struct scope scope = scope_of(plan, node);
+    bool holds = true;
+    if (node->condition && scope_condition(&scope, node->condition, &holds, NULL) && scope.resolver.deferred)
+        return say(forecaster, MAYBE, "its condition depends on its needs");
+    if (!holds)
+        return say(forecaster, SKIP, "its condition is false");
+    if (node->awaits_matrix)
+        return say(forecaster, MAYBE, "a need computes its matrix");
+    if (!node->inputs.items || forecaster->session->options.no_cache)
+        return say(forecaster, RUN,
+                   node->inputs.items ? "the cache is off" : "it has no `inputs`, so it always runs");
+    return consult_cache(forecaster, node, unknown);
+}
+
+static void print_forecast(GString *out, bool json, const struct node *node,
+                           const struct forecast *forecast) {
+    if (!json) {
+        g_autofree char *line =
+            g_strdup_printf("%s: %s: %s\n", node->id, action_names[forecast->action], forecast->reason);
+        text_append_printable(out, line);
+        return;
+    }
+    json_put_raw(out, node->id, "{");
+    json_put_text(out, "action", action_names[forecast->action]);
+    json_put_text(out, "reason", forecast->reason);
+    g_string_append_c(out, '}');
+}
+
+int session_dry_run(struct session *session) {
+    if (!session_load(session))
+        return EXIT_USAGE;
+    const struct plan *plan = session->plan;
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GArray) restored = g_array_new(false, false, sizeof(struct edit));
+    g_autoptr(GString) out = g_string_new(session->outputs.json ? "{\"nodes\":{" : NULL);
+    struct forecaster forecaster = {
+        session, {0}, arena, ARENA_NEW(arena, struct forecast, (size_t)plan->n_nodes), restored};
+    if (plan->has_inputs)
+        forecaster.site = memo_site_open(plan, session->mask, true);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        struct forecast *forecast = &forecaster.nodes[plan->order[i]];
+        *forecast = node->left_out ? (struct forecast){.action = CACHED} : foresee(&forecaster, node);
+        if (!node->left_out)
+            print_forecast(out, session->outputs.json, node, forecast);
+        else if (plan->has_inputs && node->outputs.count)
+            product_gather(&forecaster.site, node, forecaster.site.tree, (struct edits){0}, false, arena,
+                           &forecast->product);
+    }
+    memo_site_close(&forecaster.site);
+    report_flush(g_string_append(out, session->outputs.json ? "}}\n" : ""), stdout);
+    return cli_flush() ? EXIT_PASSED : EXIT_FAULT;
+}

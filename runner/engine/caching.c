@@ -1,0 +1,152 @@
+/* Where the cache meets a node's life: looking it up before its first attempt, putting a hit in place of the
+ * work, and storing a pass. */
+#include "runner/engine/attempt.h"
+
+#include "runner/engine/ledger.h"
+#include "runner/process/workers.h"
+
+#include <string.h>
+
+static void lookup_free(void *data) {
+    struct lookup *lookup = data;
+    memo_free(lookup->memo);
+    arena_free(lookup->arena);
+}
+
+void caching_open(struct run *run) {
+    run->lookups = g_hash_table_new_full(NULL, NULL, NULL, lookup_free);
+    if (run->plan->has_inputs)
+        run->memos = memo_site_open(run->plan, run->recorder->mask, false);
+}
+
+void caching_close(struct run *run) {
+    while (run->stores_under_way)
+        g_main_context_iteration(NULL, true);
+    g_hash_table_unref(run->lookups);
+    memo_site_close(&run->memos);
+}
+
+static void add_needs(struct lookup *lookup) {
+    const struct run *run = lookup->run;
+    for (int i = 0; i < lookup->node->n_needs; i++) {
+        const struct node *node = &run->plan->nodes[lookup->node->needs[i]];
+        const struct node_state *need = run_node_state(run, node);
+        g_autofree char *output = state_output(run->state, need->attempt);
+        const char *files = need->attempt ? need->attempt->product : NULL;
+        struct product present;
+        /* What was left out of this run is taken as it lies in the tree. */
+        if (node->left_out && node->outputs.count) {
+            product_gather(&run->memos, node, run->memos.tree, (struct edits){0}, false, lookup->arena,
+                           &present);
+            files = present.digest.hex;
+        }
+        /* Of a cut output, the part that we lack may be what differs. */
+        memo_add_need(lookup->memo,
+                      need->attempt && need->attempt->cut ? run->state->id : status_names[need->status],
+                      output, files);
+    }
+}
+
+static void look_up(void *data) {
+    struct lookup *lookup = data;
+    const struct product *hit = memo_find(lookup->memo, lookup->overlay);
+    if (hit && !lookup->run->options->no_cache &&
+        (lookup->on_view || memo_restore(lookup->memo, lookup->run->memos.tree, false) >= 0))
+        lookup->hit = hit;
+}
+
+static void after_looking_up(void *data) {
+    const struct lookup *lookup = data;
+    task_start(lookup->run, lookup->node);
+}
+
+void caching_look_up(struct run *run, const struct node *node) {
+    struct arena *arena = arena_new();
+    struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
+    g_autoptr(GPtrArray) layers = run->site ? ledger_layers(run, node, NULL) : NULL;
+    *lookup = (struct lookup){.run = run,
+                              .node = node,
+                              .arena = arena,
+                              .memo = memo_new(&run->memos, run->plan, node),
+                              .overlay = layers ? edits_combine(arena, layers) : (struct edits){0},
+                              .on_view = node->isolated || (layers && layers->len)};
+    g_hash_table_insert(run->lookups, (void *)node, lookup);
+    add_needs(lookup);
+    workers_run(look_up, after_looking_up, lookup);
+}
+
+struct lookup *caching_lookup_of(const struct run *run, const struct node *node) {
+    return g_hash_table_lookup(run->lookups, node);
+}
+
+static void restore_on_view(void *data) {
+    struct attempt *attempt = data;
+    struct lookup *lookup = attempt->lookup;
+    if (memo_restore(lookup->memo, view_root(attempt->view), false) < 0)
+        lookup->hit = NULL;
+}
+
+static void after_restoring(void *data) {
+    struct attempt *attempt = data;
+    const struct product *hit = g_steal_pointer(&attempt->lookup->hit);
+    if (hit) {
+        attempt->output = (struct subject){hit->output, strlen(hit->output), false};
+        attempt->product = *hit;
+        struct event ended = {.type = EVENT_WORK_FINISHED, .output = *hit->output ? hit->output : NULL};
+        attempt->work_ended = arena_copy(attempt->arena, &ended, sizeof ended);
+    } else {
+        attempt_fail(attempt, ERROR_SPAWN_FAILED, "its cached result no longer fits the project");
+    }
+    attempt_next(attempt);
+}
+
+void stage_restore(struct attempt *attempt) {
+    if (attempt->view)
+        workers_run(restore_on_view, after_restoring, attempt);
+    else
+        after_restoring(attempt);
+}
+
+void caching_gather(struct attempt *attempt, struct edits change) {
+    const struct memo_site *site = &attempt->run->memos;
+    if (!site->cache || attempt->code || attempt_is_cached(attempt) ||
+        (!attempt->node->outputs.count && !change.count))
+        return;
+    struct arena *arena = attempt->lookup ? attempt->lookup->arena : attempt->arena;
+    attempt->uncacheable =
+        !product_gather(site, attempt->node, attempt->view ? view_root(attempt->view) : site->tree, change,
+                        attempt->lookup, arena, &attempt->product);
+}
+
+static void store(void *data) {
+    struct lookup *lookup = data;
+    memo_store(lookup->memo, &lookup->product);
+}
+
+static void after_storing(void *data) {
+    struct lookup *lookup = data;
+    lookup->run->stores_under_way--;
+    lookup_free(lookup);
+}
+
+void caching_conclude(struct attempt *attempt) {
+    struct lookup *lookup = attempt->lookup;
+    const struct attempt_state *state = attempt->state;
+    if (!lookup || attempt->code)
+        return;
+    g_hash_table_steal(attempt->run->lookups, attempt->node);
+    if (attempt_is_cached(attempt) || attempt->uncacheable || state->cut || state->masked || state->ending) {
+        lookup_free(lookup);
+        return;
+    }
+    lookup->product = attempt->product;
+    lookup->product.output = arena_take(lookup->arena, state_output(attempt->run->state, state));
+    attempt->run->stores_under_way++;
+    /* A landing would change the inputs of a node that edits them, so its entry is made before it is over. */
+    if (attempt->node->isolated) {
+        store(lookup);
+        after_storing(lookup);
+    } else {
+        workers_run(store, after_storing, lookup);
+    }
+}

@@ -1,0 +1,52 @@
+/* layout.h: how the nodes that a plan's files declare become the nodes of its graph. Private to spec/plan,
+ * and kept with the plan, because a matrix that a need computes is laid out during the run. */
+#pragma once
+
+#include "spec/plan/plan.h"
+#include "spec/plan/tree.h"
+
+enum { MOST_KEYS = 48 };
+
+/* One file of a plan. `unit` comes first, so that a node's unit leads here. */
+struct part {
+    struct unit unit;
+    const struct part *parent;
+    const struct source *source;
+    const struct tree *defaults[MOST_KEYS];
+    const struct tree *needs; /* of its `include` entry, in the parent's names; or NULL */
+};
+
+struct axis {
+    const char *name;
+    json_t *values;      /* NULL until a need has computed them */
+    const char **labels; /* each value as ids spell it */
+    int count;
+};
+
+/* One entry under `nodes`, or the name of an include. */
+struct group {
+    const char *id;
+    const struct part *part;
+    const struct tree *key, *map;
+    const struct tree *matrix; /* or NULL */
+    struct axis *axes;
+    int n_axes;
+    int first, count; /* the nodes that stand for it now; for an include, the groups */
+    bool is_include;
+    GPtrArray *sources; /* the groups that compute its axes, for as long as they have not; else NULL */
+};
+
+struct layout {
+    GPtrArray *groups; /* in the plan's order, less the includes' names */
+    GHashTable *by_id; /* with them */
+    GPtrArray *parts;
+    GHashTable *pairings; /* needs.c's own */
+    GHashTable *schemas;  /* by the tree or source that each came from */
+    size_t edges;
+    int capacity; /* of the plan's nodes */
+};
+
+/* Which of the axis's values a cell has. */
+int cell_choice(const struct group *group, int cell, int axis);
+/* Reads `prefix` + `name`. NULL if there is none. */
+const struct group *layout_find(const struct plan *plan, const struct unit *unit, const char *name);

@@ -1,0 +1,147 @@
+/* Turns the names in `needs` into nodes: a matrix's cells, paired by axis, or all of an include. */
+#include "spec/plan/loader.h"
+
+#include <string.h>
+
+static void complain_of_need(struct loader *loader, const struct tree *at, const struct unit *unit,
+                             const char *id) {
+    struct spelling spelling = {.word = id};
+    g_autofree char **known =
+        diagnostics_full(loader->diagnostics)
+            ? NULL
+            : (char **)g_hash_table_get_keys_as_array(loader->plan->layout->by_id, NULL);
+    for (char **each = known; each && *each; each++)
+        if (g_str_has_prefix(*each, unit->prefix))
+            spelling_offer(&spelling, *each + strlen(unit->prefix));
+    if (spelling.best)
+        complain(loader, at, "needs '%s', but there is no such node" HINT "did you mean '%s'?", id,
+                 spelling.best);
+    else
+        complain(loader, at,
+                 "needs '%s', but there is no such node" HINT "list ids from `nodes`, as in [a, b]", id);
+}
+
+static int find_axis(const struct group *group, const char *name) {
+    for (int i = 0; i < group->n_axes; i++)
+        if (g_str_equal(group->axes[i].name, name))
+            return i;
+    return -1;
+}
+
+/* The cell's labels on the axes that `user` and `needed` share, in the order of `user`. NULL if they share
+ * none. */
+static char *shared_labels(const struct node *cell, const struct group *user, const struct group *needed) {
+    GString *key = NULL;
+    for (int i = 0; i < user->n_axes; i++) {
+        int axis = find_axis(needed, user->axes[i].name);
+        if (axis < 0)
+            continue;
+        axis = cell->group == user ? i : axis;
+        key = key ?: g_string_new(user->id);
+        g_string_append_printf(key, "\n%s\n%s", needed->id,
+                               cell->group->axes[axis].labels[cell_choice(cell->group, cell->cell, axis)]);
+    }
+    return key ? g_string_free(key, false) : NULL;
+}
+
+/* Indexed once for each pair of matrices, so that pairing is linear in their cells. */
+static const GArray *paired_cells(struct plan *plan, const struct group *user, const struct group *needed,
+                                  const char *key) {
+    GHashTable *pairings = plan->layout->pairings;
+    g_autofree char *pair = g_strconcat(user->id, "\n", needed->id, NULL);
+    if (!g_hash_table_contains(pairings, pair)) {
+        g_hash_table_insert(pairings, g_steal_pointer(&pair), g_array_new(false, false, sizeof(int)));
+        for (int i = needed->first; i < needed->first + needed->count; i++) {
+            g_autofree char *labels = shared_labels(&plan->nodes[i], user, needed);
+            GArray *cells = g_hash_table_lookup(pairings, labels);
+            if (!cells)
+                g_hash_table_insert(pairings, g_steal_pointer(&labels),
+                                    cells = g_array_new(false, false, sizeof(int)));
+            g_array_append_val(cells, i);
+        }
+    }
+    return g_hash_table_lookup(pairings, key);
+}
+
+static void add_group(struct plan *plan, const struct node *node, const struct group *needed, GArray *needs) {
+    for (int i = 0; needed->is_include && i < needed->count; i++)
+        add_group(plan, node, plan->layout->groups->pdata[needed->first + i], needs);
+    if (needed->is_include)
+        return;
+    bool both_have_cells = node->group->n_axes && !node->awaits_matrix && needed->count &&
+                           !plan->nodes[needed->first].awaits_matrix;
+    g_autofree char *key =
+        both_have_cells && needed != node->group ? shared_labels(node, node->group, needed) : NULL;
+    const GArray *cells = key ? paired_cells(plan, node->group, needed, key) : NULL;
+    if (cells)
+        g_array_append_vals(needs, cells->data, cells->len);
+    for (int i = needed->first; !key && i < needed->first + needed->count; i++)
+        g_array_append_val(needs, i);
+}
+
+static void add_named(struct loader *loader, const struct node *node, const struct unit *unit,
+                      const struct tree *list, GArray *needs) {
+    for (unsigned i = 0; list && i < list_size(list); i++) {
+        const char *name = text_of(loader, list_item(list, i));
+        const struct group *group = name ? layout_find(loader->plan, unit, name) : NULL;
+        g_autofree char *id = name && !group ? g_strconcat(unit->prefix, name, NULL) : NULL;
+        const struct node *cell = id ? plan_find(loader->plan, id) : NULL;
+        int index = cell ? (int)(cell - loader->plan->nodes) : 0;
+        if (group)
+            add_group(loader->plan, node, group, needs);
+        else if (cell)
+            g_array_append_val(needs, index);
+        else if (name)
+            complain_of_need(loader, list_item(list, i), unit, name);
+    }
+}
+
+static int by_value(const void *left, const void *right) {
+    return *(const int *)left - *(const int *)right;
+}
+
+void link_needs(struct loader *loader, struct node *node) {
+    struct layout *layout = loader->plan->layout;
+    const struct part *part = node->group->part;
+    const struct tree *own = tree_get(node->group->map, "needs") ?: default_needs(part);
+    if ((!own && !part->parent) || layout->edges > EDGE_LIMIT)
+        return;
+    g_autoptr(GArray) needs = g_array_sized_new(false, false, sizeof(int), 4);
+    loader->scope = scope_of(loader->plan, node);
+    add_named(loader, node, &part->unit, own, needs);
+    for (; part->parent; part = part->parent) {
+        loader->scope.unit = &part->parent->unit;
+        add_named(loader, node, &part->parent->unit, part->needs, needs);
+    }
+    layout->edges += needs->len;
+    if (layout->edges > EDGE_LIMIT)
+        complain(loader, node,
+                 "the plan passes the limit of %d needs" HINT "put one node between two large matrices",
+                 EDGE_LIMIT);
+    g_array_sort(needs, by_value);
+    node->needs = ARENA_NEW(loader->arena, int, needs->len);
+    node->n_needs = 0;
+    for (guint i = 0; i < needs->len; i++)
+        if (i == 0 || g_array_index(needs, int, i) != g_array_index(needs, int, i - 1))
+            node->needs[node->n_needs++] = g_array_index(needs, int, i);
+}
+
+bool node_needs(const struct node *node, int index) {
+    return node->n_needs && bsearch(&index, node->needs, (size_t)node->n_needs, sizeof index, by_value);
+}
+
+/* A matrix can be laid out as soon as its values are known and the matrices that it pairs with are laid out.
+ * Its other needs are for its cells to wait for. */
+void narrow_awaiting(struct plan *plan) {
+    for (struct node *node = plan->nodes; plan->may_grow && node < plan->nodes + plan->n_nodes; node++) {
+        if (!node->awaits_matrix || !node->group->sources)
+            continue;
+        int kept = 0;
+        for (int i = 0; i < node->n_needs; i++) {
+            const struct node *need = &plan->nodes[node->needs[i]];
+            if (need->awaits_matrix || g_ptr_array_find(node->group->sources, need->group, NULL))
+                node->needs[kept++] = node->needs[i];
+        }
+        node->n_needs = kept;
+    }
+}

@@ -1,0 +1,78 @@
+/* Leaves out the nodes that --only and --from do not ask for. */
+#include "spec/plan/loader.h"
+
+static void mark_group(const struct plan *plan, const struct group *group, bool *marks) {
+    for (int i = group->first; i < group->first + group->count; i++) {
+        if (group->is_include)
+            mark_group(plan, plan->layout->groups->pdata[i], marks);
+        else
+            marks[i] = true;
+    }
+}
+
+static bool *mark_named(struct loader *loader, const json_t *names, const char *option) {
+    const struct plan *plan = loader->plan;
+    bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i)) ?: "";
+        const struct group *group = g_hash_table_lookup(plan->layout->by_id, name);
+        struct spelling spelling = {.word = name};
+        for (int j = 0; !group && !plan_find(plan, name) && j < plan->n_nodes; j++)
+            spelling_offer(&spelling, plan->nodes[j].id);
+        if (group)
+            mark_group(plan, group, marks);
+        else if (plan_find(plan, name))
+            marks[plan_find(plan, name) - plan->nodes] = true;
+        else
+            diagnose(loader->diagnostics, (struct place){0}, "%s: there is no node '%s'" HINT "%s%s%s",
+                     option, name, spelling.best ? "did you mean '" : "see fleetrun graph",
+                     spelling.best ?: "", spelling.best ? "'?" : "");
+    }
+    return marks;
+}
+
+static bool reads(const struct node *node, const struct node *need) {
+    GPtrArray *groups = node->awaits_matrix ? node->group->sources : node->reads;
+    return groups && g_ptr_array_find(groups, need->group, NULL);
+}
+
+/* What a chosen node reads cannot be left out. A command is simply run again; an agent would cost money. */
+static void keep_what_is_read(struct loader *loader) {
+    struct plan *plan = loader->plan;
+    for (int i = plan->n_nodes; i-- > 0;) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        for (int j = 0; !node->left_out && j < node->n_needs; j++) {
+            struct node *need = &plan->nodes[node->needs[j]];
+            if (need->left_out && need->prompt && reads(node, need))
+                complain(loader, node,
+                         "'%s' reads the agent node '%s', which --from leaves out" HINT
+                         "start from that node, or use resume",
+                         node->id, need->id);
+            need->left_out &= !reads(node, need);
+        }
+    }
+}
+
+void select_nodes(struct loader *loader, const json_t *only, const json_t *from) {
+    struct plan *plan = loader->plan;
+    if (!json_array_size(only) && !json_array_size(from))
+        return;
+    g_autofree bool *before = mark_named(loader, only, "--only"), *after = mark_named(loader, from, "--from");
+    for (int i = 0; i < plan->n_nodes; i++) {
+        int early = plan->order[i], late = plan->order[plan->n_nodes - 1 - i];
+        for (int j = 0; j < plan->nodes[early].n_needs; j++)
+            after[early] |= after[plan->nodes[early].needs[j]];
+        for (int j = 0; j < plan->nodes[late].n_needs; j++)
+            before[plan->nodes[late].needs[j]] |= before[late];
+    }
+    bool any = false;
+    for (int i = 0; i < plan->n_nodes; i++) {
+        plan->nodes[i].left_out =
+            (json_array_size(only) && !before[i]) || (json_array_size(from) && !after[i]);
+        any |= !plan->nodes[i].left_out;
+    }
+    if (!any && !diagnostics_any(loader->diagnostics))
+        diagnose(loader->diagnostics, (struct place){0},
+                 "no node lies between --from and --only" HINT "see fleetrun graph");
+    keep_what_is_read(loader);
+}
