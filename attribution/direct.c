@@ -50,8 +50,10 @@ static bool is_run(const struct check_result *check) {
 }
 
 void find_wrong_results(struct findings *findings) {
-    static const char *const clauses[] = {"matches", "not_matches", "file", "format", "unchanged", NULL};
-    if (findings->attempt->problem.code != ERROR_VERIFY_FAILED)
+    static const char *const clauses[] = {"matches", "not_matches", "file", "format",
+                                          "schema",  "unchanged",   NULL};
+    enum error_code code = findings->attempt->problem.code;
+    if (code != ERROR_VERIFY_FAILED && code != ERROR_ROLE_CONTRACT_VIOLATION)
         return;
     for (const struct check_result *check = findings->attempt->checks; check; check = check->next)
         if (!is_run(check) && text_index(clauses, check->clause) >= 0)

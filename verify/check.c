@@ -47,10 +47,32 @@ static void judge_pattern(struct verdict *verdict, const char *what, const char 
     }
 }
 
+static void judge_schema(struct verdict *verdict, const char *what, const struct schema *schema,
+                         const struct observation *seen) {
+    enum { LONGEST_DOCUMENT = 256 << 20 };
+    if (seen->text.size > LONGEST_DOCUMENT) {
+        refuse(verdict, "schema", "%s is past the limit of %d MiB for JSON", what, LONGEST_DOCUMENT >> 20);
+        return;
+    }
+    g_autoptr(GBytes) bytes = g_bytes_new_static(seen->text.bytes, seen->text.size);
+    g_autoptr(GError) error = NULL;
+    bool is_text;
+    g_autofree char *text = text_decode(bytes, &is_text), *why = NULL;
+    g_autoptr(json_t) document = is_text ? json_parse_answer(text, &error) : NULL;
+    enum schema_result result = document ? schema_validate(schema, document, &why) : SCHEMA_INVALID;
+    /* A message quotes the start of a value, which could be the start of a secret. */
+    const char *detail = mask_finds(seen->mask, seen->text) ? "it holds a secret, so no more is said" : why ?: error ? error->message : "it is not text";
+    if (result != SCHEMA_VALID)
+        refuse(verdict, result == SCHEMA_GAVE_UP ? CLAUSE_BROKEN : "schema", "%s %s: %s", what,
+               document ? "does not fit its schema" : "is not JSON", detail);
+}
+
 static void judge_patterns(struct verdict *verdict, const char *what, const struct ready_check *ready,
                            const struct observation *seen) {
     judge_pattern(verdict, what, ready->matches, true, seen);
     judge_pattern(verdict, what, ready->not_matches, false, seen);
+    if (ready->check->schema && !verdict->clause)
+        judge_schema(verdict, what, ready->check->schema, seen);
 }
 
 static void judge_run(struct verdict *verdict, const struct ready_check *ready,

@@ -1,5 +1,6 @@
 #include "verify/contract.h"
 
+#include "spec/schema/schema.h"
 #include "spec/text/text.h"
 #include "spec/trace/call.h"
 
@@ -44,6 +45,13 @@ void contract_describe(const struct role *role, GString *prompt) {
     g_string_append_printf(
         prompt, "- Never make the same call %ld times for the same result with no change in between.\n",
         role->max_repeats);
+    for (const struct role *each = role; each; each = each->base) {
+        if (each->output && !(each->base && each->base->output == each->output)) {
+            json_put(g_string_append(prompt, "\nAnswer with JSON alone, valid under this schema:\n"), NULL,
+                     schema_document(each->output));
+            g_string_append_c(prompt, '\n');
+        }
+    }
     if (role->reviews)
         g_string_append(
             prompt,
