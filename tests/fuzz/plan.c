@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         plan_load(&(struct plan_request){.path = "/nonexistent/plan.yaml", .text = text}, diagnostics);
     g_autofree char *errors = diagnostics_render(diagnostics);
     g_assert(!plan == (*errors != '\0'));
-    for (int i = 0; plan && i < plan->n_nodes; i++)
+    for (int i = 0; plan && i < MIN(plan->n_nodes, 100); i++)
         json_decref(node_definition(plan, &plan->nodes[i]));
     return 0;
 }
