@@ -6,7 +6,7 @@ PYTHON ?= /usr/bin/python3
 
 PACKAGES := build-essential pkg-config git libglib2.0-dev libyaml-dev libpcre2-dev libsqlite3-dev \
 	libarchive-dev libjansson-dev nettle-dev libcmocka-dev python3-pytest python3-pytest-xdist zstd procps \
-	ninja-build time libcurl4-openssl-dev
+	ninja-build time libcurl4-openssl-dev python3-jsonschema python3-yaml
 # Debian's npm conflicts with the builds of Node.js that bring their own.
 PACKAGES += $(if $(shell command -v npm),,nodejs npm)
 LIBRARIES := glib-2.0 yaml-0.1 libpcre2-8 sqlite3 libarchive jansson nettle
@@ -40,6 +40,9 @@ $(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(COMPILE) -c $< -o $@
+
+# The compiler does not list what the assembler includes.
+$(BUILD)/runner/cli/schema.o: $(wildcard schemas/*.json)
 
 $(BUILD)/libfleetrun.a: $(filter-out $(MAIN),$(OBJECTS))
 	@$(RM) $@
@@ -95,6 +98,7 @@ install: all
 	install -D -m 755 $(BUILD)/fleetrun $(DESTDIR)$(PREFIX)/bin/fleetrun
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fleetrun README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fleetrun/docs docs/*.md
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/fleetrun/schemas schemas/*.json
 
 clean:
 	$(RM) -r $(BUILD)

@@ -22,6 +22,8 @@ static bool may_descend_from(struct search *search, int node, int ancestor) {
     search->stack[depth++] = node;
     while (depth) {
         const struct node *next = &search->plan->nodes[search->stack[--depth]];
+        if (next->awaits_matrix) /* it lists only the needs that compute its cells */
+            return true;
         for (const int *need = next->needs; need < next->needs + next->n_needs; need++) {
             if (*need == ancestor || --search->steps_left < 0)
                 return true;

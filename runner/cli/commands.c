@@ -21,6 +21,7 @@ static const struct command_entry {
     {"report", "make the reports of a run or an archive again", command_report},
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},
+    {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema},
     {KEEPER_COMMAND, NULL, keeper_main},
     {MODEL_COMMAND, NULL, model_main},
 };

@@ -134,3 +134,21 @@ def test_one_pair_is_found_among_many_writers(project):
     [found] = result.report["warnings"]
     assert not missing(found["message"], "'n7'", "'late'")
     assert result.stopped_early
+
+
+def test_cells_of_a_matrix_share_one_warning(project):
+    found = warnings(project, fix={"agent": "claude", "prompt": "Mend it.", "matrix": {"n": [1, 2, 3]}})
+    assert found == [("no-checks", "fix[1]"), ("shared-writes", "fix[2]")]
+
+
+@pytest.mark.parametrize("axis", [["a", "b"], "${{ needs.list.json }}"])
+def test_cells_with_their_own_files_are_no_warning(project, axis):
+    project.write("a/tests/a.py", "")
+    fix = agent(matrix={"n": axis}, needs="list", writes="${{ matrix.n }}/src")
+    assert warnings(project, list={"run": "cat list.json"}, fix=fix, docs=writer("docs/index.md")) == []
+
+
+def test_order_holds_through_a_matrix_that_is_yet_to_be_computed(project):
+    cells = {"run": "true", "matrix": {"n": "${{ needs.list.json }}"}, "needs": ["list", "a"]}
+    nodes = {"list": {"run": "cat list.json"}, "a": writer("src"), "cells": cells}
+    assert warnings(project, **nodes, b=writer("src", needs="cells")) == []
