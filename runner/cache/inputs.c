@@ -78,6 +78,10 @@ GTree *inputs_read(const struct memo_site *site, struct globs globs) {
     return take_survey(site, globs, false);
 }
 
+GTree *inputs_stamp(const struct memo_site *site, struct globs globs) {
+    return take_survey(site, globs, true);
+}
+
 void inputs_overlay(GTree *inputs, struct globs globs, struct edits edits) {
     for (const struct edit *edit = edits.items; edits.count && edit < edits.items + edits.count; edit++) {
         if (!globs_match(globs, edit->path))
@@ -102,7 +106,7 @@ static bool all_found_in(GTree *some, GTree *others, struct globs excused) {
 }
 
 bool inputs_unchanged(const struct memo_site *site, struct globs globs, GTree *before, struct globs written) {
-    g_autoptr(GTree) now = take_survey(site, globs, true);
+    g_autoptr(GTree) now = inputs_stamp(site, globs);
     return now && all_found_in(before, now, written) && all_found_in(now, before, written);
 }
 

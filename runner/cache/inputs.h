@@ -6,6 +6,9 @@
 /* A tree from each path to a `struct input`, in order. NULL if one cannot be read. Symlinks are followed. */
 GTree *inputs_read(const struct memo_site *site, struct globs globs);
 
+/* The same with stamps alone, and no content read. */
+GTree *inputs_stamp(const struct memo_site *site, struct globs globs);
+
 struct input {
     struct digest digest;
     bool executable;

@@ -8,6 +8,7 @@
 #include "spec/text/path.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* Changes whenever a key or an entry comes to mean something else. */
 #define KEY_VERSION "fleetrun memo 1"
@@ -22,7 +23,11 @@ struct memo {
     struct sha256_ctx needs;
     struct digest needs_digest, key;
     GTree *in_tree, *inputs; /* as found, and with the overlay; NULL if they could not be read */
+    const char *absent;      /* a declared input that matches nothing, which is likelier a slip than meant */
     struct product found;
+    json_t *untouched;     /* a set of the found outputs that the node did not write */
+    GTree *outputs_before; /* their stamps */
+    const char *obstacle;  /* the path that kept the product from being restored */
 };
 
 struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask, bool read_only) {
@@ -68,6 +73,8 @@ struct memo *memo_new(const struct memo_site *site, const struct plan *plan, con
 void memo_free(struct memo *memo) {
     g_clear_pointer(&memo->in_tree, g_tree_unref);
     g_clear_pointer(&memo->inputs, g_tree_unref);
+    g_clear_pointer(&memo->outputs_before, g_tree_unref);
+    json_decref(memo->untouched);
     arena_free(memo->arena);
 }
 
@@ -102,6 +109,34 @@ static void put_text(const struct memo *memo, struct digest name, const GString 
     cache_put(memo->site->cache, &name, &sum, content);
 }
 
+static bool matches_any(const char *glob, GTree *inputs) {
+    for (GTreeNode *each = g_tree_node_first(inputs); each; each = g_tree_node_next(each))
+        if (glob_matches(glob, g_tree_node_key(each)))
+            return true;
+    return false;
+}
+
+/* A plain path that is not there, or the first pattern if none of them matches a file. */
+static const char *find_absent(const struct memo *memo) {
+    const struct node *node = memo->node;
+    bool any = false;
+    for (int i = 0; i < node->n_declared_inputs; i++) {
+        const char *glob = node->inputs.items[i];
+        bool is_plain;
+        g_autofree char *path = glob_fixed_part(glob, &is_plain);
+        if (!is_plain && any)
+            continue;
+        bool found = is_plain ? g_tree_lookup(memo->inputs, path) ||
+                                    faccessat(memo->site->tree, *path ? path : ".", F_OK, 0) == 0 ||
+                                    matches_any(glob, memo->inputs)
+                              : matches_any(glob, memo->inputs);
+        if (is_plain && !found)
+            return glob;
+        any |= found;
+    }
+    return any || !node->n_declared_inputs ? NULL : node->inputs.items[0];
+}
+
 const struct product *memo_find(struct memo *memo, struct edits overlay) {
     memo->needs_digest = digest_finish(&memo->needs);
     memo->in_tree = inputs_read(memo->site, memo->node->inputs);
@@ -109,6 +144,9 @@ const struct product *memo_find(struct memo *memo, struct edits overlay) {
         return NULL;
     memo->inputs = overlay.count ? inputs_copy(memo->in_tree) : g_tree_ref(memo->in_tree);
     inputs_overlay(memo->inputs, memo->node->inputs, overlay);
+    memo->absent = find_absent(memo);
+    if (memo->absent)
+        return NULL;
     memo->key = key_of(memo, memo->inputs);
     g_autoptr(json_t) entry = get_json(memo, memo->key);
     if (!json_text(entry, "output"))
@@ -117,16 +155,45 @@ const struct product *memo_find(struct memo *memo, struct edits overlay) {
                                    edits_decode(memo->arena, json_object_get(entry, "files")),
                                    {""}};
     g_strlcpy(memo->found.digest.hex, json_text(entry, "digest") ?: "", sizeof memo->found.digest.hex);
+    memo->untouched = json_incref(json_object_get(entry, "untouched"));
     return &memo->found;
 }
 
-/* Whether the path may be given its cached version. Only an output is ours to overwrite. */
+/* Whether the path may be given its cached version. Only what the node would write is ours to overwrite. */
 static bool may_replace(const struct memo *memo, const struct edit *edit, const struct version *now) {
+    if (json_object_get(memo->untouched, edit->path) || version_equal(&edit->before, &edit->after))
+        return false;
     return globs_match(memo->node->outputs, edit->path) ||
            (memo->node->isolated && (edit->traits & EDIT_IGNORED || version_equal(now, &edit->before)));
 }
 
+struct stray_search {
+    struct memo *memo;
+    GHashTable *expected;
+};
+
+static void note_stray(void *data, const char *path, G_GNUC_UNUSED const struct stat *status) {
+    const struct stray_search *search = data;
+    if (!search->memo->obstacle && !g_hash_table_contains(search->expected, path))
+        search->memo->obstacle = arena_string(search->memo->arena, path);
+}
+
+/* Only running the node can tell whether it would remove such a file or leave it. */
+static bool has_stray_output(struct memo *memo, int root) {
+    g_autoptr(GHashTable) expected = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < memo->found.files.count; i++)
+        g_hash_table_add(expected, (void *)memo->found.files.items[i].path);
+    struct stray_search search = {memo, expected};
+    for (int i = 0; i < memo->node->outputs.count; i++)
+        if (!g_hash_table_contains(expected, memo->node->outputs.items[i]))
+            glob_walk(&(struct glob_walk){root, true, false, memo->site->skipped, note_stray, &search},
+                      memo->node->outputs.items[i]);
+    return memo->obstacle;
+}
+
 int memo_restore(struct memo *memo, int root, bool pretend) {
+    if (has_stray_output(memo, root))
+        return -1;
     g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autoptr(GArray) puts = g_array_new(false, false, sizeof(struct edit));
     g_autoptr(GArray) removals = g_array_new(false, false, sizeof(struct edit));
@@ -142,7 +209,8 @@ int memo_restore(struct memo *memo, int root, bool pretend) {
         GBytes *content = may_replace(memo, edit, &now) && edit->after.mode
                               ? cache_get(memo->site->cache, &edit->after.digest)
                               : NULL;
-        if (!may_replace(memo, edit, &now) || (edit->after.mode && !content))
+        memo->obstacle = may_replace(memo, edit, &now) ? NULL : edit->path;
+        if (memo->obstacle || (edit->after.mode && !content))
             return -1;
         g_array_append_vals(content ? puts : removals, edit, 1);
         if (content)
@@ -174,17 +242,44 @@ static json_t *describe_key(const struct memo *memo, GTree *inputs) {
                      memo->needs_digest.hex, SHORT_DIGEST, "inputs", files);
 }
 
+void memo_note_outputs(struct memo *memo) {
+    memo->outputs_before = inputs_stamp(memo->site, memo->node->outputs);
+}
+
+static json_t *untouched_outputs(const struct memo *memo) {
+    GTree *before = memo->outputs_before;
+    if (!before || !g_tree_nnodes(before))
+        return NULL;
+    json_t *paths = json_object();
+    g_autoptr(GTree) now = inputs_stamp(memo->site, memo->node->outputs);
+    for (GTreeNode *each = g_tree_node_first(before); each; each = g_tree_node_next(each)) {
+        const struct input *old = g_tree_node_value(each), *new = g_tree_lookup(now, g_tree_node_key(each));
+        if (new &&strcmp(old->stamp.hex, new->stamp.hex) == 0)
+            json_object_set_new_nocheck(paths, g_tree_node_key(each), json_true());
+    }
+    return paths;
+}
+
+void memo_forget(struct memo *memo) {
+    g_autoptr(GString) nothing = g_string_new("{}");
+    if (memo->found.output)
+        put_text(memo, memo->key, nothing);
+}
+
 void memo_store(struct memo *memo, const struct product *product) {
     const struct node *node = memo->node;
     /* On a view the node writes none of the tree's files, so there any change is someone else's. */
-    if (!memo->inputs || !inputs_unchanged(memo->site, node->inputs, memo->in_tree,
-                                           node->isolated ? (struct globs){0} : node->outputs))
+    if (!memo->inputs || memo->absent ||
+        !inputs_unchanged(memo->site, node->inputs, memo->in_tree,
+                          node->isolated ? (struct globs){0} : node->outputs))
         return;
-    g_autoptr(json_t) files = edits_encode(product->files);
+    g_autoptr(json_t) files = edits_encode(product->files), untouched = untouched_outputs(memo);
     g_autoptr(GString) text = g_string_new("{");
     json_put_text(text, "output", product->output ?: "");
     json_put_text(text, "digest", product->digest.hex);
     json_put(text, "files", files);
+    if (untouched)
+        json_put(text, "untouched", untouched);
     put_text(memo, memo->key, g_string_append_c(text, '}'));
     /* A node that writes among its own inputs is up to date once it has, so that state has the entry too. */
     inputs_overlay(memo->inputs, node->inputs, product->files);
@@ -211,6 +306,10 @@ static const char *first_difference(json_t *some, const json_t *others) {
 char *memo_explain(const struct memo *memo) {
     if (!memo->inputs)
         return g_strdup("one of its inputs cannot be read");
+    if (memo->absent)
+        return g_strdup_printf("its input %s matches no file, so it is not cached", memo->absent);
+    if (memo->obstacle)
+        return g_strdup_printf("%s is not as its cached result expects", memo->obstacle);
     g_autoptr(json_t) last = get_json(memo, name_of_last(memo));
     g_autoptr(json_t) now = describe_key(memo, memo->inputs);
     json_t *old_inputs = json_object_get(last, "inputs"), *new_inputs = json_object_get(now, "inputs");

@@ -23,7 +23,7 @@ void memo_site_close(struct memo_site *site);
 /* What a node left behind. */
 struct product {
     const char *output;
-    struct edits files;   /* its outputs and its change. An output's `before` does not matter */
+    struct edits files;   /* its outputs and its change. A plain command's have no `before` */
     struct digest digest; /* of those files */
 };
 
@@ -43,8 +43,13 @@ void memo_add_need(struct memo *memo, const char *status, const char *output, co
  * NULL. */
 const struct product *memo_find(struct memo *memo, struct edits overlay);
 /* Makes the files below `root` as that product has them, and counts those that were not. With `pretend` it
- * only counts. Returns -1 if it cannot: a content is lost, or a file that is no output has changed. */
+ * only counts. Returns -1 if it cannot: a content is lost, a file that the node did not write has changed, or
+ * its `outputs` match a file that the product lacks. */
 int memo_restore(struct memo *memo, int root, bool pretend);
+/* Before a plain command runs: notes its outputs, to tell afterwards which of them it wrote. */
+void memo_note_outputs(struct memo *memo);
+/* Drops what memo_find found, since the node has now failed under the same key. */
+void memo_forget(struct memo *memo);
 /* Stores the product, unless an input has changed since memo_find. */
 void memo_store(struct memo *memo, const struct product *product);
 /* After a miss: how things differ from when the node was last stored. The caller frees it. */

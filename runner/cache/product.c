@@ -34,6 +34,8 @@ bool product_gather(const struct memo_site *site, const struct node *node, int r
         g_autoptr(GBytes) content = NULL;
         sound &= worktree_read(root, edit->path, &edit->after, &content, NULL) &&
                  !mask_finds(site->mask, files_subject(content));
+        if (node->isolated && !changed)
+            edit->before = edit->after;
         if (keep && sound && content)
             cache_put(site->cache, &edit->after.digest, &edit->after.digest, content);
         /* Only the bit that git keeps, since the rest follows each machine's umask. */

@@ -53,7 +53,7 @@ static void print_json(const struct session *session, const GArray *warnings) {
 }
 
 int command_check(int argc, char **argv) {
-    g_auto(Session) session = {0};
+    g_auto(Session) session = {.to_inspect = true};
     gboolean json = false, strict = false;
     const GOptionEntry entries[] = {
         PARAM_OPTION(session),

@@ -2,7 +2,7 @@
  */
 #include "runner/cli/session.h"
 
-#include "runner/cache/memo.h"
+#include "runner/cache/lineage.h"
 #include "runner/report/report.h"
 #include "spec/plan/scope.h"
 #include "spec/text/text.h"
@@ -14,7 +14,7 @@ static const char *const action_names[] = {"run", "cached", "skip", "maybe"};
 struct forecast {
     enum action action;
     const char *reason;
-    struct product product; /* if it is cached, or left out */
+    struct product product; /* if it is cached */
 };
 
 struct forecaster {
@@ -23,6 +23,7 @@ struct forecaster {
     struct arena *arena;
     struct forecast *nodes;
     GArray *restored; /* of struct edit: files that hits before this node would have put back */
+    struct lineage lineage;
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -34,20 +35,28 @@ static struct forecast say(const struct forecaster *forecaster, enum action acti
     return (struct forecast){.action = action, .reason = reason};
 }
 
+static const char *files_of(struct lineage *lineage, const struct node *node) {
+    const struct forecaster *forecaster = lineage->data;
+    const char *cached = forecaster->nodes[node - lineage->plan->nodes].product.digest.hex;
+    return *cached ? cached : lineage_files_in_tree(lineage, node);
+}
+
 static struct forecast consult_cache(struct forecaster *forecaster, const struct node *node,
-                                     const struct node *unknown) {
+                                     const char *unknown) {
     struct memo *memo =
         arena_adopt(forecaster->arena, memo_new(&forecaster->site, forecaster->session->plan, node),
                     (GDestroyNotify)memo_free);
     for (int i = 0; i < node->n_needs; i++) {
         const struct product *product = &forecaster->nodes[node->needs[i]].product;
-        memo_add_need(memo, status_names[STATUS_PASSED], product->output, product->digest.hex);
+        memo_add_need(
+            memo, status_names[STATUS_PASSED], product->output,
+            lineage_digest(&forecaster->lineage, &forecaster->session->plan->nodes[node->needs[i]]));
     }
     const struct product *hit =
         memo_find(memo, (struct edits){(struct edit *)forecaster->restored->data, forecaster->restored->len});
     if (unknown)
         return say(forecaster, MAYBE, "it runs if what '%s' produces has changed, or its own inputs have",
-                   unknown->id);
+                   unknown);
     int stale = hit ? memo_restore(memo, forecaster->site.tree, true) : -1;
     if (stale < 0)
         return say(forecaster, RUN, "%s", arena_take(forecaster->arena, memo_explain(memo)));
@@ -62,12 +71,12 @@ static struct forecast consult_cache(struct forecaster *forecaster, const struct
 
 static struct forecast foresee(struct forecaster *forecaster, const struct node *node) {
     const struct plan *plan = forecaster->session->plan;
-    const struct node *unknown = NULL;
+    const char *unknown = NULL;
     for (int i = 0; i < node->n_needs; i++) {
-        const struct node *need = &plan->nodes[node->needs[i]];
+        const char *need = plan->nodes[node->needs[i]].id;
         enum action action = forecaster->nodes[node->needs[i]].action;
         if (action == SKIP && !node->minds_failure)
-            return say(forecaster, SKIP, "it follows '%s', which is skipped", need->id);
+            return say(forecaster, SKIP, "it follows '%s', which is skipped", need);
         unknown = unknown ?: action != CACHED ? need : NULL;
     }
     struct scope scope = scope_of(plan, node);
@@ -105,8 +114,9 @@ int session_dry_run(struct session *session) {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GArray) restored = g_array_new(false, false, sizeof(struct edit));
     g_autoptr(GString) out = g_string_new(session->outputs.json ? "{\"nodes\":{" : NULL);
-    struct forecaster forecaster = {
-        session, {0}, arena, ARENA_NEW(arena, struct forecast, (size_t)plan->n_nodes), restored};
+    struct forecaster forecaster = {session,  {0},
+                                    arena,    ARENA_NEW(arena, struct forecast, (size_t)plan->n_nodes),
+                                    restored, {plan, &forecaster.site, arena, files_of, &forecaster, NULL}};
     if (plan->has_inputs)
         forecaster.site = memo_site_open(plan, session->mask, true);
     for (int i = 0; i < plan->n_nodes; i++) {
@@ -115,9 +125,6 @@ int session_dry_run(struct session *session) {
         *forecast = node->left_out ? (struct forecast){.action = CACHED} : foresee(&forecaster, node);
         if (!node->left_out)
             print_forecast(out, session->outputs.json, node, forecast);
-        else if (plan->has_inputs && node->outputs.count)
-            product_gather(&forecaster.site, node, forecaster.site.tree, (struct edits){0}, false, arena,
-                           &forecast->product);
     }
     memo_site_close(&forecaster.site);
     report_flush(g_string_append(out, session->outputs.json ? "}}\n" : ""), stdout);

@@ -56,7 +56,7 @@ static void draw(const struct plan *plan, const struct notation *notation, const
 }
 
 int command_graph(int argc, char **argv) {
-    g_auto(Session) session = {0};
+    g_auto(Session) session = {.to_inspect = true};
     g_autofree char *format = NULL;
     gboolean dot = false;
     const GOptionEntry entries[] = {

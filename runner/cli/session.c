@@ -58,8 +58,8 @@ bool session_read_options(struct session *session) {
 }
 
 static struct plan_request request_of(const struct session *session) {
-    return (struct plan_request){session->plan_path, session->fleet, session->params,
-                                 session->plan_text, session->only,  session->from};
+    return (struct plan_request){session->plan_path, session->fleet, session->params,    session->plan_text,
+                                 session->only,      session->from,  session->to_inspect};
 }
 
 bool session_load(struct session *session) {

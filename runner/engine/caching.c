@@ -13,46 +13,54 @@ static void lookup_free(void *data) {
     arena_free(lookup->arena);
 }
 
+static const char *files_of(struct lineage *lineage, const struct node *node) {
+    const struct run *run = lineage->data;
+    const struct attempt_state *attempt = run_node_state(run, node)->attempt;
+    const char *recorded = attempt && attempt->product && *attempt->product ? attempt->product : NULL;
+    if (recorded && attempt->work_seq > run->seq_at_start)
+        return recorded;
+    /* The outputs of a node that was left out, failed, or ran before a resume are whatever the tree holds. */
+    const char *present = lineage_files_in_tree(lineage, node);
+    return recorded && node->isolated && g_strcmp0(recorded, present) != 0
+               ? arena_take(lineage->arena, g_strconcat(recorded, run->state->id, present, NULL))
+               : present;
+}
+
 void caching_open(struct run *run) {
     run->lookups = g_hash_table_new_full(NULL, NULL, NULL, lookup_free);
+    run->seq_at_start = run->state->seq;
+    run->lineage = (struct lineage){run->plan, &run->memos, arena_new(), files_of, run, NULL};
     if (run->plan->has_inputs)
         run->memos = memo_site_open(run->plan, run->recorder->mask, false);
 }
-
 void caching_close(struct run *run) {
     while (run->stores_under_way)
         g_main_context_iteration(NULL, true);
     g_hash_table_unref(run->lookups);
+    arena_free(run->lineage.arena);
     memo_site_close(&run->memos);
 }
 
 static void add_needs(struct lookup *lookup) {
-    const struct run *run = lookup->run;
+    struct run *run = lookup->run;
     for (int i = 0; i < lookup->node->n_needs; i++) {
         const struct node *node = &run->plan->nodes[lookup->node->needs[i]];
         const struct node_state *need = run_node_state(run, node);
         g_autofree char *output = state_output(run->state, need->attempt);
-        const char *files = need->attempt ? need->attempt->product : NULL;
-        struct product present;
-        /* What was left out of this run is taken as it lies in the tree. */
-        if (node->left_out && node->outputs.count) {
-            product_gather(&run->memos, node, run->memos.tree, (struct edits){0}, false, lookup->arena,
-                           &present);
-            files = present.digest.hex;
-        }
         /* Of a cut output, the part that we lack may be what differs. */
         memo_add_need(lookup->memo,
                       need->attempt && need->attempt->cut ? run->state->id : status_names[need->status],
-                      output, files);
+                      output, lineage_digest(&run->lineage, node));
     }
 }
-
 static void look_up(void *data) {
     struct lookup *lookup = data;
     const struct product *hit = memo_find(lookup->memo, lookup->overlay);
     if (hit && !lookup->run->options->no_cache &&
         (lookup->on_view || memo_restore(lookup->memo, lookup->run->memos.tree, false) >= 0))
         lookup->hit = hit;
+    if (!lookup->hit && !lookup->node->isolated)
+        memo_note_outputs(lookup->memo);
 }
 
 static void after_looking_up(void *data) {
@@ -132,6 +140,8 @@ static void after_storing(void *data) {
 void caching_conclude(struct attempt *attempt) {
     struct lookup *lookup = attempt->lookup;
     const struct attempt_state *state = attempt->state;
+    if (lookup && attempt->code && attempt->code != ERROR_ABORTED)
+        memo_forget(lookup->memo);
     if (!lookup || attempt->code)
         return;
     g_hash_table_steal(attempt->run->lookups, attempt->node);

@@ -55,7 +55,12 @@ enum needs_answer needs_decide(const struct plan *plan, const struct node *node,
     bool holds;
     if (!scope_condition(&scope, node->condition, &holds, error))
         return NEEDS_ERROR;
-    return holds ? NEEDS_RUN : NEEDS_CONDITION;
+    if (holds || !blocked)
+        return holds ? NEEDS_RUN : NEEDS_CONDITION;
+    /* It is blocked if it would have run but for the failure. */
+    scope.failure = false;
+    scope.success = !skipped;
+    return scope_condition(&scope, node->condition, &holds, NULL) && holds ? NEEDS_BLOCKED : NEEDS_CONDITION;
 }
 
 char *needs_grow(struct plan *plan, const struct node *node, struct need_source *source) {

@@ -1,7 +1,7 @@
 /* run.h: what the parts of the engine share while a run is under way. */
 #pragma once
 
-#include "runner/cache/memo.h"
+#include "runner/cache/lineage.h"
 #include "runner/engine/engine.h"
 #include "runner/engine/gate.h"
 #include "runner/engine/needs.h"
@@ -27,6 +27,8 @@ struct run {
     GHashTable *sleepers; /* task → the timer of its back-off */
     struct need_source needs;
     struct memo_site memos;
+    struct lineage lineage;
+    gint64 seq_at_start; /* events up to this one are from before a resume */
     GHashTable *lookups; /* node → struct lookup, from its look at the cache until it passes */
     int stores_under_way;
     bool timed_out, forced;

@@ -136,11 +136,22 @@ static void begin_attempt(struct run *run, const struct node *node, const char *
                refusal.cause ? STOP_NOT_YET : STOP_BUDGET);
 }
 
+static char *describe_condition(const struct run *run, const struct node *node) {
+    for (int i = 0; !node->minds_failure && i < node->n_needs; i++) {
+        const struct node_state *need = run_node_state(run, &run->plan->nodes[node->needs[i]]);
+        if (need->status == STATUS_SKIPPED)
+            return g_strdup_printf("it follows '%s', which was skipped", need->id);
+    }
+    return g_strdup("its condition is false");
+}
+
 static void record_skip(struct run *run, const struct node *node, json_t *causes) {
+    g_autofree char *why = json_array_size(causes) ? NULL : describe_condition(run, node);
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
                                           .status = status_names[STATUS_SKIPPED],
                                           .reason = json_array_size(causes) ? SKIP_BLOCKED : SKIP_CONDITION,
+                                          .text = why,
                                           .data = json_array_size(causes) ? causes : NULL});
 }
 

@@ -103,7 +103,7 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
 
 char *explain_skip(const struct node_state *node) {
     if (!json_array_size(node->blocked_by))
-        return g_strdup("by its condition, or that of a node before it");
+        return g_strdup(node->skip_note ?: "by a condition");
     GString *out = g_string_new("blocked by ");
     size_t count = json_array_size(node->blocked_by);
     for (size_t i = 0; i < MIN(count, MOST_NAMED); i++)

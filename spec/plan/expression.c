@@ -133,15 +133,44 @@ static json_t *parse_operand(struct parser *parser) {
     return value;
 }
 
-static json_t *parse_comparison(struct parser *parser) {
-    g_autoptr(json_t) left = parse_operand(parser);
-    bool wants_equal = accept(parser, "==");
-    if (!wants_equal && !accept(parser, "!="))
-        return g_steal_pointer(&left);
-    g_autoptr(json_t) right = parse_operand(parser);
-    return json_boolean(are_equal(left, right) == wants_equal);
+struct operand {
+    json_t *value;
+    const char *const *words;
+    bool is_quoted;
+};
+
+static struct operand parse_side(struct parser *parser) {
+    parser->resolver->words = NULL;
+    bool has_more = accept(parser, "") && parser->p < parser->end;
+    struct operand side = {.is_quoted = has_more && *parser->p == '\''};
+    bool is_reference = has_more && g_ascii_isalpha(*parser->p);
+    side.value = parse_operand(parser);
+    side.words = is_reference ? parser->resolver->words : NULL;
+    return side;
 }
 
+static void refuse_impossible(struct parser *parser, struct operand reference, struct operand literal) {
+    if (parser->error || !reference.words || !literal.is_quoted ||
+        g_strv_contains(reference.words, json_string_value(literal.value) ?: ""))
+        return;
+    g_autofree char *known = g_strjoinv("', '", (char **)reference.words);
+    fail(&parser->error, "this value is never '%s'" HINT "it is one of '%s'",
+         json_string_value(literal.value) ?: "", known);
+}
+
+static json_t *parse_comparison(struct parser *parser) {
+    struct operand left = parse_side(parser);
+    bool wants_equal = accept(parser, "==");
+    if (!wants_equal && !accept(parser, "!="))
+        return left.value;
+    struct operand right = parse_side(parser);
+    refuse_impossible(parser, left, right);
+    refuse_impossible(parser, right, left);
+    bool equal = are_equal(left.value, right.value);
+    json_decref(left.value);
+    json_decref(right.value);
+    return json_boolean(equal == wants_equal);
+}
 /* Gives the first operand whose truth is `decisive`, else the last, so that `a || 'default'` works. */
 static json_t *parse_chain(struct parser *parser, const char *token, bool decisive,
                            json_t *(*parse_next)(struct parser *)) {

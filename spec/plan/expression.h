@@ -13,6 +13,9 @@ struct resolver {
     bool (*resolve)(struct resolver *resolver, const char *const *path, json_t **value, GError **error);
     /* Set by `resolve` when a value will only be known once the run is under way. */
     bool deferred;
+    /* Set by `resolve` for a value that is always one of these words. Comparing it to another is a mistake.
+     */
+    const char *const *words;
     /* Don't resolve an operand that cannot matter. Off before the run, when each reference is to be checked.
      */
     bool lazy;

@@ -1,4 +1,5 @@
-/* Finds the files that decide what passes: the plan's own, and the scripts that its checks run. */
+/* Finds the files that decide what passes: the plan's own, and the scripts that its commands and checks run.
+ */
 #include "spec/plan/loader.h"
 
 #include <string.h>
@@ -9,11 +10,19 @@ struct finder {
     struct loader *loader;
     const char *reason;
     int depth;
+    GPtrArray *inputs; /* if set, what is found goes here as globs, and is not guarded */
 };
 
 static void guard_path(const struct finder *finder, const char *absolute, enum guard_kind kind) {
     struct plan *plan = finder->loader->plan;
     const char *path = path_within(plan->project, absolute);
+    if (path && finder->inputs) {
+        g_autoptr(GString) glob = g_string_new(NULL);
+        glob_append_literal(glob, path);
+        if (!g_ptr_array_find_with_equal_func(finder->inputs, glob->str, g_str_equal, NULL))
+            g_ptr_array_add(finder->inputs, (void *)arena_string(plan->arena, glob->str));
+        return;
+    }
     const struct guard *earlier = path ? g_hash_table_lookup(plan->guards, path) : NULL;
     if (path && (!earlier || kind < earlier->kind))
         g_hash_table_insert(
@@ -23,9 +32,11 @@ static void guard_path(const struct finder *finder, const char *absolute, enum g
 
 /* Both the name and what it leads to, should it be a symlink. */
 static void guard(const struct finder *finder, const char *dir, const char *name, enum guard_kind kind) {
-    g_autofree char *named = g_canonicalize_filename(name, dir), *real = path_resolve(name, dir);
+    g_autofree char *named = g_canonicalize_filename(name, dir),
+                    *real = finder->inputs ? NULL : path_resolve(name, dir);
     guard_path(finder, named, kind);
-    guard_path(finder, real, kind);
+    if (real)
+        guard_path(finder, real, kind);
 }
 
 /* The value of the first of these options that is given, as the next word or after an equals sign. */
@@ -77,6 +88,9 @@ static void guard_inline_script(struct finder finder, const char *start_dir, con
 }
 
 static void guard_arguments(const struct finder *finder, const char *dir, char **words, bool all) {
+    /* A test runner's arguments may as well be files that it writes. */
+    if (all && finder->inputs)
+        return;
     for (bool found = false; *words && (all || !found); words++) {
         if (**words == '-' || !strpbrk(*words, "./"))
             continue;
@@ -145,23 +159,47 @@ static void guard_command(struct finder finder, const char *dir, char **words) {
         guard_package(&finder, dir, words);
 }
 
+static void guard_run(struct finder finder, const struct command *run) {
+    g_autofree char *dir = run->words.count || run->script ? static_dir(finder.loader) : NULL;
+    g_auto(GStrv) words = g_new0(char *, (size_t)run->words.count + 1);
+    for (int i = 0; i < run->words.count; i++)
+        words[i] = scope_text(&finder.loader->scope, run->words.items[i], NULL) ?: g_strdup("");
+    g_autofree char *script = run->script ? scope_text(&finder.loader->scope, run->written, NULL) : NULL;
+    if (script)
+        guard_inline_script(finder, dir, script);
+    else
+        guard_command(finder, dir, words);
+}
+
 static void guard_checks(struct loader *loader, const struct node *node, struct checks checks,
                          const char *what) {
     for (int i = 0; i < checks.count; i++) {
-        struct strings templates = checks.items[i].run.words;
-        g_autofree char *dir = templates.count ? static_dir(loader) : NULL;
-        g_auto(GStrv) words = g_new0(char *, (size_t)templates.count + 1);
-        for (int j = 0; j < templates.count; j++)
-            words[j] = scope_text(&loader->scope, templates.items[j], NULL) ?: g_strdup("");
         const char *reason = arena_take(loader->arena, g_strdup_printf("%s of '%s' runs it", what, node->id));
-        guard_command((struct finder){loader, reason, 0}, dir, words);
+        guard_run((struct finder){.loader = loader, .reason = reason}, &checks.items[i].run);
     }
 }
 
+void add_programs_to_inputs(struct loader *loader, struct node *node) {
+    g_autoptr(GPtrArray) inputs = g_ptr_array_sized_new(4);
+    struct finder finder = {.loader = loader, .inputs = inputs};
+    for (int i = 0; i < node->inputs.count; i++)
+        g_ptr_array_add(inputs, (void *)node->inputs.items[i]);
+    guard_run(finder, &node->run);
+    for (int i = 0; i < node->setup.count; i++)
+        guard_run(finder, &node->setup.items[i].run);
+    for (int i = 0; i < node->verify.count && !node->prompt; i++)
+        guard_run(finder, &node->verify.items[i].run);
+    for (int i = 0; i < node->n_assignments; i++)
+        guard_run(finder, &node->assignments[i].agent->run);
+    node->n_declared_inputs = node->inputs.count;
+    if ((int)inputs->len > node->inputs.count)
+        node->inputs = (struct globs){arena_copy(loader->arena, inputs->pdata, inputs->len * sizeof(char *)),
+                                      (int)inputs->len};
+}
 void find_guards(struct loader *loader) {
     struct plan *plan = loader->plan;
     for (guint i = 0; i < plan->sources->len; i++)
-        guard(&(struct finder){loader, "it is part of the plan", 0}, "/",
+        guard(&(struct finder){.loader = loader, .reason = "it is part of the plan"}, "/",
               ((const struct source *)plan->sources->pdata[i])->path, GUARD_ALWAYS);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
         loader->scope = scope_of(plan, node);

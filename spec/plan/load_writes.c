@@ -56,31 +56,6 @@ void read_globs(struct loader *loader, const struct tree *value, void *field) {
         (struct globs){arena_copy(loader->arena, all->pdata, all->len * sizeof(char *)), (int)all->len};
 }
 
-static void add_program(struct loader *loader, struct strings words, GPtrArray *inputs) {
-    g_autofree char *program = words.count ? scope_text(&loader->scope, words.items[0], NULL) : NULL;
-    g_autofree char *dir = program && strchr(program, '/') ? static_dir(loader) : NULL;
-    g_autofree char *path = dir ? g_canonicalize_filename(program, dir) : NULL;
-    g_autoptr(GString) glob = g_string_new(NULL);
-    glob_append_literal(glob, (path ? path_within(loader->plan->project, path) : NULL) ?: "");
-    if (glob->len)
-        g_ptr_array_add(inputs, (void *)arena_string(loader->arena, glob->str));
-}
-
-/* A program of the project's own is an input whether or not the plan says so. */
-void add_programs_to_inputs(struct loader *loader, struct node *node) {
-    g_autoptr(GPtrArray) inputs = g_ptr_array_sized_new(4);
-    for (int i = 0; i < node->inputs.count; i++)
-        g_ptr_array_add(inputs, (void *)node->inputs.items[i]);
-    add_program(loader, node->run.words, inputs);
-    for (int i = 0; i < node->verify.count && !node->prompt; i++)
-        add_program(loader, node->verify.items[i].run.words, inputs);
-    for (int i = 0; i < node->n_assignments; i++)
-        add_program(loader, node->assignments[i].agent->run.words, inputs);
-    if ((int)inputs->len > node->inputs.count)
-        node->inputs = (struct globs){arena_copy(loader->arena, inputs->pdata, inputs->len * sizeof(char *)),
-                                      (int)inputs->len};
-}
-
 void read_setup(struct loader *loader, const struct tree *value, void *field) {
     struct check *setup = ARENA_NEW(loader->arena, struct check, 1);
     *setup = (struct check){.kind = CHECK_RUN, .name = "setup", .timeout = DEFAULT_TIMEOUT};

@@ -120,12 +120,13 @@ void select_nodes(struct loader *loader, const json_t *only, const json_t *from)
 /* load_writes.c */
 value_reader read_globs, read_setup, read_workspace, read_baseline, read_writable;
 GPtrArray *patterns_of(struct loader *loader, const struct tree *item);
-void add_programs_to_inputs(struct loader *loader, struct node *node);
 void complete_writes(struct node *node, bool asks_for_view);
 /* The folder of the node being read, or the plan's if that isn't known before the run. */
 char *static_dir(struct loader *loader);
 
-void find_guards(struct loader *loader); /* guards.c */
+void find_guards(struct loader *loader);
+/* A script of the project's own is an input whether or not the plan says so. */
+void add_programs_to_inputs(struct loader *loader, struct node *node); /* guards.c */
 
 /* What a node says about who should do it. */
 struct wishes {

@@ -37,6 +37,12 @@ static json_t *values_of_glob(struct loader *loader, const struct tree *globs) {
     }
     if (root >= 0)
         close(root);
+    if (!g_hash_table_size(found) && list_size(globs)) {
+        complain(loader, globs,
+                 "no file matches %s" HINT "a glob starts from the plan's `dir`, before any node runs",
+                 list_item(globs, 0)->text ?: "this");
+        return NULL;
+    }
     json_t *values = json_array();
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
     for (const GList *path = sorted; path; path = path->next)
@@ -97,9 +103,10 @@ static json_t *values_of_expression(struct loader *loader, const struct tree *va
     json_decref(parsed);
     if (json_is_array(values))
         return g_steal_pointer(&values);
-    if (values && !loader->scope.read_need)
+    if (values && !loader->scope.read_need && *(json_string_value(values) ?: "") != '[')
         return json_pack("[O]", values);
-    complain(loader, value, "%s is not a list" HINT "have the need print a JSON list", value->text);
+    complain(loader, value, "%s is not a list" HINT "give it a JSON list, such as [\"a\", \"b\"]",
+             value->text);
     return NULL;
 }
 
@@ -108,6 +115,11 @@ static json_t *values_of(struct loader *loader, const struct tree *value) {
         return values_of_glob(loader, tree_get(value, "glob"));
     if (value->kind == TREE_MAP && value->count == 1 && tree_get(value, "file"))
         return values_of_file(loader, tree_get(value, "file"));
+    if (value->kind == TREE_MAP && value->count == 1) {
+        complain_unknown(loader, tree_key(value, 0), "source of values", tree_key(value, 0)->text,
+                         (const char *[]){"glob", "file", NULL});
+        return NULL;
+    }
     if (value->kind == TREE_MAP) {
         complain(loader, value,
                  "an axis is a list, {glob: …}, {file: …} or a need's JSON" HINT

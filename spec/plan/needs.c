@@ -63,18 +63,34 @@ static const GArray *paired_cells(struct plan *plan, const struct group *user, c
     return g_hash_table_lookup(pairings, key);
 }
 
-static void add_group(struct plan *plan, const struct node *node, const struct group *needed, GArray *needs) {
+static void add_declared(struct loader *loader, const struct node *node, GArray *needs);
+
+static void add_group(struct loader *loader, const struct node *node, const struct group *needed,
+                      GArray *needs) {
+    struct plan *plan = loader->plan;
     for (int i = 0; needed->is_include && i < needed->count; i++)
-        add_group(plan, node, plan->layout->groups->pdata[needed->first + i], needs);
+        add_group(loader, node, plan->layout->groups->pdata[needed->first + i], needs);
     if (needed->is_include)
         return;
-    bool both_have_cells = node->group->n_axes && !node->awaits_matrix && needed->count &&
-                           !plan->nodes[needed->first].awaits_matrix;
+    /* With no cells to wait for the matrix's needs, its dependents must. */
+    const struct node *first = &plan->nodes[needed->first];
+    if (needed->count && first->awaits_matrix && node_is_laid_out(first)) {
+        struct scope scope = loader->scope;
+        add_declared(loader, first, needs);
+        loader->scope = scope;
+    }
+    bool both_have_cells =
+        node->group->n_axes && !node->awaits_matrix && needed->count && !first->awaits_matrix;
     g_autofree char *key =
         both_have_cells && needed != node->group ? shared_labels(node, node->group, needed) : NULL;
     const GArray *cells = key ? paired_cells(plan, node->group, needed, key) : NULL;
     if (cells)
         g_array_append_vals(needs, cells->data, cells->len);
+    else if (key)
+        complain(loader, node,
+                 "'%s' needs '%s', which has no cell with the same values" HINT
+                 "exclude this cell too, or rename the axis to need every cell",
+                 node->id, needed->id);
     for (int i = needed->first; !key && i < needed->first + needed->count; i++)
         g_array_append_val(needs, i);
 }
@@ -88,11 +104,26 @@ static void add_named(struct loader *loader, const struct node *node, const stru
         const struct node *cell = id ? plan_find(loader->plan, id) : NULL;
         int index = cell ? (int)(cell - loader->plan->nodes) : 0;
         if (group)
-            add_group(loader->plan, node, group, needs);
+            add_group(loader, node, group, needs);
         else if (cell)
             g_array_append_val(needs, index);
         else if (name)
             complain_of_need(loader, list_item(list, i), unit, name);
+    }
+}
+
+static const struct tree *own_needs(const struct node *node) {
+    return tree_get(node->group->map, "needs") ?: default_needs(node->group->part);
+}
+
+/* Its own, and those of each include that it is in. */
+static void add_declared(struct loader *loader, const struct node *node, GArray *needs) {
+    const struct part *part = node->group->part;
+    loader->scope = scope_of(loader->plan, node);
+    add_named(loader, node, &part->unit, own_needs(node), needs);
+    for (; part->parent; part = part->parent) {
+        loader->scope.unit = &part->parent->unit;
+        add_named(loader, node, &part->parent->unit, part->needs, needs);
     }
 }
 
@@ -102,17 +133,10 @@ static int by_value(const void *left, const void *right) {
 
 void link_needs(struct loader *loader, struct node *node) {
     struct layout *layout = loader->plan->layout;
-    const struct part *part = node->group->part;
-    const struct tree *own = tree_get(node->group->map, "needs") ?: default_needs(part);
-    if ((!own && !part->parent) || layout->edges > EDGE_LIMIT)
+    if ((!node->group->part->parent && !own_needs(node)) || layout->edges > EDGE_LIMIT)
         return;
     g_autoptr(GArray) needs = g_array_sized_new(false, false, sizeof(int), 4);
-    loader->scope = scope_of(loader->plan, node);
-    add_named(loader, node, &part->unit, own, needs);
-    for (; part->parent; part = part->parent) {
-        loader->scope.unit = &part->parent->unit;
-        add_named(loader, node, &part->parent->unit, part->needs, needs);
-    }
+    add_declared(loader, node, needs);
     layout->edges += needs->len;
     if (layout->edges > EDGE_LIMIT)
         complain(loader, node,

@@ -40,6 +40,24 @@ static const char *as_type(const char *value, enum param_type type) {
     return type == PARAM_STRING ? value : NULL;
 }
 
+/* The value as the plan will see it, or NULL after a complaint. */
+static const char *admit(struct loader *loader, const struct tree *key, const struct param *param,
+                         const char *value) {
+    const char *typed = as_type(value, param->type);
+    if (!typed)
+        complain(loader, key, "param '%s' is '%s', which is no %s" HINT "give it a value of that type",
+                 key->text, value, type_names[param->type]);
+    if (typed && param->choices.items && !strings_have(param->choices, value) &&
+        !strings_have(param->choices, typed)) {
+        g_autofree const char **known = g_new0(const char *, (size_t)param->choices.count + 1);
+        for (int i = 0; i < param->choices.count; i++)
+            known[i] = param->choices.items[i];
+        g_autofree char *what = g_strdup_printf("value of param '%s',", key->text);
+        complain_unknown(loader, key, what, typed, known);
+    }
+    return typed;
+}
+
 static json_t *settle_param(struct loader *loader, const struct tree *key, const struct tree *declared,
                             const char *given) {
     struct param param = {.required = !tree_get(declared, "default")};
@@ -48,7 +66,12 @@ static json_t *settle_param(struct loader *loader, const struct tree *key, const
     else if (!tree_is_null(declared))
         param = (struct param){.fallback = given ?: text_of(loader, declared) ?: "?"};
     const char *value = given ?: param.required ? NULL : param.fallback;
-    const char *typed = value ? as_type(value, param.type) : NULL;
+    const char *typed = value ? admit(loader, key, &param, value) : NULL;
+    /* A slip in the declaration should not wait for the run that leaves out -p. */
+    if (param.fallback && param.fallback != value)
+        admit(loader, key, &param, param.fallback);
+    for (int i = 0; i < param.choices.count; i++)
+        admit(loader, key, &(struct param){.type = param.type}, param.choices.items[i]);
     if (!value && !param.required)
         return json_null();
     if (!value)
@@ -58,16 +81,6 @@ static json_t *settle_param(struct loader *loader, const struct tree *key, const
                      ? "give it under the include's `params`"
                      : arena_take(loader->arena,
                                   g_strdup_printf("pass -p %s=VALUE, or give it a default", key->text)));
-    else if (!typed)
-        complain(loader, key, "param '%s' is '%s', which is no %s" HINT "give it a value of that type",
-                 key->text, value, type_names[param.type]);
-    if (typed && param.choices.items && !strings_have(param.choices, typed)) {
-        g_autofree const char **known = g_new0(const char *, (size_t)param.choices.count + 1);
-        for (int i = 0; i < param.choices.count; i++)
-            known[i] = param.choices.items[i];
-        g_autofree char *what = g_strdup_printf("value of param '%s',", key->text);
-        complain_unknown(loader, key, what, typed, known);
-    }
     return json_string(typed ?: "?");
 }
 

@@ -114,7 +114,8 @@ static void read_plan(struct loader *loader, const struct tree *root, const stru
     lay_out(loader);
     if (!diagnostics_any(loader->diagnostics))
         select_nodes(loader, request->only, request->from);
-    narrow_awaiting(plan);
+    if (!request->to_inspect)
+        narrow_awaiting(plan);
 }
 
 static struct layout *layout_new(struct arena *arena) {

@@ -81,6 +81,7 @@ struct node {
     const char *condition;        /* or NULL */
     GPtrArray *reads;             /* the groups whose results its values read, or NULL */
     struct globs inputs;          /* from the project's root; no list if it is never cached */
+    int n_declared_inputs;        /* the rest are the scripts that it runs */
     int *needs, n_needs;          /* indices into the plan's nodes */
     struct variables env;         /* templates; the defaults' first, and the last of a name wins */
     const char *dir;              /* template, relative to the plan's `dir`; or NULL */
@@ -142,6 +143,7 @@ struct plan_request {
     json_t *params;      /* the names and values given for this run, or NULL */
     const char *text;    /* if not NULL, the plan itself, as though it stood at `path` */
     json_t *only, *from; /* lists of names, or NULL */
+    bool to_inspect;     /* it will not run, so a matrix yet to be computed keeps all its needs */
 };
 
 typedef struct plan Plan;

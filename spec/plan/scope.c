@@ -75,7 +75,7 @@ static GPtrArray *needs_named(const struct scope *scope, const char *name, const
     *group = !scope->node && scope->reads && whole && !whole->is_include ? whole : NULL;
     for (int i = 0; scope->node && i < scope->node->n_needs; i++) {
         const struct node *need = &plan->nodes[scope->node->needs[i]];
-        if (need != cell && need->group != whole)
+        if (need->group != whole && need != cell)
             continue;
         *group = need->group;
         g_ptr_array_add(needs, (void *)need);
@@ -145,6 +145,8 @@ static bool resolve_need(struct scope *scope, const char *const *path, json_t **
     if (field < 0 || (field != JSON && path[2]))
         return fail(error,
                     "a need has a status, an output and json" HINT "write needs.%s.output, for example", id);
+    static const char *const endings[] = {"passed", "failed", "skipped", "cancelled", NULL};
+    scope->resolver.words = field == STATUS ? endings : NULL;
     if (scope->reads && !g_ptr_array_find(scope->reads, group, NULL))
         g_ptr_array_add(scope->reads, (void *)group);
     if (!scope->read_need || !scope->node) {

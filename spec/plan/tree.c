@@ -222,13 +222,16 @@ static const struct tree *parse_stream(struct parser *parser) {
     return NULL;
 }
 
-/* JSON is YAML but for three things: tabs, a character escaped as two halves, and a raw DEL or C1 control. */
+/* JSON is YAML but for tabs, a character escaped as two halves, a raw DEL or C1 control, and a line break
+ * before a colon. What follows a string keeps its column where it can. */
 static char *json_as_yaml(const char *text) {
     if (!strchr("{[", text[strspn(text, " \t\n")]) ||
-        !regex_constant_matches("[\\t\\x7f-\\x9f\\x{2028}\\x{2029}]|\\\\u[dD][89abAB]", text))
+        !regex_constant_matches("[\\t\\x7f-\\x9f\\x{2028}\\x{2029}]|\\\\u[dD][89abAB]|\\n *:", text))
         return NULL;
     g_autoptr(json_t) is_json = json_read(text, strlen(text), TREE_DEPTH_LIMIT);
     GString *yaml = is_json ? g_string_new(NULL) : NULL;
+    bool in_string = false;
+    int columns_saved = 0;
     for (const char *p = text; yaml && *p; p = g_utf8_next_char(p)) {
         gunichar c = g_utf8_get_char(p);
         g_autofree char *pair =
@@ -238,10 +241,18 @@ static char *json_as_yaml(const char *text) {
         if (whole > 0xffff || (c >= 0x7f && c <= 0x9f) || c == 0x2028 || c == 0x2029) {
             g_string_append_printf(yaml, "\\U%08x", whole > 0xffff ? whole : c);
             p += whole > 0xffff ? 11 : 0;
+            columns_saved += whole > 0xffff ? 2 : 0;
+        } else if (c == '"' && in_string) {
+            g_string_append_printf(yaml, "\"%s%*s", p[1 + strspn(p + 1, " \t\n")] == ':' ? ":" : "",
+                                   columns_saved, "");
+            columns_saved = 0;
+            in_string = false;
+            p += p[1] == ':';
         } else if (c == '\\') {
             g_string_append_len(yaml, p++, 2);
         } else {
-            g_string_append_unichar(yaml, c == '\t' ? ' ' : c);
+            in_string |= c == '"';
+            g_string_append_unichar(yaml, c == '\t' || (c == ':' && !in_string) ? ' ' : c);
         }
     }
     return yaml ? g_string_free(yaml, false) : NULL;

@@ -291,6 +291,7 @@ static void finish_node(struct run_state *state, struct node_state *node, const 
     node->stop_reason = word_of(stop_names, event->stop_reason);
     node->reason = keep(state, event->reason);
     node->blocked_by = keep_json(state, event->data);
+    node->skip_note = event->code ? NULL : keep(state, event->text);
     node->finished_seq = event->seq;
     set_hidden(state, node, g_strcmp0(event->reason, HIDDEN_EXPANDED) == 0);
 }

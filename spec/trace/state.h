@@ -77,6 +77,7 @@ struct node_state {
     enum status status;
     const char *reason;
     const json_t *blocked_by;
+    const char *skip_note; /* which condition skipped it */
     struct problem problem;
     enum stop_reason stop_reason;
     gint64 finished_seq, duration;
