@@ -74,7 +74,8 @@ static void add_group(struct loader *loader, const struct node *node, const stru
         return;
     /* With no cells to wait for the matrix's needs, its dependents must. */
     const struct node *first = &plan->nodes[needed->first];
-    if (needed->count && first->awaits_matrix && node_is_laid_out(first)) {
+    if (needed->count && first->awaits_matrix && node_is_laid_out(first) &&
+        !diagnostics_any(loader->diagnostics)) {
         struct scope scope = loader->scope;
         add_declared(loader, first, needs);
         loader->scope = scope;

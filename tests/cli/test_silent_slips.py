@@ -32,7 +32,7 @@ def test_a_skip_names_its_cause(project):
 
 
 EMPTY_MATRIX = {
-    "list": {"run": "echo []"},
+    "list": {"run": ["echo", "[]"]},
     "gate": {"run": "false"},
     "each": {"run": "true", "needs": ["list", "gate"], "matrix": {"x": "${{ needs.list.json }}"}},
     "last": {"run": "true", "needs": "each"},
