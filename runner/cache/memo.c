@@ -13,7 +13,7 @@
 /* Changes whenever a key or an entry comes to mean something else. */
 #define KEY_VERSION "fleetrun memo 1"
 
-enum { SHORT_DIGEST = 16 };
+enum { SHORT_DIGEST = 16, FEW_FILES = 8, SMALL_FILE = 32 << 10 };
 
 struct memo {
     const struct memo_site *site;
@@ -46,6 +46,19 @@ void memo_site_close(struct memo_site *site) {
     cache_close(g_steal_pointer(&site->cache));
     descriptor_close(&site->tree);
     g_free(site->skipped);
+}
+
+bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool may_be_absent) {
+    bool is_brief = site->cache && globs.count <= FEW_FILES;
+    for (int i = 0; is_brief && i < globs.count; i++) {
+        struct stat status;
+        g_autofree char *path = glob_fixed_part(globs.items[i], &is_brief);
+        is_brief = is_brief && *path &&
+                   (fstatat(site->tree, path, &status, 0) == 0
+                        ? S_ISREG(status.st_mode) && status.st_size <= SMALL_FILE
+                        : may_be_absent);
+    }
+    return is_brief;
 }
 
 static void add_text(struct sha256_ctx *sum, const char *text) {

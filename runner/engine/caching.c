@@ -53,12 +53,10 @@ static void add_needs(struct lookup *lookup) {
                       output, lineage_digest(&run->lineage, node));
     }
 }
-static void look_up(void *data) {
+static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
-    const struct product *hit = memo_find(lookup->memo, lookup->overlay);
-    if (hit && !lookup->run->options->no_cache &&
-        (lookup->on_view || memo_restore(lookup->memo, lookup->run->memos.tree, false) >= 0))
-        lookup->hit = hit;
+    if (lookup->hit && !lookup->on_view && memo_restore(lookup->memo, lookup->run->memos.tree, false) < 0)
+        lookup->hit = NULL;
     if (!lookup->hit && !lookup->node->isolated)
         memo_note_outputs(lookup->memo);
 }
@@ -66,6 +64,19 @@ static void look_up(void *data) {
 static void after_looking_up(void *data) {
     const struct lookup *lookup = data;
     task_start(lookup->run, lookup->node);
+}
+
+static void find(void *data) {
+    struct lookup *lookup = data;
+    const struct product *hit = memo_find(lookup->memo, lookup->overlay);
+    lookup->hit = lookup->run->options->no_cache ? NULL : hit;
+}
+
+static void after_finding(void *data) {
+    struct lookup *lookup = data;
+    /* An output that is missing may have to be restored, whatever its size. */
+    workers_run_unless(memo_site_is_brief(&lookup->run->memos, lookup->node->outputs, !lookup->hit),
+                       restore_in_tree, after_looking_up, lookup);
 }
 
 void caching_look_up(struct run *run, const struct node *node) {
@@ -80,7 +91,7 @@ void caching_look_up(struct run *run, const struct node *node) {
                               .on_view = node->isolated || (layers && layers->len)};
     g_hash_table_insert(run->lookups, (void *)node, lookup);
     add_needs(lookup);
-    workers_run(look_up, after_looking_up, lookup);
+    workers_run_unless(memo_site_is_brief(&run->memos, node->inputs, true), find, after_finding, lookup);
 }
 
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node) {
@@ -157,6 +168,8 @@ void caching_conclude(struct attempt *attempt) {
         store(lookup);
         after_storing(lookup);
     } else {
-        workers_run(store, after_storing, lookup);
+        workers_run_unless(memo_site_is_brief(&attempt->run->memos, attempt->node->inputs, true) &&
+                               memo_site_is_brief(&attempt->run->memos, attempt->node->outputs, true),
+                           store, after_storing, lookup);
     }
 }

@@ -258,5 +258,7 @@ static void after_audit(void *data) {
 }
 
 void stage_audit(struct attempt *attempt) {
-    workers_run(audit_view, after_audit, job_new(attempt));
+    workers_run_unless(!attempt->view &&
+                           memo_site_is_brief(&attempt->run->memos, attempt->node->outputs, true),
+                       audit_view, after_audit, job_new(attempt));
 }

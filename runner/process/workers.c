@@ -29,3 +29,10 @@ void workers_run(void (*work)(void *data), void (*done)(void *data), void *data)
     }
     g_thread_pool_push(pool, g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), NULL);
 }
+
+void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(void *data), void *data) {
+    if (is_brief)
+        do_job(g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), NULL);
+    else
+        workers_run(work, done, data);
+}

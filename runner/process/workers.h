@@ -1,5 +1,10 @@
 /* workers.h: a bounded pool of threads for slow work, so that the main loop never waits for it. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Calls `work` in another thread, and then `done` from the main loop. */
 void workers_run(void (*work)(void *data), void (*done)(void *data), void *data);
+
+/* The same, but with `is_brief` the work is done here and now, since waking a thread would take longer. */
+void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(void *data), void *data);
