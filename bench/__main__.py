@@ -5,11 +5,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import agents, output, spawn, views
+from bench import agents, cache, check, output, spawn, views
 from bench.harness import BenchError, Options, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "spawn": spawn.run,
+    "check": check.run,
+    "cache": cache.run,
     "agents": agents.run,
     "output": output.run,
     "views": views.run,

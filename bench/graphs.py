@@ -20,6 +20,11 @@ def chain(size: int) -> Graph:
     return [[node - 1] if node else [] for node in range(size)]
 
 
+def funnel(size: int) -> Graph:
+    """The last node needs all the others."""
+    return [[] if node < size - 1 else list(range(node)) for node in range(size)]
+
+
 def final_nodes(graph: Graph) -> list[int]:
     """The nodes that no other needs."""
     return sorted(set(range(len(graph))).difference(*graph))

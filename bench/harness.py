@@ -74,14 +74,19 @@ def time_command(argv: Sequence[str], folder: Path) -> float:
     return seconds
 
 
-def measure_peak_rss(contender: Contender) -> int | None:
-    """Asks GNU time, since Linux would charge a direct child for this interpreter's memory too."""
+def time_and_weigh(argv: Sequence[str], folder: Path) -> tuple[float, int | None]:
+    """Adds the peak RSS in KiB, from GNU time: Linux would charge a direct child for this interpreter too."""
     gnu_time = shutil.which("time")
     if not gnu_time:
-        return None
+        return time_command(argv, folder), None
+    with tempfile.NamedTemporaryFile("r") as peak:
+        seconds = time_command([gnu_time, "--format=%M", f"--output={peak.name}", *argv], folder)
+        return seconds, int(peak.read())
+
+
+def measure_peak_rss(contender: Contender) -> int | None:
     with fresh_folder(contender) as folder:
-        time_command([gnu_time, "--format=%M", "--output=peak-rss", *contender.argv], folder)
-        return int((folder / "peak-rss").read_text())
+        return time_and_weigh(contender.argv, folder)[1]
 
 
 def take_turns(timers: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:

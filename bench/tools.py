@@ -20,6 +20,7 @@ class Workload:
 
 
 Invocation = tuple[list[str], dict[str, str]]  # Arguments, and files by name.
+Peer = tuple[str, str]  # A name with its version, and the program.
 
 
 @dataclass(frozen=True)
@@ -100,21 +101,34 @@ def version_of(program: str) -> str:
     return version[0] if version else "(unknown version)"
 
 
+def introduce(name: str, program: str | None, remedy: str) -> Peer | None:
+    if not program:
+        print(f"{name} is missing, and left out. To include it: {remedy}.")
+        return None
+    return f"{name} {version_of(program)}", program
+
+
+def find_make(options: Options) -> Peer | None:
+    return introduce("make", shutil.which("make"), "`apt-get install make`") if options.peers else None
+
+
+def find_ninja(options: Options) -> Peer | None:
+    remedy = "`apt-get install ninja-build`"
+    return introduce("ninja", shutil.which("ninja"), remedy) if options.peers else None
+
+
+def find_task(options: Options) -> Peer | None:
+    remedy = "put conda-forge's go-task on PATH"
+    return introduce("Task", find_or_install_task(options.build), remedy) if options.peers else None
+
+
 def find_tools(options: Options) -> list[Tool]:
     """Returns the bare loop, fleetrun, then the peers, and says which of those are missing."""
     tools = [
         Tool("bare", find_built(options.build / "bench" / "bare"), for_bare),
         Tool("fleetrun", find_built(options.build / "fleetrun"), for_fleetrun),
     ]
-    if not options.peers:
-        return tools
-    for name, program, translate, remedy in (
-        ("make", shutil.which("make"), for_make, "`apt-get install make`"),
-        ("ninja", shutil.which("ninja"), for_ninja, "`apt-get install ninja-build`"),
-        ("Task", find_or_install_task(options.build), for_task, "put conda-forge's go-task on PATH"),
-    ):
-        if program:
-            tools.append(Tool(f"{name} {version_of(program)}", program, translate))
-        else:
-            print(f"{name} is missing, and left out. To include it: {remedy}.")
+    for find, translate in ((find_make, for_make), (find_ninja, for_ninja), (find_task, for_task)):
+        if peer := find(options):
+            tools.append(Tool(*peer, translate))
     return tools
