@@ -164,9 +164,11 @@ const struct product *memo_find(struct memo *memo, struct edits overlay) {
     g_autoptr(json_t) entry = get_json(memo, memo->key);
     if (!json_text(entry, "output"))
         return NULL;
-    memo->found = (struct product){arena_string(memo->arena, json_text(entry, "output")),
-                                   edits_decode(memo->arena, json_object_get(entry, "files")),
-                                   {""}};
+    memo->found =
+        (struct product){arena_string(memo->arena, json_text(entry, "output")),
+                         (int)CLAMP(json_integer_value(json_object_get(entry, "newlines")), 0, G_MAXUINT16),
+                         edits_decode(memo->arena, json_object_get(entry, "files")),
+                         {""}};
     g_strlcpy(memo->found.digest.hex, json_text(entry, "digest") ?: "", sizeof memo->found.digest.hex);
     memo->untouched = json_incref(json_object_get(entry, "untouched"));
     return &memo->found;
@@ -289,6 +291,7 @@ void memo_store(struct memo *memo, const struct product *product) {
     g_autoptr(json_t) files = edits_encode(product->files), untouched = untouched_outputs(memo);
     g_autoptr(GString) text = g_string_new("{");
     json_put_text(text, "output", product->output ?: "");
+    g_string_append_printf(text, ",\"newlines\":%d", product->newlines);
     json_put_text(text, "digest", product->digest.hex);
     json_put(text, "files", files);
     if (untouched)

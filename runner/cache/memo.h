@@ -26,6 +26,7 @@ bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool m
 /* What a node left behind. */
 struct product {
     const char *output;
+    int newlines;         /* that were trimmed from its end */
     struct edits files;   /* its outputs and its change. A plain command's have no `before` */
     struct digest digest; /* of those files */
 };

@@ -4,6 +4,7 @@
 
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
+#include "runner/store/files.h"
 
 #include <string.h>
 
@@ -105,12 +106,26 @@ static void restore_on_view(void *data) {
         lookup->hit = NULL;
 }
 
+/* So that `logs` and the archive show what a command printed when it did run. */
+static void restore_log(struct attempt *attempt, const struct product *hit) {
+    if (!*hit->output || attempt->node->prompt)
+        return;
+    g_autofree char *path =
+        store_attempt_file(attempt->run->folder, "logs", attempt->node->id, attempt->state->index, "stdout");
+    g_autofree char *ending = g_strnfill((gsize)hit->newlines, '\n'),
+                    *text = g_strconcat(hit->output, ending, NULL);
+    g_autoptr(GError) error = NULL;
+    if (!files_write(path, text, strlen(text), &error))
+        attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
+}
+
 static void after_restoring(void *data) {
     struct attempt *attempt = data;
     const struct product *hit = g_steal_pointer(&attempt->lookup->hit);
     if (hit) {
         attempt->output = (struct subject){hit->output, strlen(hit->output), false};
         attempt->product = *hit;
+        restore_log(attempt, hit);
         struct event ended = {.type = EVENT_WORK_FINISHED, .output = *hit->output ? hit->output : NULL};
         attempt->work_ended = arena_copy(attempt->arena, &ended, sizeof ended);
     } else {
@@ -162,6 +177,8 @@ void caching_conclude(struct attempt *attempt) {
     }
     lookup->product = attempt->product;
     lookup->product.output = arena_take(lookup->arena, state_output(attempt->run->state, state));
+    for (size_t end = attempt->output.size; end && attempt->output.bytes[end - 1] == '\n'; end--)
+        lookup->product.newlines++;
     attempt->run->stores_under_way++;
     /* A landing would change the inputs of a node that edits them, so its entry is made before it is over. */
     if (attempt->node->isolated) {

@@ -11,6 +11,10 @@ struct parser {
     int depth, muted;
 };
 
+static bool same_but_for_case(const char *text, const char *word) {
+    return g_ascii_strcasecmp(text, word) == 0;
+}
+
 static void complain(struct parser *parser, const char *wanted) {
     if (!parser->error)
         fail(&parser->error,
@@ -81,8 +85,8 @@ static json_t *parse_reference(struct parser *parser) {
         g_autofree char *number = g_strjoinv(".", (char **)names);
         return json_string(number); /* as spelled: 3.10 is not 3.1 */
     }
-    if (path->len == 1 && (g_str_equal(names[0], "true") || g_str_equal(names[0], "false")))
-        return json_boolean(*names[0] == 't');
+    if (path->len == 1 && (same_but_for_case(names[0], "true") || same_but_for_case(names[0], "false")))
+        return json_boolean(same_but_for_case(names[0], "true"));
     json_t *value = NULL;
     if (!parser->muted && (path->len > 1 || !g_str_equal(names[0], "null")))
         parser->resolver->resolve(parser->resolver, names, &value, &parser->error);
@@ -91,7 +95,7 @@ static json_t *parse_reference(struct parser *parser) {
 
 bool expression_is_true(const json_t *value) {
     if (json_is_string(value))
-        return *json_string_value(value) && !g_str_equal(json_string_value(value), "false");
+        return *json_string_value(value) && !same_but_for_case(json_string_value(value), "false");
     return json_is_number(value) ? json_number_value(value) != 0
                                  : value && !json_is_null(value) && !json_is_false(value);
 }
@@ -108,7 +112,8 @@ static bool are_equal(const json_t *a, const json_t *b) {
         bool same = g_ascii_strtod(left->str, &left_end) == g_ascii_strtod(right->str, &right_end);
         return same && !*left_end && !*right_end;
     }
-    return g_string_equal(left, right);
+    return json_is_boolean(a) || json_is_boolean(b) ? same_but_for_case(left->str, right->str)
+                                                    : g_string_equal(left, right);
 }
 
 static json_t *parse_or(struct parser *parser);

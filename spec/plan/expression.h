@@ -25,5 +25,5 @@ struct resolver {
 bool expression_evaluate(const char *text, size_t size, struct resolver *resolver, json_t **value,
                          GError **error);
 
-/* Parameters are text, so the text "false" is false too. */
+/* Parameters are text, so the text "false", in any case, is false too. */
 bool expression_is_true(const json_t *value);

@@ -85,7 +85,9 @@ static json_t *values_of_file(struct loader *loader, const struct tree *name) {
     if (list && list->kind != TREE_LIST && !tree_is_null(list))
         complain(loader, list,
                  "a matrix's file must hold a list of rows" HINT "write a JSON or YAML list, or JSON Lines");
-    return list && list->kind == TREE_LIST ? tree_to_json(list, true) : json_array();
+    return list && list->kind == TREE_LIST ? tree_to_json(list, true)
+           : list && tree_is_null(list)    ? json_array()
+                                           : NULL;
 }
 
 /* NULL, with no complaint, for values that a need has yet to compute. */

@@ -1,5 +1,7 @@
 #include "spec/plan/tree.h"
 
+#include "spec/text/text.h"
+
 #include <string.h>
 #include <yaml.h>
 
@@ -289,6 +291,9 @@ bool tree_is_null(const struct tree *tree) {
 static json_t *scalar_to_json(const struct tree *tree, bool keep_spelling) {
     if (!keep_spelling && tree_is_null(tree))
         return json_null();
+    int flag = text_index((const char *[]){"False", "True", "FALSE", "TRUE", NULL}, tree->text);
+    if (!keep_spelling && !tree->quoted && flag >= 0)
+        return json_boolean(flag % 2);
     g_autoptr(json_t) typed = tree->quoted || !*tree->text || !strchr("-0123456789tfn", *tree->text)
                                   ? NULL
                                   : json_read(tree->text, strlen(tree->text), 0);
