@@ -17,12 +17,10 @@ static const struct {
 };
 
 static void cite_cause(struct signal *signal, const struct attempt_state *attempt, gint64 seq) {
-    const struct call *call = attempt->calls;
-    while (call && call->seq != seq)
-        call = call->next;
+    const struct step *call = trace_step_at(attempt->trace, seq);
     if (attempt->change && attempt->change->seq == seq)
         return; /* the violation itself names the file */
-    signal_cite(signal, seq, "%s", call ? call->label : "the event that passed the limit");
+    signal_cite(signal, seq, "%s", call && call->label ? call->label : "the event that passed the limit");
 }
 
 void find_breaches(struct findings *findings) {
@@ -83,23 +81,24 @@ void find_poor_verification(struct findings *findings) {
         failed = failed->next;
     if (!failed || attempt->problem.code != ERROR_VERIFY_FAILED)
         return;
-    const struct call *edit = NULL, *test = NULL;
-    for (const struct call *call = attempt->calls; call; call = call->next) {
+    const struct step *edit = NULL, *test = NULL;
+    for (int i = 0; i < trace_length(findings->trace); i++) {
+        const struct step *call = trace_step(findings->trace, i);
         edit = call->edits ? call : edit;
         if (call->edits || call->exercises)
             test = call->edits ? NULL : call;
     }
     struct signal *signal;
-    if (test && test->result_seq && !test->failed) {
+    const struct step *result = test && test->pair >= 0 ? trace_step(findings->trace, test->pair) : NULL;
+    if (result && !result->failed) {
         signal = signal_raise(findings, FM_3_3, 0.6);
-        signal_cite(signal, test->seq, "its own last test succeeded (%s)", test->label);
+        signal_cite(signal, test->at, "its own last test succeeded (%s)", test->label);
     } else if (test) {
-        signal = signal_raise(findings, FM_3_1, test->failed ? 0.6 : 0.4);
-        signal_cite(signal, test->seq, "it stopped though its own last test had not passed (%s)",
-                    test->label);
+        signal = signal_raise(findings, FM_3_1, result ? 0.6 : 0.4);
+        signal_cite(signal, test->at, "it stopped though its own last test had not passed (%s)", test->label);
     } else if (edit) {
         signal = signal_raise(findings, FM_3_2, 0.8);
-        signal_cite(signal, edit->seq, "it ran no test after its last edit (%s)", edit->label);
+        signal_cite(signal, edit->at, "it ran no test after its last edit (%s)", edit->label);
     } else if (attempt->change && !attempt->change->edits.count) {
         signal = signal_raise(findings, FM_3_1, 0.6);
         signal_cite(signal, attempt->change->seq, "it ended having changed no file");

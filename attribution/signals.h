@@ -5,14 +5,15 @@
 #include "attribution/attribution.h"
 
 struct findings {
-    const struct attempt_state *attempt;
+    const struct trace *trace;
+    const struct attempt_state *attempt; /* NULL for another tool's log */
     GPtrArray *signals;
 };
 
 /* Starts a signal, or raises the confidence of this attempt's signal of that mode. Then cite at least once.
  */
 struct signal *signal_raise(struct findings *findings, enum mast_code mode, double confidence);
-void signal_cite(struct signal *signal, gint64 event, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void signal_cite(struct signal *signal, gint64 at, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 typedef void signal_rule(struct findings *findings);
 

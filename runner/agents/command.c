@@ -56,7 +56,7 @@ bool command_translate(struct agent_stream *stream, json_t *line) {
     bool counts = json_is_number(json_object_get(line, "input_tokens")) ||
                   json_is_number(json_object_get(line, "output_tokens")) ||
                   json_is_number(json_object_get(line, "cost"));
-    if (type < EVENT_MESSAGE || type > EVENT_ANSWER || (type == EVENT_USAGE && !counts))
+    if (type < EVENT_MESSAGE || type > EVENT_COMPACTION || (type == EVENT_USAGE && !counts))
         return false;
     struct event event = {.type = (enum event_type)type};
     g_autofree char *id = NULL, *text = NULL;

@@ -1,6 +1,6 @@
 #include "runner/report/explain.h"
 
-#include "attribution/attribution.h"
+#include "runner/report/findings.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
 #include "verify/evidence.h"
@@ -84,15 +84,8 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
     const struct signal *primary = attribution->primary;
     const char *hint = explain_hint(node);
     if (primary) {
-        const struct mast_mode *mode = &mast_modes[primary->mode];
-        g_string_append_printf(out, "mode: %s %s (confidence %.2f)\n", mode->code, mode->name,
-                               primary->confidence);
-        for (guint i = 0; i < primary->evidence->len; i++) {
-            const struct citation *citation = &g_array_index(primary->evidence, struct citation, i);
-            g_autofree char *text = text_one_line(citation->text, LONGEST_LINE);
-            g_string_append_printf(out, "  event %ld: %s\n", citation->event, text);
-        }
-        hint = hint ?: mode->remedy;
+        findings_describe(out, "mode", primary);
+        hint = hint ?: mast_modes[primary->mode].remedy;
     }
     if (hint)
         g_string_append_printf(out, "hint: %s\n", hint);

@@ -1,8 +1,8 @@
 /* The report that `--json` prints and the archive holds: one object, with a line for each node. */
 #include "runner/report/report.h"
 
-#include "attribution/attribution.h"
 #include "runner/report/explain.h"
+#include "runner/report/findings.h"
 #include "runner/store/store.h"
 #include "verify/repair.h"
 
@@ -35,37 +35,11 @@ static void put_error(GString *out, struct problem problem, const char *hint) {
     g_string_append_c(out, '}');
 }
 
-static void put_signal(GString *out, const char *key, const struct signal *signal) {
-    const struct mast_mode *mode = &mast_modes[signal->mode];
-    json_put_raw(out, key, "{");
-    json_put_text(out, "code", mode->code);
-    json_put_text(out, "name", mode->name);
-    json_put_real(out, "confidence", signal->confidence);
-    json_put_text(out, "source", "rule");
-    json_put_text(out, "hint", mode->remedy);
-    json_put_raw(out, "evidence", "[");
-    for (guint i = 0; i < signal->evidence->len; i++) {
-        const struct citation *citation = &g_array_index(signal->evidence, struct citation, i);
-        json_put_raw(out, NULL, "{");
-        json_put_count(out, "event", citation->event);
-        json_put_count(out, "attempt", signal->attempt);
-        json_put_text(out, "text", citation->text);
-        g_string_append_c(out, '}');
-    }
-    g_string_append(out, "]}");
-}
-
 static void put_attribution(GString *out, const struct node_state *node) {
     g_autoptr(Attribution) attribution = attribute_node(node);
     json_put_raw(out, "attribution", "{");
-    if (attribution->primary)
-        put_signal(out, "primary", attribution->primary);
-    else
-        json_put_raw(out, "primary", "null");
-    json_put_raw(out, "signals", "[");
-    for (guint i = 0; i < attribution->signals->len; i++)
-        put_signal(out, NULL, attribution->signals->pdata[i]);
-    g_string_append(out, "]}");
+    findings_put(out, attribution);
+    g_string_append_c(out, '}');
 }
 
 static void put_checks(GString *out, const char *key, const struct check_result *checks) {

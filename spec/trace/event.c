@@ -16,6 +16,7 @@ const char *const event_names[] = {
     [EVENT_TOOL_RESULT] = "tool_result",
     [EVENT_USAGE] = "usage",
     [EVENT_ANSWER] = "answer",
+    [EVENT_COMPACTION] = "compaction",
     [EVENT_PROVIDER_FAULT] = "provider_fault",
     [EVENT_OTHER] = "other",
     [EVENT_VIOLATION] = "violation",

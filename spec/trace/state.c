@@ -1,7 +1,6 @@
 #include "spec/trace/state.h"
 
 #include "spec/text/text.h"
-#include "spec/trace/call.h"
 
 #include <string.h>
 
@@ -15,8 +14,6 @@ struct run_state *state_new(void) {
     state->nodes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     state->changes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    state->open_calls =
-        arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), free_table);
     return state;
 }
 
@@ -148,6 +145,10 @@ static void start_attempt(struct run_state *state, struct node_state *node, cons
                                .reserved = budget_decode(event->data),
                                .baseline = node->baselined && node->attempt ? node->attempt->baseline : NULL,
                                .usage.unpriced = event->agent};
+    if (event->agent) {
+        attempt->trace = trace_new(state->arena, KEPT_OF_A_STEP);
+        attempt->trace->task = json_text(node->definition, "prompt") ?: "";
+    }
     const struct attempt_state *replaced = node->attempt;
     if (replaced && replaced->problem.cause)
         attempt->unfinished = replaced->change ?: replaced->unfinished;
@@ -161,32 +162,6 @@ static void add_usage(struct usage *usage, const struct event *event) {
     usage->output_tokens =
         MIN(usage->output_tokens + CLAMP(event->output_tokens, 0, MOST_TOKENS), MOST_TOKENS);
     usage->cost += MAX(event->cost, 0);
-}
-
-static char *call_key(const struct event *event) {
-    return g_strconcat(event->node, "\n", event->id ?: "", NULL);
-}
-
-static void add_call(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
-    struct call *call = ARENA_NEW(state->arena, struct call, 1);
-    *call = (struct call){.seq = event->seq,
-                          .label = arena_take(state->arena, call_label(event)),
-                          .edits = call_edits(event),
-                          .exercises = call_exercises(event)};
-    *(attempt->last_call ? &attempt->last_call->next : &attempt->calls) = call;
-    attempt->last_call = call;
-    attempt->n_calls++;
-    g_hash_table_insert(state->open_calls, call_key(event), call);
-}
-
-static void add_result(struct run_state *state, const struct event *event) {
-    g_autofree char *key = call_key(event);
-    struct call *call = g_hash_table_lookup(state->open_calls, key);
-    if (!call)
-        return;
-    call->result_seq = event->seq;
-    call->failed = event->error;
-    g_hash_table_remove(state->open_calls, key);
 }
 
 static void add_violation(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
@@ -245,6 +220,11 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
     const char *output = event->output ?: "";
     attempt->work_seq = event->seq;
     attempt->output = state->fetch && strlen(output) > LONGEST_KEPT_OUTPUT ? NULL : keep(state, output);
+    int steps = attempt->trace ? trace_length(attempt->trace) : -1;
+    if (!steps && *output) /* an agent that prints only its answer */
+        trace_add(
+            attempt->trace,
+            (struct step){.at = event->seq, .kind = STEP_ANSWER, .agent = attempt->agent, .text = output});
     attempt->errors = keep(state, event->errors ?: "");
     attempt->silent = !output[strspn(output, " \t\r\n")];
     attempt->cut = event->cut;
@@ -304,12 +284,6 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     case EVENT_ATTEMPT_RESUMED:
         resume_attempt(node, event);
         break;
-    case EVENT_TOOL_CALL:
-        add_call(state, attempt, event);
-        break;
-    case EVENT_TOOL_RESULT:
-        add_result(state, event);
-        break;
     case EVENT_USAGE:
         add_usage(&attempt->usage, event);
         add_usage(&node->usage, event);
@@ -336,7 +310,9 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
         finish_attempt(state, node, event);
         break;
     default:
-        break;
+        attempt->n_calls += event->type == EVENT_TOOL_CALL;
+        if (attempt->trace)
+            trace_add_event(attempt->trace, event, attempt->agent);
     }
     return true;
 }

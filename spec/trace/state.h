@@ -7,20 +7,14 @@
 #include "spec/trace/change.h"
 #include "spec/trace/event.h"
 #include "spec/trace/outcome.h"
+#include "spec/trace/trace.h"
 
-enum { LONGEST_KEPT_OUTPUT = 4096 };
+enum { LONGEST_KEPT_OUTPUT = 4096, KEPT_OF_A_STEP = 768 };
 
 struct usage {
     gint64 input_tokens, output_tokens;
     double cost;   /* of the part that is known */
     bool unpriced; /* some part is not */
-};
-
-struct call {
-    struct call *next;
-    gint64 seq, result_seq; /* result_seq is 0 until there is a result */
-    const char *label;
-    bool edits, exercises, failed;
 };
 
 struct violation {
@@ -51,7 +45,7 @@ struct attempt_state {
     struct budget reserved;
     gint64 started, finished; /* finished is 0 until then */
     struct usage usage;
-    struct call *calls, *last_call;
+    struct trace *trace; /* NULL unless an agent worked */
     gint64 n_calls;
     struct violation *violations;
     struct check_result *checks, *baseline, *rechecks;
@@ -105,7 +99,6 @@ struct run_state {
     GPtrArray *nodes; /* of struct node_state, in the plan's order */
     GHashTable *by_id;
     GPtrArray *changes; /* of every attempt, in order */
-    GHashTable *open_calls;
 
     /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
     json_t *(*fetch)(void *source, gint64 seq);

@@ -1,0 +1,81 @@
+#include "runner/report/findings.h"
+
+#include "spec/text/text.h"
+
+#include <math.h>
+
+enum { LONGEST_CITATION = 400 };
+
+static const char *place_name(const struct signal *signal) {
+    return signal->attempt ? "event" : "step";
+}
+
+static void put_signal(GString *out, const char *key, const struct signal *signal) {
+    const struct mast_mode *mode = &mast_modes[signal->mode];
+    json_put_raw(out, key, "{");
+    json_put_text(out, "code", mode->code);
+    json_put_text(out, "name", mode->name);
+    json_put_real(out, "confidence", signal->confidence);
+    json_put_text(out, "source", "rule");
+    json_put_text(out, "hint", mode->remedy);
+    json_put_raw(out, "evidence", "[");
+    for (guint i = 0; i < signal->evidence->len; i++) {
+        const struct citation *citation = &g_array_index(signal->evidence, struct citation, i);
+        json_put_raw(out, NULL, "{");
+        json_put_count(out, place_name(signal), citation->at);
+        if (signal->attempt)
+            json_put_count(out, "attempt", signal->attempt);
+        json_put_text(out, "text", citation->text);
+        g_string_append_c(out, '}');
+    }
+    g_string_append(out, "]}");
+}
+
+/* Leaves the object open. */
+static void put_suspect(GString *out, const char *key, const struct suspect *suspect) {
+    json_put_raw(out, key, "{");
+    json_put_text(out, "agent", suspect->step->agent);
+    json_put_count(out, "step", suspect->step->at);
+    json_put_real(out, "confidence", round(suspect->confidence * 100) / 100);
+    json_put_raw(out, "reasons", "[");
+    for (int i = 0; i < MOST_REASONS; i++)
+        json_put_text(out, NULL, suspect->reasons[i]);
+    g_string_append_c(out, ']');
+}
+
+static void put_blame(GString *out, const struct blame *blame) {
+    if (!blame->count) {
+        json_put_raw(out, "blame", "null");
+        return;
+    }
+    put_suspect(out, "blame", &blame->suspects[0]);
+    json_put_raw(out, "runners_up", "[");
+    for (int i = 1; i < blame->count; i++) {
+        put_suspect(out, NULL, &blame->suspects[i]);
+        g_string_append_c(out, '}');
+    }
+    g_string_append(out, "]}");
+}
+
+void findings_put(GString *out, const struct attribution *attribution) {
+    put_blame(out, &attribution->blame);
+    if (attribution->primary)
+        put_signal(out, "primary", attribution->primary);
+    else
+        json_put_raw(out, "primary", "null");
+    json_put_raw(out, "signals", "[");
+    for (guint i = 0; i < attribution->signals->len; i++)
+        put_signal(out, NULL, attribution->signals->pdata[i]);
+    g_string_append_c(out, ']');
+}
+
+void findings_describe(GString *out, const char *title, const struct signal *signal) {
+    const struct mast_mode *mode = &mast_modes[signal->mode];
+    g_string_append_printf(out, "%s: %s %s (confidence %.2f)\n", title, mode->code, mode->name,
+                           signal->confidence);
+    for (guint i = 0; i < signal->evidence->len; i++) {
+        const struct citation *citation = &g_array_index(signal->evidence, struct citation, i);
+        g_autofree char *text = text_one_line(citation->text, LONGEST_CITATION);
+        g_string_append_printf(out, "  %s %ld: %s\n", place_name(signal), citation->at, text);
+    }
+}

@@ -1,0 +1,116 @@
+#include "spec/trace/trace.h"
+
+#include "spec/text/text.h"
+#include "spec/trace/call.h"
+
+#include <string.h>
+
+struct trace *trace_new(struct arena *arena, size_t kept) {
+    struct trace *trace = ARENA_NEW(arena, struct trace, 1);
+    *trace = (struct trace){
+        .arena = arena,
+        .task = "",
+        .steps =
+            arena_adopt(arena, g_array_new(false, false, sizeof(struct step)), (GDestroyNotify)g_array_unref),
+        .kept = kept,
+        .open_calls = arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                  (GDestroyNotify)g_hash_table_unref)};
+    return trace;
+}
+
+/* GLib's hashes have 32 bits, and two of 100,000 steps would often share one. */
+static guint64 hash_of(guint64 hash, const char *text, size_t size) {
+    for (size_t i = 0; i < size; i += sizeof hash) {
+        guint64 word = 0;
+        memcpy(&word, text + i, MIN(size - i, sizeof word));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 29;
+    }
+    return hash;
+}
+
+static struct step *append(struct trace *trace, struct step step) {
+    trace->cut |= trace->steps->len == TRACE_STEP_LIMIT;
+    if (trace->cut)
+        return NULL;
+    const char *text = step.text ?: "";
+    step.size = strlen(text);
+    step.hash = hash_of(step.size, text, step.size);
+    step.text = trace->kept && step.size > 2 * trace->kept
+                    ? arena_take(trace->arena, text_excerpt(text, step.size, trace->kept, trace->kept))
+                    : arena_copy(trace->arena, text, step.size + 1);
+    step.agent = arena_string(trace->arena, step.agent);
+    step.to = arena_string(trace->arena, step.to);
+    step.pair = -1;
+    g_array_append_val(trace->steps, step);
+    return &g_array_index(trace->steps, struct step, trace->steps->len - 1);
+}
+
+void trace_add(struct trace *trace, struct step step) {
+    append(trace, step);
+}
+
+static void add_call(struct trace *trace, const struct event *event, const char *agent) {
+    g_autoptr(GString) input = g_string_new(NULL);
+    if (event->input)
+        json_append_plain(input, event->input);
+    struct step *call =
+        append(trace, (struct step){.at = event->seq, .kind = STEP_CALL, .agent = agent, .text = input->str});
+    if (!call)
+        return;
+    call->name = arena_string(trace->arena, event->name ?: event->tool ?: "");
+    call->hash = hash_of(call->hash, call->name, strlen(call->name));
+    call->label = arena_take(trace->arena, call_label(event));
+    call->edits = call_edits(event);
+    call->exercises = call_exercises(event);
+    g_hash_table_insert(trace->open_calls, g_strdup(event->id ?: ""), GUINT_TO_POINTER(trace->steps->len));
+}
+
+static void add_result(struct trace *trace, const struct event *event) {
+    struct step *result = append(
+        trace,
+        (struct step){.at = event->seq, .kind = STEP_RESULT, .text = event->output, .failed = event->error});
+    if (!result)
+        return;
+    if (event->digest) /* the journal holds only its ends */
+        result->hash = hash_of(0, event->digest, strlen(event->digest));
+    result->pair = GPOINTER_TO_INT(g_hash_table_lookup(trace->open_calls, event->id ?: "")) - 1;
+    if (result->pair >= 0)
+        g_array_index(trace->steps, struct step, result->pair).pair = trace_length(trace) - 1;
+    g_hash_table_remove(trace->open_calls, event->id ?: "");
+}
+
+void trace_add_event(struct trace *trace, const struct event *event, const char *agent) {
+    struct step said = {.at = event->seq, .kind = STEP_MESSAGE, .agent = agent, .text = event->text};
+    switch (event->type) {
+    case EVENT_TOOL_CALL:
+        add_call(trace, event, agent);
+        return;
+    case EVENT_TOOL_RESULT:
+        add_result(trace, event);
+        return;
+    case EVENT_ANSWER:
+        said.kind = STEP_ANSWER;
+        break;
+    case EVENT_COMPACTION:
+        said.kind = STEP_COMPACTION;
+        break;
+    case EVENT_MESSAGE:
+        break;
+    default:
+        return;
+    }
+    append(trace, said);
+}
+
+const struct step *trace_step_at(const struct trace *trace, gint64 at) {
+    int low = 0;
+    for (int high = trace_length(trace); low < high;) {
+        int middle = low + (high - low) / 2;
+        if (trace_step(trace, middle)->at < at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < trace_length(trace) && trace_step(trace, low)->at == at ? trace_step(trace, low) : NULL;
+}
