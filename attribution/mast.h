@@ -22,8 +22,9 @@ enum mast_code {
 
 struct mast_mode {
     const char *code, *name;
-    double share;       /* of the failures in the paper, in per cent */
-    const char *remedy; /* a change to make in the plan */
+    double share;           /* of the failures in the paper, in per cent */
+    const char *definition; /* one sentence */
+    const char *remedy;     /* a change to make in the plan */
 };
 
 extern const struct mast_mode mast_modes[MAST_MODES];
