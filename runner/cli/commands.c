@@ -19,6 +19,7 @@ static const struct command_entry {
     {"show", "show a run, or one of its nodes", command_show},
     {"logs", "print what nodes printed", command_logs},
     {"report", "make the reports of a run or an archive again", command_report},
+    {"attribute", "say where and how runs went wrong, from their traces", command_attribute},
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},
     {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema},
@@ -31,7 +32,7 @@ char *cli_overview(void) {
                                  "Commands, each with its own --help:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (commands[i].summary)
-            g_string_append_printf(text, "\n  %-8s  %s", commands[i].name, commands[i].summary);
+            g_string_append_printf(text, "\n  %-9s  %s", commands[i].name, commands[i].summary);
     return g_string_free(text, false);
 }
 
