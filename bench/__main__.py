@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import agents, cache, check, output, spawn, views
+from bench import agents, attribute, cache, check, output, spawn, views
 from bench.harness import BenchError, Options, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
@@ -13,6 +13,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "check": check.run,
     "cache": cache.run,
     "agents": agents.run,
+    "attribute": attribute.run,
     "output": output.run,
     "views": views.run,
 }

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LATEST_TASK = 100 /* the step by which a group chat has been given its task */ };
+
 const json_t *chat_messages(const json_t *document) {
     const json_t *list = json_is_array(document) ? document : json_object_get(document, "messages");
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -56,7 +58,7 @@ void import_text(struct trace *trace, struct step step, const json_t *content) {
 
 /* Group chats show the other agents as named users. Whoever set the task is taken for the person. */
 static bool is_another_agent(const struct trace *trace, const char *name) {
-    for (int i = 0; name && *name && *trace->task && i < trace_length(trace); i++)
+    for (int i = 0; name && *name && *trace->task && i < MIN(trace_length(trace), LATEST_TASK); i++)
         if (trace_step(trace, i)->text == trace->task)
             return g_strcmp0(trace_step(trace, i)->agent, name) != 0;
     return false;

@@ -281,6 +281,10 @@ static int status_in(const json_t *line, const char *key) {
 }
 
 static bool translate_system(struct agent_stream *stream, const json_t *line) {
+    if (is(line, "subtype", "compact_boundary")) {
+        stream_emit(stream, &(struct event){.type = EVENT_COMPACTION});
+        return true;
+    }
     if (!is(line, "subtype", "api_retry"))
         return is(line, "subtype", "status") || is(line, "subtype", "thinking_tokens") ||
                is(line, "subtype", "task_progress");

@@ -143,6 +143,8 @@ void codex_translate_rollout(struct agent_stream *stream, json_t *line) {
         state->logged.input += tally_tokens(json_object_get(payload, "usage"), "input_tokens");
         state->logged.output += tally_tokens(json_object_get(payload, "usage"), "output_tokens");
         codex_tell_usage(stream, state->logged);
+    } else if (g_strcmp0(json_text(line, "type"), "compacted") == 0) {
+        stream_emit(stream, &(struct event){.type = EVENT_COMPACTION, .text = json_text(payload, "message")});
     } else if (g_str_equal(type, "function_call") || g_str_equal(type, "custom_tool_call")) {
         g_hash_table_insert(state->unshown, g_strdup(id), json_incref(payload));
     } else if (g_str_equal(type, "function_call_output") || g_str_equal(type, "custom_tool_call_output")) {

@@ -206,6 +206,8 @@ static bool translate(struct agent_stream *stream, json_t *line) {
         translate_call(stream, data);
     else if (g_str_equal(type, "tool/result"))
         translate_result(stream, data);
+    else if (g_str_equal(type, "compaction/summary") && is_main)
+        stream_emit(stream, &(struct event){.type = EVENT_COMPACTION});
     else if (g_str_equal(type, "llm/retry"))
         return report_fault(stream, json_object_get(data, "failure"));
     else if (g_str_equal(type, "turn/start") && is_main)

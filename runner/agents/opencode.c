@@ -139,6 +139,11 @@ static struct opencode *state_of(struct agent_stream *stream) {
 }
 
 static void translate_text(struct agent_stream *stream, const json_t *part) {
+    /* The only sign of a compaction is the CLI's own request to go on after it. */
+    if (json_flag(json_object_get(part, "metadata"), "compaction_continue")) {
+        stream_emit(stream, &(struct event){.type = EVENT_COMPACTION});
+        return;
+    }
     const char *text = json_text(part, "text") ?: "";
     g_string_append(state_of(stream)->step_text, text);
     if (*text)

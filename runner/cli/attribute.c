@@ -1,45 +1,119 @@
 /* `fleetrun attribute`: where and how runs went wrong, ours or another tool's. */
-#include "attribution/import/import.h"
-#include "runner/cli/cli.h"
-#include "runner/report/findings.h"
+#include "runner/cli/lookup.h"
+#include "runner/store/files.h"
+#include "runner/traces/present.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>
+#include <string.h>
 
-static bool attribute_file(const char *path, GError **error) {
-    g_autoptr(GBytes) bytes = text_read_file(path, error);
-    g_autoptr(json_t) document =
-        bytes ? json_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) : NULL;
-    if (!document)
-        return false;
-    const struct importer *importer = importer_for(document);
-    if (!importer)
-        return fail(error, "%s is no trace of a known format", path);
-    g_autoptr(Arena) arena = arena_new();
-    const struct trace *trace = import_trace(importer, document, arena, error);
-    if (!trace)
-        return false;
-    g_autoptr(Attribution) attribution = attribute_trace(trace);
-    g_autoptr(GString) out = g_string_new("{");
-    json_put_text(out, "file", path);
-    findings_put(out, attribution);
-    printf("%s}\n", out->str);
-    return true;
+struct audience {
+    gboolean json, summarise;
+    bool csv_on_stdout;
+    GString *rows; /* NULL unless CSV is wanted */
+    struct summary summary;
+    enum exit_status status;
+};
+
+static void print_all(GString *text) {
+    (void)fwrite(text->str, 1, text->len, stdout);
+    g_string_truncate(text, 0);
+}
+
+static void visit(void *data, struct trace_source *source) {
+    struct audience *audience = data;
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (audience->rows)
+        present_csv(audience->rows, source);
+    if (audience->summarise)
+        summary_add(&audience->summary, source);
+    else if (audience->json)
+        present_json(out, source);
+    else if (!audience->csv_on_stdout)
+        present_text(out, source);
+    print_all(audience->csv_on_stdout ? audience->rows : out);
+}
+
+static void complain(void *data, const char *message) {
+    struct audience *audience = data;
+    g_autofree char *valid = g_utf8_make_valid(message, -1);
+    g_autoptr(GString) printable = g_string_new(NULL);
+    text_append_printable(printable, valid);
+    cli_fail(EXIT_USAGE, "%s", printable->str);
+    audience->status = MAX(audience->status, EXIT_USAGE);
+}
+
+static void read_argument(struct audience *audience, const char *project, const char *argument) {
+    const struct trace_visitor visitor = {visit, complain, audience};
+    if (g_str_equal(argument, "-") || !lookup_may_name_run(argument) ||
+        g_file_test(argument, G_FILE_TEST_EXISTS)) {
+        traces_read_path(argument, &visitor);
+        return;
+    }
+    g_auto(Stored) stored = {0};
+    enum exit_status status = lookup_named(project, argument, NULL, &stored);
+    audience->status = MAX(audience->status, status);
+    if (!status)
+        traces_read_run(stored.state->id, stored.state, &visitor);
+}
+
+/* `--csv *.json` must not cost the first trace. */
+static bool may_overwrite(const char *path) {
+    g_autoptr(GBytes) old = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? files_map(path) : NULL;
+    return !old || !g_bytes_get_size(old) || g_str_has_suffix(path, ".csv") ||
+           (g_bytes_get_size(old) >= strlen("file,") &&
+            memcmp(g_bytes_get_data(old, NULL), "file,", strlen("file,")) == 0);
+}
+
+static bool check_csv(const struct audience *audience, const char *path) {
+    if (audience->csv_on_stdout && (audience->json || audience->summarise))
+        return !cli_fail(EXIT_USAGE,
+                         "--csv - cannot share stdout with --json or --summary" HINT "give --csv a file");
+    if (audience->csv_on_stdout)
+        return true;
+    if (!*path || *path == '-' || g_file_test(path, G_FILE_TEST_IS_DIR))
+        return !cli_fail(EXIT_USAGE,
+                         "'%s' is no file to write CSV to" HINT "give a file's path, or - for stdout", path);
+    return may_overwrite(path) ||
+           !cli_fail(EXIT_USAGE,
+                     "--csv would overwrite %s, which is no CSV file" HINT "give it a file of its own", path);
+}
+
+static int conclude(const struct audience *audience, const char *csv) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (audience->summarise)
+        (audience->json ? summary_json : summary_text)(out, &audience->summary);
+    print_all(audience->csv_on_stdout ? audience->rows : out);
+    bool saved = !csv || audience->csv_on_stdout ||
+                 cli_tell(files_write(csv, audience->rows->str, audience->rows->len, &error), &error);
+    return cli_flush() && saved ? (int)audience->status : EXIT_FAULT;
 }
 
 int command_attribute(int argc, char **argv) {
-    gboolean json = false;
+    g_autofree char *project = NULL, *csv = NULL;
+    struct audience audience = {0};
     const GOptionEntry entries[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print a line of JSON for each trace", NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &audience.json, "Print a line of JSON for each trace", NULL},
+        {"csv", 0, 0, G_OPTION_ARG_FILENAME, &csv, "Write a row for each trace; - for stdout", "FILE"},
+        {"summary", 0, 0, G_OPTION_ARG_NONE, &audience.summarise, "Print only how often each mode was found",
+         NULL},
+        PROJECT_OPTION(project),
         G_OPTION_ENTRY_NULL,
     };
-    const struct usage_text usage = {"FILE…", "Says where and how runs went wrong.", 1, G_MAXINT};
+    const struct usage_text usage = {
+        "FILE|FOLDER|RUN…", "Says where and how runs went wrong, from archives and other tools' traces.", 1,
+        G_MAXINT};
     if (!cli_parse(&argc, &argv, entries, usage))
         return EXIT_USAGE;
-    bool ok = true;
-    for (int i = 1; i < argc; i++) {
-        g_autoptr(GError) error = NULL;
-        ok &= cli_tell(attribute_file(argv[i], &error), &error);
-    }
-    return ok ? EXIT_PASSED : EXIT_USAGE;
+    audience.csv_on_stdout = g_strcmp0(csv, "-") == 0;
+    if (csv && !check_csv(&audience, csv))
+        return EXIT_USAGE;
+    g_autoptr(GString) rows = csv ? g_string_new(NULL) : NULL;
+    audience.rows = rows;
+    if (rows)
+        present_csv_header(rows);
+    for (int i = 1; i < argc; i++)
+        read_argument(&audience, project, argv[i]);
+    return conclude(&audience, csv);
 }

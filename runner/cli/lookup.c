@@ -11,7 +11,7 @@ char *lookup_root(const char *from) {
     return path_nearest(start, (const char *[]){STORE_FOLDER, ".git", NULL});
 }
 
-static bool may_name_a_run(const char *name) {
+bool lookup_may_name_run(const char *name) {
     return g_str_equal(name, "latest") || (*name && !name[strspn(name, "0123456789-")]);
 }
 
@@ -43,7 +43,7 @@ struct run_folder *lookup_run(const char *from, const char *name) {
 
 static enum exit_status open_run(const char *from, const char *name, struct stored *stored) {
     g_autoptr(GError) error = NULL;
-    if (name && !may_name_a_run(name) && g_file_test(name, G_FILE_TEST_IS_REGULAR)) {
+    if (name && !lookup_may_name_run(name) && g_file_test(name, G_FILE_TEST_IS_REGULAR)) {
         stored->archive = g_strdup(name);
         stored->state = unpack_state(name, &error);
         return stored->state ? EXIT_PASSED : cli_fail(EXIT_FAULT, "%s", error->message);
@@ -64,8 +64,8 @@ static enum exit_status open_run(const char *from, const char *name, struct stor
 
 enum exit_status lookup_stored(const char *from, char **arguments, struct stored *stored) {
     const char *first = arguments[0];
-    bool names_run =
-        first && (arguments[1] || may_name_a_run(first) || g_str_has_suffix(first, STORE_ARCHIVE_SUFFIX));
+    bool names_run = first && (arguments[1] || lookup_may_name_run(first) ||
+                               g_str_has_suffix(first, STORE_ARCHIVE_SUFFIX));
     return lookup_named(from, names_run ? first : NULL, arguments[names_run], stored);
 }
 

@@ -13,6 +13,7 @@
 
 /* The nearest folder at or above `from` (NULL for the current one) that has runs or is a git checkout. */
 char *lookup_root(const char *from);
+bool lookup_may_name_run(const char *name);
 /* `name` is an id, the start or the end of just one, or NULL or "latest" for the newest. */
 struct run_folder *lookup_run(const char *from, const char *name);
 

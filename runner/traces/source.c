@@ -1,0 +1,52 @@
+#include "runner/traces/source.h"
+
+#include "runner/report/explain.h"
+
+void traces_complain(const struct trace_visitor *visitor, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    visitor->complain(visitor->data, message);
+}
+
+/* Work that was judged and refused may yet have a mode that the rules missed, so it has no cause. */
+static const char *cause_of(struct problem problem) {
+    if (problem.cause)
+        return provider_fault_names[problem.cause];
+    bool refused = problem.code == ERROR_VERIFY_FAILED || problem.code == ERROR_ROLE_CONTRACT_VIOLATION;
+    return problem.code && !refused ? error_names[problem.code] : NULL;
+}
+
+static struct trace_subject node_subject(const struct node_state *node, struct arena *arena) {
+    struct trace_subject subject = {
+        .node = node,
+        .trace = node->attempt ? node->attempt->trace : NULL,
+        .attribution = arena_adopt(arena, attribute_node(node), (GDestroyNotify)attribution_free)};
+    if (node->status != STATUS_FAILED)
+        return subject;
+    subject.cause = subject.attribution->primary ? NULL : cause_of(node->problem);
+    subject.message = node->problem.code ? arena_take(arena, explain_message(node->problem)) : NULL;
+    return subject;
+}
+
+void traces_read_run(const char *file, const struct run_state *run, const struct trace_visitor *visitor) {
+    g_autoptr(Arena) arena = arena_new();
+    struct trace_source source = {.file = file,
+                                  .format = "fleetrun",
+                                  .run = run,
+                                  .subjects = ARENA_NEW(arena, struct trace_subject, run->nodes->len)};
+    for (guint i = 0; i < run->nodes->len; i++) {
+        const struct node_state *node = run->nodes->pdata[i];
+        if (node->is_agent || node->status == STATUS_FAILED)
+            source.subjects[source.count++] = node_subject(node, arena);
+    }
+    visitor->visit(visitor->data, &source);
+}
+
+const struct trace_subject *source_lead(const struct trace_source *source) {
+    for (size_t i = 0; i < source->count; i++)
+        if (!source->run || source->subjects[i].node->status == STATUS_FAILED)
+            return &source->subjects[i];
+    return NULL;
+}
