@@ -1,4 +1,4 @@
-"""How fast `fleetrun attribute` reads generated traces of each format, and how that grows with their length."""
+"""How fast `fleetrun attribute` reads generated traces, by format and by length."""
 
 import json
 import random
@@ -49,7 +49,8 @@ def turns(steps: int) -> Iterator[Turn]:
                 ("Bash", {"command": f"make test ONLY={path}"}),
             ]
         )
-        yield Turn(f"call_{number}", prose(chance.randint(1, 6)), tool, arguments, prose(chance.randint(1, 30)))
+        remark, output = prose(chance.randint(1, 6)), prose(chance.randint(1, 30))
+        yield Turn(f"call_{number}", remark, tool, arguments, output)
 
 
 def who_and_when(steps: int) -> str:
@@ -87,7 +88,8 @@ def anthropic(steps: int) -> str:
 
 
 def claude_code(steps: int) -> str:
-    return "".join(json.dumps({"type": each["role"], "message": each}) + "\n" for each in anthropic_messages(steps))
+    events = ({"type": message["role"], "message": message} for message in anthropic_messages(steps))
+    return "".join(json.dumps(event) + "\n" for event in events)
 
 
 FORMATS: dict[str, Callable[[int], str]] = {
@@ -132,5 +134,5 @@ def run(options: Options) -> None:
     fleetrun = find_built(options.build / "fleetrun")
     with tempfile.TemporaryDirectory(prefix="fleetrun-bench.") as folder:
         rows = [measure(fleetrun, name, Path(folder), options.rounds) for name in FORMATS]
-    header = ["Format", f"Size at {LONG:,}", f"MB/s at {SHORT:,}", f"MB/s at {LONG:,}", "Time ratio", "Peak RSS"]
-    print_table(header, rows)
+    speeds = [f"MB/s at {steps:,} steps" for steps in (SHORT, LONG)]
+    print_table(["Format", "Longer trace", *speeds, "Time ratio", "Peak RSS"], rows)

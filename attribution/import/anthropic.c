@@ -38,7 +38,7 @@ static void read_head(struct trace *trace, const json_t *document) {
 }
 
 static void read_block(struct trace *trace, const json_t *message, const json_t *block, gint64 at) {
-    const char *type = json_text(block, "type") ?: "", *role = json_text(message, "role");
+    const char *type = json_text(block, "type") ?: "", *role = chat_role(message);
     struct step said = {.at = at, .kind = STEP_MESSAGE, .agent = chat_agent(message)};
     if (is_call(type)) {
         import_call(trace, block, json_object_get(block, "id"), said.agent, at);

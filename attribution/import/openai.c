@@ -38,7 +38,7 @@ static void read_item(struct trace *trace, const json_t *item, const char *type,
 }
 
 static const char *read_message(struct trace *trace, const json_t *message, gint64 at) {
-    const char *role = json_text(message, "role"), *type = json_text(message, "type");
+    const char *role = chat_role(message), *type = json_text(message, "type");
     const json_t *content = json_object_get(message, "content");
     if (!role && !type)
         return "has no `role`";
@@ -46,12 +46,12 @@ static const char *read_message(struct trace *trace, const json_t *message, gint
         read_item(trace, message, type, at);
     else if (g_str_equal(role, "assistant"))
         read_assistant(trace, message, at);
-    else if (g_str_equal(role, "user") || g_str_equal(role, "human"))
+    else if (g_str_equal(role, "user"))
         import_user_text(trace, message, content, at);
-    else if (g_str_equal(role, "tool") || g_str_equal(role, "function"))
+    else if (g_str_equal(role, "tool"))
         import_result(trace, content, json_object_get(message, "tool_call_id"),
                       json_flag(message, "is_error"), at);
-    else if (g_str_equal(role, "system") || g_str_equal(role, "developer"))
+    else if (g_str_equal(role, "system"))
         import_text(trace, (struct step){.at = at, .kind = STEP_INSTRUCTION}, content);
     else /* some frameworks put the speaker there */
         import_text(

@@ -17,6 +17,17 @@ const json_t *chat_messages(const json_t *document) {
     return NULL;
 }
 
+const char *chat_role(const json_t *message) {
+    static const char *const roles[][2] = {
+        {"assistant", "assistant"}, {"user", "user"},     {"human", "user"},      {"tool", "tool"},
+        {"function", "tool"},       {"system", "system"}, {"developer", "system"}};
+    g_autofree char *word = g_strdup(json_text(message, "role"));
+    for (size_t i = 0; word && i < G_N_ELEMENTS(roles); i++)
+        if (g_ascii_strcasecmp(g_strstrip(word), roles[i][0]) == 0)
+            return roles[i][1];
+    return json_text(message, "role");
+}
+
 const char *chat_agent(const json_t *message) {
     const char *name = json_text(message, "name");
     return name && *name ? name : "assistant";

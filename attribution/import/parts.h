@@ -7,6 +7,8 @@ extern const struct importer who_and_when_importer, anthropic_importer, openai_i
 
 /* The document if it is a list, else its `messages`; NULL unless a member of that has a `role`. */
 const json_t *chat_messages(const json_t *document);
+/* The message's `role`, or NULL. A well-known one comes in its usual spelling. */
+const char *chat_role(const json_t *message);
 /* The message's `name`, or else "assistant". */
 const char *chat_agent(const json_t *message);
 

@@ -4,6 +4,7 @@
 #include "attribution/import/import.h"
 #include "runner/report/explain.h"
 #include "runner/traces/recording.h"
+#include "spec/text/failure.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -192,6 +193,10 @@ static enum contents read_text(const struct cursor *whole) {
     g_autoptr(json_t) document = parse(whole);
     if (document && read_document(whole, document))
         return CONTENTS_TRACES;
+    if (importer_for(json_array_get(document, 0))) {
+        complain(whole, "a list of whole traces" HINT "give them one a line, as jq -c '.[]' does");
+        return CONTENTS_TRACES;
+    }
     bool is_json = document;
     struct cursor cursor = *whole;
     for (int i = 0; i < LINES_TO_TELL_BY && next_line(&cursor) && !leaves_value_open(&cursor); i++) {
