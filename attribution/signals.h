@@ -3,18 +3,37 @@
 #pragma once
 
 #include "attribution/attribution.h"
+#include "attribution/rules/outline.h"
 
 struct findings {
     const struct trace *trace;
     const struct attempt_state *attempt; /* NULL for another tool's log */
+    const struct outline *outline;
     GPtrArray *signals;
 };
 
-/* Starts a signal, or raises the confidence of this attempt's signal of that mode. Then cite at least once.
+/* Starts a signal, or raises the confidence of this attempt's signal of that mode. Then cite at least once,
+ * the step at fault first. A signal keeps only its first few citations.
  */
 struct signal *signal_raise(struct findings *findings, enum mast_code mode, double confidence);
 void signal_cite(struct signal *signal, gint64 at, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Cites `what`, followed by the step's label or first words. */
+void signal_cite_step(struct signal *signal, const struct step *step, const char *what);
+void signal_cite_check(struct signal *signal, const struct check_result *check);
+/* The first command that was run to judge the work and found fault with it, or NULL. */
+const struct check_result *failed_run_check(const struct findings *findings);
 
 typedef void signal_rule(struct findings *findings);
 
-signal_rule find_breaches, find_wrong_results, find_missing_answer, find_poor_verification; /* direct.c */
+/* rules/direct.c: these need an attempt. */
+signal_rule find_breaches, find_wrong_results, find_missing_answer, find_poor_verification,
+    find_ignored_repair;
+/* rules/claims.c */
+signal_rule find_false_test_claim, find_false_edit_claim, find_withheld_error, find_early_stop,
+    find_untested_edit;
+/* rules/dialogue.c */
+signal_rule find_guess, find_overrun, find_ignored_objection, find_wrong_approval;
+/* rules/repeats.c */
+signal_rule find_repetition, find_reset;
+/* rules/task.c */
+signal_rule find_broken_instruction, find_derailment;

@@ -1,6 +1,7 @@
 #include "runner/report/console.h"
 
 #include "runner/report/explain.h"
+#include "runner/report/findings.h"
 #include "runner/report/report.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
@@ -266,11 +267,26 @@ static void print_attempts(GString *out, const struct run_state *state, const st
         print_note(out, "redone", node, node->rerun_reason);
 }
 
+static void print_warnings(GString *out, const struct node_state *node) {
+    g_autoptr(Attribution) attribution = attribute_node(node);
+    for (guint i = 0; i < attribution->signals->len; i++) {
+        const struct signal *signal = attribution->signals->pdata[i];
+        if (signal->attempt != node->attempt->index)
+            break;
+        g_autoptr(GString) warning = g_string_new(NULL);
+        findings_describe(warning, "warning", signal);
+        g_string_append_printf(warning, "hint: %s\n", mast_modes[signal->mode].remedy);
+        print(out, warning);
+    }
+}
+
 void console_show(FILE *out, const struct run_state *state, const struct node_state *node) {
     g_autoptr(GString) text = g_string_new(NULL);
     if (node) {
         print_attempts(text, state, node);
         print_node(text, state, node);
+        if (node->status == STATUS_PASSED)
+            print_warnings(text, node);
     } else {
         g_autofree char *id = text_one_line(state->id, LONGEST_MESSAGE),
                         *heading = g_strdup_printf("run %s\n\n", id);

@@ -35,6 +35,10 @@ bool call_exercises(const struct event *call) {
     return tool_named(call->tool) == TOOL_SHELL && !command_matches(call, looking);
 }
 
+bool call_is_opaque(const struct event *call) {
+    return tool_named(call->tool) & (TOOL_OTHER | TOOL_DELEGATE);
+}
+
 char *call_label(const struct event *call) {
     g_autoptr(GString) label = g_string_new(call->name ?: call->tool);
     const char *argument = call_argument(call->input);

@@ -63,6 +63,7 @@ static void add_call(struct trace *trace, const struct event *event, const char 
     call->label = arena_take(trace->arena, call_label(event));
     call->edits = call_edits(event);
     call->exercises = call_exercises(event);
+    call->opaque = call_is_opaque(event);
     g_hash_table_insert(trace->open_calls, g_strdup(event->id ?: ""), GUINT_TO_POINTER(trace->steps->len));
 }
 

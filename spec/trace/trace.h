@@ -30,6 +30,7 @@ struct step {
     int pair;                 /* the index of a call's result, or of a result's call; -1 for none */
     bool thought;             /* a message that the agent keeps to itself */
     bool edits, exercises;    /* of a call: see call.h */
+    bool opaque;              /* of a call: its tool is of no known kind, or delegates, so may do anything */
     bool failed;              /* of a result, if the log says so */
 };
 

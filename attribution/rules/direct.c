@@ -2,6 +2,7 @@
 #include "attribution/signals.h"
 
 #include "spec/text/text.h"
+#include "verify/repair.h"
 
 #include <string.h>
 
@@ -39,10 +40,6 @@ void find_breaches(struct findings *findings) {
     }
 }
 
-static void cite_check(struct signal *signal, const struct check_result *check) {
-    signal_cite(signal, check->seq, "the check `%s` failed: %s", check->name, check->message);
-}
-
 static bool is_run(const struct check_result *check) {
     return g_str_equal(check->kind, "run");
 }
@@ -55,9 +52,9 @@ void find_wrong_results(struct findings *findings) {
         return;
     for (const struct check_result *check = findings->attempt->checks; check; check = check->next)
         if (!is_run(check) && text_index(clauses, check->clause) >= 0)
-            cite_check(signal_raise(findings, FM_1_1, 0.8), check);
+            signal_cite_check(signal_raise(findings, FM_1_1, 0.8), check);
         else if (g_strcmp0(check->clause, "changed") == 0)
-            cite_check(signal_raise(findings, FM_3_1, 0.85), check);
+            signal_cite_check(signal_raise(findings, FM_3_1, 0.85), check);
 }
 
 void find_missing_answer(struct findings *findings) {
@@ -73,24 +70,48 @@ void find_missing_answer(struct findings *findings) {
                     "it ended without a whole answer");
 }
 
+const struct check_result *failed_run_check(const struct findings *findings) {
+    if (!findings->attempt || findings->attempt->problem.code != ERROR_VERIFY_FAILED)
+        return NULL;
+    const struct check_result *check = findings->attempt->checks;
+    while (check && !(check->clause && is_run(check) && !g_str_equal(check->clause, CLAUSE_ENDING)))
+        check = check->next;
+    return check;
+}
+
+/* The check in which a reviewer's answer approved, or NULL. */
+static const struct check_result *approval_of(const struct attempt_state *attempt) {
+    const struct check_result *check = attempt->checks;
+    while (check && (check->clause || !g_str_equal(check->kind, "verdict")))
+        check = check->next;
+    return check;
+}
+
+/* The last run of tests since the last edit; failing that, the last command since then that may be one. */
+static const struct step *closing_test(const struct outline *outline) {
+    const struct step *test = outline->last_test;
+    if (test && !step_follows(outline->last_edit, test))
+        return test;
+    for (test = outline->end; test > (outline->last_edit ?: outline->begin);)
+        if ((--test)->exercises && !test->edits)
+            return test;
+    return NULL;
+}
+
 /* The agent said that it was done, and a command showed otherwise. What had it done to find out? */
 void find_poor_verification(struct findings *findings) {
     const struct attempt_state *attempt = findings->attempt;
-    const struct check_result *failed = attempt->checks;
-    while (failed && !(failed->clause && is_run(failed) && !g_str_equal(failed->clause, CLAUSE_ENDING)))
-        failed = failed->next;
-    if (!failed || attempt->problem.code != ERROR_VERIFY_FAILED)
+    const struct check_result *failed = failed_run_check(findings);
+    if (!failed)
         return;
-    const struct step *edit = NULL, *test = NULL;
-    for (int i = 0; i < trace_length(findings->trace); i++) {
-        const struct step *call = trace_step(findings->trace, i);
-        edit = call->edits ? call : edit;
-        if (call->edits || call->exercises)
-            test = call->edits ? NULL : call;
-    }
+    const struct step *edit = findings->outline->last_edit, *test = closing_test(findings->outline);
     struct signal *signal;
-    const struct step *result = test && test->pair >= 0 ? trace_step(findings->trace, test->pair) : NULL;
-    if (result && !result->failed) {
+    const struct step *result = outline_result(findings->outline, test);
+    const struct check_result *approval = approval_of(attempt);
+    if (approval) {
+        signal = signal_raise(findings, FM_3_3, 0.85);
+        signal_cite(signal, approval->seq, "it approved the work");
+    } else if (result && !result_failed(result)) {
         signal = signal_raise(findings, FM_3_3, 0.6);
         signal_cite(signal, test->at, "its own last test succeeded (%s)", test->label);
     } else if (test) {
@@ -106,5 +127,44 @@ void find_poor_verification(struct findings *findings) {
         signal = signal_raise(findings, FM_3_2, 0.5);
         signal_cite(signal, attempt->work_seq, "it ended as if done, and reported no test");
     }
-    cite_check(signal, failed);
+    signal_cite_check(signal, failed);
+}
+
+static bool changed_nothing_more(const struct change *now, const struct change *before) {
+    if (!now || !now->edits.count)
+        return true;
+    if (!before || before->edits.count != now->edits.count)
+        return false;
+    for (size_t i = 0; i < now->edits.count; i++)
+        if (!g_str_equal(now->edits.items[i].path, before->edits.items[i].path) ||
+            !version_equal(&now->edits.items[i].after, &before->edits.items[i].after))
+            return false;
+    return true;
+}
+
+static const struct check_result *same_failure(const struct check_result *check,
+                                               const struct check_result *earlier) {
+    while (earlier && !(earlier->clause && g_strcmp0(earlier->name, check->name) == 0 &&
+                        g_strcmp0(earlier->digest, check->digest) == 0))
+        earlier = earlier->next;
+    return earlier;
+}
+
+/* It was shown why its work was refused, and handed in the same work with no test run and no excuse. */
+void find_ignored_repair(struct findings *findings) {
+    const struct attempt_state *attempt = findings->attempt, *refused = repair_subject(attempt);
+    const struct step *report = findings->outline->report;
+    if (!refused || attempt->problem.code != ERROR_VERIFY_FAILED || findings->outline->last_run ||
+        !changed_nothing_more(attempt->change, refused->change) ||
+        (report && wording_has(report->text, CUE_ADMISSION)))
+        return;
+    for (const struct check_result *check = attempt->checks; check; check = check->next) {
+        if (!check->clause || g_str_equal(check->clause, CLAUSE_ENDING) || !same_failure(check, refused->checks))
+            continue;
+        struct signal *signal = signal_raise(findings, FM_2_5, 0.86);
+        signal_cite(signal, report ? report->at : attempt->work_seq,
+                    "it was shown how the check `%s` had failed, and changed nothing", check->name);
+        signal_cite_check(signal, check);
+        return;
+    }
 }
