@@ -6,7 +6,7 @@ PYTHON ?= /usr/bin/python3
 
 PACKAGES := build-essential pkg-config git libglib2.0-dev libyaml-dev libpcre2-dev libsqlite3-dev \
 	libarchive-dev libjansson-dev nettle-dev libcmocka-dev python3-pytest python3-pytest-xdist zstd procps \
-	ninja-build time libcurl4-openssl-dev python3-jsonschema python3-yaml
+	ninja-build time libcurl4-openssl-dev python3-jsonschema python3-yaml python3-numpy
 # Debian's npm conflicts with the builds of Node.js that bring their own.
 PACKAGES += $(if $(shell command -v npm),,nodejs npm)
 LIBRARIES := glib-2.0 yaml-0.1 libpcre2-8 sqlite3 libarchive jansson nettle
@@ -64,6 +64,9 @@ $(BUILD)/bench/parse: $(BUILD)/bench/parse.o $(BUILD)/libfleetrun.a
 $(BUILD)/tests/extended/schema_suite: $(BUILD)/tests/extended/schema_suite.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
+$(BUILD)/study/blame_rows: $(BUILD)/study/blame_rows.o $(BUILD)/libfleetrun.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
 $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
 
@@ -80,8 +83,18 @@ test: all unit
 schema-suite: $(BUILD)/tests/extended/schema_suite
 	@$(abspath $<)
 
+# These two need LABELLED_TRACES to name a folder with who-and-when/ and tau-retail/: see docs/blame.md.
+.PHONY: blame-weights blame-study
+blame-weights: $(BUILD)/study/blame_rows
+	@$(PYTHON) -B -m study.blame write $< "$${LABELLED_TRACES:?must name the folder of data sets}"
+
+# Fails unless the data gives the committed weights. Skips without it.
+blame-study: $(BUILD)/study/blame_rows
+	@$(if $(LABELLED_TRACES),$(PYTHON) -B -m study.blame measure $< "$(LABELLED_TRACES)",\
+		echo "skipped: LABELLED_TRACES is not set")
+
 # Installs the real agent CLIs from npm, and runs them against a mock model.
-extended: all schema-suite
+extended: all schema-suite blame-study
 	tests/extended/install
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) tests/extended/isolate \
 		$(PYTHON) -B -m pytest -q -n 3 tests/extended $(EXTENDED)
@@ -106,4 +119,4 @@ clean:
 print-includes:
 	@echo $(INCLUDES)
 
--include $(OBJECTS:.o=.d) $(UNITS:=.d)
+-include $(OBJECTS:.o=.d) $(UNITS:=.d) $(BUILD)/study/blame_rows.d

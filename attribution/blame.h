@@ -7,7 +7,7 @@ enum { MOST_SUSPECTS = 4, MOST_REASONS = 3 };
 
 struct suspect {
     const struct step *step;           /* an agent's own: its `agent` and `at` are the blame */
-    double confidence;                 /* from 0 to 1 */
+    double confidence;                 /* the model's probability of this step; a runner-up's may be higher */
     const char *reasons[MOST_REASONS]; /* constant phrases, weightiest first; NULL after the last */
 };
 

@@ -45,6 +45,8 @@ static const char *read_message(struct trace *trace, const json_t *message, gint
     } else if (exit_code) {
         step.kind = STEP_RESULT;
         step.failed = g_ascii_strtoll(exit_code, NULL, 10) != 0;
+    } else if (g_str_equal(speaker, "Computer_terminal") || g_str_equal(speaker, "ComputerTerminal")) {
+        step.kind = STEP_RESULT; /* it found no code to run */
     }
     int before = trace_length(trace);
     import_text(trace, step, content);
