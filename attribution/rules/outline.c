@@ -19,9 +19,10 @@ static bool ends_match(const struct regex **regex, const char *pattern, const ch
 
 bool step_runs_tests(const struct step *call) {
     static const struct regex *command;
-    if (call->opaque)
-        return strstr(call->name, "run_test") || strstr(call->name, "runTest") ||
-               strstr(call->name, "pytest");
+    if (!call->opaque && !call->exercises)
+        return false;
+    if (strstr(call->name, "run_test") || strstr(call->name, "runTest"))
+        return true;
     return call->exercises &&
            ends_match(
                &command,
@@ -46,7 +47,8 @@ bool result_is_transient(const struct step *result) {
     static const struct regex *outage;
     return result && ends_match(&outage,
                                 "(?i)rate.?limit|too many requests|(?:service|temporarily) unavailable|"
-                                "overloaded|bad gateway|connection reset|try again later",
+                                "overloaded|bad gateway|connection reset|try again later|"
+                                "\\A.{0,60}\\b(?:pending|queued|in.progress|still running)\\b",
                                 result->text);
 }
 

@@ -48,5 +48,5 @@ bool step_runs_tests(const struct step *call);
 /* These are false for NULL. Many logs mark no failures, and a pipe hides an exit status, so they read text.
  */
 bool result_failed(const struct step *result);
-bool result_is_transient(const struct step *result); /* a rate limit or an outage */
+bool result_is_transient(const struct step *result); /* a rate limit, an outage, or a job that is not over */
 bool result_ran_no_tests(const struct step *result);

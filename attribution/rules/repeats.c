@@ -3,7 +3,14 @@
 
 #include <string.h>
 
-enum { LOOP_TURNS = 3, SHORTEST_MESSAGE = 40, OPENING_STEPS = 3, LEAST_PROGRESS = 4, READ_OF_A_RESULT = 512 };
+enum {
+    LOOP_TURNS = 3,
+    SHORTEST_MESSAGE = 40,
+    SHORTEST_REPORT = 500,
+    OPENING_STEPS = 3,
+    LEAST_PROGRESS = 4,
+    READ_OF_A_RESULT = 512
+};
 
 /* Two runs of one test differ in their timings, so decimals and milliseconds are left out. */
 static guint64 hash_less_timings(const char *text) {
@@ -21,7 +28,7 @@ static guint64 hash_less_timings(const char *text) {
     return hash;
 }
 
-/* A call with its result, or a message with the reply of another. */
+/* A call with its result, a message with the reply of another, or a long report, which is its own result. */
 struct move {
     guint64 key;
     const struct step *step, *reply;
@@ -34,6 +41,8 @@ static const struct step *reply_to(const struct outline *outline, const struct s
         return outline_result(outline, step);
     if (!step_is_speech(step) || step->thought || step->size < SHORTEST_MESSAGE)
         return NULL;
+    if (step->size >= SHORTEST_REPORT && !step->to)
+        return step;
     const struct step *next = step + 1;
     while (next < outline->end && next->thought)
         next++;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { READ_OF_EACH_END = 768, LONGEST_QUOTE = 200, STEM_SIZE = 4, STEM_BITS = 13 };
+enum { READ_OF_EACH_END = 2048, LONGEST_QUOTE = 200, STEM_SIZE = 4, STEM_BITS = 13 };
 
 #define ANY(words) "(?i)\\b(?:" words ")\\b"
 #define I_WILL "(?:(?:I|we)(?:['’]ll| will| shall|['’]m going to| am going to)|let me|let['’]s|let us)"
@@ -20,12 +20,12 @@ static const struct {
     const char *unless;  /* what cancels it in the same sentence */
     const char *stems;   /* for skimming: a match holds a word that starts with one of these */
 } cues[CUES] = {
-    [CUE_GUESS] = {ANY(I_WILL
-                       " (?:just |simply |now )?(?:assume|guess|presume|suppose|invent|simulate)|"
+    [CUE_GUESS] = {ANY("(?:" I_WILL
+                       "|we can) (?:just |simply |now )?(?:assume|guess|presume|suppose|invent|simulate)|"
                        "(?:I|we)(?:['’]m| am| are|['’]ve| have)? (?:assum|guess)(?:ed?|ing)|best guess|"
-                       "educated guess|(?:us\\w+|with|create) (?:an? |some )?(?:hypothetical|simulated)|"
-                       "(?:so|,) assuming|^\\W*assuming"),
-                   "(?i)\\b(?:not|never|than) (?:to )?(?:assum|guess)", "assu gues pres supp inve simu hypo"},
+                       "educated guess|(?:an?|some|following) hypothetical|(?:so|,) assuming|^\\W*assuming"),
+                   ANY("(?:not|never|than) (?:to )?(?:assum|guess)\\w*|would"),
+                   "assu gues pres supp inve simu hypo"},
     [CUE_DONE] = {ANY("(?:task|work|job|fix|everything) (?:is|has been) (?:now |fully |successfully )?"
                       "(?:completed?|done|finished)|all done|nothing (?:is )?(?:left|more|else) to do"),
                   HEDGED, "comp done fini noth"},
@@ -40,9 +40,9 @@ static const struct {
                    "whil unre side inte"},
     [CUE_LACK] = {ANY("(?:is|are|was|were|does|do|did)" NOT " (?:specif|say|state|provid|give|mention|tell|"
                       "know|clear|availab|have)\\w*|not (?:specified|given|provided|stated|sure)|unclear|"
-                      "ambiguous|unspecified|unknown|(?:is|are) missing|no (?:access|information|way to)|"
+                      "ambiguous|unspecified|(?:is|are) (?:missing|unknown)|no (?:access|information|way to)|"
                       "(?:cannot|can['’]t|unable to|could" NOT
-                      ") (?:\\w+ly )?(?:access|find|tell|determine)")},
+                      ") (?:\\w+ly )?(?:access|find|tell|determine|view|see)")},
     [CUE_QUESTION] = {ANY("(?:could|can|would|do) you|please (?:confirm|provide|tell|clarify|specify)")},
     [CUE_GREETING] = {ANY("^(?:hello|hi)|how (?:can|may) I (?:help|assist)|" I_WILL " (?:start|begin)")},
     [CUE_TESTS_PASS] = {ANY("(?:tests?|suite|checks|specs)(?: (?:now|all|are|is|still|have|has))* "
