@@ -10,7 +10,8 @@
 struct audience {
     gboolean json, summarise;
     bool csv_on_stdout;
-    GString *rows; /* NULL unless CSV is wanted */
+    const char *csv; /* NULL unless it is wanted */
+    GString *rows;
     struct summary summary;
     enum exit_status status;
 };
@@ -23,7 +24,7 @@ static void print_all(GString *text) {
 static void visit(void *data, struct trace_source *source) {
     struct audience *audience = data;
     g_autoptr(GString) out = g_string_new(NULL);
-    if (audience->rows)
+    if (audience->csv)
         present_csv(audience->rows, source);
     if (audience->summarise)
         summary_add(&audience->summary, source);
@@ -79,14 +80,15 @@ static bool check_csv(const struct audience *audience, const char *path) {
                      "--csv would overwrite %s, which is no CSV file" HINT "give it a file of its own", path);
 }
 
-static int conclude(const struct audience *audience, const char *csv) {
+static int conclude(const struct audience *audience) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) out = g_string_new(NULL);
     if (audience->summarise)
         (audience->json ? summary_json : summary_text)(out, &audience->summary);
     print_all(audience->csv_on_stdout ? audience->rows : out);
-    bool saved = !csv || audience->csv_on_stdout ||
-                 cli_tell(files_write(csv, audience->rows->str, audience->rows->len, &error), &error);
+    bool saved =
+        !audience->csv || audience->csv_on_stdout ||
+        cli_tell(files_write(audience->csv, audience->rows->str, audience->rows->len, &error), &error);
     return cli_flush() && saved ? (int)audience->status : EXIT_FAULT;
 }
 
@@ -109,11 +111,11 @@ int command_attribute(int argc, char **argv) {
     audience.csv_on_stdout = g_strcmp0(csv, "-") == 0;
     if (csv && !check_csv(&audience, csv))
         return EXIT_USAGE;
-    g_autoptr(GString) rows = csv ? g_string_new(NULL) : NULL;
+    g_autoptr(GString) rows = g_string_new(NULL);
+    audience.csv = csv;
     audience.rows = rows;
-    if (rows)
-        present_csv_header(rows);
+    present_csv_header(rows);
     for (int i = 1; i < argc; i++)
         read_argument(&audience, project, argv[i]);
-    return conclude(&audience, csv);
+    return conclude(&audience);
 }
