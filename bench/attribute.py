@@ -34,10 +34,12 @@ class Turn:
     output: str
 
 
-def turns(steps: int) -> Iterator[Turn]:
+def turns(steps: int, terse: bool = False) -> Iterator[Turn]:
     chance = random.Random(SEED)
 
     def prose(lines: int) -> str:
+        if terse:
+            return chance.choice(WORDS)
         return "\n".join(" ".join(chance.choices(WORDS, k=12)) + "." for _ in range(lines))
 
     for number in range(steps // 3):
@@ -64,9 +66,9 @@ def who_and_when(steps: int) -> str:
     return json.dumps({"question": TASK, "history": history})
 
 
-def openai(steps: int) -> str:
+def openai(steps: int, terse: bool = False) -> str:
     messages: list[object] = [{"role": "user", "content": TASK}]
-    for turn in turns(steps):
+    for turn in turns(steps, terse):
         function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
         call = {"id": turn.id, "type": "function", "function": function}
         messages.append({"role": "assistant", "content": turn.remark, "tool_calls": [call]})
@@ -95,6 +97,7 @@ def claude_code(steps: int) -> str:
 FORMATS: dict[str, Callable[[int], str]] = {
     "who-and-when": who_and_when,
     "openai": openai,
+    "openai, one word a message": partial(openai, terse=True),
     "anthropic": anthropic,
     "claude": claude_code,
 }
@@ -115,7 +118,7 @@ def measure(fleetrun: str, name: str, folder: Path, rounds: int) -> list[str]:
         sizes.append(path.write_text(FORMATS[name](steps)) / 1e6)
         commands.append([fleetrun, "attribute", "--json", str(path)])
         found = json.loads(subprocess.run(commands[-1], capture_output=True).stdout or "{}")
-        if found.get("format") != name or not found["blame"]:
+        if found.get("format") != name.split(",")[0] or not found["blame"]:
             raise BenchError(f"{steps} steps of {name} were not attributed: {found}")
     short, long = take_turns([partial(processor_seconds, argv, folder) for argv in commands], rounds)
     peak = time_and_weigh(commands[1], folder)[1]

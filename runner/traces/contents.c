@@ -3,6 +3,7 @@
 
 #include "attribution/import/import.h"
 #include "runner/report/explain.h"
+#include "runner/traces/document.h"
 #include "runner/traces/recording.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
@@ -41,6 +42,10 @@ static bool next_line(struct cursor *cursor) {
 
 static json_t *parse(const struct cursor *cursor) {
     return cursor->size <= TRACE_DOCUMENT_LIMIT ? json_parse(cursor->text, cursor->size, NULL) : NULL;
+}
+
+static const json_t *parse_document(const struct cursor *cursor, struct arena *arena) {
+    return cursor->size <= TRACE_DOCUMENT_LIMIT ? document_parse(cursor->text, cursor->size, arena) : NULL;
 }
 
 static void complain(const struct cursor *cursor, const char *what) {
@@ -102,7 +107,8 @@ static bool read_document(const struct cursor *place, const json_t *document) {
 
 static void read_trace_lines(struct cursor cursor) {
     while (next_line(&cursor)) {
-        g_autoptr(json_t) document = parse(&cursor);
+        g_autoptr(Arena) arena = arena_new();
+        const json_t *document = parse_document(&cursor, arena);
         if (!document)
             complain_of_syntax(&cursor);
         else if (!read_document(&cursor, document))
@@ -190,7 +196,8 @@ static bool leaves_value_open(const struct cursor *line) {
 }
 
 static enum contents read_text(const struct cursor *whole) {
-    g_autoptr(json_t) document = parse(whole);
+    g_autoptr(Arena) arena = arena_new();
+    const json_t *document = parse_document(whole, arena);
     if (document && read_document(whole, document))
         return CONTENTS_TRACES;
     if (importer_for(json_array_get(document, 0))) {

@@ -132,6 +132,13 @@ def test_json_lines_go_on_past_a_bad_line(project):
     assert result.status == 2 and not missing(result.stderr, "-:1:5: not valid JSON", "-:3: not a trace")
 
 
+def test_a_large_document_reads_like_a_small_one(project):
+    project.write("small", {"messages": chat()})
+    project.write("large", {"notes": ["x" * 2**22, [{"n": n} for n in range(20_000)]], "messages": chat()})
+    small, large = attribute(project, "small", "large")
+    assert {**large, "file": "small"} == small
+
+
 def test_messages_may_come_one_a_line(project):
     project.write("log", lines(*chat()))
     [found] = attribute(project, "log")
