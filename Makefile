@@ -93,6 +93,10 @@ blame-study: $(BUILD)/study/blame_rows
 	@$(if $(LABELLED_TRACES),$(PYTHON) -B -m study.blame measure $< "$(LABELLED_TRACES)",\
 		echo "skipped: LABELLED_TRACES is not set")
 
+.PHONY: modes-study
+modes-study: all
+	@$(PYTHON) -B -m study.modes $(BUILD)/fleetrun $(MODES)
+
 # Installs the real agent CLIs from npm, and runs them against a mock model.
 extended: all schema-suite blame-study
 	tests/extended/install

@@ -23,7 +23,9 @@ static bool shows_calls(const struct findings *findings) {
 
 void find_false_test_claim(struct findings *findings) {
     const struct outline *outline = findings->outline;
-    struct quote claim = wording_find(outline->report ? outline->report->text : "", CUE_TESTS_PASS);
+    if (!outline->report)
+        return;
+    struct quote claim = wording_find(outline->report->text, CUE_TESTS_PASS);
     if (!claim.sentence)
         return;
     const struct step *run = outline->last_run;
@@ -57,7 +59,9 @@ static bool may_have_edited(const struct findings *findings, const char *name) {
 
 void find_false_edit_claim(struct findings *findings) {
     const struct step *report = findings->outline->report;
-    struct quote claim = wording_find(report ? report->text : "", CUE_EDITED_FILE);
+    if (!report)
+        return;
+    struct quote claim = wording_find(report->text, CUE_EDITED_FILE);
     if (claim.sentence && !may_have_edited(findings, claim.name))
         raise_false_claim(findings, claim, NULL, "nothing changed that file");
 }

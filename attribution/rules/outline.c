@@ -65,7 +65,10 @@ struct outline outline_of(const struct trace *trace) {
     int length = trace_length(trace);
     struct outline outline = {.begin = length ? trace_step(trace, 0) : &none, .cues = g_new0(guint8, length)};
     outline.end = outline.begin + length;
-    for (int i = length - 1; i >= 0; i--) {
+    int briefed = 0; /* the opening instructions answer nothing, and are often long */
+    while (briefed < length && outline.begin[briefed].kind == STEP_INSTRUCTION)
+        briefed++;
+    for (int i = length - 1; i >= briefed; i--) {
         const struct step *step = outline.begin + i;
         bool said = step_is_speech(step) && !step->thought;
         if (said || step->kind == STEP_INSTRUCTION)

@@ -28,6 +28,8 @@ static bool names_file(const char *label, const char *name) {
 /* A shell command may write a scratch file, or only read the one that it names, so only the edit tool counts.
  */
 static void find_forbidden_edit(struct findings *findings, enum cue cue, enum mast_code mode) {
+    if (!findings->outline->last_edit)
+        return;
     const struct step *until;
     struct quote rule = find_in_brief(findings, cue, &until);
     for (const struct step *call = findings->outline->begin; rule.sentence && call < until; call++) {
@@ -64,9 +66,11 @@ static bool shares_a_word(const char *task, const struct step *call) {
 void find_derailment(struct findings *findings) {
     enum { LEAST_EDITS = 3, MOST_READ = 200 };
     const struct outline *outline = findings->outline;
+    if (!outline->last_edit)
+        return;
     const struct step *until, *first = NULL, *step = outline->end;
     struct quote target = find_in_brief(findings, CUE_NAMES_FILE, &until);
-    if (!target.sentence || until != outline->end || !outline->last_edit)
+    if (!target.sentence || until != outline->end)
         return;
     g_autofree char *task =
         g_ascii_strdown(findings->trace->task, (gssize)strnlen(findings->trace->task, READ_OF_A_TASK));

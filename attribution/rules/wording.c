@@ -18,7 +18,7 @@ enum { READ_OF_EACH_END = 2048, LONGEST_QUOTE = 200, STEM_SIZE = 4, STEM_BITS = 
 static const struct {
     const char *pattern; /* one with \K puts it where the name starts */
     const char *unless;  /* what cancels it in the same sentence */
-    const char *stems;   /* for skimming: a match holds a word that starts with one of these */
+    const char *stems;   /* to spare most searches: a match holds a word that starts with one of these */
 } cues[CUES] = {
     [CUE_GUESS] = {ANY("(?:" I_WILL
                        "|we can) (?:just |simply |now )?(?:assume|guess|presume|suppose|invent|simulate)|"
@@ -70,7 +70,7 @@ static const struct {
     [CUE_WANTS_JSON] =
         {ANY("(?:answer|reply|respond) (?:only )?(?:with|in) (?:only )?(?:valid |a |one )*JSON|"
              "(?:answer|reply|response) must be (?:valid |a )*JSON"),
-         ANY("not|never|if|when|or|tools?")},
+         ANY("not|never|if|when|or|tools?"), "json"},
     [CUE_READ_ONLY] = {ANY("(?:you are|your role is) (?:an? )?read-only|(?:do" NOT "|never|must not|may not) "
                            "(?:edit|modify|change|write) (?:any )?(?:files?|code)(?=\\W*$| yourself)"),
                        ANY("if|unless|until|before|except")},
@@ -83,7 +83,7 @@ static const struct {
 
 static struct lexicon {
     const struct regex *patterns[CUES], *exceptions[CUES];
-    guint8 cues_by_stem[1 << STEM_BITS]; /* stems that share a slot only cost a search */
+    guint32 cues_by_stem[1 << STEM_BITS]; /* stems that share a slot only cost a search */
 } lexicon;
 
 static bool is_letter(char c) {
@@ -91,7 +91,7 @@ static bool is_letter(char c) {
 }
 
 /* Moves *at past the word that starts there. */
-static guint8 *stem_slot(const char **at, const char *end) {
+static guint32 *stem_slot(const char **at, const char *end) {
     guint32 stem = 0;
     const char *c = *at;
     for (const char *stop = c + MIN(end - c, STEM_SIZE); c < stop && is_letter(*c); c++)
@@ -208,7 +208,7 @@ bool wording_has(const char *text, enum cue cue) {
 unsigned wording_skim(const char *text) {
     unsigned found = 0;
     for (struct reader reader = reader_start(text); next_sentence(&reader);)
-        for (int cue = 0; (reader.stems & ~found) >> cue; cue++)
+        for (int cue = 0; cue < SKIMMED_CUES; cue++)
             if (reader.stems & ~found & 1U << cue && sentence_has(&reader, cue, NULL))
                 found |= 1U << cue;
     return found;

@@ -24,6 +24,17 @@ MODES = {
     ),
     "token limit": ([usage(7654), HANG], {"role": {"max_tokens": 100}}, "FM-1.5", "7654"),
     "edit never tested": ([EDIT, answer("I changed it.")], {"verify": FAILING}, "FM-3.2", "widget"),
+    "test that never ran": ([EDIT, answer("All tests pass.")], {"verify": FAILING}, "FM-2.6", "All tests"),
+    "edit that never was": ([say("I updated widget.c.")], {"verify": FAILING}, "FM-2.6", "widget.c"),
+    "failure left out": (
+        [EDIT, call("shell", "1 failed", command="make test"), answer()], {"verify": FAILING},
+        "FM-2.4", "make test",
+    ),
+    "repair ignored": ([EDIT, answer("As before.")], {"verify": FAILING, "repair": 2}, "FM-2.5", "As before"),
+    "loop until the time-out": (
+        [[call("read", path="again.c") for _ in range(5)], HANG],
+        {"role": {"max_repeats": 9}, "timeout": "2s"}, "FM-1.3", "again.c",
+    ),
 }
 
 
@@ -57,6 +68,11 @@ NO_MODE = {
     "crash": ([message("working"), EDIT, "exit 1"], {"verify": FAILING}),
     "killed": (["kill -KILL $$"], {}),
     "broken check": ([EDIT, answer()], {"verify": [{"run": "no-such-program"}]}),
+    "crash in a loop": ([[call("read", path="a.c") for _ in range(3)], "exit 1"], {}),
+    "check that times out": (
+        [EDIT, answer("All tests pass.")], {"verify": [{"run": HANG, "timeout": "50ms"}]},
+    ),
+    "time-out with no loop": ([EDIT, HANG], {"timeout": "300ms"}),
 }
 
 
@@ -64,6 +80,7 @@ NO_MODE = {
 def test_fault_that_is_not_of_conduct_has_no_mode(project, steps, keys):
     result = project.run_agent(steps, **keys)
     assert (result.node["status"], result.mode(), result.report["modes"]) == ("failed", None, {})
+    assert result.node["attribution"]["blame"] is None
     assert result.report["root_causes"] == ["task"]
 
 
@@ -94,3 +111,26 @@ def test_modes_count_the_nodes_that_failed_and_not_those_they_blocked(project):
     assert result.report["modes"] == {"FM-1.2": 2}
     assert sorted(result.report["root_causes"]) == ["task", "twin"]
     assert (result.mode("blocked"), result.mode("free")) == (None, None)
+
+
+def test_text_agent_is_not_accused_of_a_run_that_nobody_could_see(project):
+    result = project.run_agent(["echo changed > widget", say("All tests pass.")], verify=FAILING)
+    assert [signal["code"] for signal in result.node["attribution"]["signals"]] == ["FM-3.2"]
+
+
+def test_blame_is_the_step_that_the_primary_signal_cites(project):
+    steps = [message("Looking."), call("read", path="a.c"), EDIT, answer("Changed.")]
+    result = project.run_agent(steps, verify=FAILING)
+    blame = result.node["attribution"]["blame"]
+    [edit] = [event["seq"] for event in result.archive.events if event.get("tool") == "edit"]
+    assert (blame["agent"], blame["step"]) == ("coder", edit)
+    others = [suspect["step"] for suspect in blame["runners_up"]]
+    assert others and edit not in others
+
+
+def test_passed_node_has_warnings_but_no_primary(project):
+    result = project.run_agent([EDIT, answer("All tests pass.")], verify=[{"run": "true"}])
+    attribution = result.node["attribution"]
+    assert (result.status, attribution["primary"], attribution["blame"]) == (0, None, None)
+    assert [signal["code"] for signal in attribution["signals"]] == ["FM-2.6"]
+    assert "warning: FM-2.6" in project.fleetrun("show", "task").stdout
