@@ -12,7 +12,7 @@ char *lookup_root(const char *from) {
 }
 
 bool lookup_may_name_run(const char *name) {
-    return g_str_equal(name, "latest") || (*name && !name[strspn(name, "0123456789-")]);
+    return g_str_equal(name, "latest") || store_is_id(name);
 }
 
 struct run_folder *lookup_run(const char *from, const char *name) {

@@ -3,6 +3,7 @@
 #include "runner/cli/cli.h"
 #include "runner/report/report.h"
 #include "runner/store/files.h"
+#include "runner/workspace/restage.h"
 #include "spec/text/path.h"
 
 #include <sys/stat.h>
@@ -15,6 +16,10 @@ void outputs_clear(struct outputs *outputs) {
     g_free(outputs->junit);
     g_free(outputs->archive);
     g_free(outputs->patch);
+}
+
+bool outputs_any(const struct outputs *outputs) {
+    return outputs->json || outputs->junit || outputs->archive || outputs->patch;
 }
 
 bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
@@ -43,14 +48,14 @@ void outputs_remove_stale(const struct outputs *outputs) {
             unlink(destinations[i]);
 }
 
-static bool write_patch(const struct run_state *state, const struct run_folder *folder, const char *path,
-                        GError **error) {
+static bool write_patch(const struct run_state *state, const char *archive, const struct run_folder *folder,
+                        const char *path, GError **error) {
     if (!state->changes->len)
         return files_write(path, "", 0, error);
-    if (!folder)
-        return fail(error,
-                    "an archive holds its patch as a file" HINT "unpack " STORE_PATCH " with tar --zstd");
-    g_autofree char *own = g_build_filename(folder->path, STORE_PATCH, NULL);
+    g_auto(Restaged) unpacked = {0};
+    if (!folder && !restaged_open(&unpacked, archive, error))
+        return false;
+    g_autofree char *own = g_build_filename((folder ?: unpacked.source)->path, STORE_PATCH, NULL);
     return files_copy(own, path, error);
 }
 
@@ -61,7 +66,7 @@ bool outputs_write(const struct outputs *outputs, const struct run_state *state,
     if (outputs->archive && archive)
         ok &= cli_tell(files_copy(archive, outputs->archive, &error), &error);
     if (outputs->patch)
-        ok &= cli_tell(write_patch(state, folder, outputs->patch, &error), &error);
+        ok &= cli_tell(write_patch(state, archive, folder, outputs->patch, &error), &error);
     if (outputs->json)
         report_json(state, stdout);
     return ok && cli_flush();

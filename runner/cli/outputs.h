@@ -11,16 +11,19 @@ typedef struct outputs {
 } Outputs;
 
 // clang-format off
-#define OUTPUT_OPTIONS(outputs) \
+#define REPORT_OPTIONS(outputs) \
     {"json", 0, 0, G_OPTION_ARG_NONE, &(outputs).json, "Print the report as JSON, alone on stdout", NULL}, \
     {"junit", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).junit, "Write the report as JUnit XML", "FILE"}, \
-    {"patch", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).patch, "Write the accepted changes as a patch", "FILE"}, \
+    {"patch", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).patch, "Write the accepted changes as a patch", "FILE"}
+#define OUTPUT_OPTIONS(outputs) \
+    REPORT_OPTIONS(outputs), \
     {"archive", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).archive, "Copy the run's archive here", "FILE"}
 // clang-format on
 
 void outputs_clear(struct outputs *outputs);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 
+bool outputs_any(const struct outputs *outputs);
 /* Refuses a destination that would overwrite one of the plan's files or another report. `plan` may be NULL.
  * Like outputs_write, it prints what is wrong. */
 bool outputs_check(const struct outputs *outputs, const struct plan *plan);

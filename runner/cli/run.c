@@ -23,32 +23,6 @@ int command_run(int argc, char **argv) {
     return dry_run ? session_dry_run(&session) : session_start(&session);
 }
 
-/* Whatever the command line leaves open is as it was. */
-static bool recall_request(struct session *session, const json_t *before) {
-    const char *root = session->folder->root, *fleet = json_text(before, "fleet"), *name;
-    session->plan_path = g_canonicalize_filename(json_text(before, "plan") ?: "", root);
-    session->plan_text = g_strdup(json_text(before, "text"));
-    session->only = json_incref(json_object_get(before, "only"));
-    session->from = json_incref(json_object_get(before, "from"));
-    session->prints_answer = session->plan_text;
-    if (!session->fleet && fleet)
-        session->fleet = g_canonicalize_filename(fleet, root);
-    session->options.jobs = session->options.jobs ?: (int)CLAMP(json_count(before, "jobs"), 0, G_MAXINT);
-    session->options.fail_fast |= json_flag(before, "fail_fast");
-    json_t *value;
-    json_object_foreach(json_object_get(before, "given"), name, value) {
-        if (json_object_get(session->params, name))
-            continue;
-        if (!json_is_string(value))
-            return !cli_fail(EXIT_USAGE,
-                             "the param '%s' held a secret, so it was not stored" HINT
-                             "pass -p %s=VALUE again",
-                             name, name);
-        json_object_set(session->params, name, value);
-    }
-    return true;
-}
-
 int command_resume(int argc, char **argv) {
     g_auto(Session) session = {0};
     const GOptionEntry entries[] = {RUN_OPTIONS(session), PROJECT_OPTION(session.project),
@@ -69,7 +43,8 @@ int command_resume(int argc, char **argv) {
     session.recorder = recorder_open(session.folder->journal, JOURNAL_APPEND, &error);
     if (!session.recorder)
         return cli_fail(EXIT_FAULT, "%s", error->message);
-    if (!recall_request(&session, session.recorder->state->request) || !session_load(&session))
+    if (!session_recall(&session, session.recorder->state->request, session.folder->root) ||
+        !session_load(&session))
         return EXIT_USAGE;
     engine_hold_signals();
     return session_carry_out(&session);

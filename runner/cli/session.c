@@ -53,13 +53,38 @@ bool session_read_options(struct session *session) {
     if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
         return !cli_fail(EXIT_USAGE, "'%s' is not a number of jobs" HINT "give -j a whole number, 1 or more",
                          session->jobs);
-    session->options = (struct run_options){(int)jobs, session->fail_fast, session->no_cache};
+    session->options = (struct run_options){(int)jobs, session->fail_fast, session->no_cache, NULL};
+    return true;
+}
+
+bool session_recall(struct session *session, const json_t *before, const char *root) {
+    const char *fleet = json_text(before, "fleet"), *name;
+    session->plan_path = g_canonicalize_filename(json_text(before, "plan") ?: "", root);
+    session->plan_text = g_strdup(json_text(before, "text"));
+    session->only = json_incref(json_object_get(before, "only"));
+    session->from = json_incref(json_object_get(before, "from"));
+    session->prints_answer = session->plan_text;
+    if (!session->fleet && fleet)
+        session->fleet = g_canonicalize_filename(fleet, root);
+    session->options.jobs = session->options.jobs ?: (int)CLAMP(json_count(before, "jobs"), 0, G_MAXINT);
+    session->options.fail_fast |= json_flag(before, "fail_fast");
+    json_t *value;
+    json_object_foreach(json_object_get(before, "given"), name, value) {
+        if (json_object_get(session->params, name))
+            continue;
+        if (!json_is_string(value))
+            return !cli_fail(EXIT_USAGE,
+                             "the param '%s' held a secret, so it was not stored" HINT
+                             "pass -p %s=VALUE again",
+                             name, name);
+        json_object_set(session->params, name, value);
+    }
     return true;
 }
 
 static struct plan_request request_of(const struct session *session) {
-    return (struct plan_request){session->plan_path, session->fleet, session->params,    session->plan_text,
-                                 session->only,      session->from,  session->to_inspect};
+    return (struct plan_request){session->plan_path, session->fleet, session->params,     session->plan_text,
+                                 session->only,      session->from,  session->to_inspect, session->elsewhere};
 }
 
 bool session_load(struct session *session) {
@@ -74,6 +99,11 @@ bool session_load(struct session *session) {
     return session->plan && outputs_check(&session->outputs, session->plan);
 }
 
+bool session_archive(const struct run_folder *folder, const struct recorder *recorder, GError **error) {
+    g_autofree char *report = g_build_filename(folder->path, STORE_REPORT, NULL);
+    return report_save(report_json, recorder->state, report, error) && archive_run(folder, recorder, error);
+}
+
 static bool keep_record(struct session *session, GError **error) {
     const struct run_folder *folder = session->folder;
     if (access(folder->journal, F_OK) != 0) {
@@ -84,9 +114,7 @@ static bool keep_record(struct session *session, GError **error) {
         if (!restore_run(session->plan, folder, session->recorder, error))
             return false;
     }
-    g_autofree char *report = g_build_filename(folder->path, STORE_REPORT, NULL);
-    return report_save(report_json, session->recorder->state, report, error) &&
-           archive_run(folder, session->recorder->journal, error);
+    return session_archive(folder, session->recorder, error);
 }
 
 static void print_where(const struct session *session, FILE *out, bool archived) {
@@ -105,22 +133,32 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     (void)fflush(out);
 }
 
+static bool run_observed(struct session *session, struct console *console, int *signal, GError **error) {
+    struct plan_request request = request_of(session);
+    outputs_remove_stale(&session->outputs);
+    session->recorder->mask = session->mask;
+    session->recorder->observer = console_observer(console);
+    bool ok = engine_run(session->plan, &request, session->folder, session->recorder, &session->options,
+                         signal, error);
+    session->recorder->observer = (struct observer){0};
+    return ok;
+}
+
+bool session_run(struct session *session, FILE *out, int *signal, GError **error) {
+    g_autoptr(Console) console = console_new(out);
+    return run_observed(session, console, signal, error);
+}
+
 int session_carry_out(struct session *session) {
     g_autoptr(GError) error = NULL;
     struct recorder *recorder = session->recorder;
-    struct plan_request request = request_of(session);
     FILE *out = session->outputs.json || session->prints_answer ? stderr : stdout;
     g_autoptr(Console) console = console_new(out);
     g_autofree char *old_report = g_build_filename(session->folder->path, STORE_REPORT, NULL);
     unlink(old_report);
     unlink(session->folder->archive);
-    outputs_remove_stale(&session->outputs);
-    recorder->mask = session->mask;
-    recorder->observer = console_observer(console);
     int signal = 0;
-    bool ok =
-        engine_run(session->plan, &request, session->folder, recorder, &session->options, &signal, &error);
-    recorder->observer = (struct observer){0};
+    bool ok = run_observed(session, console, &signal, &error);
     g_autoptr(GError) archive_error = NULL;
     bool ended = recorder->state->seq && recorder->state->status != STATUS_RUNNING;
     bool archived = ended && !recorder->failure && keep_record(session, &archive_error);

@@ -18,6 +18,7 @@ typedef struct session {
 
     char *plan_path, *plan_text; /* the text is NULL unless the plan is in no file */
     json_t *params, *only, *from;
+    struct plan_elsewhere elsewhere;
     struct run_options options;
     struct plan *plan;
     struct mask *mask;
@@ -33,17 +34,24 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
     {"param", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &(session).pairs, "Set one of the plan's params", "NAME=VALUE"}
 #define FLEET_OPTION(session) \
     {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &(session).fleet, "Use this fleet in place of the plan's", "FILE"}
-#define RUN_OPTIONS(session) \
+#define JOBS_OPTION(session) \
     {"jobs", 'j', 0, G_OPTION_ARG_FILENAME, &(session).jobs, \
-     "Run at most N nodes at once (default: a command for each core, and agents by their slots)", "N"}, \
-    PARAM_OPTION(session), FLEET_OPTION(session), \
+     "Run at most N nodes at once (default: a command for each core, and agents by their slots)", "N"}
+#define RUN_OPTIONS(session) \
+    JOBS_OPTION(session), PARAM_OPTION(session), FLEET_OPTION(session), \
     {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &(session).fail_fast, "Stop everything at the first failure", NULL}, \
     {"no-cache", 0, 0, G_OPTION_ARG_NONE, &(session).no_cache, "Run nodes even if their results are cached", NULL}, \
     OUTPUT_OPTIONS((session).outputs)
 // clang-format on
 
 bool session_read_options(struct session *session);
+/* Asks for what an earlier run in the project `root` was asked, where the command line leaves it open. */
+bool session_recall(struct session *session, const json_t *before, const char *root);
 bool session_load(struct session *session);
+/* Runs the loaded plan into `recorder`, with its log on `out`. The rest is as for engine_run. */
+bool session_run(struct session *session, FILE *out, int *signal, GError **error);
+/* Writes the run's report into its folder, and packs that. */
+bool session_archive(const struct run_folder *folder, const struct recorder *recorder, GError **error);
 /* Each returns the exit status. The first loads the plan and begins a run; the second goes on with
  * `recorder`. */
 int session_start(struct session *session);

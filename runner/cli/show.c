@@ -4,7 +4,7 @@
 #include "runner/report/console.h"
 
 static int present(const struct outputs *outputs, const struct stored *stored) {
-    if (!outputs->json && !outputs->junit && !outputs->archive && !outputs->patch)
+    if (!outputs_any(outputs))
         console_show(stdout, stored->state, stored->node);
     return outputs_write(outputs, stored->state, stored->archive, stored->folder) ? EXIT_PASSED : EXIT_FAULT;
 }

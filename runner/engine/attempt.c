@@ -93,7 +93,7 @@ void attempt_conclude(struct attempt *attempt) {
     caching_conclude(attempt);
     if (attempt->post.assignment)
         staffing_release(attempt->run->staffing, &attempt->post, attempt->state);
-    if (attempt->state->agent && !attempt->rechecked)
+    if (attempt->state->agent && !attempt->rechecked && !attempt->post.recorded)
         attempt_save(attempt, release);
     else
         release(attempt);
@@ -128,6 +128,10 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
         event.model = post->assignment->model;
         event.effort = post->assignment->effort;
         event.text = post->assignment->note;
+    } else if (post->recorded) {
+        event.agent = post->recorded->agent;
+        event.model = post->recorded->model;
+        event.effort = post->recorded->effort;
     }
     record(run->recorder, &event);
     struct attempt *attempt = attempt_new(run, node, done);
@@ -161,14 +165,24 @@ static gboolean begin_recheck(void *attempt) {
     return G_SOURCE_REMOVE;
 }
 
-void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
-                     recheck_done *done, void *data) {
+static struct attempt *recheck_new(struct run *run, const struct node *node, GPtrArray *changes,
+                                   recheck_done *done, void *data) {
     struct attempt *attempt = attempt_new(run, node, NULL);
     attempt->rechecked = done;
     attempt->recheck_data = data;
     attempt->layers = changes;
-    attempt->frozen = frozen;
     g_idle_add_full(G_PRIORITY_DEFAULT, begin_recheck, attempt, NULL);
+    return attempt;
+}
+
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
+                     recheck_done *done, void *data) {
+    recheck_new(run, node, changes, done, data)->frozen = frozen;
+}
+
+void attempt_probe(struct run *run, const struct node *node, const struct probe *probe, recheck_done *done,
+                   void *data) {
+    recheck_new(run, node, probe->present, done, data)->probe = probe;
 }
 
 void attempt_stop(struct attempt *attempt, gint64 grace) {

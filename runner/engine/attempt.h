@@ -14,6 +14,13 @@ typedef void recheck_done(void *data, const struct node *node, struct problem pr
 
 enum phase { PHASE_PREPARE, PHASE_BASELINE, PHASE_WORK, PHASE_VERIFY, PHASE_RECHECK, PHASES };
 
+/* One run of one check, on the tree with some changes and without others, whether they have landed or not. */
+struct probe {
+    int number; /* among the node's probes, from 1 */
+    int check;  /* its index */
+    GPtrArray *present, *absent;
+};
+
 struct attempt {
     struct run *run;
     const struct node *node;
@@ -23,6 +30,7 @@ struct attempt {
     struct arena *arena;     /* for what lives as long as the attempt */
     recheck_done *rechecked; /* set, in place of `done`, if this is a recheck */
     void *recheck_data;
+    const struct probe *probe; /* set as well if that recheck is one */
     size_t stage;
     enum phase phase;
     bool satisfied;       /* by its baseline */
@@ -56,6 +64,11 @@ bool attempt_can_resume(const struct run *run, const struct node *node);
  * Never calls `done` before returning. */
 void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
                      recheck_done *done, void *data);
+/* The same for a probe of a failed node. */
+void attempt_probe(struct run *run, const struct node *node, const struct probe *probe, recheck_done *done,
+                   void *data);
+/* bisect.c: if the node's latest attempt failed a check, looks for the change that broke it. */
+void bisect_failure(struct run *run, const struct node *node, attempt_done *done);
 /* Hastens the end of an attempt in a halted run. Never ends it within the call. */
 void attempt_stop(struct attempt *attempt, gint64 grace);
 
@@ -85,6 +98,11 @@ typedef void attempt_stage(struct attempt *attempt);
 attempt_stage stage_work, stage_record_work;                                /* work.c */
 attempt_stage stage_checks, stage_setup;                                    /* checking.c */
 attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
+attempt_stage stage_keep;                                                   /* keeping.c */
+/* replaying.c */
+attempt_stage stage_replay;
+/* The recorded attempt's edits, for its view to carry. */
+struct edits replay_edits(struct attempt *attempt);
 /* caching.c */
 attempt_stage stage_restore;
 /* In a worker, while the attempt's files are still there. */

@@ -16,15 +16,11 @@ static json_t *path_from_root(const struct run_folder *folder, const char *path)
     return json_string(text);
 }
 
-/* A file from outside the project goes under its position, since its name alone may be taken. */
 static bool keep_sources(const struct plan *plan, const struct run_folder *folder, const struct mask *mask,
                          GError **error) {
     for (guint i = 0; i < plan->sources->len; i++) {
         const struct source *source = plan->sources->pdata[i];
-        const char *inside = path_within(folder->root, source->path);
-        g_autofree char *name = inside ? g_utf8_make_valid(inside, -1)
-                                       : g_strdup_printf("outside/%u%s", i, strrchr(source->path, '/'));
-        g_autofree char *path = g_build_filename(folder->path, "plan", name, NULL);
+        g_autofree char *path = store_source(folder, folder->root, source->path, i);
         g_autofree char *masked = mask_text(mask, source->text);
         gsize size = masked ? strlen(masked) : 0;
         const char *bytes = masked ?: g_bytes_get_data(source->bytes, &size);
@@ -81,6 +77,8 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
         json_object_set(asked, "only", request->only);
     if (request->from)
         json_object_set(asked, "from", request->from);
+    if (json_object_size(plan->globbed) && plan->has_views)
+        json_object_set(asked, "globs", plan->globbed);
     if (request->text)
         json_object_set_new(asked, "text", json_string(text ?: request->text));
     record(recorder, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
@@ -94,7 +92,7 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
     /* Commands alone don't wait for the disk: their own outputs would not outlast a power cut either. */
     return recorder_commit(recorder, error) && keep_sources(plan, folder, recorder->mask, error) &&
            keep_resolved(recorder->state, folder, error) &&
-           (!plan->has_agents || journal_make_durable(recorder->journal, error));
+           (!plan->has_agents || options->recording || journal_make_durable(recorder->journal, error));
 }
 
 bool restore_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,

@@ -28,6 +28,10 @@ struct checking {
 
 static void next_check(struct checking *checking);
 
+static const char *occasion_of(const struct attempt *attempt) {
+    return attempt->probe ? OCCASION_BISECT : occasions[attempt->phase];
+}
+
 /* What a failure means for the attempt; ERROR_NONE if it only informs it. */
 static enum error_code consequence(const struct checking *checking) {
     const struct attempt *attempt = checking->attempt;
@@ -50,18 +54,17 @@ static void conclude_check(void *data) {
     const struct verdict *verdict = &checking->verdict;
     enum error_code code = verdict->clause ? consequence(checking) : ERROR_NONE;
     g_autofree char *message = verdict->message ? g_utf8_make_valid(verdict->message, -1) : NULL;
-    attempt_record(
-        attempt,
-        &(struct event){.type = EVENT_CHECK_FINISHED,
-                        .number = checking->is_setup ? 0 : checking->index + 1,
-                        .name = checking->ready.name,
-                        .kind = check_kind_name(checking->ready.check->kind),
-                        .reason = checking->is_setup && !code ? OCCASION_SETUP : occasions[attempt->phase],
-                        .status = status_names[verdict->clause ? STATUS_FAILED : STATUS_PASSED],
-                        .clause = verdict->clause,
-                        .text = message,
-                        .output = verdict->evidence,
-                        .digest = *verdict->digest.hex ? verdict->digest.hex : NULL});
+    attempt_record(attempt, &(struct event){
+                                .type = EVENT_CHECK_FINISHED,
+                                .number = checking->is_setup ? 0 : checking->index + 1,
+                                .name = checking->ready.name,
+                                .kind = check_kind_name(checking->ready.check->kind),
+                                .reason = checking->is_setup && !code ? OCCASION_SETUP : occasion_of(attempt),
+                                .status = status_names[verdict->clause ? STATUS_FAILED : STATUS_PASSED],
+                                .clause = verdict->clause,
+                                .text = message,
+                                .output = verdict->evidence,
+                                .digest = *verdict->digest.hex ? verdict->digest.hex : NULL});
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
         attempt_fail(attempt, code, "the %s`%s` %s: %s", checking->is_setup ? "" : "check ",
@@ -127,9 +130,10 @@ static void on_end(void *data, const struct process_result *result) {
 
 static bool start_command(struct checking *checking, const struct check *check, GError **error) {
     struct attempt *attempt = checking->attempt;
-    const char *occasion = occasions[attempt->phase] ?: attempt->phase == PHASE_WORK ? "work" : "check";
+    const char *occasion = occasion_of(attempt) ?: attempt->phase == PHASE_WORK ? "work" : "check";
+    int number = attempt->probe ? attempt->probe->number : checking->index + 1;
     g_autofree char *suffix = checking->is_setup ? g_strconcat(occasion, "-setup", NULL)
-                                                 : g_strdup_printf("%s%d", occasion, checking->index + 1);
+                                                 : g_strdup_printf("%s%d", occasion, number);
     g_autoptr(Invocation) invocation = attempt_invocation(attempt, &check->run, error);
     checking->log = attempt_log(attempt, suffix);
     checking->launch =
@@ -156,11 +160,17 @@ static void conclude_baseline(struct checking *checking) {
         attempt_record_change(attempt, (struct edits){0}, NULL); /* to remember which changes it saw */
 }
 
+static bool is_due(const struct checking *checking) {
+    const struct attempt *attempt = checking->attempt;
+    if (attempt->probe && !checking->is_setup)
+        return checking->index == attempt->probe->check;
+    /* Before the work and long after it, only the state of the files is in question. */
+    return attempt->phase == PHASE_VERIFY || check_looks_at_files(&checking->checks.items[checking->index]);
+}
+
 static void next_check(struct checking *checking) {
     struct attempt *attempt = checking->attempt;
-    /* Before the work and long after it, only the state of the files is in question. */
-    while (checking->index < checking->checks.count && attempt->phase != PHASE_VERIFY &&
-           !check_looks_at_files(&checking->checks.items[checking->index]))
+    while (checking->index < checking->checks.count && !is_due(checking))
         checking->index++;
     if (checking->index == checking->checks.count) {
         if (attempt->phase == PHASE_BASELINE && !checking->is_setup)

@@ -2,6 +2,7 @@
 
 #include "runner/engine/begin.h"
 #include "runner/engine/ledger.h"
+#include "runner/engine/recording.h"
 #include "runner/store/history.h"
 #include "runner/workspace/land.h"
 #include "spec/text/failure.h"
@@ -167,7 +168,8 @@ static enum status final_status(const struct run *run) {
     bool passed = !run->halt_reason;
     for (guint i = 0; i < run->state->nodes->len; i++) {
         const struct node_state *node = run->state->nodes->pdata[i];
-        passed &= node->status == STATUS_PASSED || node->status == STATUS_SKIPPED ||
+        passed &= node->status == STATUS_PASSED ||
+                  (node->status == STATUS_SKIPPED && g_strcmp0(node->reason, SKIP_UNRECORDED) != 0) ||
                   (node->status == STATUS_FAILED && node->allow_failure);
     }
     if (run->signal)
@@ -213,6 +215,8 @@ static void run_nodes(struct run *run) {
     G_GNUC_UNUSED g_autoptr(GHashTable) sleepers = run->sleepers = g_hash_table_new(NULL, NULL);
     G_GNUC_UNUSED g_autoptr(GHashTable) outputs = run->needs.secret_outputs =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    G_GNUC_UNUSED g_autoptr(GHashTable) kept = run->kept_globs =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     run->needs.state = run->state;
     share_out_slots(run);
     run_grow(run);
@@ -246,6 +250,8 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
     g_clear_pointer(&run.site, site_free);
     if (!begun)
         return false;
+    if (options->recording && !run.halt_reason)
+        recording_compare(options->recording, recorder);
     record(recorder, &(struct event){.type = EVENT_RUN_FINISHED,
                                      .status = status_names[final_status(&run)],
                                      .text = run.halt_reason,

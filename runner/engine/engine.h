@@ -8,7 +8,8 @@
 struct run_options {
     int jobs; /* 0 for the plan's `concurrency`, else the number of cores */
     bool fail_fast;
-    bool no_cache; /* take nothing from the cache; results are still stored */
+    bool no_cache;                     /* take nothing from the cache; results are still stored */
+    const struct recording *recording; /* if not NULL, stands in for all commands and agents */
 };
 
 /* Keeps SIGINT, SIGTERM and SIGHUP for engine_run. They stay held after it, so none cuts the reports short.

@@ -23,7 +23,9 @@ struct landing {
 
 static void start_over(void *data);
 
-G_GNUC_PRINTF(3, 4) static void fail_node(struct run *run, const char *id, const char *format, ...) {
+/* `source` is the node whose failure this one follows from, or NULL. */
+G_GNUC_PRINTF(4, 5)
+static void fail_node(struct run *run, const char *id, const char *source, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *raw = g_strdup_vprintf(format, arguments), *message = g_utf8_make_valid(raw, -1);
@@ -31,6 +33,7 @@ G_GNUC_PRINTF(3, 4) static void fail_node(struct run *run, const char *id, const
     run->had_conflict = true;
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = id,
+                                          .id = source,
                                           .status = status_names[STATUS_FAILED],
                                           .code = error_names[ERROR_CONFLICT],
                                           .text = message});
@@ -63,12 +66,12 @@ static bool drop_conflict(struct landing *landing) {
     if (!conflict.change)
         return false;
     if (conflict.with)
-        fail_node(landing->run, conflict.change->node,
+        fail_node(landing->run, conflict.change->node, NULL,
                   "'%s' changed %s too, and neither saw the other" HINT
                   "give them `writes`, or make one need the other",
                   conflict.with->node, conflict.path);
     else
-        fail_node(landing->run, conflict.change->node, STALE_MESSAGE, conflict.path);
+        fail_node(landing->run, conflict.change->node, NULL, STALE_MESSAGE, conflict.path);
     start_over(landing);
     return true;
 }
@@ -115,7 +118,7 @@ static enum stake stake_of(const struct attempt_state *attempt) {
 static void blame(struct landing *landing, const struct node *node, enum stake stake, const char *why) {
     struct run *run = landing->run;
     if (stake != NEWCOMERS) {
-        fail_node(run, node->id,
+        fail_node(run, node->id, NULL,
                   "it passed alone, but together with the run's other changes %s" HINT
                   "make the nodes that clash need each other, or set `recheck: false`",
                   why);
@@ -124,7 +127,7 @@ static void blame(struct landing *landing, const struct node *node, enum stake s
     for (guint i = 0; i < landing->changes->len; i++) {
         const struct change *change = landing->changes->pdata[i];
         if (ledger_is_waiting(run, change))
-            fail_node(run, change->node,
+            fail_node(run, change->node, NULL,
                       "it would break '%s', which has landed: %s" HINT
                       "make it need that node, and give it that check",
                       node->id, why);
@@ -222,8 +225,9 @@ static void start_over(void *data) {
     for (guint i = 0; i < candidates->len; i++) {
         const struct change *change = candidates->pdata[i];
         const struct change *lost = ledger_is_waiting(run, change) ? ledger_lost_base(run, change) : NULL;
+        const struct node_state *author = lost ? state_node(run->state, lost->node) : NULL;
         if (lost)
-            fail_node(run, change->node,
+            fail_node(run, change->node, author && author->status == STATUS_FAILED ? lost->node : NULL,
                       "it builds on the change of '%s', which was withheld" HINT
                       "mend that node, then resume",
                       lost->node);

@@ -62,6 +62,20 @@ GPtrArray *ledger_bases(const struct run *run, const struct change *change) {
     return bases;
 }
 
+GPtrArray *ledger_inherited(const struct run *run, const struct node *node) {
+    const struct change *own = run_node_state(run, node)->attempt->change;
+    g_autofree bool *ancestors = plan_ancestors(run->plan, node);
+    GPtrArray *inherited = g_ptr_array_new();
+    for (guint i = 0; i < run->state->changes->len; i++) {
+        const struct change *change = run->state->changes->pdata[i];
+        if (change->edits.count && accepted_change(state_node(run->state, change->node)) == change &&
+            (ancestors[plan_find(run->plan, change->node) - run->plan->nodes] ||
+             (own && change_builds_on(own, change))))
+            g_ptr_array_add(inherited, (void *)change);
+    }
+    return inherited;
+}
+
 const struct change *ledger_lost_base(const struct run *run, const struct change *change) {
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
         const struct change *base =

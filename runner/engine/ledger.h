@@ -13,6 +13,8 @@ GPtrArray *ledger_waiting(const struct run *run);
 GPtrArray *ledger_layers(const struct run *run, const struct node *node, const char **blocker);
 /* What `change` was made on, less what has landed or been dropped since. */
 GPtrArray *ledger_bases(const struct run *run, const struct change *change);
+/* The accepted changes that the node's latest attempt found in place, landed or not. */
+GPtrArray *ledger_inherited(const struct run *run, const struct node *node);
 /* A change that this one builds on and that will never land, or NULL. */
 const struct change *ledger_lost_base(const struct run *run, const struct change *change);
 

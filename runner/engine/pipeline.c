@@ -50,13 +50,18 @@ static void stage_prepare(struct attempt *attempt) {
                        : attempt->node->unit->dir;
     if (error)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
+    /* An archive holds files, and so not a folder in which none was needed. */
+    if (run->options->recording && path_within(run->plan->project, attempt->dir))
+        g_mkdir_with_parents(attempt->dir, 0777);
     if (run->site && !attempt->layers) {
         const struct change *change = attempt->state->change;
         attempt->layers = arena_adopt(
             attempt->arena, change ? ledger_bases(run, change) : ledger_layers(run, attempt->node, NULL),
             (GDestroyNotify)g_ptr_array_unref);
     }
-    if (!error && run->site && (attempt->node->isolated || attempt->layers->len || attempt->state->change)) {
+    if (!error && run->site &&
+        (attempt->node->isolated || attempt->layers->len || attempt->state->change || attempt->probe ||
+         (attempt->post.recorded && attempt->post.recorded->change))) {
         attempt->workspace = site_choose(run->site, attempt->node->workspace, &error);
         if (error)
             attempt_fail(attempt, ERROR_POLICY_DENIED, "%s", error->message);
@@ -91,6 +96,23 @@ static bool always(G_GNUC_UNUSED const struct attempt *attempt) {
     return true;
 }
 
+static bool is_replayed(const struct attempt *attempt) {
+    return attempt->post.recorded;
+}
+
+static bool does_work(const struct attempt *attempt) {
+    return !attempt_is_cached(attempt) && !is_replayed(attempt);
+}
+
+/* An agent's files are kept as it finds them, and a command's as its checks do. */
+static bool has_files_to_keep(const struct attempt *attempt) {
+    const struct run *run = attempt->run;
+    return run->site && run->plan->has_agents && !run->options->recording && !attempt->rechecked &&
+           (attempt->node->prompt
+                ? attempt->phase == PHASE_PREPARE
+                : attempt->phase == PHASE_VERIFY && checks_look_at_files(attempt->node->verify));
+}
+
 static bool needs_view(const struct attempt *attempt) {
     return attempt->workspace &&
            (attempt->phase == PHASE_WORK || checks_look_at_files(attempt->node->verify));
@@ -98,7 +120,7 @@ static bool needs_view(const struct attempt *attempt) {
 
 static bool has_setup(const struct attempt *attempt) {
     return attempt->view && attempt->node->setup.count &&
-           !(attempt->phase == PHASE_WORK && attempt_is_cached(attempt));
+           !(attempt->phase == PHASE_WORK && !does_work(attempt));
 }
 
 static bool holds_view(const struct attempt *attempt) {
@@ -106,20 +128,15 @@ static bool holds_view(const struct attempt *attempt) {
 }
 
 static bool has_files_to_audit(const struct attempt *attempt) {
-    return attempt->work_ended &&
-           (attempt->view || (attempt->node->outputs.count && !attempt_is_cached(attempt)));
+    return attempt->work_ended && (attempt->view || (attempt->node->outputs.count && does_work(attempt)));
 }
 
 static bool has_ended_work(const struct attempt *attempt) {
     return attempt->work_ended;
 }
 
-static bool is_uncached(const struct attempt *attempt) {
-    return !attempt_is_cached(attempt);
-}
-
-static bool is_agent(const struct attempt *attempt) {
-    return attempt->node->prompt;
+static bool was_paid_for(const struct attempt *attempt) {
+    return attempt->node->prompt && !is_replayed(attempt);
 }
 
 static bool in_phase(const struct attempt *attempt, enum phase phase) {
@@ -146,16 +163,19 @@ static const struct stage {
 } stages[] = {
     {PHASE_PREPARE, stage_prepare, always, false},
     {PHASE_PREPARE, stage_police, limits_programs, false},
+    {PHASE_PREPARE, stage_keep, has_files_to_keep, false},
     CHECKS_ON_A_FRESH_VIEW(PHASE_BASELINE),
     {PHASE_WORK, stage_open_view, needs_view, false},
     {PHASE_WORK, stage_setup, has_setup, false},
     {PHASE_WORK, stage_settle, has_setup, false},
     {PHASE_WORK, stage_restore, attempt_is_cached, false},
-    {PHASE_WORK, stage_work, is_uncached, false},
+    {PHASE_WORK, stage_work, does_work, false},
+    {PHASE_WORK, stage_replay, is_replayed, false},
     {PHASE_WORK, stage_audit, has_files_to_audit, true},
     {PHASE_WORK, stage_close_view, holds_view, true},
     {PHASE_WORK, stage_record_work, has_ended_work, true},
-    {PHASE_VERIFY, stage_save, is_agent, false},
+    {PHASE_VERIFY, stage_save, was_paid_for, false},
+    {PHASE_VERIFY, stage_keep, has_files_to_keep, false},
     CHECKS_ON_A_FRESH_VIEW(PHASE_VERIFY),
     CHECKS_ON_A_FRESH_VIEW(PHASE_RECHECK),
 };

@@ -31,6 +31,9 @@ struct run {
     gint64 seq_at_start; /* events up to this one are from before a resume */
     GHashTable *lookups; /* node → struct lookup, from its look at the cache until it passes */
     int stores_under_way;
+    GHashTable *kept_globs; /* these three are keeping.c's */
+    guint guards_kept;
+    int bytes_kept;
     bool timed_out, forced;
     char *halt_reason; /* set once nothing more may start */
     int signal;

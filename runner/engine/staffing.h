@@ -8,6 +8,7 @@ struct post {
     const struct assignment *assignment; /* NULL for an attempt that has no agent */
     struct budget budget;
     gint64 ticket;
+    const struct attempt_state *recorded; /* in a replay, the attempt that stands in for the work */
 };
 
 struct staffing *staffing_new(struct run *run, int most);

@@ -4,6 +4,7 @@
 
 #include "runner/engine/begin.h"
 #include "runner/engine/ledger.h"
+#include "runner/engine/recording.h"
 #include "verify/repair.h"
 
 enum {
@@ -46,7 +47,7 @@ struct next_step {
     gint64 backoff;               /* which retry in a row that is, or 0 */
 };
 
-static struct next_step decide(const struct node *node, const struct node_state *state) {
+static struct next_step decide_freely(const struct node *node, const struct node_state *state) {
     const struct attempt_state *last = state->attempt;
     if (node->baseline && !state->baselined && (!last || last->problem.code == ERROR_ABORTED))
         return (struct next_step){.kind = ATTEMPT_BASELINE};
@@ -68,6 +69,24 @@ static struct next_step decide(const struct node *node, const struct node_state 
         return (struct next_step){.kind = ATTEMPT_RETRY, .backoff = retry_number(last)};
     enum stop_reason stop_reason = node->prompt ? repair_decide(&node->repair, last) : STOP_NOT_YET;
     return (struct next_step){!node->prompt || stop_reason, stop_reason, ATTEMPT_REPAIR, 0};
+}
+
+/* A replay can go no further than its recording did, and has nothing to wait for. */
+static struct next_step decide(const struct run *run, const struct node *node,
+                               const struct node_state *state) {
+    struct next_step next = decide_freely(node, state);
+    const struct recording *recording = run->options->recording;
+    if (recording && !next.is_over && state->attempt && state->attempt->index &&
+        !recording_next(recording, state))
+        return (struct next_step){.is_over = true,
+                                  .stop_reason = node->prompt ? STOP_MAX_ATTEMPTS : STOP_NOT_YET};
+    next.backoff = recording ? 0 : next.backoff;
+    return next;
+}
+
+static void finish_as_decided(struct run *run, const struct node *node) {
+    const struct node_state *state = run_node_state(run, node);
+    finish(run, node, state->attempt->problem, decide(run, node, state).stop_reason);
 }
 
 struct sleeper {
@@ -96,9 +115,9 @@ static guint backoff_milliseconds(gint64 retry) {
 
 static void after_attempt(struct run *run, const struct node *node) {
     const struct node_state *state = run_node_state(run, node);
-    struct next_step next = decide(node, state);
+    struct next_step next = decide(run, node, state);
     if (next.is_over || state->attempt->problem.code == ERROR_ABORTED) {
-        finish(run, node, state->attempt->problem, next.stop_reason);
+        bisect_failure(run, node, finish_as_decided);
         return;
     }
     struct sleeper *sleeper = g_memdup2(&(struct sleeper){run, index_of(run, node)}, sizeof *sleeper);
@@ -114,7 +133,35 @@ static void after_attempt(struct run *run, const struct node *node) {
     g_hash_table_insert(run->sleepers, GINT_TO_POINTER(sleeper->task), GUINT_TO_POINTER(timer));
 }
 
+static void replay_attempt(struct run *run, const struct node *node, const char *kind) {
+    const struct recording *recording = run->options->recording;
+    const struct node_state *then = state_node(recording_state(recording), node->id);
+    struct post post = {.recorded = recording_next(recording, run_node_state(run, node))};
+    if (post.recorded) {
+        attempt_start(run, node, kind, &post, after_attempt);
+    } else if (then && then->attempt && then->attempt->passed_at_baseline) {
+        finish(run, node,
+               (struct problem){.code = ERROR_VERIFY_FAILED,
+                                .message = "its checks no longer pass without any work"},
+               STOP_NOT_YET);
+    } else if (then && then->problem.code &&
+               (!then->attempt || then->attempt->index || then->status == STATUS_CANCELLED)) {
+        finish(run, node, then->problem, then->stop_reason);
+    } else {
+        record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
+                                              .node = node->id,
+                                              .status = status_names[STATUS_SKIPPED],
+                                              .reason = SKIP_UNRECORDED,
+                                              .text = "the archive holds no such work"});
+        schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
+    }
+}
+
 static void begin_attempt(struct run *run, const struct node *node, const char *kind) {
+    if (run->options->recording && g_strcmp0(kind, ATTEMPT_BASELINE) != 0) {
+        replay_attempt(run, node, kind);
+        return;
+    }
     const struct lookup *lookup = node->inputs.items ? caching_lookup_of(run, node) : NULL;
     if (node->inputs.items && !kind && !lookup && !run->halt_reason) {
         caching_look_up(run, node);
@@ -183,11 +230,11 @@ static void expand(struct run *run, const struct node *node) {
     }
     for (int i = first; i < run->plan->n_nodes; i++)
         record_planned(run->plan, &run->plan->nodes[i], run->recorder);
-    record(run->recorder,
-           &(struct event){.type = EVENT_NODE_FINISHED,
-                           .node = node->id,
-                           .status = status_names[STATUS_PASSED],
-                           .reason = node_has_cells(run->plan, node) ? HIDDEN_EXPANDED : "empty_matrix"});
+    record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
+                                          .node = node->id,
+                                          .status = status_names[STATUS_PASSED],
+                                          .reason = node_has_cells(run->plan, node) ? HIDDEN_EXPANDED
+                                                                                    : PASSED_EMPTY_MATRIX});
     run_grow(run);
     schedule_finish(run->schedule, index_of(run, node), SCHEDULE_SATISFIED);
 }
@@ -224,11 +271,11 @@ void task_start(struct run *run, const struct node *node) {
     if (!is_called_for(run, node) || (run->site && waits_for_changes(run, node)))
         return;
     const struct node_state *state = run_node_state(run, node);
-    struct next_step next = decide(node, state);
+    struct next_step next = decide(run, node, state);
     if (attempt_can_resume(run, node))
         attempt_resume(run, node, after_attempt);
     else if (next.is_over)
-        finish(run, node, state->attempt->problem, next.stop_reason);
+        bisect_failure(run, node, finish_as_decided);
     else
         begin_attempt(run, node, next.kind);
 }

@@ -75,8 +75,13 @@ static void begin_opening(void *data) {
     struct job *job = data;
     struct attempt *attempt = job->attempt;
     attempt->holds_gate = true;
-    /* What has landed meanwhile is in the tree already. */
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
+    for (guint i = attempt->probe ? attempt->probe->absent->len : 0; i-- > 0;) {
+        const struct change *change = attempt->probe->absent->pdata[i];
+        if (change->fate == CHANGE_LANDED)
+            g_ptr_array_add(layers, change_reverse(attempt->arena, change));
+    }
+    /* What has landed meanwhile is in the tree already. */
     for (guint i = 0; i < attempt->layers->len; i++)
         if (((const struct change *)attempt->layers->pdata[i])->fate != CHANGE_LANDED)
             g_ptr_array_add(layers, attempt->layers->pdata[i]);
@@ -88,7 +93,11 @@ static void begin_opening(void *data) {
     const struct attempt_state *corrected =
         attempt->phase == PHASE_WORK ? repair_subject(attempt->state) : NULL;
     const struct change *unfinished = attempt->phase == PHASE_WORK ? attempt->state->unfinished : NULL;
-    job->contents.carried = allowed_edits(attempt->arena, unfinished ?: corrected ? corrected->change : NULL);
+    job->contents.carried = attempt->phase == PHASE_WORK && attempt->post.recorded
+                                ? replay_edits(attempt)
+                                : allowed_edits(attempt->arena, unfinished
+                                                                    ?: corrected ? corrected->change
+                                                                                 : NULL);
     attempt->carries_edits = job->contents.carried.count;
     workers_run(open_view, after_opening, job);
 }
@@ -152,7 +161,9 @@ static void audit_view(void *data) {
     struct attempt *attempt = job->attempt;
     const struct site *site = attempt->run->site;
     job->missing_output =
-        attempt->code || !attempt->node->outputs.count ? NULL : find_missing_output(attempt);
+        attempt->code || !attempt->node->outputs.count || (attempt->post.recorded && !attempt->node->prompt)
+            ? NULL
+            : find_missing_output(attempt);
     if (!attempt->view) {
         caching_gather(attempt, (struct edits){0});
         return;
@@ -163,7 +174,7 @@ static void audit_view(void *data) {
     g_autofree char *patch = store_attempt_file(attempt->run->folder, "patches", attempt->node->id,
                                                 attempt->state->index, "patch");
     if (view_audit(attempt->view, &job->audit, &job->error) && job->audit.edits.count &&
-        git_write_patch(site, job->audit.edits, patch, &job->error) && attempt->node->prompt)
+        git_write_patch(site, job->audit.edits, patch, &job->error) && attempt->post.assignment)
         blobs_sync(site->blobs, job->audit.edits, &job->error);
     caching_gather(attempt, job->audit.edits);
     close_view(job);

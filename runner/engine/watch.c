@@ -49,7 +49,7 @@ static void hold_to_rules(struct watch *watch, const struct event *event) {
 }
 
 /* The log keeps a long text whole; the journal keeps its ends, and a sum to compare it by. */
-static void on_agent_event(void *data, struct event *event) {
+void watch_hear(void *data, struct event *event) {
     struct watch *watch = data;
     G_GNUC_UNUSED g_autoptr(Arena) masked =
         event_mask(event, watch->attempt->run->recorder->mask); /* before a cut splits a secret */
@@ -78,9 +78,10 @@ struct watch *watch_new(struct attempt *attempt) {
     struct watch *watch = ARENA_NEW(attempt->arena, struct watch, 1);
     const struct role *role = attempt->node->role;
     watch->attempt = attempt;
-    watch->stream =
-        arena_adopt(attempt->arena, stream_new(attempt->post.assignment, role, on_agent_event, watch),
-                    (GDestroyNotify)stream_free);
+    if (attempt->post.assignment)
+        watch->stream =
+            arena_adopt(attempt->arena, stream_new(attempt->post.assignment, role, watch_hear, watch),
+                        (GDestroyNotify)stream_free);
     watch->contract = arena_adopt(attempt->arena, contract_new(role), (GDestroyNotify)contract_free);
     return watch;
 }

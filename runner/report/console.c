@@ -1,5 +1,6 @@
 #include "runner/report/console.h"
 
+#include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
@@ -85,16 +86,14 @@ static void print_node(GString *out, const struct run_state *state, const struct
     print(out, g_string_append_c(line, '\n'));
 }
 
-static void append_failed_ids(GString *text, const struct run_state *state) {
-    int named = 0;
-    for (guint i = 0; i < state->nodes->len && named <= MOST_FAILURES_NAMED; i++) {
-        const struct node_state *node = state->nodes->pdata[i];
-        if (node->status == STATUS_FAILED && !node->allow_failure) {
-            g_string_append(text, named ? ", " : "root causes: ");
-            g_string_append(text, named++ < MOST_FAILURES_NAMED ? node->id : "…");
-        }
+static void append_root_causes(GString *text, const struct run_state *state) {
+    g_autoptr(GPtrArray) roots = root_causes(state, true);
+    for (guint i = 0; i < MIN(roots->len, MOST_FAILURES_NAMED + 1); i++) {
+        g_string_append(text, i ? ", " : "root causes: ");
+        g_string_append(text,
+                        i < MOST_FAILURES_NAMED ? ((const struct node_state *)roots->pdata[i])->id : "…");
     }
-    g_string_append(text, named ? "\n" : "");
+    g_string_append(text, roots->len ? "\n" : "");
 }
 
 static void append_changes(GString *text, const struct run_state *state) {
@@ -132,7 +131,7 @@ static void print_summary(GString *out, const struct run_state *state) {
             g_string_append_printf(text, "%s%d %s", shown++ ? ", " : "", count, status_names[status]);
     }
     g_string_append_printf(text, ")%s%s\n", state->reason ? ": " : "", state->reason ?: "");
-    append_failed_ids(text, state);
+    append_root_causes(text, state);
     append_changes(text, state);
     const struct usage *usage = &state->usage;
     if (usage->input_tokens || usage->output_tokens || usage->cost > 0) {
@@ -202,6 +201,8 @@ static void on_event(void *data, const struct run_state *state, const struct eve
     else if (event->type == EVENT_PROVIDER_FAULT && event->duration >= LONGEST_SILENT_WAIT)
         g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
                                duration_format(event->duration).text);
+    else if (event->type == EVENT_VERDICT_DIFFERS)
+        print_note(out, "DIFFERS", state_node(state, event->node), event->text);
     else if (event->type == EVENT_AGENT_STANDING)
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)

@@ -1,5 +1,6 @@
 #include "runner/report/explain.h"
 
+#include "attribution/root_cause.h"
 #include "runner/report/findings.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
@@ -20,6 +21,9 @@ const char *explain_hint(const struct node_state *node) {
     const char *own = node->problem.message ? strstr(node->problem.message, HINT) : NULL;
     if (own)
         return own + strlen(HINT);
+    if (root_cause_is_elsewhere(node))
+        return "give that check to the node that broke it too, so that its change is refused or repaired "
+               "there";
     if (node->problem.cause)
         return provider_fault_is_lasting(node->problem.cause)
                    ? "mend the agent's key, quota or program, then resume; no attempt was used up"
@@ -80,6 +84,11 @@ void explain_evidence(const struct run_state *state, const struct attempt_state 
 void explain_failure(const struct run_state *state, const struct node_state *node, GString *out) {
     if (node->attempt)
         explain_evidence(state, node->attempt, out);
+    for (const struct check_result *check = node->attempt ? node->attempt->checks : NULL; check;
+         check = check->next)
+        if (check->broken_by)
+            g_string_append_printf(out, "cause: `%s` passes before the change of '%s', and fails after it\n",
+                                   check->name, check->broken_by);
     g_autoptr(Attribution) attribution = attribute_node(node);
     const struct signal *primary = attribution->primary;
     const char *hint = explain_hint(node);

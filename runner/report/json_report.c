@@ -1,6 +1,7 @@
 /* The report that `--json` prints and the archive holds: one object, with a line for each node. */
 #include "runner/report/report.h"
 
+#include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/store/store.h"
@@ -52,6 +53,9 @@ static void put_checks(GString *out, const char *key, const struct check_result 
         put_flag(out, "passed", !check->clause);
         json_put_text(out, "message", check->clause ? check->message : NULL);
         json_put_text(out, "output", check->clause ? check->output : NULL);
+        json_put_text(out, "broken_by", check->broken_by);
+        if (check->probes)
+            json_put_count(out, "probes", check->probes);
         g_string_append_c(out, '}');
     }
     g_string_append_c(out, ']');
@@ -118,6 +122,16 @@ static void put_repair(GString *out, const struct node_state *node) {
     g_string_append_c(out, '}');
 }
 
+static void put_sources(GString *out, const struct node_state *node) {
+    g_autoptr(GPtrArray) sources = root_cause_sources(node);
+    if (!sources->len)
+        return;
+    json_put_raw(out, "caused_by", "[");
+    for (guint i = 0; i < sources->len; i++)
+        json_put_text(out, NULL, sources->pdata[i]);
+    g_string_append_c(out, ']');
+}
+
 static void put_node(GString *out, const struct run_state *state, const struct node_state *node) {
     json_put_raw(out, node->id, "{");
     json_put_text(out, "status", status_names[node->status]);
@@ -136,6 +150,9 @@ static void put_node(GString *out, const struct run_state *state, const struct n
         put_changes(out, node);
     put_violations(out, node->attempt ? node->attempt->violations : NULL);
     put_error(out, node->problem, explain_hint(node));
+    json_put_text(out, "differs", node->difference);
+    if (node->status == STATUS_FAILED)
+        put_sources(out, node);
     if (node->is_agent) {
         put_flag(out, "unverified", !node->has_checks);
         put_usage(out, &node->usage);
@@ -149,12 +166,14 @@ static void put_node(GString *out, const struct run_state *state, const struct n
 
 static void put_failures(GString *out, const struct run_state *state) {
     int modes[MAST_MODES] = {0};
+    g_autoptr(GPtrArray) roots = root_causes(state, false);
     json_put_raw(out, "root_causes", "[");
+    for (guint i = 0; i < roots->len; i++)
+        json_put_text(out, NULL, ((const struct node_state *)roots->pdata[i])->id);
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
         if (node->status != STATUS_FAILED)
             continue;
-        json_put_text(out, NULL, node->id);
         g_autoptr(Attribution) attribution = attribute_node(node);
         if (attribution->primary)
             modes[attribution->primary->mode]++;

@@ -93,6 +93,14 @@ static bool pack_file(struct packer *packer, const char *name, int fd, gint64 si
 static const char *const packed[] = {STORE_REPORT, STORE_RESOLVED, STORE_PATCH, "plan",
                                      "prompts",    "logs",         "patches"};
 
+bool archive_holds(const char *name) {
+    size_t top = strcspn(name, "/");
+    for (size_t i = 0; i < G_N_ELEMENTS(packed); i++)
+        if (strlen(packed[i]) == top && strncmp(packed[i], name, top) == 0)
+            return true;
+    return g_str_has_prefix(name, STORE_BLOBS "/") && strlen(name + top) == sizeof(struct digest);
+}
+
 static bool pack_path(struct packer *packer, const char *name, GError **error) {
     g_autofree char *path = g_build_filename(packer->folder->path, name, NULL);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
@@ -113,7 +121,36 @@ static bool pack_path(struct packer *packer, const char *name, GError **error) {
     return folder && ok;
 }
 
-static bool pack(struct packer *packer, struct journal *journal, int fd, GError **error) {
+/* A blob that held a secret is not in the folder, and so is passed over. */
+static bool pack_blob(struct packer *packer, GHashTable *seen, const struct version *version,
+                      GError **error) {
+    if (!version->mode || !g_hash_table_add(seen, (void *)version->digest.hex))
+        return true;
+    g_autofree char *name = g_build_filename(STORE_BLOBS, version->digest.hex, NULL),
+                    *path = g_build_filename(packer->folder->path, name, NULL);
+    struct stat status;
+    return stat(path, &status) != 0 || status.st_size > ARCHIVE_FILE_LIMIT || pack_path(packer, name, error);
+}
+
+/* What a replay needs to put each change back. What commands built is left out. */
+static bool pack_blobs(struct packer *packer, const struct run_state *state, GError **error) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    bool ok = true;
+    for (guint i = 0; ok && i < state->kept->len; i++)
+        ok = pack_blob(packer, seen, &g_array_index(state->kept, struct edit, i).after, error);
+    for (guint i = 0; i < state->changes->len; i++) {
+        const struct change *change = state->changes->pdata[i];
+        const struct node_state *author = state_node(state, change->node);
+        for (const struct edit *edit = change->edits.items;
+             ok && edit < change->edits.items + change->edits.count; edit++)
+            if (!(edit->traits & EDIT_IGNORED) || (author && author->is_agent))
+                ok = pack_blob(packer, seen, &edit->before, error) &&
+                     pack_blob(packer, seen, &edit->after, error);
+    }
+    return ok;
+}
+
+static bool pack(struct packer *packer, const struct recorder *recorder, int fd, GError **error) {
     if (archive_write_set_format_gnutar(packer->archive) != ARCHIVE_OK ||
         archive_write_add_filter_zstd(packer->archive) != ARCHIVE_OK ||
         archive_write_set_filter_option(packer->archive, "zstd", "compression-level", "1") != ARCHIVE_OK ||
@@ -124,7 +161,7 @@ static bool pack(struct packer *packer, struct journal *journal, int fd, GError 
     json_put_text(manifest, "fleetrun", FLEETRUN_VERSION);
     json_put_text(manifest, "run", packer->folder->id);
     json_put_raw(manifest, "files", "{");
-    bool ok = pack_events(packer, journal, error);
+    bool ok = pack_events(packer, recorder->journal, error) && pack_blobs(packer, recorder->state, error);
     for (size_t i = 0; ok && i < G_N_ELEMENTS(packed); i++)
         ok = pack_path(packer, packed[i], error);
     g_string_append(manifest, "}}\n");
@@ -133,7 +170,7 @@ static bool pack(struct packer *packer, struct journal *journal, int fd, GError 
            (archive_write_close(packer->archive) == ARCHIVE_OK || fail_packing(packer, error));
 }
 
-bool archive_run(const struct run_folder *folder, struct journal *journal, GError **error) {
+bool archive_run(const struct run_folder *folder, const struct recorder *recorder, GError **error) {
     g_autofree char *partial = g_build_filename(folder->path, "archive.partial", NULL);
     int fd = files_create(partial, O_WRONLY, error);
     if (fd < 0)
@@ -142,7 +179,7 @@ bool archive_run(const struct run_folder *folder, struct journal *journal, GErro
     g_autoptr(GString) block = g_string_new(NULL);
     struct packer packer = {
         .folder = folder, .archive = archive_write_new(), .manifest = manifest, .block = block};
-    bool ok = pack(&packer, journal, fd, error);
+    bool ok = pack(&packer, recorder, fd, error);
     archive_write_free(packer.archive);
     close(fd);
     ok = ok &&

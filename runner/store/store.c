@@ -2,6 +2,7 @@
 
 #include "runner/store/files.h"
 #include "spec/text/digest.h"
+#include "spec/text/path.h"
 
 #include <errno.h>
 #include <string.h>
@@ -126,12 +127,16 @@ static int newest_first(const void *left, const void *right) {
     return strcmp(*(char *const *)right, *(char *const *)left);
 }
 
+bool store_is_id(const char *name) {
+    return *name && !name[strspn(name, "0123456789-")];
+}
+
 GPtrArray *store_list_runs(const char *root) {
     GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *path = g_build_filename(root, STORE_RUNS, NULL);
     g_autoptr(GDir) runs = g_dir_open(path, 0, NULL);
     for (const char *name; runs && (name = g_dir_read_name(runs));)
-        if (!name[strspn(name, "0123456789-")])
+        if (store_is_id(name))
             g_ptr_array_add(ids, g_strdup(name));
     g_ptr_array_sort(ids, newest_first);
     return ids;
@@ -144,4 +149,12 @@ char *store_attempt_file(const struct run_folder *folder, const char *kind, cons
         memcpy(stem + LONGEST_FILE_STEM - sizeof(struct digest), digest_of(node, strlen(node)).hex,
                sizeof(struct digest));
     return g_strdup_printf("%s/%s/%s.%ld.%s", folder->path, kind, stem, attempt, suffix);
+}
+
+/* A file from outside the project goes under its position, since its name alone may be taken. */
+char *store_source(const struct run_folder *folder, const char *root, const char *path, guint index) {
+    const char *inside = path_within(root, path);
+    g_autofree char *name =
+        inside ? g_utf8_make_valid(inside, -1) : g_strdup_printf("outside/%u%s", index, strrchr(path, '/'));
+    return g_build_filename(folder->path, "plan", name, NULL);
 }

@@ -44,9 +44,13 @@ bool store_has_begun(const struct run_folder *folder);
 gint64 store_idle_time(const struct run_folder *folder);
 bool store_remove(const struct run_folder *folder, GError **error);
 
+bool store_is_id(const char *name);
 /* The ids of the project's runs, newest first. */
 GPtrArray *store_list_runs(const char *root);
 
 /* The path of one of an attempt's files, such as logs/NODE.2.stdout. */
 char *store_attempt_file(const struct run_folder *folder, const char *kind, const char *node, gint64 attempt,
                          const char *suffix);
+/* Where the run keeps the plan's source file with this index, whose absolute path in the project `root` is
+ * `path`. */
+char *store_source(const struct run_folder *folder, const char *root, const char *path, guint index);

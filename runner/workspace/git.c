@@ -81,15 +81,19 @@ static GBytes *run_git(const struct git_call *call, GError **error) {
     return printed;
 }
 
-static char *make_empty_repository(const char *scratch, GError **error) {
-    g_autofree char *path = g_build_filename(scratch, "git", NULL),
-                    *head = g_build_filename(path, "HEAD", NULL);
-    g_autofree char *objects = g_build_filename(path, "objects", NULL),
-                    *refs = g_build_filename(path, "refs", NULL);
+bool git_make_empty(const char *git_dir, GError **error) {
+    g_autofree char *head = g_build_filename(git_dir, "HEAD", NULL),
+                    *objects = g_build_filename(git_dir, "objects", NULL),
+                    *refs = g_build_filename(git_dir, "refs", NULL);
     static const char branch[] = "ref: refs/heads/main\n";
     g_mkdir_with_parents(objects, 0700);
     g_mkdir_with_parents(refs, 0700);
-    return files_write(head, branch, strlen(branch), error) ? g_steal_pointer(&path) : NULL;
+    return files_write(head, branch, strlen(branch), error);
+}
+
+static char *make_empty_repository(const char *scratch, GError **error) {
+    g_autofree char *path = g_build_filename(scratch, "git", NULL);
+    return git_make_empty(path, error) ? g_steal_pointer(&path) : NULL;
 }
 
 static bool copy_ignore_file(int root, const char *folder, const char *start, const char *rules,

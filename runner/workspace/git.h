@@ -5,6 +5,9 @@
 #include "runner/workspace/site.h"
 #include "spec/trace/change.h"
 
+/* Makes the least that git takes for a repository. */
+bool git_make_empty(const char *git_dir, GError **error);
+
 /* Adds to `ignored` each of `paths` that the ignore files below `root` cover, tracked or not. */
 bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths, GHashTable *ignored,
                       const char *scratch, GError **error);

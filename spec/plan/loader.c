@@ -71,7 +71,10 @@ const struct source *load_source(struct loader *loader, struct place at, const c
         if (strcmp(((const struct source *)sources->pdata[i])->path, path) == 0)
             return sources->pdata[i];
     g_autofree char *here = path_resolve(".", NULL);
-    const char *shown = path_within(here, path) ?: path;
+    const struct plan_elsewhere *elsewhere = &loader->plan->elsewhere;
+    g_autofree char *located =
+        elsewhere->locate && !text ? elsewhere->locate(elsewhere->data, path, sources->len) : NULL;
+    const char *shown = path_within(here, located ?: path) ?: located ?: path;
     g_autoptr(GError) error = NULL;
     GBytes *bytes =
         arena_adopt(loader->arena, text ? g_bytes_new(text, strlen(text)) : text_read_file(shown, &error),

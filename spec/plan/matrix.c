@@ -13,7 +13,7 @@ static void add_path(void *found, const char *path, G_GNUC_UNUSED const struct s
     g_hash_table_add(found, g_utf8_make_valid(path, -1));
 }
 
-static json_t *values_of_glob(struct loader *loader, const struct tree *globs) {
+static json_t *match_globs(struct loader *loader, const struct tree *globs) {
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int root = open(loader->scope.unit->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (unsigned i = 0; i < list_size(globs); i++) {
@@ -47,6 +47,16 @@ static json_t *values_of_glob(struct loader *loader, const struct tree *globs) {
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
     for (const GList *path = sorted; path; path = path->next)
         json_array_append_new(values, json_string(path->data));
+    return values;
+}
+
+static json_t *values_of_glob(struct loader *loader, const struct tree *globs) {
+    g_autoptr(GString) key = g_string_new(loader->scope.unit->prefix);
+    for (unsigned i = 0; i < list_size(globs); i++)
+        g_string_append(g_string_append(key, i ? " " : ""), list_item(globs, i)->text ?: "");
+    json_t *recorded = json_object_get(loader->plan->elsewhere.globbed, key->str);
+    json_t *values = json_is_array(recorded) ? json_incref(recorded) : match_globs(loader, globs);
+    json_object_set(loader->plan->globbed, key->str, values);
     return values;
 }
 

@@ -99,7 +99,9 @@ void load_params(struct loader *loader, const struct tree *declared, json_t *giv
         g_autoptr(GError) error = NULL;
         g_autoptr(json_t) value = NULL;
         struct resolver *resolver = &loader->scope.resolver;
-        if (!resolver->resolve(resolver, (const char *[]){"params", name, NULL}, &value, &error))
+        /* A replay passes on the params of its run, which a new plan may have dropped. */
+        if (!loader->plan->elsewhere.locate &&
+            !resolver->resolve(resolver, (const char *[]){"params", name, NULL}, &value, &error))
             diagnose(loader->diagnostics, given_at, "%s%s", given_at.source ? "" : "-p: ", error->message);
     }
 }

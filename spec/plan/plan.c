@@ -48,6 +48,7 @@ static const struct key keys[] = {
     {"timeout", read_duration, FIELD(timeout), 0},
     {"land", read_land, FIELD(land), 0},
     {"recheck", read_flag, FIELD(recheck), 0},
+    {"bisect", read_flag, FIELD(bisect), 0},
     {"budget", read_budget, FIELD(budget), 0},
     {"cache", read_cache, FIELD(cache), 0},
     /* These depend on the command line or on each other, so read_plan takes them in turn. */
@@ -139,13 +140,15 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     GDestroyNotify free_array = (GDestroyNotify)g_ptr_array_unref,
                    free_table = (GDestroyNotify)g_hash_table_unref;
     plan->arena = arena;
+    plan->elsewhere = request->elsewhere;
+    plan->globbed = arena_adopt(arena, json_object(), json_release);
     plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->layout = layout_new(arena);
     plan->cache.max_size = DEFAULT_CACHE_SIZE;
     plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    plan->recheck = true;
+    plan->recheck = plan->bisect = true;
     plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->fleet.routes = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->fleet.roles = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);

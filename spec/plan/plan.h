@@ -113,6 +113,14 @@ struct cache_settings {
     gint64 max_size;
 };
 
+/* For a plan that is loaded away from its project, as in a replay. */
+struct plan_elsewhere {
+    /* The file to read for the source with this path and index. The caller frees it. */
+    char *(*locate)(void *data, const char *path, guint index);
+    void *data;
+    const json_t *globbed; /* as the plan had it then */
+};
+
 struct plan {
     struct arena *arena;
     GPtrArray *sources; /* every file that was read, as `struct source`; the plan's own is first */
@@ -121,9 +129,11 @@ struct plan {
     const char *dir;     /* that paths are relative to; absolute */
     const char *project; /* the root of what views show; absolute */
     GHashTable *guards;  /* path from there → struct guard */
-    bool has_views, has_inputs, has_agents, may_grow, recheck;
+    bool has_views, has_inputs, has_agents, may_grow, recheck, bisect;
     struct cache_settings cache;
     struct layout *layout;
+    json_t *globbed; /* what each matrix's glob matched */
+    struct plan_elsewhere elsewhere;
     int land;       /* enum land */
     json_t *params; /* these two and `dir` are those of the plan's own unit */
     struct variables env;
@@ -144,6 +154,7 @@ struct plan_request {
     const char *text;    /* if not NULL, the plan itself, as though it stood at `path` */
     json_t *only, *from; /* lists of names, or NULL */
     bool to_inspect;     /* it will not run, so a matrix yet to be computed keeps all its needs */
+    struct plan_elsewhere elsewhere;
 };
 
 typedef struct plan Plan;

@@ -47,3 +47,8 @@ char *path_nearest(const char *folder, const char *const *names) {
 char *project_root(const char *folder) {
     return path_nearest(folder, (const char *[]){".git", NULL});
 }
+
+bool path_stays_inside(const char *path) {
+    g_autofree char *slashed = g_strconcat("/", path, "/", NULL);
+    return !strstr(slashed, "//") && !strstr(slashed, "/../") && !strstr(slashed, "/./");
+}

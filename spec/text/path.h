@@ -6,6 +6,9 @@
 /* The part of the absolute `path` below `folder`, pointing into it; NULL if it is not below. */
 const char *path_within(const char *folder, const char *path);
 
+/* Whether a path is relative, and has no empty name, `.` or `..` in it. */
+bool path_stays_inside(const char *path);
+
 /* Makes `path` absolute from `folder` (NULL for the current one), through the symlinks in the part that
  * exists. */
 char *path_resolve(const char *path, const char *folder);

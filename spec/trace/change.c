@@ -1,5 +1,6 @@
 #include "spec/trace/change.h"
 
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -49,11 +50,6 @@ static bool decode_version(const json_t *object, struct version *version) {
            strspn(version->digest.hex, "0123456789abcdef") == sizeof version->digest.hex - 1;
 }
 
-static bool stays_inside(const char *path) {
-    g_autofree char *slashed = g_strconcat("/", path, "/", NULL);
-    return !strstr(slashed, "//") && !strstr(slashed, "/../") && !strstr(slashed, "/./");
-}
-
 struct edits edits_decode(struct arena *arena, const json_t *list) {
     struct edits edits = {ARENA_NEW(arena, struct edit, json_array_size(list)), 0};
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -64,7 +60,7 @@ struct edits edits_decode(struct arena *arena, const json_t *list) {
                         : arena_take(arena, g_strcompress(json_text(entry, "escaped_path") ?: ""))};
         for (size_t j = 0; j < G_N_ELEMENTS(trait_names); j++)
             edit.traits |= json_flag(entry, trait_names[j]) ? 1U << j : 0;
-        if (stays_inside(edit.path) && decode_version(json_object_get(entry, "before"), &edit.before) &&
+        if (path_stays_inside(edit.path) && decode_version(json_object_get(entry, "before"), &edit.before) &&
             decode_version(json_object_get(entry, "after"), &edit.after))
             edits.items[edits.count++] = edit;
     }
@@ -96,6 +92,16 @@ struct edits edits_combine(struct arena *arena, const GPtrArray *changes) {
     }
     qsort(items, count, sizeof *items, by_path);
     return (struct edits){items, count};
+}
+
+struct change *change_reverse(struct arena *arena, const struct change *change) {
+    struct change *reverse = arena_copy(arena, change, sizeof *change);
+    reverse->edits.items = ARENA_NEW(arena, struct edit, change->edits.count);
+    for (size_t i = 0; i < change->edits.count; i++) {
+        const struct edit *edit = &change->edits.items[i];
+        reverse->edits.items[i] = (struct edit){edit->path, edit->after, edit->before, edit->traits};
+    }
+    return reverse;
 }
 
 json_t *changes_encode(const GPtrArray *changes) {

@@ -24,7 +24,11 @@ const char *const event_names[] = {
     [EVENT_WORK_FINISHED] = "work_finished",
     [EVENT_CHECK_FINISHED] = "check_finished",
     [EVENT_ATTEMPT_FINISHED] = "attempt_finished",
+    [EVENT_BISECTED] = "bisected",
     [EVENT_NODE_FINISHED] = "node_finished",
+    [EVENT_JUDGED] = "judged",
+    [EVENT_VERDICT_DIFFERS] = "verdict_differs",
+    [EVENT_FILES_KEPT] = "files_kept",
     [EVENT_AGENT_STANDING] = "agent_standing",
     [EVENT_CHANGES_SETTLED] = "changes_settled",
     [EVENT_RUN_FINISHED] = "run_finished",
@@ -101,11 +105,17 @@ bool event_decode(const json_t *object, struct event *event) {
     return true;
 }
 
+json_t *event_parse(const char *line, size_t size, struct event *event) {
+    g_autoptr(json_t) object =
+        json_read(line, size, 2 * JSON_DEPTH_LIMIT) /* an event wraps what an agent printed */;
+    return event_decode(object, event) ? g_steal_pointer(&object) : NULL;
+}
+
 struct arena *event_mask(struct event *event, const struct mask *mask) {
     if (!mask)
         return NULL;
     bool from_agent = event->type >= EVENT_MESSAGE && event->type <= EVENT_OTHER;
-    bool free_data = from_agent || event->type == EVENT_NODE_PLANNED;
+    bool free_data = from_agent || event->type == EVENT_JUDGED || event->type == EVENT_NODE_PLANNED;
     const char **texts[] = {&event->text, &event->output, &event->errors,
                             &event->name, &event->tool,   from_agent ? &event->id : NULL};
     json_t **values[] = {&event->input, free_data ? &event->data : NULL};

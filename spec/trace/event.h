@@ -27,7 +27,11 @@ enum event_type {
     EVENT_WORK_FINISHED,
     EVENT_CHECK_FINISHED,
     EVENT_ATTEMPT_FINISHED,
+    EVENT_BISECTED,
     EVENT_NODE_FINISHED,
+    EVENT_JUDGED,
+    EVENT_VERDICT_DIFFERS,
+    EVENT_FILES_KEPT,
     EVENT_AGENT_STANDING,
     EVENT_CHANGES_SETTLED,
     EVENT_RUN_FINISHED,
@@ -59,6 +63,9 @@ void event_set_problem(struct event *event, struct problem problem);
 void event_encode(const struct event *event, GString *out);
 /* The event borrows from `object`. False if that is no event of a known type. */
 bool event_decode(const json_t *object, struct event *event);
+
+/* The same from a line of JSON. Returns what the event borrows from, as a new reference; or NULL. */
+json_t *event_parse(const char *line, size_t size, struct event *event);
 
 /* Masks the fields that hold what users, commands or agents wrote. Returns the owner of the replacements,
  * which must outlive the event, or NULL if nothing was masked. */

@@ -90,6 +90,7 @@ extern const char *const stop_names[];
 #define OCCASION_BASELINE "baseline" /* also that of an attempt which passed there */
 #define OCCASION_RECHECK "recheck"
 #define OCCASION_SETUP "setup"
+#define OCCASION_BISECT "bisect"
 
 /* The `status` of an agent_standing. */
 #define STANDING_READY "ready"
@@ -102,6 +103,9 @@ extern const char *const stop_names[];
 /* The `reason` of a skipped node. */
 #define SKIP_BLOCKED "blocked"
 #define SKIP_CONDITION "condition"
+#define SKIP_UNRECORDED "unrecorded" /* in a replay: the archive holds no work of it */
+/* And of one that passed because the matrix that it stood for turned out to have no cells. */
+#define PASSED_EMPTY_MATRIX "empty_matrix"
 /* The `reason` of a node that counts as passed and is in no report: --only or --from left it out, or it only
  * stood for a matrix's cells until they were known. */
 #define HIDDEN_LEFT_OUT "left_out"

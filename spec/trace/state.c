@@ -13,6 +13,8 @@ struct run_state *state_new(void) {
     state->arena = arena;
     state->nodes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     state->changes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    state->kept =
+        arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), (GDestroyNotify)g_array_unref);
     state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     return state;
 }
@@ -105,6 +107,7 @@ static void reset_node(struct run_state *state, struct node_state *node, const s
     node->reason = NULL;
     node->provider_faults = 0;
     node->blocked_by = NULL;
+    node->inherits_from = NULL;
     node->rerun_reason = keep(state, event->text) ?: node->rerun_reason;
     if (g_strcmp0(event->kind, RESET_VERIFY) == 0 && node->attempt) {
         node->attempt->problem.code = ERROR_ABORTED;
@@ -192,7 +195,23 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .clause = keep(state, event->clause),
                                   .message = keep(state, event->text ?: ""),
                                   .output = keep(state, event->output ?: ""),
-                                  .digest = keep(state, event->digest ?: "")};
+                                  .digest = keep(state, event->digest ?: ""),
+                                  .number = event->number};
+}
+
+static void note_bisection(struct run_state *state, struct attempt_state *attempt,
+                           const struct event *event) {
+    for (struct check_result *check = attempt->checks; check; check = check->next) {
+        if (check->number == event->number) {
+            check->probes = (gint64)json_array_size(event->data);
+            check->broken_by = keep(state, event->id);
+        }
+    }
+}
+
+static void keep_files(struct run_state *state, const struct event *event) {
+    struct edits files = edits_decode(state->arena, event->data);
+    g_array_append_vals(state->kept, files.items, (guint)files.count);
 }
 
 static void add_change(struct run_state *state, struct node_state *node, const struct event *event) {
@@ -272,6 +291,7 @@ static void finish_node(struct run_state *state, struct node_state *node, const 
     node->reason = keep(state, event->reason);
     node->blocked_by = keep_json(state, event->data);
     node->skip_note = event->code ? NULL : keep(state, event->text);
+    node->inherits_from = keep(state, event->id);
     node->finished_seq = event->seq;
     set_hidden(state, node, g_strcmp0(event->reason, HIDDEN_EXPANDED) == 0);
 }
@@ -306,6 +326,12 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     case EVENT_CHECK_FINISHED:
         add_check(state, attempt, event);
         break;
+    case EVENT_BISECTED:
+        note_bisection(state, attempt, event);
+        break;
+    case EVENT_JUDGED:
+        attempt->opinion = keep_json(state, event->data);
+        break;
     case EVENT_ATTEMPT_FINISHED:
         finish_attempt(state, node, event);
         break;
@@ -331,6 +357,8 @@ static bool apply_to_node(struct run_state *state, const struct event *event) {
         start_attempt(state, node, event);
     else if (event->type == EVENT_NODE_FINISHED)
         finish_node(state, node, event);
+    else if (event->type == EVENT_VERDICT_DIFFERS)
+        node->difference = keep(state, event->text);
     else
         return apply_to_attempt(state, node, event);
     return true;
@@ -381,18 +409,21 @@ bool state_apply(struct run_state *state, const struct event *event) {
         state->reason = keep(state, event->text);
     } else if (event->type == EVENT_CHANGES_SETTLED) {
         settle_changes(state, event);
+    } else if (event->type == EVENT_FILES_KEPT) {
+        keep_files(state, event);
     } else if (event->type != EVENT_AGENT_STANDING && !apply_to_node(state, event)) {
         return false;
     }
     state->seq = event->seq;
-    state->duration += event->time - state->updated;
+    /* What is added to a run after its end takes none of its time. */
+    if (state->status == STATUS_RUNNING || event->type == EVENT_RUN_FINISHED)
+        state->duration += event->time - state->updated;
     state->updated = event->time;
     return true;
 }
 
 bool state_apply_line(struct run_state *state, const char *line, size_t size) {
-    g_autoptr(json_t) object =
-        json_read(line, size, 2 * JSON_DEPTH_LIMIT) /* an event wraps what an agent printed */;
     struct event event;
-    return event_decode(object, &event) && state_apply(state, &event);
+    g_autoptr(json_t) object = event_parse(line, size, &event);
+    return object && state_apply(state, &event);
 }

@@ -30,6 +30,9 @@ struct check_result {
     const char *name, *kind;
     const char *clause; /* the part that failed; NULL if the check passed */
     const char *message, *output, *digest;
+    gint64 number;         /* among the node's checks, from 1; 0 for what is only run like one */
+    gint64 probes;         /* how often it was run again to find what broke it */
+    const char *broken_by; /* the node that those runs showed to have, or NULL */
 };
 
 struct attempt_state {
@@ -59,7 +62,8 @@ struct attempt_state {
     const char *ending;  /* the `reason` of work_finished, or NULL */
     bool worked;         /* the command or agent ended well, whatever came after */
     bool silent, cut, masked, resumed;
-    bool metered; /* it reported usage */
+    const json_t *opinion; /* the `data` of its latest `judged` event, or NULL */
+    bool metered;          /* it reported usage */
     gint64 exit, signal;
     struct problem problem;
 };
@@ -73,6 +77,8 @@ struct node_state {
     const json_t *blocked_by;
     const char *skip_note; /* which condition skipped it */
     struct problem problem;
+    const char *inherits_from; /* a node whose failure is the reason for this one's, or NULL */
+    const char *difference;    /* in a replay: how its verdict differs from the recorded one, or NULL */
     enum stop_reason stop_reason;
     gint64 finished_seq, duration;
     struct usage usage;
@@ -99,6 +105,7 @@ struct run_state {
     GPtrArray *nodes; /* of struct node_state, in the plan's order */
     GHashTable *by_id;
     GPtrArray *changes; /* of every attempt, in order */
+    GArray *kept;       /* of struct edit: the project's files that the archive holds, each as its `after` */
 
     /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
     json_t *(*fetch)(void *source, gint64 seq);

@@ -1,0 +1,140 @@
+/* The stage that keeps, for the archive, the project's files that a node's checks will need in a replay. */
+#include "runner/engine/attempt.h"
+
+#include "runner/process/workers.h"
+#include "runner/store/archive.h"
+#include "runner/store/files.h"
+#include "runner/workspace/blobs.h"
+#include "runner/workspace/git.h"
+#include "runner/workspace/worktree.h"
+#include "spec/text/path.h"
+
+#include <string.h>
+
+enum { MOST_KEPT = 100 << 20 /* bytes in a run */ };
+
+/* What the plan declares is kept as it is. What we only infer may hold what no one meant to hand on. */
+enum origin { DECLARED, INFERRED, ORIGINS };
+
+struct keeping {
+    struct attempt *attempt;
+    GPtrArray *globs[ORIGINS], *paths[ORIGINS];
+    enum origin origin; /* being walked */
+    GArray *files;
+    GError *error;
+};
+
+/* Each glob is walked once in a run, however many nodes share it. */
+static void want(struct keeping *keeping, enum origin origin, const char *glob) {
+    char *key = g_strdup_printf("%d%s", origin, glob);
+    if (g_hash_table_add(keeping->attempt->run->kept_globs, key))
+        g_ptr_array_add(keeping->globs[origin], (void *)arena_string(keeping->attempt->arena, glob));
+}
+
+static void want_path(struct keeping *keeping, const char *path) {
+    g_autoptr(GString) glob = g_string_new(NULL);
+    glob_append_literal(glob, path);
+    want(keeping, INFERRED, glob->str);
+}
+
+static void want_named(struct keeping *keeping, const char *template) {
+    struct attempt *attempt = keeping->attempt;
+    g_autofree char *word = scope_text(&attempt->scope, template, NULL);
+    g_autofree char *path = word ? g_canonicalize_filename(word, attempt->dir) : NULL;
+    const char *inside = path ? path_within(attempt->run->plan->project, path) : NULL;
+    if (inside && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        want_path(keeping, inside);
+}
+
+static void list_wants(struct keeping *keeping) {
+    struct run *run = keeping->attempt->run;
+    const struct node *node = keeping->attempt->node;
+    for (int i = 0; i < node->inputs.count; i++)
+        want(keeping, i < node->n_declared_inputs ? DECLARED : INFERRED, node->inputs.items[i]);
+    for (int i = 0; !node->isolated && i < node->outputs.count; i++)
+        want(keeping, DECLARED, node->outputs.items[i]);
+    for (const struct check *check = node->verify.items; check < node->verify.items + node->verify.count;
+         check++) {
+        for (int i = 0; i < check->run.words.count; i++)
+            want_named(keeping, check->run.words.items[i]);
+        if (check->file)
+            want_named(keeping, check->file);
+    }
+    if (run->guards_kept == g_hash_table_size(run->plan->guards))
+        return;
+    g_autofree char **guards = (char **)g_hash_table_get_keys_as_array(run->plan->guards, &run->guards_kept);
+    for (char **path = guards; *path; path++)
+        want_path(keeping, *path);
+}
+
+static void note_path(void *data, const char *path, const struct stat *status) {
+    struct keeping *keeping = data;
+    bool hidden = *(strrchr(path, '/') ? strrchr(path, '/') + 1 : path) == '.';
+    if (status->st_size <= ARCHIVE_FILE_LIMIT && !worktree_is_private(path) &&
+        (keeping->origin == DECLARED || !hidden))
+        g_ptr_array_add(keeping->paths[keeping->origin], (void *)arena_string(keeping->attempt->arena, path));
+}
+
+static void keep_file(struct keeping *keeping, const char *path) {
+    struct run *run = keeping->attempt->run;
+    struct edit file = {.path = path};
+    g_autoptr(GBytes) content = NULL;
+    if (keeping->error || g_atomic_int_get(&run->bytes_kept) > MOST_KEPT ||
+        !worktree_read(run->site->tree, path, &file.after, &content, NULL) || !content ||
+        mask_finds(run->site->mask, files_subject(content)))
+        return;
+    g_atomic_int_add(&run->bytes_kept, (int)MIN(g_bytes_get_size(content), MOST_KEPT));
+    if (blob_store(run->site, &file.after.digest, content, &keeping->error))
+        g_array_append_val(keeping->files, file);
+}
+
+static void keep_unignored(struct keeping *keeping, const GPtrArray *paths) {
+    const struct site *site = keeping->attempt->run->site;
+    g_autoptr(GHashTable) ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *scratch = g_build_filename(site->temporary, "fleetrun.XXXXXX", NULL);
+    if (!paths->len || !g_mkdtemp(scratch))
+        return;
+    bool known = git_find_ignored(site, site->tree, paths, ignored, scratch, NULL);
+    files_remove(scratch, NULL);
+    for (guint i = 0; known && i < paths->len; i++)
+        if (!g_hash_table_contains(ignored, paths->pdata[i]))
+            keep_file(keeping, paths->pdata[i]);
+}
+
+static void keep_files(void *data) {
+    struct keeping *keeping = data;
+    const struct glob_walk walk = {keeping->attempt->run->site->tree, true, false, NULL, note_path, keeping};
+    for (keeping->origin = 0; keeping->origin < ORIGINS; keeping->origin++)
+        for (guint i = 0; i < keeping->globs[keeping->origin]->len; i++)
+            glob_walk(&walk, keeping->globs[keeping->origin]->pdata[i]);
+    keep_unignored(keeping, keeping->paths[INFERRED]);
+    for (guint i = 0; i < keeping->paths[DECLARED]->len; i++)
+        keep_file(keeping, keeping->paths[DECLARED]->pdata[i]);
+}
+
+static void after_keeping(void *data) {
+    struct keeping *keeping = data;
+    g_autoptr(json_t) files =
+        edits_encode((struct edits){(struct edit *)keeping->files->data, keeping->files->len});
+    if (keeping->files->len)
+        record(keeping->attempt->run->recorder, &(struct event){.type = EVENT_FILES_KEPT, .data = files});
+    if (keeping->error)
+        attempt_fault(keeping->attempt, keeping->error);
+    attempt_next(keeping->attempt);
+}
+
+void stage_keep(struct attempt *attempt) {
+    struct arena *arena = attempt->arena;
+    struct keeping *keeping = ARENA_NEW(arena, struct keeping, 1);
+    keeping->attempt = attempt;
+    keeping->files = arena_adopt(arena, g_array_sized_new(false, false, sizeof(struct edit), 1),
+                                 (GDestroyNotify)g_array_unref);
+    for (enum origin origin = 0; origin < ORIGINS; origin++) {
+        keeping->globs[origin] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+        keeping->paths[origin] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    }
+    guint wanted = g_hash_table_size(attempt->run->kept_globs);
+    list_wants(keeping);
+    workers_run_unless(wanted == g_hash_table_size(attempt->run->kept_globs), keep_files, after_keeping,
+                       keeping);
+}

@@ -1,0 +1,22 @@
+/* recording.h: a stored run that stands in for the commands and agents of a new one, so that only its checks
+ * and contracts are carried out again. */
+#pragma once
+
+#include "runner/store/recorder.h"
+
+typedef struct recording Recording;
+
+/* `source` must outlive it. */
+struct recording *recording_new(const struct recorder *source, GError **error);
+void recording_free(struct recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+const struct run_state *recording_state(const struct recording *recording);
+/* The recorded attempt that is to stand in for the next one of `node`, a node of the new run; or NULL. */
+const struct attempt_state *recording_next(const struct recording *recording, const struct node_state *node);
+/* Calls `visit` with each event that the attempt's agent gave, in order. */
+void recording_tell(const struct recording *recording, const struct attempt_state *attempt,
+                    void (*visit)(void *data, struct event *event), void *data);
+
+/* Records, for each node of the new run, how its verdict differs from the recorded one, if it does. */
+void recording_compare(const struct recording *recording, struct recorder *recorder);

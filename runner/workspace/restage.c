@@ -1,0 +1,134 @@
+#include "runner/workspace/restage.h"
+
+#include "runner/store/files.h"
+#include "runner/store/unpack.h"
+#include "runner/workspace/git.h"
+#include "runner/workspace/worktree.h"
+#include "spec/text/path.h"
+
+#include <string.h>
+#include <unistd.h>
+
+bool restaged_open(struct restaged *restaged, const char *archive, GError **error) {
+    g_autofree char *made = g_dir_make_tmp("fleetrun-replay.XXXXXX", error);
+    if (!made)
+        return false;
+    restaged->temporary = path_resolve(made, NULL);
+    g_autofree char *store = g_build_filename(restaged->temporary, "archive", NULL);
+    restaged->source = unpack_run(archive, store, error);
+    restaged->recorded =
+        restaged->source ? recorder_open(restaged->source->journal, JOURNAL_APPEND, error) : NULL;
+    if (!restaged->recorded)
+        return false;
+    const char *plan = json_text(restaged->recorded->state->request, "plan") ?: "";
+    restaged->root = g_build_filename(restaged->temporary, "project", NULL);
+    restaged->plan_path = g_build_filename(restaged->root, path_stays_inside(plan) ? plan : "(piped)", NULL);
+    return true;
+}
+
+void restaged_clear(struct restaged *restaged) {
+    g_clear_pointer(&restaged->recorded, recorder_free);
+    g_clear_pointer(&restaged->source, run_folder_free);
+    if (restaged->temporary)
+        files_remove(restaged->temporary, NULL);
+    g_free(restaged->temporary);
+    g_free(restaged->root);
+    g_free(restaged->plan_path);
+}
+
+static bool copy_base(const struct restaged *restaged, const char *base, GError **error) {
+    g_autoptr(GDir) folder = g_dir_open(base, 0, error);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "cp", "-a", "--reflink=auto", "-t", restaged->root, "--", NULL);
+    int entries = 0;
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = path_resolve_folder(name, base);
+        if (g_str_equal(name, STORE_FOLDER) || g_str_equal(path, restaged->temporary) ||
+            path_within(path, restaged->temporary))
+            continue;
+        g_strv_builder_add(builder, name);
+        entries++;
+    }
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    int status = 0;
+    return folder && (!entries || (g_spawn_sync(base, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL,
+                                                NULL, &status, error) &&
+                                   (!status || fail(error, "cannot copy the project in %s", base))));
+}
+
+static void add_start(GHashTable *seen, GArray *start, const char *blobs, struct edit file) {
+    g_autofree char *blob = g_build_filename(blobs, file.after.digest.hex, NULL);
+    if (g_hash_table_add(seen, (void *)file.path) && !worktree_is_private(file.path) &&
+        (!file.after.mode || access(blob, F_OK) == 0))
+        g_array_append_val(start, file);
+}
+
+/* A file's first edit knows what it was at the start. One that was only kept was not edited by then. */
+static bool put_start(const struct restaged *restaged, GError **error) {
+    const struct run_state *state = restaged->recorded->state;
+    g_autofree char *blobs = g_build_filename(restaged->source->path, STORE_BLOBS, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GArray) start = g_array_sized_new(false, false, sizeof(struct edit), 1);
+    for (guint i = 0; i < state->changes->len; i++) {
+        struct edits edits = ((const struct change *)state->changes->pdata[i])->edits;
+        for (size_t j = 0; j < edits.count; j++)
+            add_start(seen, start, blobs,
+                      (struct edit){.path = edits.items[j].path, .after = edits.items[j].before});
+    }
+    for (guint i = 0; i < state->kept->len; i++)
+        add_start(seen, start, blobs, g_array_index(state->kept, struct edit, i));
+    g_auto(Descriptor) root = files_open_folder(AT_FDCWD, restaged->root);
+    return worktree_apply(root, (struct edits){(struct edit *)start->data, start->len}, blobs, 0, error);
+}
+
+bool restaged_fill(struct restaged *restaged, const char *base, GError **error) {
+    g_autofree char *git = g_build_filename(restaged->root, ".git", NULL);
+    /* Git's folder is what makes a plan in a subfolder belong to the whole project. */
+    return files_make_parent(restaged->plan_path, error) && (!base || copy_base(restaged, base, error)) &&
+           (access(git, F_OK) == 0 || git_make_empty(git, error)) && put_start(restaged, error);
+}
+
+/* The file that lies from the new plan as `path` does from the old one. */
+static char *by_new_plan(const struct restaged *restaged, const char *path) {
+    g_autofree char *old = g_path_get_dirname(restaged->plan_path),
+                    *new = g_path_get_dirname(restaged->new_plan);
+    while (!path_within(old, path) && strlen(old) > 1) {
+        g_autofree char *old_child = old, *new_child = new;
+        old = g_path_get_dirname(old_child);
+        new = g_path_get_dirname(new_child);
+    }
+    return path_within(old, path) && strlen(old) > 1 ? g_build_filename(new, path_within(old, path), NULL)
+                                                     : g_strdup(path);
+}
+
+char *restaged_locate(void *data, const char *path, guint index) {
+    const struct restaged *restaged = data;
+    if (restaged->new_plan && !index)
+        return g_strdup(restaged->new_plan);
+    if (g_strcmp0(path, restaged->new_fleet) == 0)
+        return g_strdup(path);
+    g_autofree char *newer = restaged->new_plan ? by_new_plan(restaged, path) : NULL;
+    if (newer && access(newer, F_OK) == 0)
+        return g_steal_pointer(&newer);
+    const char *plan = json_text(restaged->recorded->state->request, "plan") ?: "";
+    g_autofree char *archived =
+        store_source(restaged->source, restaged->root, index || *plan != '/' ? path : plan, index);
+    if (access(archived, F_OK) != 0 && access(path, F_OK) == 0 && path_within(restaged->root, path))
+        return g_strdup(path);
+    return newer && access(archived, F_OK) != 0 ? g_steal_pointer(&newer) : g_steal_pointer(&archived);
+}
+
+bool restaged_take_scripts(const struct restaged *restaged, const struct plan *plan, GError **error) {
+    g_autofree char **guards = (char **)g_hash_table_get_keys_as_array(plan->guards, NULL);
+    g_auto(Descriptor) root = files_open_folder(AT_FDCWD, plan->project);
+    for (char **path = guards; restaged->new_plan && *path; path++) {
+        g_autofree char *here = g_build_filename(plan->project, *path, NULL),
+                        *there = by_new_plan(restaged, here);
+        g_autoptr(GBytes) content = files_map(there);
+        struct edit script = {.path = *path,
+                              .after.mode = S_IFREG | (access(there, X_OK) == 0 ? 0755 : 0644)};
+        if (content && !worktree_put(root, &script, content, error))
+            return false;
+    }
+    return true;
+}
