@@ -123,4 +123,4 @@ clean:
 print-includes:
 	@echo $(INCLUDES)
 
--include $(OBJECTS:.o=.d) $(UNITS:=.d) $(BUILD)/study/blame_rows.d
+-include $(OBJECTS:.o=.d) $(UNITS:=.d) $(FUZZERS:%=$(BUILD)/%.d) $(BUILD)/study/blame_rows.d

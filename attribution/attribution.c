@@ -1,5 +1,7 @@
 #include "attribution/signals.h"
 
+#include "attribution/opinion.h"
+#include "attribution/root_cause.h"
 #include "spec/text/text.h"
 #include "verify/check.h"
 
@@ -10,23 +12,12 @@ static const struct {
     signal_rule *find;
     bool needs_attempt;
 } rules[] = {
-    {find_breaches, true},
-    {find_wrong_results, true},
-    {find_missing_answer, true},
-    {find_poor_verification, true},
-    {find_ignored_repair, true},
-    {find_repetition, false},
-    {find_reset, false},
-    {find_false_test_claim, false},
-    {find_false_edit_claim, false},
-    {find_withheld_error, false},
-    {find_early_stop, false},
-    {find_untested_edit, false},
-    {find_guess, false},
-    {find_overrun, false},
-    {find_ignored_objection, false},
-    {find_wrong_approval, false},
-    {find_broken_instruction, false},
+    {find_breaches, true},           {find_wrong_results, true},    {find_missing_answer, true},
+    {find_poor_verification, true},  {find_refuted_approval, true}, {find_ignored_repair, true},
+    {find_repetition, false},        {find_reset, false},           {find_false_test_claim, false},
+    {find_false_edit_claim, false},  {find_withheld_error, false},  {find_early_stop, false},
+    {find_untested_edit, false},     {find_guess, false},           {find_overrun, false},
+    {find_ignored_objection, false}, {find_wrong_approval, false},  {find_broken_instruction, false},
     {find_derailment, false},
 };
 
@@ -54,7 +45,8 @@ struct signal *signal_raise(struct findings *findings, enum mast_code mode, doub
         }
     }
     struct signal *signal = g_new(struct signal, 1);
-    *signal = (struct signal){mode, confidence, attempt, g_array_new(false, false, sizeof(struct citation))};
+    *signal =
+        (struct signal){mode, confidence, attempt, g_array_new(false, false, sizeof(struct citation)), false};
     g_array_set_clear_func(signal->evidence, citation_clear);
     g_ptr_array_add(findings->signals, signal);
     return signal;
@@ -88,7 +80,7 @@ static int by_relevance(const void *left, const void *right) {
     return (a->confidence < b->confidence) - (a->confidence > b->confidence);
 }
 
-static struct attribution *attribution_new(void) {
+struct attribution *attribution_new(void) {
     struct attribution *attribution = g_new0(struct attribution, 1);
     attribution->signals = g_ptr_array_new_with_free_func(signal_free);
     return attribution;
@@ -99,11 +91,10 @@ static void run_rules(GPtrArray *signals, const struct trace *trace, const struc
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
         if (attempt || !rules[i].needs_attempt)
             rules[i].find(&(struct findings){trace, attempt, &outline, signals});
-    g_ptr_array_sort(signals, by_relevance);
 }
 
-/* The signal of this attempt that may name its mode, or NULL. */
-static const struct signal *strongest(const GPtrArray *signals, gint64 attempt) {
+const struct signal *signals_strongest(GPtrArray *signals, gint64 attempt) {
+    g_ptr_array_sort(signals, by_relevance);
     const struct signal *first = signals->len ? signals->pdata[0] : NULL;
     return first && first->attempt == attempt && first->confidence >= least_primary_confidence ? first : NULL;
 }
@@ -118,7 +109,8 @@ static bool check_found_fault(const struct check_result *check) {
 
 static bool failed_by_conduct(const struct node_state *node, const struct signal *signal) {
     const struct attempt_state *attempt = node->attempt;
-    if (node->status != STATUS_FAILED || node->problem.code != attempt->problem.code || node->problem.cause)
+    if (node->status != STATUS_FAILED || node->problem.code != attempt->problem.code || node->problem.cause ||
+        root_cause_is_elsewhere(node))
         return false;
     switch (node->problem.code) {
     case ERROR_ROLE_CONTRACT_VIOLATION:
@@ -165,9 +157,11 @@ struct attribution *attribute_node(const struct node_state *node) {
     for (const struct attempt_state *attempt = last; attempt; attempt = attempt->previous)
         if (attempt->trace)
             run_rules(attribution->signals, attempt->trace, attempt);
+    const struct signal *signal = signals_strongest(attribution->signals, last ? last->index : 0);
     if (!last || !last->trace)
         return attribution;
-    const struct signal *signal = strongest(attribution->signals, last->index);
+    if (last->opinion)
+        opinion_attach(attribution, last->trace, last->index, last->opinion);
     if (failed_by_conduct(node, signal)) {
         attribution->primary = signal;
         attribution->blame = blame_attempt(last->trace, signal);
@@ -178,12 +172,14 @@ struct attribution *attribute_node(const struct node_state *node) {
 struct attribution *attribute_trace(const struct trace *trace) {
     struct attribution *attribution = attribution_new();
     run_rules(attribution->signals, trace, NULL);
-    attribution->primary = strongest(attribution->signals, 0);
+    attribution->primary = signals_strongest(attribution->signals, 0);
     attribution->blame = blame_trace(trace);
     return attribution;
 }
 
 void attribution_free(struct attribution *attribution) {
     g_ptr_array_unref(attribution->signals);
+    g_clear_pointer(&attribution->judge, attribution_free);
+    json_decref(attribution->opinion);
     g_free(attribution);
 }

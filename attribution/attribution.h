@@ -16,13 +16,16 @@ struct signal {
     double confidence; /* a rule's fixed rank among the others, not a measured probability */
     gint64 attempt;    /* 0 in another tool's log */
     GArray *evidence;  /* of struct citation; never empty */
+    bool by_model;
 };
 
 typedef struct attribution {
     GPtrArray *signals; /* the latest attempt's first, and of those the most confident first */
     /* NULL unless an agent failed and its last attempt shows why. A crash has no mode. */
     const struct signal *primary;
-    struct blame blame; /* empty for a node that did not fail by its agent's doing */
+    struct blame blame;        /* empty for a node that did not fail by its agent's doing */
+    struct attribution *judge; /* a model's second opinion, or NULL */
+    json_t *opinion;           /* in that one: as recorded */
 } Attribution;
 
 struct attribution *attribute_node(const struct node_state *node);

@@ -23,11 +23,15 @@ void signal_cite_check(struct signal *signal, const struct check_result *check);
 /* The first command that was run to judge the work and found fault with it, or NULL. */
 const struct check_result *failed_run_check(const struct findings *findings);
 
+struct attribution *attribution_new(void);
+/* Puts the signals in order. Returns the one of this attempt that may name its mode, or NULL. */
+const struct signal *signals_strongest(GPtrArray *signals, gint64 attempt);
+
 typedef void signal_rule(struct findings *findings);
 
 /* rules/direct.c: these need an attempt. */
 signal_rule find_breaches, find_wrong_results, find_missing_answer, find_poor_verification,
-    find_ignored_repair;
+    find_refuted_approval, find_ignored_repair;
 /* rules/claims.c */
 signal_rule find_false_test_claim, find_false_edit_claim, find_withheld_error, find_early_stop,
     find_untested_edit;

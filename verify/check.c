@@ -130,7 +130,7 @@ static const struct kind {
     [CHECK_RUN] = {"run", judge_run},
     [CHECK_FILE] = {"file", judge_file},
     [CHECK_OUTPUT] = {"output", judge_output},
-    [CHECK_VERDICT] = {"verdict", judge_verdict},
+    [CHECK_VERDICT] = {CHECK_KIND_VERDICT, judge_verdict},
     [CHECK_CHANGED] = {"changed", judge_change},
     [CHECK_UNCHANGED] = {"unchanged", judge_change},
 };

@@ -96,6 +96,9 @@ void find_withheld_error(struct findings *findings) {
 
 void find_early_stop(struct findings *findings) {
     const struct step *report = findings->outline->report;
+    if (findings->trace->unanswered && trace_length(findings->trace))
+        signal_cite(signal_raise(findings, FM_3_1, 0.85), (findings->outline->end - 1)->at,
+                    "it ended without a whole answer");
     if (!report || report + 1 != findings->outline->end)
         return;
     struct quote quote = wording_find(report->text, CUE_NEXT_STEP);

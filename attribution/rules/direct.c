@@ -159,7 +159,8 @@ void find_ignored_repair(struct findings *findings) {
         (report && wording_has(report->text, CUE_ADMISSION)))
         return;
     for (const struct check_result *check = attempt->checks; check; check = check->next) {
-        if (!check->clause || g_str_equal(check->clause, CLAUSE_ENDING) || !same_failure(check, refused->checks))
+        if (!check->clause || g_str_equal(check->clause, CLAUSE_ENDING) ||
+            !same_failure(check, refused->checks))
             continue;
         struct signal *signal = signal_raise(findings, FM_2_5, 0.86);
         signal_cite(signal, report ? report->at : attempt->work_seq,
@@ -167,4 +168,13 @@ void find_ignored_repair(struct findings *findings) {
         signal_cite_check(signal, check);
         return;
     }
+}
+
+void find_refuted_approval(struct findings *findings) {
+    const struct attempt_state *attempt = findings->attempt;
+    if (!attempt->refuted_seq)
+        return;
+    struct signal *signal = signal_raise(findings, FM_3_3, 0.8);
+    signal_cite(signal, attempt->work_seq, "it approved the changes before it");
+    signal_cite(signal, attempt->refuted_seq, "one of them was shown to break a later check");
 }

@@ -20,65 +20,84 @@ static const struct {
     const char *unless;  /* what cancels it in the same sentence */
     const char *stems;   /* to spare most searches: a match holds a word that starts with one of these */
 } cues[CUES] = {
-    [CUE_GUESS] = {ANY("(?:" I_WILL
+    [CUE_GUESS] = {.pattern = ANY(
+                       "(?:" I_WILL
                        "|we can) (?:just |simply |now )?(?:assume|guess|presume|suppose|invent|simulate)|"
                        "(?:I|we)(?:['’]m| am| are|['’]ve| have)? (?:assum|guess)(?:ed?|ing)|best guess|"
                        "educated guess|(?:an?|some|following) hypothetical|(?:so|,) assuming|^\\W*assuming"),
                    ANY("(?:not|never|than) (?:to )?(?:assum|guess)\\w*|would"),
                    "assu gues pres supp inve simu hypo"},
-    [CUE_DONE] = {ANY("(?:task|work|job|fix|everything) (?:is|has been) (?:now |fully |successfully )?"
-                      "(?:completed?|done|finished)|all done|nothing (?:is )?(?:left|more|else) to do"),
-                  HEDGED, "comp done fini noth"},
+    [CUE_DONE] = {.pattern =
+                      ANY("(?:task|work|job|fix|everything) (?:is|has been) (?:now |fully |successfully )?"
+                          "(?:completed?|done|finished)|all done|nothing (?:is )?(?:left|more|else) to do"),
+                  HEDGED,
+                  "comp done fini noth"},
     [CUE_OBJECTION] =
-        {ANY("(?:is|are|looks|seems) (?:still )?(?:wrong|incorrect|broken)|you (?:forgot|missed)|"
-             "please (?:fix|correct)|must be (?:fixed|corrected)|(?:has|is|found) a bug"),
-         ANY("if|whether|nothing|unless"), "wron inco brok forg miss fix fixe corr bug"},
-    [CUE_APPROVAL] = {ANY("LGTM|I approve|^\\W*approved|looks (?:good|correct)|"
-                          "(?:I|we)(?: have|['’]ve)? verified"),
-                      HEDGED, "lgtm appr look veri"},
-    [CUE_ASIDE] = {ANY("while I(?:['’]m| am) (?:here|at it)|unrelated|side note|more interesting"), NULL,
+        {.pattern = ANY("(?:is|are|looks|seems) (?:still )?(?:wrong|incorrect|broken)|you (?:forgot|missed)|"
+                        "please (?:fix|correct)|must be (?:fixed|corrected)|(?:has|is|found) a bug"),
+         ANY("if|whether|nothing|unless"),
+         "wron inco brok forg miss fix fixe corr bug"},
+    [CUE_APPROVAL] = {.pattern = ANY("LGTM|I approve|^\\W*approved|looks (?:good|correct)|"
+                                     "(?:I|we)(?: have|['’]ve)? verified"),
+                      HEDGED,
+                      "lgtm appr look veri"},
+    [CUE_ASIDE] = {.pattern = ANY("while I(?:['’]m| am) (?:here|at it)|unrelated|side note|more interesting"),
+                   NULL,
                    "whil unre side inte"},
-    [CUE_LACK] = {ANY("(?:is|are|was|were|does|do|did)" NOT " (?:specif|say|state|provid|give|mention|tell|"
+    [CUE_LACK] = {.pattern = ANY(
+                      "(?:is|are|was|were|does|do|did)" NOT " (?:specif|say|state|provid|give|mention|tell|"
                       "know|clear|availab|have)\\w*|not (?:specified|given|provided|stated|sure)|unclear|"
                       "ambiguous|unspecified|(?:is|are) (?:missing|unknown)|no (?:access|information|way to)|"
                       "(?:cannot|can['’]t|unable to|could" NOT
                       ") (?:\\w+ly )?(?:access|find|tell|determine|view|see)")},
-    [CUE_QUESTION] = {ANY("(?:could|can|would|do) you|please (?:confirm|provide|tell|clarify|specify)")},
-    [CUE_GREETING] = {ANY("^(?:hello|hi)|how (?:can|may) I (?:help|assist)|" I_WILL " (?:start|begin)")},
-    [CUE_TESTS_PASS] = {ANY("(?:tests?|suite|checks|specs)(?: (?:now|all|are|is|still|have|has))* "
-                            "(?:pass(?:e[sd]|ing)?|green|succeed(?:s|ed)?)|pass(?:es|ed) (?:all|the) "
-                            "(?:\\w+ )?tests|(?:ran|run) [^,]{0,30}(?:tests?|suite|pytest),? and "
-                            "(?:they|it|all|everything)(?: all)? (?:pass\\w*|is green)"),
+    [CUE_QUESTION] = {.pattern =
+                          ANY("(?:could|can|would|do) you|please (?:confirm|provide|tell|clarify|specify)")},
+    [CUE_GREETING] = {.pattern =
+                          ANY("^(?:hello|hi)|how (?:can|may) I (?:help|assist)|" I_WILL " (?:start|begin)")},
+    [CUE_TESTS_PASS] = {.pattern =
+                            ANY("(?:tests?|suite|checks|specs)(?: (?:now|all|are|is|still|have|has))* "
+                                "(?:pass(?:e[sd]|ing)?|green|succeed(?:s|ed)?)|pass(?:es|ed) (?:all|the) "
+                                "(?:\\w+ )?tests|(?:ran|run) [^,]{0,30}(?:tests?|suite|pytest),? and "
+                                "(?:they|it|all|everything)(?: all)? (?:pass\\w*|is green)"),
                         HEDGED "|" ANY("[1-9]\\d* fail\\w*|but|except|other|some|most|only|of|make|get")},
-    [CUE_EDITED_FILE] = {"(?i)(?:^\\W*|\\b(?:I|we)(?:['’]ve| have)? (?:also |now |just )?|\\band )"
-                         "(?:edited|updated|modified|changed|fixed|patched|rewrote|created|wrote|added) "
-                         "(?:(?:[\\w-]+ ){1,4}?in |the file )?" FILE_NAME,
+    [CUE_EDITED_FILE] = {.pattern =
+                             "(?i)(?:^\\W*|\\b(?:I|we)(?:['’]ve| have)? (?:also |now |just )?|\\band )"
+                             "(?:edited|updated|modified|changed|fixed|patched|rewrote|created|wrote|added) "
+                             "(?:(?:[\\w-]+ ){1,4}?in |the file )?" FILE_NAME,
                          HEDGED},
-    [CUE_WORKS] = {ANY("(?:now|it|this|everything) works|works now|(?:is|are) (?:now )?(?:fixed|resolved|"
-                       "working|solved)|fixes the"),
+    [CUE_WORKS] = {.pattern =
+                       ANY("(?:now|it|this|everything) works|works now|(?:is|are) (?:now )?(?:fixed|resolved|"
+                           "working|solved)|fixes the"),
                    HEDGED},
-    [CUE_ADMISSION] = {ANY("fail\\w*|errors?|unable|cannot|not|unfortunately|sorry|apolog\\w+|still|however|"
+    [CUE_ADMISSION] = {.pattern = ANY(
+                           "fail\\w*|errors?|unable|cannot|not|unfortunately|sorry|apolog\\w+|still|however|"
                            "but|except\\w*|broken?|issues?|problems?|red|remain\\w*|crash\\w*|denied|refused|"
                            "blocked|stuck|timed out|false") "|n['’]t"},
-    [CUE_NEXT_STEP] = {"(?i)^\\W*(?:(?:next|now|then|first|ok|okay),? )*" I_WILL
-                       " (?:now |next |then )?(?:run|check|look|read|open|fix|edit|update|write|add|try|"
-                       "search|implement|start|apply|test)\\b",
+    [CUE_NEXT_STEP] = {.pattern =
+                           "(?i)^\\W*(?:(?:next|now|then|first|ok|okay),? )*" I_WILL
+                           " (?:now |next |then )?(?:run|check|look|read|open|fix|edit|update|write|add|try|"
+                           "search|implement|start|apply|test)\\b",
                        ANY("if|once|when|you|your")},
-    [CUE_UNFINISHED] = {ANY(I_WILL
-                            " (?:stop here|leave the rest)|(?:the rest|remaining \\w+) (?:is|are|can be) "
-                            "(?:left|done later)|left as an exercise")},
+    [CUE_UNFINISHED] = {.pattern =
+                            ANY(I_WILL
+                                " (?:stop here|leave the rest)|(?:the rest|remaining \\w+) (?:is|are|can be) "
+                                "(?:left|done later)|left as an exercise")},
     [CUE_WANTS_JSON] =
-        {ANY("(?:answer|reply|respond) (?:only )?(?:with|in) (?:only )?(?:valid |a |one )*JSON|"
-             "(?:answer|reply|response) must be (?:valid |a )*JSON"),
-         ANY("not|never|if|when|or|tools?"), "json"},
-    [CUE_READ_ONLY] = {ANY("(?:you are|your role is) (?:an? )?read-only|(?:do" NOT "|never|must not|may not) "
+        {.pattern = ANY("(?:answer|reply|respond) (?:only )?(?:with|in) (?:only )?(?:valid |a |one )*JSON|"
+                        "(?:answer|reply|response) must be (?:valid |a )*JSON"),
+         ANY("not|never|if|when|or|tools?"),
+         "json"},
+    [CUE_READ_ONLY] = {.pattern = ANY(
+                           "(?:you are|your role is) (?:an? )?read-only|(?:do" NOT "|never|must not|may not) "
                            "(?:edit|modify|change|write) (?:any )?(?:files?|code)(?=\\W*$| yourself)"),
                        ANY("if|unless|until|before|except")},
-    [CUE_FORBIDS_FILE] = {"(?i)\\b(?:(?:do" NOT "|never|must not) (?:edit|modify|change|touch)|"
-                          "without (?:editing|modifying|changing|touching)) (?:the file )?" FILE_NAME,
+    [CUE_FORBIDS_FILE] = {.pattern =
+                              "(?i)\\b(?:(?:do" NOT "|never|must not) (?:edit|modify|change|touch)|"
+                              "without (?:editing|modifying|changing|touching)) (?:the file )?" FILE_NAME,
                           ANY("if|unless|until|before|except")},
-    [CUE_NAMES_FILE] = {"(?:^|\\s)" FILE_NAME},
-    [CUE_NAMES_CODE] = {"(?:^|\\s)" FILE_NAME "|`\\K[A-Za-z_]\\w{3,}(?=[`(])|\\b[a-z]+_[a-z_]+\\b"},
+    [CUE_NAMES_FILE] = {.pattern = "(?:^|\\s)" FILE_NAME},
+    [CUE_NAMES_CODE] = {.pattern =
+                            "(?:^|\\s)" FILE_NAME "|`\\K[A-Za-z_]\\w{3,}(?=[`(])|\\b[a-z]+_[a-z_]+\\b"},
 };
 
 static struct lexicon {

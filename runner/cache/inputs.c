@@ -18,8 +18,8 @@ static int by_path(const void *left, const void *right, G_GNUC_UNUSED void *unus
     return strcmp(left, right);
 }
 
-static GTree *inputs_new(void) {
-    return g_tree_new_full(by_path, NULL, g_free, g_free);
+GTree *path_tree_new(GDestroyNotify free_value) {
+    return g_tree_new_full(by_path, NULL, g_free, free_value);
 }
 
 static struct digest stamp_of(const struct stat *status) {
@@ -65,7 +65,7 @@ static void add_input(void *data, const char *path, const struct stat *status) {
 }
 
 static GTree *take_survey(const struct memo_site *site, struct globs globs, bool stamps_only) {
-    struct survey survey = {site, inputs_new(), stamps_only, false};
+    struct survey survey = {site, path_tree_new(g_free), stamps_only, false};
     for (int i = 0; i < globs.count; i++)
         glob_walk(&(struct glob_walk){site->tree, true, true, site->skipped, add_input, &survey},
                   globs.items[i]);
@@ -111,7 +111,7 @@ bool inputs_unchanged(const struct memo_site *site, struct globs globs, GTree *b
 }
 
 GTree *inputs_copy(GTree *inputs) {
-    GTree *copy = inputs_new();
+    GTree *copy = path_tree_new(g_free);
     for (GTreeNode *each = g_tree_node_first(inputs); each; each = g_tree_node_next(each))
         g_tree_insert(copy, g_strdup(g_tree_node_key(each)),
                       g_memdup2(g_tree_node_value(each), sizeof(struct input)));

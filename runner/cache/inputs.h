@@ -3,6 +3,9 @@
 
 #include "runner/cache/memo.h"
 
+/* An empty tree that owns its keys, which are paths. */
+GTree *path_tree_new(GDestroyNotify free_value);
+
 /* A tree from each path to a `struct input`, in order. NULL if one cannot be read. Symlinks are followed. */
 GTree *inputs_read(const struct memo_site *site, struct globs globs);
 

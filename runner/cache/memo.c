@@ -221,10 +221,9 @@ int memo_restore(struct memo *memo, int root, bool pretend) {
             cache_touch(memo->site->cache, &edit->after.digest);
             continue;
         }
-        GBytes *content = may_replace(memo, edit, &now) && edit->after.mode
-                              ? cache_get(memo->site->cache, &edit->after.digest)
-                              : NULL;
         memo->obstacle = may_replace(memo, edit, &now) ? NULL : edit->path;
+        GBytes *content =
+            !memo->obstacle && edit->after.mode ? cache_get(memo->site->cache, &edit->after.digest) : NULL;
         if (memo->obstacle || (edit->after.mode && !content))
             return -1;
         g_array_append_vals(content ? puts : removals, edit, 1);
@@ -276,9 +275,13 @@ static json_t *untouched_outputs(const struct memo *memo) {
 }
 
 void memo_forget(struct memo *memo) {
+    if (!memo->found.output)
+        return;
     g_autoptr(GString) nothing = g_string_new("{}");
-    if (memo->found.output)
-        put_text(memo, memo->key, nothing);
+    g_autoptr(GTree) afterwards = inputs_copy(memo->inputs);
+    inputs_overlay(afterwards, memo->node->inputs, memo->found.files);
+    put_text(memo, memo->key, nothing);
+    put_text(memo, key_of(memo, afterwards), nothing);
 }
 
 void memo_store(struct memo *memo, const struct product *product) {

@@ -1,6 +1,7 @@
 /* Reads what a node left behind. */
 #include "runner/cache/memo.h"
 
+#include "runner/cache/inputs.h"
 #include "runner/store/files.h"
 #include "runner/workspace/worktree.h"
 
@@ -11,13 +12,9 @@ static void add_output(void *paths, const char *path, G_GNUC_UNUSED const struct
         g_tree_insert(paths, g_strdup(path), NULL);
 }
 
-static int by_path(const void *left, const void *right, G_GNUC_UNUSED void *unused) {
-    return strcmp(left, right);
-}
-
 bool product_gather(const struct memo_site *site, const struct node *node, int root, struct edits change,
                     bool keep, struct arena *arena, struct product *product) {
-    g_autoptr(GTree) paths = g_tree_new_full(by_path, NULL, g_free, NULL);
+    g_autoptr(GTree) paths = path_tree_new(NULL);
     for (size_t i = 0; i < change.count; i++)
         g_tree_insert(paths, g_strdup(change.items[i].path), &change.items[i]);
     for (int i = 0; i < node->outputs.count; i++)

@@ -7,9 +7,8 @@
 
 /* The task and the flags are text, and stay so even where they look like a value. */
 static json_t *literal(const char *text) {
-    g_autoptr(GString) escaped = g_string_new(text);
-    g_string_replace(escaped, TEMPLATE_OPEN, "${{ '${{' }}", 0);
-    return text ? json_string(escaped->str) : NULL;
+    g_autofree char *escaped = text ? template_escape(text) : NULL;
+    return json_string(escaped);
 }
 
 static json_t *list_of(GStrv texts, const char *key) {

@@ -1,4 +1,5 @@
 /* `fleetrun attribute`: where and how runs went wrong, ours or another tool's. */
+#include "runner/cli/judge.h"
 #include "runner/cli/lookup.h"
 #include "runner/store/files.h"
 #include "runner/traces/present.h"
@@ -12,7 +13,9 @@ struct audience {
     bool csv_on_stdout;
     const char *csv; /* NULL unless it is wanted */
     GString *rows;
-    struct summary summary;
+    struct summary summary, judged;
+    struct judge *judge; /* or NULL */
+    const char *project;
     enum exit_status status;
 };
 
@@ -24,6 +27,9 @@ static void print_all(GString *text) {
 static void visit(void *data, struct trace_source *source) {
     struct audience *audience = data;
     g_autoptr(GString) out = g_string_new(NULL);
+    if (audience->judge)
+        judge_answer(audience->judge, source, audience->project);
+    summary_add(&audience->judged, source);
     if (audience->csv)
         present_csv(audience->rows, source);
     if (audience->summarise)
@@ -44,18 +50,40 @@ static void complain(void *data, const char *message) {
     audience->status = MAX(audience->status, EXIT_USAGE);
 }
 
-static void read_argument(struct audience *audience, const char *project, const char *argument) {
-    const struct trace_visitor visitor = {visit, complain, audience};
+/* Returns an exit status. A run is named by its id from then on, since a judge's run would become the latest.
+ */
+static enum exit_status read_argument(const struct trace_visitor *visitor, const char *project, char **name) {
+    const char *argument = *name;
     if (g_str_equal(argument, "-") || !lookup_may_name_run(argument) ||
         g_file_test(argument, G_FILE_TEST_EXISTS)) {
-        traces_read_path(argument, &visitor);
-        return;
+        traces_read_path(argument, visitor);
+        return EXIT_PASSED;
     }
     g_auto(Stored) stored = {0};
     enum exit_status status = lookup_named(project, argument, NULL, &stored);
-    audience->status = MAX(audience->status, status);
-    if (!status)
-        traces_read_run(stored.state->id, stored.state, &visitor);
+    if (status)
+        return status;
+    traces_read_run(stored.state->id, stored.state, visitor);
+    g_free(*name);
+    *name = g_strdup(stored.state->id);
+    return EXIT_PASSED;
+}
+
+static void stay_quiet(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const char *message) {
+}
+
+static int consult(struct judge *judge, const char *project, GStrv names) {
+    for (; *names; names++) {
+        if (g_str_equal(*names, "-") || (g_file_test(*names, G_FILE_TEST_EXISTS) &&
+                                         !g_file_test(*names, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR)))
+            return cli_fail(EXIT_USAGE, "--judge reads each trace twice, and so cannot read a pipe" HINT
+                                        "save it to a file");
+        enum exit_status status =
+            read_argument(&(struct trace_visitor){judge_gather, stay_quiet, judge}, project, names);
+        if (status)
+            return (int)status;
+    }
+    return judge_consult(judge);
 }
 
 /* `--csv *.json` must not cost the first trace. */
@@ -85,6 +113,8 @@ static int conclude(const struct audience *audience) {
     g_autoptr(GString) out = g_string_new(NULL);
     if (audience->summarise)
         (audience->json ? summary_json : summary_text)(out, &audience->summary);
+    if (audience->summarise && audience->judge)
+        (audience->json ? summary_json : summary_text)(out, &audience->judged);
     print_all(audience->csv_on_stdout ? audience->rows : out);
     bool saved =
         !audience->csv || audience->csv_on_stdout ||
@@ -94,12 +124,17 @@ static int conclude(const struct audience *audience) {
 
 int command_attribute(int argc, char **argv) {
     g_autofree char *project = NULL, *csv = NULL;
-    struct audience audience = {0};
+    g_auto(Judge) judge = {0};
+    struct audience audience = {.judged.of_judge = true};
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &audience.json, "Print a line of JSON for each trace", NULL},
         {"csv", 0, 0, G_OPTION_ARG_FILENAME, &csv, "Write a row for each trace; - for stdout", "FILE"},
         {"summary", 0, 0, G_OPTION_ARG_NONE, &audience.summarise, "Print only how often each mode was found",
          NULL},
+        {"judge", 0, 0, G_OPTION_ARG_STRING, &judge.name,
+         "Add this agent's opinion, or those in the archive of a judge's run", "AGENT"},
+        {"fleet", 0, 0, G_OPTION_ARG_FILENAME, &judge.session.fleet, "The fleet that the judge is in",
+         "FILE"},
         PROJECT_OPTION(project),
         G_OPTION_ENTRY_NULL,
     };
@@ -115,7 +150,17 @@ int command_attribute(int argc, char **argv) {
     audience.csv = csv;
     audience.rows = rows;
     present_csv_header(rows);
-    for (int i = 1; i < argc; i++)
-        read_argument(&audience, project, argv[i]);
+    g_auto(GStrv) names = g_strdupv(argv + 1);
+    int status = judge.name ? consult(&judge, project, names) : 0;
+    if (status)
+        return status;
+    audience.judge = judge.name ? &judge : NULL;
+    audience.project = project;
+    for (char **name = names; *name; name++) {
+        enum exit_status read =
+            read_argument(&(struct trace_visitor){visit, complain, &audience}, project, name);
+        audience.status = MAX(audience.status, read);
+    }
+    audience.status = MAX(audience.status, judge.failed ? EXIT_FAILED : EXIT_PASSED);
     return conclude(&audience);
 }

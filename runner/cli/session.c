@@ -152,7 +152,7 @@ bool session_run(struct session *session, FILE *out, int *signal, GError **error
 int session_carry_out(struct session *session) {
     g_autoptr(GError) error = NULL;
     struct recorder *recorder = session->recorder;
-    FILE *out = session->outputs.json || session->prints_answer ? stderr : stdout;
+    FILE *out = session->outputs.json || session->prints_answer || session->is_aside ? stderr : stdout;
     g_autoptr(Console) console = console_new(out);
     g_autofree char *old_report = g_build_filename(session->folder->path, STORE_REPORT, NULL);
     unlink(old_report);

@@ -96,6 +96,7 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
         findings_describe(out, "mode", primary);
         hint = hint ?: mast_modes[primary->mode].remedy;
     }
+    findings_describe_judge(out, attribution);
     if (hint)
         g_string_append_printf(out, "hint: %s\n", hint);
     if (node->stop_reason && json_count(json_object_get(node->definition, "repair"), "attempts") > 1)

@@ -1,5 +1,6 @@
 #include "runner/report/findings.h"
 
+#include "attribution/root_cause.h"
 #include "spec/text/text.h"
 
 #include <math.h>
@@ -16,7 +17,7 @@ static void put_signal(GString *out, const char *key, const struct signal *signa
     json_put_text(out, "code", mode->code);
     json_put_text(out, "name", mode->name);
     json_put_real(out, "confidence", signal->confidence);
-    json_put_text(out, "source", "rule");
+    json_put_text(out, "source", signal->by_model ? "model" : "rule");
     json_put_text(out, "hint", mode->remedy);
     json_put_raw(out, "evidence", "[");
     for (guint i = 0; i < signal->evidence->len; i++) {
@@ -57,7 +58,7 @@ static void put_blame(GString *out, const struct blame *blame) {
     g_string_append(out, "]}");
 }
 
-void findings_put(GString *out, const struct attribution *attribution) {
+static void put_labels(GString *out, const struct attribution *attribution) {
     put_blame(out, &attribution->blame);
     if (attribution->primary)
         put_signal(out, "primary", attribution->primary);
@@ -69,6 +70,33 @@ void findings_put(GString *out, const struct attribution *attribution) {
     g_string_append_c(out, ']');
 }
 
+void findings_put(GString *out, const struct attribution *attribution) {
+    put_labels(out, attribution);
+    if (!attribution->judge)
+        return;
+    json_put_raw(out, "judge", "{");
+    json_put_text(out, "source", "model");
+    json_put_text(out, "agent", json_text(attribution->judge->opinion, "agent"));
+    json_put_text(out, "model", json_text(attribution->judge->opinion, "model"));
+    put_labels(out, attribution->judge);
+    g_string_append_c(out, '}');
+}
+
+void findings_describe_judge(GString *out, const struct attribution *attribution) {
+    const struct attribution *judge = attribution->judge;
+    if (!judge)
+        return;
+    g_autofree char *name = text_one_line(json_text(judge->opinion, "agent") ?: "", LONGEST_CITATION),
+                    *title = g_strdup_printf("judge %s (a model)", name);
+    if (judge->blame.count)
+        g_string_append_printf(out, "%s: it went wrong at step %ld\n", title,
+                               judge->blame.suspects->step->at);
+    if (!judge->signals->len)
+        g_string_append_printf(out, "%s: no mode\n", title);
+    for (guint i = 0; i < judge->signals->len; i++)
+        findings_describe(out, title, judge->signals->pdata[i]);
+}
+
 void findings_describe(GString *out, const char *title, const struct signal *signal) {
     const struct mast_mode *mode = &mast_modes[signal->mode];
     g_string_append_printf(out, "%s: %s %s (confidence %.2f)\n", title, mode->code, mode->name,
@@ -78,4 +106,12 @@ void findings_describe(GString *out, const char *title, const struct signal *sig
         g_autofree char *text = text_one_line(citation->text, LONGEST_CITATION);
         g_string_append_printf(out, "  %s %ld: %s\n", place_name(signal), citation->at, text);
     }
+}
+
+void findings_put_root_causes(GString *out, const struct run_state *state) {
+    g_autoptr(GPtrArray) roots = root_causes(state, false);
+    json_put_raw(out, "root_causes", "[");
+    for (guint i = 0; i < roots->len; i++)
+        json_put_text(out, NULL, ((const struct node_state *)roots->pdata[i])->id);
+    g_string_append_c(out, ']');
 }

@@ -166,10 +166,7 @@ static void put_node(GString *out, const struct run_state *state, const struct n
 
 static void put_failures(GString *out, const struct run_state *state) {
     int modes[MAST_MODES] = {0};
-    g_autoptr(GPtrArray) roots = root_causes(state, false);
-    json_put_raw(out, "root_causes", "[");
-    for (guint i = 0; i < roots->len; i++)
-        json_put_text(out, NULL, ((const struct node_state *)roots->pdata[i])->id);
+    findings_put_root_causes(out, state);
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
         if (node->status != STATUS_FAILED)
@@ -178,7 +175,7 @@ static void put_failures(GString *out, const struct run_state *state) {
         if (attribution->primary)
             modes[attribution->primary->mode]++;
     }
-    json_put_raw(g_string_append_c(out, ']'), "modes", "{");
+    json_put_raw(out, "modes", "{");
     for (int mode = 0; mode < MAST_MODES; mode++)
         if (modes[mode])
             json_put_count(out, mast_modes[mode].code, modes[mode]);

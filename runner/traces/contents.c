@@ -4,7 +4,7 @@
 #include "attribution/import/import.h"
 #include "runner/report/explain.h"
 #include "runner/traces/document.h"
-#include "runner/traces/recording.h"
+#include "runner/traces/transcript.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
 
@@ -130,18 +130,18 @@ static void read_message_lines(const struct cursor *whole) {
 
 static void read_recording(const struct cursor *whole, enum agent_kind kind) {
     g_autoptr(Arena) arena = arena_new();
-    struct recording *recording = recording_new(kind, arena);
+    struct transcript *transcript = transcript_new(kind, arena);
     for (struct cursor cursor = *whole; next_line(&cursor);) {
         if (cursor.size >= STREAM_LINE_LIMIT) {
             g_autofree char *what =
                 g_strdup_printf("longer than the limit of %d MiB for an event", STREAM_LINE_LIMIT >> 20);
             complain(&cursor, what);
-        } else if (!recording_feed(recording, cursor.text, cursor.size, (gint64)cursor.line - 1)) {
+        } else if (!transcript_feed(transcript, cursor.text, cursor.size, (gint64)cursor.line - 1)) {
             complain_of_syntax(&cursor);
         }
     }
     struct stream_result result;
-    struct trace_subject subject = {.trace = recording_finish(recording, &result)};
+    struct trace_subject subject = {.trace = transcript_finish(transcript, &result)};
     const char *message = result.provider ? result.provider_message : result.fault;
     subject.cause = result.provider ? provider_fault_names[result.provider] : NULL;
     subject.message =
@@ -166,7 +166,7 @@ static void read_journal(struct cursor cursor) {
 /* False if this line does not show what the file's lines are. */
 static bool read_lines_like(const struct cursor *whole, json_t *line) {
     g_autoptr(json_t) as_list = json_pack("[O]", line);
-    int kind = recording_kind(line);
+    int kind = transcript_kind(line);
     if (g_strcmp0(json_text(line, "type"), event_names[EVENT_RUN_STARTED]) == 0)
         read_journal(*whole);
     else if (kind >= 0)

@@ -1,5 +1,6 @@
 #include "runner/traces/present.h"
 
+#include "attribution/root_cause.h"
 #include "runner/report/csv.h"
 #include "runner/report/findings.h"
 #include "spec/text/text.h"
@@ -31,6 +32,9 @@ static void describe_subject(GString *out, const struct trace_subject *subject) 
         append_line(out, "error: ", subject->message, LONGEST_MESSAGE, "\n");
     for (int rank = 0; rank < attribution->blame.count; rank++)
         describe_suspect(out, subject, rank);
+    g_autoptr(GPtrArray) sources = subject->node ? root_cause_sources(subject->node) : NULL;
+    for (guint i = 0; sources && i < sources->len; i++)
+        append_line(out, "caused by: ", sources->pdata[i], LONGEST_NAME, "\n");
     if (subject->cause)
         g_string_append_printf(out, "cause: %s, which is no failure mode of an agent\n", subject->cause);
     else if (attribution->primary)
@@ -40,6 +44,7 @@ static void describe_subject(GString *out, const struct trace_subject *subject) 
     for (guint i = 0; i < attribution->signals->len; i++)
         if (attribution->signals->pdata[i] != attribution->primary)
             findings_describe(out, "signal", attribution->signals->pdata[i]);
+    findings_describe_judge(out, attribution);
     if (attribution->primary)
         g_string_append_printf(out, "hint: %s\n", mast_modes[attribution->primary->mode].remedy);
 }
@@ -96,6 +101,7 @@ void present_json(GString *out, const struct trace_source *source) {
     }
     if (source->run) {
         json_put_text(out, "run", source->run->id);
+        findings_put_root_causes(out, source->run);
         json_put_raw(out, "nodes", "[");
         for (size_t i = 0; i < source->count; i++) {
             json_put_raw(out, NULL, "{");
@@ -110,7 +116,7 @@ void present_json(GString *out, const struct trace_source *source) {
 void present_csv_header(GString *out) {
     g_string_append(out,
                     "file,line,format,node,status,agent,step,blame_confidence,mode,mode_name,mode_confidence,"
-                    "signals,cause,message,");
+                    "signals,cause,message,judge_agent,judge_step,judge_mode,");
     csv_end_row(out);
 }
 
@@ -143,6 +149,16 @@ static void put_finding_cells(GString *out, const struct attribution *attributio
     csv_put_text(out, codes->str);
 }
 
+static void put_judge_cells(GString *out, const struct attribution *judge) {
+    const struct step *blamed = judge && judge->blame.count ? judge->blame.suspects->step : NULL;
+    csv_put_text(out, blamed ? blamed->agent : NULL);
+    if (blamed)
+        csv_put_count(out, blamed->at);
+    else
+        put_empty_cells(out, 1);
+    csv_put_text(out, judge && judge->primary ? mast_modes[judge->primary->mode].code : NULL);
+}
+
 void present_csv(GString *out, const struct trace_source *source) {
     for (size_t i = 0; i < source->count; i++) {
         const struct trace_subject *subject = &source->subjects[i];
@@ -158,6 +174,7 @@ void present_csv(GString *out, const struct trace_source *source) {
         csv_put_text(out, subject->cause);
         g_autofree char *message = text_one_line(subject->message ?: "", LONGEST_MESSAGE);
         csv_put_text(out, message);
+        put_judge_cells(out, subject->attribution->judge);
         csv_end_row(out);
     }
 }

@@ -11,6 +11,7 @@ void present_csv(GString *out, const struct trace_source *source);
 
 /* Every subject is counted once: under a mode, or in one of the four counts after `classified`. */
 struct summary {
+    bool of_judge; /* it counts the judge's labels, and not the rules' */
     gint64 subjects, modes[MAST_MODES], classified;
     gint64 unclassified, infrastructure, passed, unfinished;
 };

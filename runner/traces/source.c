@@ -1,5 +1,6 @@
 #include "runner/traces/source.h"
 
+#include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 
 void traces_complain(const struct trace_visitor *visitor, const char *format, ...) {
@@ -45,8 +46,14 @@ void traces_read_run(const char *file, const struct run_state *run, const struct
 }
 
 const struct trace_subject *source_lead(const struct trace_source *source) {
-    for (size_t i = 0; i < source->count; i++)
-        if (!source->run || source->subjects[i].node->status == STATUS_FAILED)
-            return &source->subjects[i];
-    return NULL;
+    const struct trace_subject *heir = NULL;
+    for (const struct trace_subject *subject = source->subjects; subject < source->subjects + source->count;
+         subject++) {
+        if (source->run && subject->node->status != STATUS_FAILED)
+            continue;
+        if (!source->run || !root_cause_is_elsewhere(subject->node))
+            return subject;
+        heir = heir ?: subject;
+    }
+    return heir;
 }

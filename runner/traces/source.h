@@ -42,5 +42,6 @@ void traces_read_run(const char *file, const struct run_state *run, const struct
 
 void traces_complain(const struct trace_visitor *visitor, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The subject that stands for the source: of a run, its first root cause, or NULL if no node failed. */
+/* The subject that stands for the source: of a run, the first node that failed, preferably by its own doing;
+ * or NULL. */
 const struct trace_subject *source_lead(const struct trace_source *source);

@@ -8,12 +8,17 @@
 
 enum { SMALL_SAMPLE = 30 };
 
+static const struct signal *primary_of(const struct summary *summary, const struct trace_subject *subject) {
+    const struct attribution *labels = summary->of_judge ? subject->attribution->judge : subject->attribution;
+    return labels ? labels->primary : NULL;
+}
+
 static gint64 *count_for(struct summary *summary, const struct trace_subject *subject) {
     if (subject->node && subject->node->status != STATUS_FAILED)
         return subject->node->status == STATUS_PASSED ? &summary->passed : &summary->unfinished;
     if (subject->cause)
         return &summary->infrastructure;
-    return subject->attribution->primary ? &summary->classified : &summary->unclassified;
+    return primary_of(summary, subject) ? &summary->classified : &summary->unclassified;
 }
 
 void summary_add(struct summary *summary, const struct trace_source *source) {
@@ -22,7 +27,7 @@ void summary_add(struct summary *summary, const struct trace_source *source) {
         summary->subjects++;
         ++*count;
         if (count == &summary->classified)
-            summary->modes[source->subjects[i].attribution->primary->mode]++;
+            summary->modes[primary_of(summary, &source->subjects[i])->mode]++;
     }
 }
 
@@ -39,6 +44,8 @@ static double share_of(const struct summary *summary, int mode) {
 }
 
 void summary_text(GString *out, const struct summary *summary) {
+    if (summary->of_judge)
+        g_string_append(out, "\nBy the judge, a model:\n");
     g_string_append_printf(
         out,
         "%ld trace%s: %ld with a mode, %ld unclassified, %ld infrastructure, %ld passed, %ld unfinished\n",
@@ -65,6 +72,7 @@ static void put_share(GString *out, const char *key, double share) {
 void summary_json(GString *out, const struct summary *summary) {
     g_autofree char *warning = warning_of(summary);
     g_string_append_c(out, '{');
+    json_put_text(out, "source", summary->of_judge ? "model" : "rule");
     json_put_count(out, "traces", summary->subjects);
     json_put_count(out, "classified", summary->classified);
     json_put_count(out, "unclassified", summary->unclassified);

@@ -52,9 +52,10 @@ struct view *view_open(struct site *site, enum workspace kind, struct view_conte
                       .base = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
                       .carried = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
                       .settled = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table)};
-    for (struct edit *edit = layers.items; edit < layers.items + layers.count; edit++)
-        g_hash_table_insert(view->base, (void *)edit->path, &edit->after);
-    for (struct edit *edit = carried.items; edit < carried.items + carried.count; edit++) {
+    for (size_t i = 0; i < layers.count; i++)
+        g_hash_table_insert(view->base, (void *)layers.items[i].path, &layers.items[i].after);
+    for (size_t i = 0; i < carried.count; i++) {
+        struct edit *edit = &carried.items[i];
         g_hash_table_insert(view->base, (void *)edit->path, &edit->before);
         g_hash_table_add(view->carried, (void *)edit->path);
     }

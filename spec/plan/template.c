@@ -83,3 +83,9 @@ bool template_evaluate(const char *text, struct resolver *resolver, json_t **val
                                (size_t)template_placeholder_size(text) - OPEN_SIZE - CLOSE_SIZE, resolver,
                                value, error);
 }
+
+char *template_escape(const char *text) {
+    GString *escaped = g_string_new(text);
+    g_string_replace(escaped, TEMPLATE_OPEN, "${{ '${{' }}", 0);
+    return g_string_free(escaped, false);
+}

@@ -22,3 +22,6 @@ char *template_expand(const char *template, enum template_kind kind, struct reso
 bool template_is_one_value(const char *text);
 /* Evaluates such a text, or a bare expression. *value is as for a resolver. */
 bool template_evaluate(const char *text, struct resolver *resolver, json_t **value, GError **error);
+
+/* The template that stands for `text` itself. */
+char *template_escape(const char *text);

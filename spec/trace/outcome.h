@@ -83,6 +83,8 @@ extern const char *const stop_names[];
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
 #define CLAUSE_BROKEN "broken"
+/* The `kind` of the check of a reviewer's answer. */
+#define CHECK_KIND_VERDICT "verdict"
 /* The `clause` of a violation of the fleet's policy, not of the node's own contract. */
 #define CLAUSE_POLICY "policy"
 

@@ -199,8 +199,23 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .number = event->number};
 }
 
+static bool gave_approval(const struct node_state *node) {
+    const struct check_result *check =
+        node->status == STATUS_PASSED && node->attempt ? node->attempt->checks : NULL;
+    while (check && !g_str_equal(check->kind, CHECK_KIND_VERDICT))
+        check = check->next;
+    return check;
+}
+
 static void note_bisection(struct run_state *state, struct attempt_state *attempt,
                            const struct event *event) {
+    const struct node_state *culprit = state_node(state, event->id);
+    const struct change *fault = culprit && culprit->attempt ? culprit->attempt->change : NULL;
+    for (guint i = 0; fault && i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        if (gave_approval(node) && node->attempt->change && change_builds_on(node->attempt->change, fault))
+            node->attempt->refuted_seq = event->seq;
+    }
     for (struct check_result *check = attempt->checks; check; check = check->next) {
         if (check->number == event->number) {
             check->probes = (gint64)json_array_size(event->data);
@@ -402,6 +417,7 @@ bool state_apply(struct run_state *state, const struct event *event) {
     if (event->seq != state->seq + 1 || (event->type == EVENT_RUN_STARTED) != (state->seq == 0) ||
         event->time < 0)
         return false;
+    bool was_running = state->status == STATUS_RUNNING;
     if (event->type == EVENT_RUN_STARTED || event->type == EVENT_RUN_RESUMED) {
         begin_session(state, event);
     } else if (event->type == EVENT_RUN_FINISHED) {
@@ -416,7 +432,7 @@ bool state_apply(struct run_state *state, const struct event *event) {
     }
     state->seq = event->seq;
     /* What is added to a run after its end takes none of its time. */
-    if (state->status == STATUS_RUNNING || event->type == EVENT_RUN_FINISHED)
+    if (was_running)
         state->duration += event->time - state->updated;
     state->updated = event->time;
     return true;

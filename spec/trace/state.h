@@ -63,6 +63,7 @@ struct attempt_state {
     bool worked;         /* the command or agent ended well, whatever came after */
     bool silent, cut, masked, resumed;
     const json_t *opinion; /* the `data` of its latest `judged` event, or NULL */
+    gint64 refuted_seq;    /* of a bisection that blamed a change which this attempt approved; or 0 */
     bool metered;          /* it reported usage */
     gint64 exit, signal;
     struct problem problem;

@@ -40,6 +40,7 @@ struct trace {
     GArray *steps;    /* of struct step */
     size_t kept;      /* how much is kept of each end of a long text; 0 keeps all */
     bool cut;
+    bool unanswered; /* an imported stream ended with no whole answer */
     GHashTable *open_calls;
 };
 

@@ -90,3 +90,10 @@ def test_what_is_not_bisected(project, nodes, keys):
     result = project.run(plan_of(project, "auto", {**chain(2, 0), **nodes}, **keys))
     assert result.report["root_causes"] == ["gate"]
     assert "bisected" not in {event["type"] for event in result.archive.events}
+
+
+def test_a_reviewer_that_approved_the_culprit_carries_a_warning(project):
+    review = agent("echo '{\"approve\": true}'", role="reviewer", needs=["n1"])
+    result = project.run(plan_of(project, "auto", {**chain(2, 1), "review": review, "gate": gate(["review"])}))
+    found = result.nodes["review"]["attribution"]
+    assert (found["primary"], [signal["code"] for signal in found["signals"]]) == (None, ["FM-3.3"])

@@ -170,7 +170,7 @@ def test_inputs_matrices_params_and_outside_files_travel(project, away, tmp_path
         "uses": "command", "run": ["sh", "-c", "cp want got"]}}}))
     project.write("ci/plan.yaml", {"params": {"who": None}, "nodes": {"fix": {
         "matrix": {"case": {"glob": "cases/*"}}, "agent": "coder", "prompt": "${{ params.who }}",
-        "dir": "${{ matrix.case }}", "inputs": ["cases"], "verify": [check("cmp want got")]}}})
+        "dir": "${{ matrix.case }}", "inputs": ["want"], "verify": [check("cmp want got")]}}})
     result = project.fleetrun("ci/plan.yaml", "--json", "-p", "who=me", "--fleet", tmp_path / "fleet.yaml",
                               "--archive", away.root / "run.tar.zst")
     (tmp_path / "fleet.yaml").unlink()

@@ -1,4 +1,4 @@
-#include "runner/traces/recording.h"
+#include "runner/traces/transcript.h"
 
 /* A line of this type, with this member, comes from this kind of agent. The first row that fits decides. */
 static const struct {
@@ -24,7 +24,7 @@ static const struct {
     {AGENT_COMMAND, "error", "text"},
 };
 
-struct recording {
+struct transcript {
     struct agent agent;
     struct assignment assignment;
     struct agent_stream *stream;
@@ -34,7 +34,7 @@ struct recording {
     bool heard;         /* the current line made an event */
 };
 
-int recording_kind(const json_t *line) {
+int transcript_kind(const json_t *line) {
     const char *type = json_text(line, "type");
     for (size_t i = 0; type && i < G_N_ELEMENTS(marks); i++)
         if (json_object_get(line, marks[i].member) && g_pattern_match_simple(marks[i].type, type))
@@ -43,27 +43,27 @@ int recording_kind(const json_t *line) {
 }
 
 static void take_event(void *data, struct event *event) {
-    struct recording *recording = data;
-    int length = trace_length(recording->trace);
-    bool pieced = event->type == EVENT_MESSAGE && recording->first_piece >= 0;
-    event->seq = pieced ? recording->first_piece : recording->at;
-    recording->heard = true;
-    trace_add_event(recording->trace, event, recording->agent.name);
-    if (trace_length(recording->trace) > length)
-        recording->first_piece = -1;
+    struct transcript *transcript = data;
+    int length = trace_length(transcript->trace);
+    bool pieced = event->type == EVENT_MESSAGE && transcript->first_piece >= 0;
+    event->seq = pieced ? transcript->first_piece : transcript->at;
+    transcript->heard = true;
+    trace_add_event(transcript->trace, event, transcript->agent.name);
+    if (trace_length(transcript->trace) > length)
+        transcript->first_piece = -1;
 }
 
-struct recording *recording_new(enum agent_kind kind, struct arena *arena) {
-    struct recording *recording = ARENA_NEW(arena, struct recording, 1);
+struct transcript *transcript_new(enum agent_kind kind, struct arena *arena) {
+    struct transcript *transcript = ARENA_NEW(arena, struct transcript, 1);
     const char *name = agent_kinds[kind].is_cli ? agent_kinds[kind].name : "agent";
-    recording->agent = (struct agent){.name = name, .uses = (int)kind, .output = OUTPUT_EVENTS};
-    recording->assignment.agent = &recording->agent;
-    recording->trace = trace_new(arena, 0);
-    recording->first_piece = -1;
-    recording->stream =
-        arena_adopt(arena, stream_new(&recording->assignment, &role_unrestricted, take_event, recording),
+    transcript->agent = (struct agent){.name = name, .uses = (int)kind, .output = OUTPUT_EVENTS};
+    transcript->assignment.agent = &transcript->agent;
+    transcript->trace = trace_new(arena, 0);
+    transcript->first_piece = -1;
+    transcript->stream =
+        arena_adopt(arena, stream_new(&transcript->assignment, &role_unrestricted, take_event, transcript),
                     (GDestroyNotify)stream_free);
-    return recording;
+    return transcript;
 }
 
 /* Two of the CLIs repeat their prompt, which an adapter has no use for. */
@@ -74,26 +74,27 @@ static const char *prompt_in(const json_t *line) {
     return g_strcmp0(json_text(line, "role"), "user") == 0 ? json_text(line, "content") : NULL;
 }
 
-bool recording_feed(struct recording *recording, const char *line, size_t size, gint64 at) {
-    struct trace *trace = recording->trace;
-    recording->at = at;
-    recording->heard = false;
-    stream_feed(recording->stream, CHANNEL_OUT, line, size);
-    stream_feed(recording->stream, CHANNEL_OUT, "\n", 1);
-    if (recording->heard || !size || *line != '{')
+bool transcript_feed(struct transcript *transcript, const char *line, size_t size, gint64 at) {
+    struct trace *trace = transcript->trace;
+    transcript->at = at;
+    transcript->heard = false;
+    stream_feed(transcript->stream, CHANNEL_OUT, line, size);
+    stream_feed(transcript->stream, CHANNEL_OUT, "\n", 1);
+    if (transcript->heard || !size || *line != '{')
         return true;
     g_autoptr(json_t) value = json_parse(line, size, NULL);
     if (!*trace->task)
         trace->task = arena_string(trace->arena, prompt_in(value) ?: "");
-    if (recording->first_piece < 0 && g_strcmp0(json_text(value, "role"), "assistant") == 0)
-        recording->first_piece = at;
+    if (transcript->first_piece < 0 && g_strcmp0(json_text(value, "role"), "assistant") == 0)
+        transcript->first_piece = at;
     return value;
 }
 
-struct trace *recording_finish(struct recording *recording, struct stream_result *result) {
-    struct trace *trace = recording->trace;
+struct trace *transcript_finish(struct transcript *transcript, struct stream_result *result) {
+    struct trace *trace = transcript->trace;
     if (trace_length(trace)) /* an answer that was held back is the last thing said */
-        recording->at = trace_step(trace, trace_length(trace) - 1)->at;
-    *result = stream_finish(recording->stream);
+        transcript->at = trace_step(trace, trace_length(trace) - 1)->at;
+    *result = stream_finish(transcript->stream);
+trace->unanswered = result->cut_off && !result->vague && !result->provider;
     return trace;
 }
