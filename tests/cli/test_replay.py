@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from changes import agent, check, plan_of
-from support import Archive, Project, answer, call, missing
+from support import REPOSITORY, Archive, Project, answer, call, missing
 from workspaces import checkout, tree
 
 MEND = "echo mended > src/a.txt"
@@ -249,3 +249,11 @@ def test_usage_errors(project, away):
         ["gone.tar.zst"], ["run.tar.zst", "-j2"], ["run.tar.zst", "--plan", "new.yaml"])]
     assert [result.status for result in results] == [2, 2, 2]
     assert not missing("".join(result.stderr for result in results), "no archive", "add --recheck", "new.yaml:1:16")
+
+
+def test_an_archive_of_format_1_still_opens_whole(away):
+    shutil.copy(REPOSITORY / "tests/fixtures/archives/format-1.tar.zst", away.root / "run.tar.zst")
+    result = away.fleetrun("replay", "run.tar.zst", "--json")
+    assert result.statuses == {"first": "passed", "second": "failed", "last": "skipped"}
+    assert (result.report["root_causes"], result.report["usage"]["input_tokens"]) == (["first"], 30)
+    assert recheck(away).status == 0
