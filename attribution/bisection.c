@@ -10,6 +10,12 @@ struct bisection bisection_begin(int changes, bool has_own) {
 }
 
 void bisection_note(struct bisection *search, bool passed) {
+    /* A check that is merely flaky has one more chance to show it. */
+    if (search->confirming) {
+        search->is_over = true;
+        search->culprit = passed ? -1 : search->passing;
+        return;
+    }
     *(passed ? &search->passing : &search->failing) = search->tried;
     /* A check that needs the node's work never passes without it, so it is tried again with it. */
     if (!passed && !search->tried && search->has_own && !search->with_own) {
@@ -26,7 +32,7 @@ void bisection_note(struct bisection *search, bool passed) {
     } else if (search->failing - search->passing > 1) {
         search->tried = (search->passing + search->failing) / 2;
     } else {
-        search->is_over = true;
-        search->culprit = search->passing;
+        search->confirming = true;
+        search->tried = search->failing;
     }
 }

@@ -14,6 +14,7 @@ struct bisection {
     int culprit; /* once it is over: the index of the change, or -1 if none is to blame */
 
     int passing, failing, stride;
+    bool confirming;
 };
 
 struct bisection bisection_begin(int changes, bool has_own);

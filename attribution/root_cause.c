@@ -17,7 +17,7 @@ GPtrArray *root_cause_sources(const struct node_state *node) {
 bool root_cause_is_elsewhere(const struct node_state *node) {
     bool inherited = node->inherits_from;
     for (const struct check_result *check = checks_that_failed_it(node); check; check = check->next) {
-        if (check->clause && !check->broken_by)
+        if (check->clause && (!check->broken_by || check->made_worse))
             return false;
         inherited |= check->clause != NULL;
     }

@@ -23,7 +23,7 @@ static const char *const test_folders[] = {"test", "tests", "__tests__", NULL};
 static const char *const test_names[] = {"test_*.*", "test-*.*", "test.*",    "tests.*", "*_test.*",
                                          "*.test.*", "*.spec.*", "*_spec.rb", "*Test.*", "*Tests.*"};
 
-static bool is_test(const char *path) {
+bool path_is_test(const char *path) {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     char **name = names;
     for (; name[1]; name++)
@@ -55,7 +55,7 @@ static void list_folder(struct test_files *tests, const char *folder, GPtrArray 
         g_autofree char *path = g_strconcat(folder, entry->d_name, NULL);
         if (is_folder(listing, entry))
             g_ptr_array_add(folders, g_strconcat(path, "/", NULL));
-        else if (is_test(path) && !g_hash_table_contains(tests->plan->guards, path))
+        else if (path_is_test(path) && !g_hash_table_contains(tests->plan->guards, path))
             g_ptr_array_add(tests->paths, g_steal_pointer(&path));
     }
     closedir(listing);

@@ -50,10 +50,8 @@ static void complain(void *data, const char *message) {
     audience->status = MAX(audience->status, EXIT_USAGE);
 }
 
-/* Returns an exit status. A run is named by its id from then on, since a judge's run would become the latest.
- */
-static enum exit_status read_argument(const struct trace_visitor *visitor, const char *project, char **name) {
-    const char *argument = *name;
+static enum exit_status read_argument(const struct trace_visitor *visitor, const char *project,
+                                      const char *argument) {
     if (g_str_equal(argument, "-") || !lookup_may_name_run(argument) ||
         g_file_test(argument, G_FILE_TEST_EXISTS)) {
         traces_read_path(argument, visitor);
@@ -61,12 +59,9 @@ static enum exit_status read_argument(const struct trace_visitor *visitor, const
     }
     g_auto(Stored) stored = {0};
     enum exit_status status = lookup_named(project, argument, NULL, &stored);
-    if (status)
-        return status;
-    traces_read_run(stored.state->id, stored.state, visitor);
-    g_free(*name);
-    *name = g_strdup(stored.state->id);
-    return EXIT_PASSED;
+    if (!status)
+        traces_read_run(stored.state->id, stored.state, visitor);
+    return status;
 }
 
 static void stay_quiet(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const char *message) {
@@ -79,7 +74,7 @@ static int consult(struct judge *judge, const char *project, GStrv names) {
             return cli_fail(EXIT_USAGE, "--judge reads each trace twice, and so cannot read a pipe" HINT
                                         "save it to a file");
         enum exit_status status =
-            read_argument(&(struct trace_visitor){judge_gather, stay_quiet, judge}, project, names);
+            read_argument(&(struct trace_visitor){judge_gather, stay_quiet, judge}, project, *names);
         if (status)
             return (int)status;
     }
@@ -150,15 +145,14 @@ int command_attribute(int argc, char **argv) {
     audience.csv = csv;
     audience.rows = rows;
     present_csv_header(rows);
-    g_auto(GStrv) names = g_strdupv(argv + 1);
-    int status = judge.name ? consult(&judge, project, names) : 0;
+    int status = judge.name ? consult(&judge, project, argv + 1) : 0;
     if (status)
         return status;
     audience.judge = judge.name ? &judge : NULL;
     audience.project = project;
-    for (char **name = names; *name; name++) {
+    for (char **name = argv + 1; *name; name++) {
         enum exit_status read =
-            read_argument(&(struct trace_visitor){visit, complain, &audience}, project, name);
+            read_argument(&(struct trace_visitor){visit, complain, &audience}, project, *name);
         audience.status = MAX(audience.status, read);
     }
     audience.status = MAX(audience.status, judge.failed ? EXIT_FAILED : EXIT_PASSED);

@@ -112,13 +112,17 @@ static bool add_to_run(const struct run_folder *folder, struct recorder *recorde
 }
 
 static bool add_to_archive(const struct trace_source *source, GError **error) {
+    struct stat status;
+    if (stat(source->file, &status) != 0 || !(status.st_mode & S_IWUSR))
+        return fail(error, "it is read-only");
     g_auto(Restaged) unpacked = {0};
     if (!restaged_open(&unpacked, source->file, error) ||
         !add_to_run(unpacked.source, unpacked.recorded, source, error))
         return false;
     g_autoptr(GBytes) amended = files_map(unpacked.source->archive);
-    return !amended || g_file_set_contents(source->file, files_subject(amended).bytes,
-                                           (gssize)g_bytes_get_size(amended), error);
+    return !amended || g_file_set_contents_full(
+                           source->file, files_subject(amended).bytes, (gssize)g_bytes_get_size(amended),
+                           G_FILE_SET_CONTENTS_CONSISTENT, (int)(status.st_mode & 0777), error);
 }
 
 static bool keep_opinions(const struct trace_source *source, const char *project, GError **error) {

@@ -25,7 +25,7 @@ struct run_folder *lookup_run(const char *from, const char *name) {
             !(*name && (g_str_has_prefix(ids->pdata[i], name) || g_str_has_suffix(ids->pdata[i], name))))
             continue;
         g_autoptr(RunFolder) folder = store_run(root, ids->pdata[i]);
-        if (!store_has_begun(folder))
+        if (!store_has_begun(folder) || (latest && store_is_aside(folder)))
             continue;
         if (found) {
             cli_fail(EXIT_USAGE, "'%s' names more than one run" HINT "give more of its id; see fleetrun runs",

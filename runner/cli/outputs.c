@@ -22,20 +22,23 @@ bool outputs_any(const struct outputs *outputs) {
     return outputs->json || outputs->junit || outputs->archive || outputs->patch;
 }
 
-bool outputs_check(const struct outputs *outputs, const struct plan *plan) {
+bool outputs_check(const struct outputs *outputs, const struct plan *plan, const char *input) {
     const char *destinations[] = DESTINATIONS(outputs);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; plan && i < plan->sources->len; i++)
-        g_hash_table_add(taken, g_strdup(((const struct source *)plan->sources->pdata[i])->path));
+        g_hash_table_add(taken, path_resolve(((const struct source *)plan->sources->pdata[i])->name, NULL));
+    if (input)
+        g_hash_table_add(taken, path_resolve(input, NULL));
     for (size_t i = 0; i < G_N_ELEMENTS(destinations); i++) {
         const char *path = destinations[i];
         if (path && (!*path || *path == '-' || g_file_test(path, G_FILE_TEST_IS_DIR)))
             return !cli_fail(EXIT_USAGE, "'%s' is no file to write a report to" HINT "give a file's path",
                              path);
-        if (path && !g_hash_table_add(taken, path_resolve_folder(path, NULL)))
-            return !cli_fail(
-                EXIT_USAGE,
-                "%s is part of the plan, or another report" HINT "give each report a file of its own", path);
+        if (path && !g_hash_table_add(taken, path_resolve(path, NULL)))
+            return !cli_fail(EXIT_USAGE,
+                             "%s is part of the plan, an input, or another report" HINT
+                             "give each report a file of its own",
+                             path);
     }
     return true;
 }

@@ -24,9 +24,9 @@ void outputs_clear(struct outputs *outputs);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 
 bool outputs_any(const struct outputs *outputs);
-/* Refuses a destination that would overwrite one of the plan's files or another report. `plan` may be NULL.
- * Like outputs_write, it prints what is wrong. */
-bool outputs_check(const struct outputs *outputs, const struct plan *plan);
+/* Refuses a destination that would overwrite one of the plan's files, the file `input` or another report.
+ * Either may be NULL. Like outputs_write, it prints what is wrong. */
+bool outputs_check(const struct outputs *outputs, const struct plan *plan, const char *input);
 /* Removes what an earlier run wrote there, so that a run that is killed leaves no old pass behind. */
 void outputs_remove_stale(const struct outputs *outputs);
 /* Writes all that it can. `archive` is the run's own, or NULL if it could not be made; `folder` is NULL if

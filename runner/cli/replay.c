@@ -38,12 +38,13 @@ static int recompute(const char *archive, const struct outputs *outputs) {
 /* The project that we are in, if it is the one that the run was of. */
 static char *find_base(const struct restaged *restaged) {
     g_autofree char *root = lookup_root(NULL);
-    g_autofree char *plan = g_build_filename(root, path_within(restaged->root, restaged->plan_path), NULL);
+    g_autofree char *plan = g_build_filename(root, path_within(restaged->home, restaged->plan_path), NULL);
     g_autoptr(RunFolder) run = store_run(root, restaged->source->id);
     bool is_new_plan = g_strcmp0(plan, restaged->new_plan) == 0;
     g_autofree char *git = g_build_filename(root, ".git", NULL);
-    return access(run->path, F_OK) == 0 ||
-                   (access(plan, F_OK) == 0 && (!is_new_plan || access(git, F_OK) == 0))
+    return (access(run->path, F_OK) == 0 ||
+            (access(plan, F_OK) == 0 && (!is_new_plan || access(git, F_OK) == 0))) &&
+                   g_str_equal(restaged->home, restaged->root)
                ? g_steal_pointer(&root)
                : NULL;
 }
@@ -56,7 +57,7 @@ static bool load(struct session *session, struct restaged *restaged) {
         if (!json_object_get(session->params, name))
             json_object_set_new(session->params, name, json_string(json_string_value(value) ?: "***"));
     }
-    session_recall(session, before, restaged->root);
+    session_recall(session, before, restaged->home);
     g_free(session->plan_path);
     session->plan_path = g_strdup(restaged->plan_path);
     if (restaged->new_plan)
@@ -67,7 +68,8 @@ static bool load(struct session *session, struct restaged *restaged) {
     struct plan *plan = session->plan;
     if (!g_str_equal(plan->project, restaged->root))
         return !cli_fail(EXIT_USAGE,
-                         "the plan's `dir` leads out of its project, so its checks cannot run elsewhere");
+                         "the plan's `dir` leads out of its project, so its checks cannot run elsewhere" HINT
+                         "use --plan, with a copy whose `dir` is inside");
     plan->has_inputs = false;
     plan->timeout = 0;
     plan->fleet.policy.writable = (struct strings){0};
@@ -81,10 +83,11 @@ static int conclude(const struct session *session, const struct restaged *restag
     for (guint i = 0; i < now->nodes->len; i++)
         differing += ((const struct node_state *)now->nodes->pdata[i])->difference != NULL;
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < then->nodes->len && !restaged->new_plan; i++) {
+    for (guint i = 0; i < then->nodes->len; i++) {
         const struct node_state *node = then->nodes->pdata[i];
         if (!state_node(now, node->id) && ++differing)
-            g_string_append_printf(text, "DIFFERS    %s: the plan no longer gives this node\n", node->id);
+            g_string_append_printf(text, "DIFFERS    %s: it was %s, and is no longer in the plan\n", node->id,
+                                   status_names[node->status]);
     }
     if (differing)
         g_string_append_printf(text, "recheck: %ld verdict%s from the archive's\n", differing,
@@ -166,7 +169,7 @@ int command_replay(int argc, char **argv) {
                                      "Without --recheck or --plan it runs nothing.",
                                      1, 1};
     if (!cli_parse(&argc, &argv, entries, usage) || !session_read_options(&session) ||
-        !outputs_check(&session.outputs, NULL))
+        !outputs_check(&session.outputs, NULL, argv[1]))
         return EXIT_USAGE;
     if (access(argv[1], F_OK) != 0)
         return cli_fail(EXIT_USAGE,

@@ -5,6 +5,7 @@
 #include "runner/report/console.h"
 #include "runner/report/report.h"
 #include "runner/store/archive.h"
+#include "runner/store/files.h"
 #include "spec/plan/secrets.h"
 #include "spec/text/path.h"
 
@@ -96,7 +97,7 @@ bool session_load(struct session *session) {
     g_autofree char *errors = session->plan ? NULL : diagnostics_render(diagnostics);
     if (errors)
         cli_print_error(errors);
-    return session->plan && outputs_check(&session->outputs, session->plan);
+    return session->plan && outputs_check(&session->outputs, session->plan, NULL);
 }
 
 bool session_archive(const struct run_folder *folder, const struct recorder *recorder, GError **error) {
@@ -190,7 +191,11 @@ int session_start(struct session *session) {
     g_autoptr(GError) error = NULL;
     g_autofree char *root = project_root(session->plan->folder);
     session->folder = store_create_run(root, &error);
-    session->recorder =
-        session->folder ? recorder_open(session->folder->journal, JOURNAL_CREATE, &error) : NULL;
+    g_autofree char *mark = session->folder && session->is_aside
+                                ? g_build_filename(session->folder->path, STORE_ASIDE, NULL)
+                                : NULL;
+    session->recorder = session->folder && (!mark || files_write(mark, "", 0, &error))
+                            ? recorder_open(session->folder->journal, JOURNAL_CREATE, &error)
+                            : NULL;
     return session->recorder ? session_carry_out(session) : cli_fail(EXIT_FAULT, "%s", error->message);
 }

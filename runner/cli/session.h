@@ -14,7 +14,7 @@ typedef struct session {
     gboolean fail_fast, no_cache;
     struct outputs outputs;
     bool prints_answer; /* of ASKED_NODE, alone on stdout */
-    bool is_aside;      /* stdout is the command's, so the log goes to stderr */
+    bool is_aside;      /* it serves another command, whose stdout it leaves alone */
     bool to_inspect;    /* the plan is only looked at */
 
     char *plan_path, *plan_text; /* the text is NULL unless the plan is in no file */

@@ -31,7 +31,7 @@ int command_report(int argc, char **argv) {
     g_auto(Stored) stored = {0};
     const GOptionEntry entries[] = {OUTPUT_OPTIONS(outputs), PROJECT_OPTION(project), G_OPTION_ENTRY_NULL};
     const struct usage_text usage = {"[RUN|ARCHIVE]", "Makes a run's reports again, from its events.", 0, 1};
-    if (!cli_parse(&argc, &argv, entries, usage) || !outputs_check(&outputs, NULL))
+    if (!cli_parse(&argc, &argv, entries, usage) || !outputs_check(&outputs, NULL, argv[1]))
         return EXIT_USAGE;
     return (int)lookup_named(project, argv[1], NULL, &stored) ?: present(&outputs, &stored);
 }

@@ -180,7 +180,7 @@ void attempt_recheck(struct run *run, const struct node *node, GPtrArray *change
     recheck_new(run, node, changes, done, data)->frozen = frozen;
 }
 
-void attempt_probe(struct run *run, const struct node *node, const struct probe *probe, recheck_done *done,
+void attempt_probe(struct run *run, const struct node *node, struct probe *probe, recheck_done *done,
                    void *data) {
     recheck_new(run, node, probe->present, done, data)->probe = probe;
 }

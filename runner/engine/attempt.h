@@ -19,6 +19,7 @@ struct probe {
     int number; /* among the node's probes, from 1 */
     int check;  /* its index */
     GPtrArray *present, *absent;
+    struct digest failure; /* set by the check: of its detail, if it failed */
 };
 
 struct attempt {
@@ -30,7 +31,7 @@ struct attempt {
     struct arena *arena;     /* for what lives as long as the attempt */
     recheck_done *rechecked; /* set, in place of `done`, if this is a recheck */
     void *recheck_data;
-    const struct probe *probe; /* set as well if that recheck is one */
+    struct probe *probe; /* set as well if that recheck is one */
     size_t stage;
     enum phase phase;
     bool satisfied;       /* by its baseline */
@@ -65,7 +66,7 @@ bool attempt_can_resume(const struct run *run, const struct node *node);
 void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
                      recheck_done *done, void *data);
 /* The same for a probe of a failed node. */
-void attempt_probe(struct run *run, const struct node *node, const struct probe *probe, recheck_done *done,
+void attempt_probe(struct run *run, const struct node *node, struct probe *probe, recheck_done *done,
                    void *data);
 /* bisect.c: if the node's latest attempt failed a check, looks for the change that broke it. */
 void bisect_failure(struct run *run, const struct node *node, attempt_done *done);
@@ -101,6 +102,7 @@ attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* v
 attempt_stage stage_keep;                                                   /* keeping.c */
 /* replaying.c */
 attempt_stage stage_replay;
+void replay_prepare(struct attempt *attempt);
 /* The recorded attempt's edits, for its view to carry. */
 struct edits replay_edits(struct attempt *attempt);
 /* caching.c */

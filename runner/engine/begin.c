@@ -79,6 +79,8 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
         json_object_set(asked, "from", request->from);
     if (json_object_size(plan->globbed) && plan->has_views)
         json_object_set(asked, "globs", plan->globbed);
+    if (path_within(plan->project, folder->root))
+        json_object_set_new(asked, "home", json_string(path_within(plan->project, folder->root)));
     if (request->text)
         json_object_set_new(asked, "text", json_string(text ?: request->text));
     record(recorder, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,

@@ -3,6 +3,7 @@
 #include "runner/engine/attempt.h"
 
 #include "attribution/bisection.h"
+#include "attribution/test_files.h"
 #include "runner/engine/ledger.h"
 
 enum { MOST_PROBES = 24 };
@@ -19,6 +20,7 @@ struct hunt {
     struct bisection search;
     struct probe probe;
     json_t *tries;
+    bool shared; /* the check failed before the node's work too, but in another way */
 };
 
 /* One that timed out would cost its whole limit at every try. */
@@ -38,16 +40,27 @@ static bool may_go_on(const struct hunt *hunt) {
            g_get_monotonic_time() < hunt->deadline;
 }
 
+static bool adds_only_tests(const struct change *change) {
+    for (size_t i = 0; i < change->edits.count; i++)
+        if (!change->edits.items[i].after.mode || !path_is_test(change->edits.items[i].path))
+            return false;
+    return true;
+}
+
 static void record_finding(struct hunt *hunt) {
     g_autoptr(json_t) tries = g_steal_pointer(&hunt->tries);
     const struct change *culprit =
         hunt->search.culprit < 0 ? NULL : hunt->changes->pdata[hunt->search.culprit];
+    /* Tests that are written for an agent to pass are meant to fail until it has. */
+    if (culprit && hunt->node->prompt && hunt->node->writes.count && adds_only_tests(culprit))
+        culprit = NULL;
     record(hunt->run->recorder, &(struct event){.type = EVENT_BISECTED,
                                                 .node = hunt->node->id,
                                                 .attempt = hunt->attempt->index,
                                                 .number = hunt->check->number,
                                                 .id = culprit ? culprit->node : NULL,
                                                 .cut = !hunt->search.is_over,
+                                                .error = culprit && hunt->shared,
                                                 .data = tries});
 }
 
@@ -57,6 +70,8 @@ static void after_probe(void *data, G_GNUC_UNUSED const struct node *node, struc
     g_ptr_array_unref(hunt->probe.absent);
     bool has_answer =
         !problem.code || problem.code == ERROR_VERIFY_FAILED || problem.code == ERROR_CHECK_BROKEN;
+    if (!json_array_size(hunt->tries))
+        hunt->shared = hunt->search.has_own && !g_str_equal(hunt->probe.failure.hex, hunt->check->digest);
     if (has_answer) {
         json_array_append_new(
             hunt->tries, json_pack("{so sb}", "changes", changes_encode(present), "passed", !problem.code));
@@ -71,8 +86,8 @@ static void after_probe(void *data, G_GNUC_UNUSED const struct node *node, struc
 }
 
 static void start_probe(struct hunt *hunt) {
-    hunt->probe = (struct probe){hunt->probe.number + 1, (int)hunt->check->number - 1, g_ptr_array_new(),
-                                 g_ptr_array_new()};
+    hunt->probe = (struct probe){
+        hunt->probe.number + 1, (int)hunt->check->number - 1, g_ptr_array_new(), g_ptr_array_new(), {""}};
     for (guint i = 0; i < hunt->changes->len; i++)
         g_ptr_array_add((int)i < hunt->search.tried ? hunt->probe.present : hunt->probe.absent,
                         hunt->changes->pdata[i]);

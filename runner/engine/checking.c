@@ -69,6 +69,8 @@ static void conclude_check(void *data) {
     if (code)
         attempt_fail(attempt, code, "the %s`%s` %s: %s", checking->is_setup ? "" : "check ",
                      checking->ready.name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message);
+    if (attempt->probe)
+        attempt->probe->failure = verdict->digest;
     checking->any_failed |= verdict->clause != NULL;
     verdict_clear(&checking->verdict);
     ready_check_clear(&checking->ready);

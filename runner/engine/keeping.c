@@ -13,13 +13,16 @@
 
 enum { MOST_KEPT = 100 << 20 /* bytes in a run */ };
 
-/* What the plan declares is kept as it is. What we only infer may hold what no one meant to hand on. */
+/* A hidden or ignored file may hold what no one meant to hand on. It is kept only if the plan declares that
+ * very file, or a folder that is ignored as a whole. */
 enum origin { DECLARED, INFERRED, ORIGINS };
 
 struct keeping {
     struct attempt *attempt;
-    GPtrArray *globs[ORIGINS], *paths[ORIGINS];
-    enum origin origin; /* being walked */
+    GPtrArray *globs[ORIGINS];
+    GPtrArray
+        *paths; /* in pairs: a file, and the part of its path that the plan declares, or the file again */
+    const char *declared; /* that part, in the glob being walked; or NULL */
     GArray *files;
     GError *error;
 };
@@ -67,14 +70,6 @@ static void list_wants(struct keeping *keeping) {
         want_path(keeping, *path);
 }
 
-static void note_path(void *data, const char *path, const struct stat *status) {
-    struct keeping *keeping = data;
-    bool hidden = *(strrchr(path, '/') ? strrchr(path, '/') + 1 : path) == '.';
-    if (status->st_size <= ARCHIVE_FILE_LIMIT && !worktree_is_private(path) &&
-        (keeping->origin == DECLARED || !hidden))
-        g_ptr_array_add(keeping->paths[keeping->origin], (void *)arena_string(keeping->attempt->arena, path));
-}
-
 static void keep_file(struct keeping *keeping, const char *path) {
     struct run *run = keeping->attempt->run;
     struct edit file = {.path = path};
@@ -88,28 +83,52 @@ static void keep_file(struct keeping *keeping, const char *path) {
         g_array_append_val(keeping->files, file);
 }
 
-static void keep_unignored(struct keeping *keeping, const GPtrArray *paths) {
+static void note_path(void *data, const char *path, const struct stat *status) {
+    struct keeping *keeping = data;
+    struct arena *arena = keeping->attempt->arena;
+    const char *declared = keeping->declared,
+               *rest = path + (declared ? MIN(strlen(declared), strlen(path)) : 0);
+    if (status->st_size > ARCHIVE_FILE_LIMIT || worktree_is_private(path) || *rest == '.' ||
+        strstr(rest, "/."))
+        return;
+    path = arena_string(arena, path);
+    if (!*rest) {
+        keep_file(keeping, path);
+        return;
+    }
+    g_ptr_array_add(keeping->paths, (void *)path);
+    g_ptr_array_add(
+        keeping->paths,
+        (void *)(declared && *declared ? arena_take(arena, g_strconcat(declared, "/", NULL)) : path));
+}
+
+static void keep_unignored(struct keeping *keeping) {
     const struct site *site = keeping->attempt->run->site;
+    const GPtrArray *paths = keeping->paths;
     g_autoptr(GHashTable) ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *scratch = g_build_filename(site->temporary, "fleetrun.XXXXXX", NULL);
     if (!paths->len || !g_mkdtemp(scratch))
         return;
     bool known = git_find_ignored(site, site->tree, paths, ignored, scratch, NULL);
     files_remove(scratch, NULL);
-    for (guint i = 0; known && i < paths->len; i++)
-        if (!g_hash_table_contains(ignored, paths->pdata[i]))
+    for (guint i = 0; known && i < paths->len; i += 2)
+        if (!g_hash_table_contains(ignored, paths->pdata[i]) ||
+            (paths->pdata[i + 1] != paths->pdata[i] && g_hash_table_contains(ignored, paths->pdata[i + 1])))
             keep_file(keeping, paths->pdata[i]);
 }
 
 static void keep_files(void *data) {
     struct keeping *keeping = data;
     const struct glob_walk walk = {keeping->attempt->run->site->tree, true, false, NULL, note_path, keeping};
-    for (keeping->origin = 0; keeping->origin < ORIGINS; keeping->origin++)
-        for (guint i = 0; i < keeping->globs[keeping->origin]->len; i++)
-            glob_walk(&walk, keeping->globs[keeping->origin]->pdata[i]);
-    keep_unignored(keeping, keeping->paths[INFERRED]);
-    for (guint i = 0; i < keeping->paths[DECLARED]->len; i++)
-        keep_file(keeping, keeping->paths[DECLARED]->pdata[i]);
+    for (enum origin origin = 0; origin < ORIGINS; origin++) {
+        for (guint i = 0; i < keeping->globs[origin]->len; i++) {
+            const char *glob = keeping->globs[origin]->pdata[i];
+            g_autofree char *fixed = glob_fixed_part(glob, &(bool){0});
+            keeping->declared = origin == DECLARED ? fixed : NULL;
+            glob_walk(&walk, glob);
+        }
+    }
+    keep_unignored(keeping);
 }
 
 static void after_keeping(void *data) {
@@ -129,10 +148,9 @@ void stage_keep(struct attempt *attempt) {
     keeping->attempt = attempt;
     keeping->files = arena_adopt(arena, g_array_sized_new(false, false, sizeof(struct edit), 1),
                                  (GDestroyNotify)g_array_unref);
-    for (enum origin origin = 0; origin < ORIGINS; origin++) {
+    keeping->paths = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    for (enum origin origin = 0; origin < ORIGINS; origin++)
         keeping->globs[origin] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-        keeping->paths[origin] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    }
     guint wanted = g_hash_table_size(attempt->run->kept_globs);
     list_wants(keeping);
     workers_run_unless(wanted == g_hash_table_size(attempt->run->kept_globs), keep_files, after_keeping,

@@ -50,9 +50,8 @@ static void stage_prepare(struct attempt *attempt) {
                        : attempt->node->unit->dir;
     if (error)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
-    /* An archive holds files, and so not a folder in which none was needed. */
-    if (run->options->recording && path_within(run->plan->project, attempt->dir))
-        g_mkdir_with_parents(attempt->dir, 0777);
+    if (run->options->recording)
+        replay_prepare(attempt);
     if (run->site && !attempt->layers) {
         const struct change *change = attempt->state->change;
         attempt->layers = arena_adopt(

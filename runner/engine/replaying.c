@@ -2,19 +2,32 @@
 #include "runner/engine/watch.h"
 
 #include "runner/engine/recording.h"
+#include "runner/workspace/blobs.h"
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 
 #include <string.h>
-#include <unistd.h>
+
+void replay_prepare(struct attempt *attempt) {
+    const char *project = attempt->run->plan->project;
+    if (g_str_equal(attempt->dir, project) || path_within(project, attempt->dir))
+        g_mkdir_with_parents(attempt->dir, 0777); /* an archive holds no folders */
+    else if (checks_look_at_files(attempt->node->verify))
+        attempt_fail(attempt, ERROR_CHECK_BROKEN,
+                     "its `dir`, %s, is outside the replay's copy of the project" HINT
+                     "use --plan, with a relative `dir`",
+                     attempt->dir);
+}
 
 struct edits replay_edits(struct attempt *attempt) {
     const struct change *change = attempt->post.recorded->change;
     struct edits edits = {ARENA_NEW(attempt->arena, struct edit, change ? change->edits.count : 0), 0};
     for (size_t i = 0; change && i < change->edits.count; i++) {
         const struct edit *edit = &change->edits.items[i];
-        g_autofree char *blob = g_build_filename(attempt->run->site->blobs, edit->after.digest.hex, NULL);
-        if (!edit->after.mode || access(blob, F_OK) == 0)
-            edits.items[edits.count++] = (struct edit){edit->path, edit->before, edit->after, 0};
+        const char *blobs = attempt->run->site->blobs;
+        struct version before = blob_is_at_hand(blobs, &edit->before) ? edit->before : (struct version){0};
+        if (blob_is_at_hand(blobs, &edit->after))
+            edits.items[edits.count++] = (struct edit){edit->path, before, edit->after, 0};
         else if (!(edit->traits & EDIT_REFUSED) && (attempt->node->prompt || !(edit->traits & EDIT_IGNORED)))
             attempt_fail(attempt, ERROR_CHECK_BROKEN,
                          "the archive lacks its version of %s, which held a secret or was too large",

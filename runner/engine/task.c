@@ -32,7 +32,8 @@ static void finish(struct run *run, const struct node *node, struct problem prob
     event_set_problem(&event, problem);
     record(run->recorder, &event);
     bool satisfied = status == STATUS_PASSED || (status == STATUS_FAILED && node->allow_failure);
-    enum schedule_outcome unsatisfied = status == STATUS_CANCELLED ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;
+    enum schedule_outcome unsatisfied =
+        status == STATUS_CANCELLED && run->halt_reason ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;
     schedule_finish(run->schedule, index_of(run, node), satisfied ? SCHEDULE_SATISFIED : unsatisfied);
     if (!satisfied && run->options->fail_fast && !run->halt_reason) {
         g_autofree char *reason = g_strdup_printf("stopped by --fail-fast, after '%s' failed", node->id);

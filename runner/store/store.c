@@ -109,6 +109,10 @@ bool store_has_begun(const struct run_folder *folder) {
     return holds(folder->path, STORE_RESOLVED);
 }
 
+bool store_is_aside(const struct run_folder *folder) {
+    return holds(folder->path, STORE_ASIDE);
+}
+
 gint64 store_idle_time(const struct run_folder *folder) {
     struct stat status = {0};
     stat(folder->path, &status);

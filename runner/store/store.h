@@ -17,6 +17,7 @@
 #define STORE_RESOLVED "resolved.json"
 #define STORE_PATCH "run.patch"
 #define STORE_BLOBS "blobs"
+#define STORE_ASIDE "aside" /* marks a run that served another command, and so is never the latest */
 #define STORE_ARCHIVE_SUFFIX ".tar.zst"
 
 typedef struct run_folder {
@@ -41,6 +42,7 @@ bool store_lock(struct run_folder *folder, GError **error);
 pid_t store_runner(const struct run_folder *folder);
 /* False for a run that has not got as far as recording its plan, and so has started nothing. */
 bool store_has_begun(const struct run_folder *folder);
+bool store_is_aside(const struct run_folder *folder);
 gint64 store_idle_time(const struct run_folder *folder);
 bool store_remove(const struct run_folder *folder, GError **error);
 

@@ -57,6 +57,11 @@ GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error
     return NULL;
 }
 
+bool blob_is_at_hand(const char *blobs, const struct version *version) {
+    g_autofree char *path = g_build_filename(blobs, version->digest.hex, NULL);
+    return !version->mode || access(path, F_OK) == 0;
+}
+
 bool blobs_sync(const char *blobs, struct edits edits, GError **error) {
     if (edits.count > MOST_SYNCED_SINGLY) {
         g_auto(Descriptor) folder = files_open_folder(AT_FDCWD, blobs);

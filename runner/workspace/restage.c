@@ -2,6 +2,7 @@
 
 #include "runner/store/files.h"
 #include "runner/store/unpack.h"
+#include "runner/workspace/blobs.h"
 #include "runner/workspace/git.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
@@ -22,7 +23,9 @@ bool restaged_open(struct restaged *restaged, const char *archive, GError **erro
         return false;
     const char *plan = json_text(restaged->recorded->state->request, "plan") ?: "";
     restaged->root = g_build_filename(restaged->temporary, "project", NULL);
-    restaged->plan_path = g_build_filename(restaged->root, path_stays_inside(plan) ? plan : "(piped)", NULL);
+    const char *home = json_text(restaged->recorded->state->request, "home") ?: "";
+    restaged->home = g_build_filename(restaged->root, path_stays_inside(home) ? home : NULL, NULL);
+    restaged->plan_path = g_build_filename(restaged->home, path_stays_inside(plan) ? plan : "(piped)", NULL);
     return true;
 }
 
@@ -33,6 +36,7 @@ void restaged_clear(struct restaged *restaged) {
         files_remove(restaged->temporary, NULL);
     g_free(restaged->temporary);
     g_free(restaged->root);
+    g_free(restaged->home);
     g_free(restaged->plan_path);
 }
 
@@ -56,29 +60,58 @@ static bool copy_base(const struct restaged *restaged, const char *base, GError 
                                    (!status || fail(error, "cannot copy the project in %s", base))));
 }
 
-static void add_start(GHashTable *seen, GArray *start, const char *blobs, struct edit file) {
-    g_autofree char *blob = g_build_filename(blobs, file.after.digest.hex, NULL);
-    if (g_hash_table_add(seen, (void *)file.path) && !worktree_is_private(file.path) &&
-        (!file.after.mode || access(blob, F_OK) == 0))
-        g_array_append_val(start, file);
+struct start {
+    const char *blobs;
+    GHashTable *seen;
+    GArray *files;
+};
+
+/* A version that the archive lacks counts as no file, as it does when the edit is put back. */
+static void add_start(struct start *start, const char *path, struct version version) {
+    struct edit file = {.path = path,
+                        .after = blob_is_at_hand(start->blobs, &version) ? version : (struct version){0}};
+    if (g_hash_table_add(start->seen, (void *)path) && !worktree_is_private(path))
+        g_array_append_val(start->files, file);
 }
 
-/* A file's first edit knows what it was at the start. One that was only kept was not edited by then. */
+/* False for work that a resume has done again. */
+static bool is_replayed(const struct run_state *state, const struct change *change) {
+    const struct node_state *node = state_node(state, change->node);
+    const struct attempt_state *attempt = node ? node->attempt : NULL;
+    while (attempt && attempt->change != change)
+        attempt = attempt->previous;
+    return attempt;
+}
+
+/* The first word on a path stands. The first edit that is replayed knows best what the file was. */
 static bool put_start(const struct restaged *restaged, GError **error) {
     const struct run_state *state = restaged->recorded->state;
     g_autofree char *blobs = g_build_filename(restaged->source->path, STORE_BLOBS, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) start = g_array_sized_new(false, false, sizeof(struct edit), 1);
-    for (guint i = 0; i < state->changes->len; i++) {
-        struct edits edits = ((const struct change *)state->changes->pdata[i])->edits;
-        for (size_t j = 0; j < edits.count; j++)
-            add_start(seen, start, blobs,
-                      (struct edit){.path = edits.items[j].path, .after = edits.items[j].before});
-    }
-    for (guint i = 0; i < state->kept->len; i++)
-        add_start(seen, start, blobs, g_array_index(state->kept, struct edit, i));
+    g_autoptr(GArray) files = g_array_sized_new(false, false, sizeof(struct edit), 1);
     g_auto(Descriptor) root = files_open_folder(AT_FDCWD, restaged->root);
-    return worktree_apply(root, (struct edits){(struct edit *)start->data, start->len}, blobs, 0, error);
+    struct start start = {blobs, seen, files};
+    for (guint i = 0; i < state->changes->len; i++) {
+        const struct change *change = state->changes->pdata[i];
+        for (size_t j = 0; j < change->edits.count && is_replayed(state, change); j++)
+            if (!(change->edits.items[j].traits & EDIT_IGNORED) ||
+                blob_is_at_hand(blobs, &change->edits.items[j].after))
+                add_start(&start, change->edits.items[j].path, change->edits.items[j].before);
+    }
+    for (guint i = state->changes->len; i-- > 0;) {
+        const struct change *change = state->changes->pdata[i];
+        for (size_t j = 0; j < change->edits.count && change->fate == CHANGE_LANDED; j++)
+            if (blob_is_at_hand(blobs, &change->edits.items[j].after))
+                add_start(&start, change->edits.items[j].path, change->edits.items[j].after);
+    }
+    /* A new plan is asked with the project's tests as they are now. */
+    for (guint i = state->kept->len; i-- > 0;) {
+        const struct edit *kept = &g_array_index(state->kept, struct edit, i);
+        if (blob_is_at_hand(blobs, &kept->after) &&
+            !(restaged->new_plan && worktree_stat(root, kept->path, &(struct stat){0})))
+            add_start(&start, kept->path, kept->after);
+    }
+    return worktree_apply(root, (struct edits){(struct edit *)files->data, files->len}, blobs, 0, error);
 }
 
 bool restaged_fill(struct restaged *restaged, const char *base, GError **error) {
@@ -112,7 +145,7 @@ char *restaged_locate(void *data, const char *path, guint index) {
         return g_steal_pointer(&newer);
     const char *plan = json_text(restaged->recorded->state->request, "plan") ?: "";
     g_autofree char *archived =
-        store_source(restaged->source, restaged->root, index || *plan != '/' ? path : plan, index);
+        store_source(restaged->source, restaged->home, index || *plan != '/' ? path : plan, index);
     if (access(archived, F_OK) != 0 && access(path, F_OK) == 0 && path_within(restaged->root, path))
         return g_strdup(path);
     return newer && access(archived, F_OK) != 0 ? g_steal_pointer(&newer) : g_steal_pointer(&archived);

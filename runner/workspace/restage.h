@@ -10,7 +10,8 @@ typedef struct restaged {
     char *temporary;           /* holds all the rest, and goes with restaged_clear */
     struct run_folder *source; /* the archive, unpacked */
     struct recorder *recorded;
-    char *root, *plan_path;           /* the project, and where its plan stood */
+    char *root, *plan_path; /* the project, and where its plan stood */
+    char *home;             /* where its runs were kept: `root`, unless the plan's `dir` led up from there */
     const char *new_plan, *new_fleet; /* optional: absolute paths of files that replace the archive's */
 } Restaged;
 

@@ -220,6 +220,7 @@ static void note_bisection(struct run_state *state, struct attempt_state *attemp
         if (check->number == event->number) {
             check->probes = (gint64)json_array_size(event->data);
             check->broken_by = keep(state, event->id);
+            check->made_worse = event->error;
         }
     }
 }

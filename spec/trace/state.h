@@ -33,6 +33,7 @@ struct check_result {
     gint64 number;         /* among the node's checks, from 1; 0 for what is only run like one */
     gint64 probes;         /* how often it was run again to find what broke it */
     const char *broken_by; /* the node that those runs showed to have, or NULL */
+    bool made_worse;       /* then: the attempt's own change altered how it fails */
 };
 
 struct attempt_state {

@@ -40,7 +40,7 @@ def test_its_labels_are_marked_as_a_models_beside_the_rules(project):
     assert (opinion["agent"], opinion["model"], opinion["blame"]["step"]) == ("wise", "large", 1)
     assert (opinion["primary"]["code"], opinion["primary"]["source"]) == ("FM-2.3", "model")
     assert opinion["primary"]["evidence"] == [{"step": 1, "text": "it counted and did not add"}]
-    row, = csv.DictReader(project.read("rows.csv").splitlines())
+    (row,) = csv.DictReader(project.read("rows.csv").splitlines())
     assert (row["mode"], row["judge_mode"], row["judge_step"]) == ("", "FM-2.3", "1")
     assert "judge wise (a model): FM-2.3" in consult(project, "log.json").stdout
     rules, model = map(json.loads, consult(project, "log.json", "--summary", "--json").stdout.splitlines())
@@ -53,7 +53,9 @@ def test_it_is_given_the_definitions_the_trace_and_the_signals_but_no_labels(pro
     judge(project, verdict(1))
     assert consult(project, "log.json").status == 0
     prompt = next(project.root.glob(".fleetrun/runs/*/prompts/*")).read_text()
-    assert not missing(prompt, "FM-1.1", "FM-3.3", '"step":2', "${{ x }} step 2", "What fixed rules found", "Why?")
+    assert not missing(
+        prompt, "FM-1.1", "FM-3.3", '"step":2', "${{ x }} step 2", "What fixed rules found", "Why?"
+    )
     assert "LEAKED" not in prompt
 
 
@@ -62,7 +64,9 @@ def test_an_answer_must_cite_real_steps_and_gets_one_correction(project, bad):
     project.write("log.json", LOG)
     judge(project, bad)
     refused = consult(project, "log.json", "--json")
-    assert refused.status == 1 and "judge" not in refused.report and "no opinion on log.json" in refused.stderr
+    assert (
+        refused.status == 1 and "judge" not in refused.report and "no opinion on log.json" in refused.stderr
+    )
     judge(project, bad, verdict(2))
     assert consult(project, "log.json", "--json").report["judge"]["blame"]["step"] == 2
 
@@ -88,6 +92,7 @@ def test_an_opinion_on_our_own_run_is_in_its_replay(project, named):
     replayed = project.fleetrun("replay", archive, "--json")
     assert replayed.node["attribution"].pop("judge")["primary"]["evidence"][0]["event"] == edit
     assert (replayed.report, replayed.stderr) == (run.report, "")
+    assert project.fleetrun("report", "--json").report["run"] == run.report["run"]
     assert "interrupted" not in project.fleetrun("runs").stdout
 
 

@@ -67,7 +67,9 @@ def repack(path, change, *extra, resum=False):
             tar.addfile(member, io.BytesIO(data))
         for member in extra:
             tar.addfile(member)
-    path.write_bytes(subprocess.run(["zstd"], input=packed.getvalue(), capture_output=True, check=True).stdout)
+    path.write_bytes(
+        subprocess.run(["zstd"], input=packed.getvalue(), capture_output=True, check=True).stdout
+    )
 
 
 def test_the_report_is_the_same_anywhere_and_nothing_runs(project, away):
@@ -96,16 +98,24 @@ def member(name, **fields):
 
 
 @pytest.mark.parametrize("arguments", [[], ["--recheck"]])
-@pytest.mark.parametrize("change, extra, named", [
-    (lambda files: files.update({"prompts/task.1.md": b"x"}), [], "prompts/task.1.md does not match"),
-    (lambda files: files.pop("run.patch"), [], "run.patch is missing"),
-    (lambda files: files.update({"../../out": b"x"}), [], "../../out would lie outside"),
-    (lambda files: files.update({"/tmp/out": b"x"}), [], "/tmp/out would lie outside"),
-    (len, [member("logs/up", type=tarfile.SYMTYPE, linkname="/")], "logs/up is no plain file"),
-    (len, [member("logs/bomb", size=1 << 40)], "logs/bomb is past the limit"),
-    (lambda files: files.update({"manifest.json": files["manifest.json"].replace(b'"run":"2', b'"run":"3')}), [],
-     "manifest.json does not name"),
-])
+@pytest.mark.parametrize(
+    "change, extra, named",
+    [
+        (lambda files: files.update({"prompts/task.1.md": b"x"}), [], "prompts/task.1.md does not match"),
+        (lambda files: files.pop("run.patch"), [], "run.patch is missing"),
+        (lambda files: files.update({"../../out": b"x"}), [], "../../out would lie outside"),
+        (lambda files: files.update({"/tmp/out": b"x"}), [], "/tmp/out would lie outside"),
+        (len, [member("logs/up", type=tarfile.SYMTYPE, linkname="/")], "logs/up is no plain file"),
+        (len, [member("logs/bomb", size=1 << 40)], "logs/bomb is past the limit"),
+        (
+            lambda files: files.update(
+                {"manifest.json": files["manifest.json"].replace(b'"run":"2', b'"run":"3')}
+            ),
+            [],
+            "manifest.json does not name",
+        ),
+    ],
+)
 def test_damage_is_named(project, away, change, extra, named, arguments):
     record(project, away, mending(project))
     repack(away.root / "run.tar.zst", change, *extra)
@@ -115,15 +125,22 @@ def test_damage_is_named(project, away, change, extra, named, arguments):
 
 def test_a_report_that_was_edited_with_its_sum_is_not_believed(project, away):
     result = record(project, away, mending(project, "true"))
-    repack(away.root / "run.tar.zst", resum=True, change=lambda files: files.update(
-        {"report.json": files["report.json"].replace(b"failed", b"passed")}))
+    repack(
+        away.root / "run.tar.zst",
+        resum=True,
+        change=lambda files: files.update(
+            {"report.json": files["report.json"].replace(b"failed", b"passed")}
+        ),
+    )
     again = away.fleetrun("replay", "run.tar.zst", "--json")
     assert again.stdout == result.stdout and "not what its events give" in again.stderr
 
 
 @pytest.mark.parametrize("git", [False, True])
-@pytest.mark.parametrize("attempts", [[MEND], ["echo no > src/a.txt"], ["echo no > src/b.txt", MEND], ["exit 4"],
-                                      ["echo true > check.sh"]])
+@pytest.mark.parametrize(
+    "attempts",
+    [[MEND], ["echo no > src/a.txt"], ["echo no > src/b.txt", MEND], ["exit 4"], ["echo true > check.sh"]],
+)
 def test_a_recheck_elsewhere_gives_the_same_bytes(project, away, attempts, git):
     plan = mending(project, *attempts, repair=2)
     if git:
@@ -166,30 +183,70 @@ def test_inputs_matrices_params_and_outside_files_travel(project, away, tmp_path
     for name in "ab":
         project.write(f"ci/cases/{name}/want", name)
     checkout(project)
-    (tmp_path / "fleet.yaml").write_text(json.dumps({"agents": {"coder": {
-        "uses": "command", "run": ["sh", "-c", "cp want got"]}}}))
-    project.write("ci/plan.yaml", {"params": {"who": None}, "nodes": {"fix": {
-        "matrix": {"case": {"glob": "cases/*"}}, "agent": "coder", "prompt": "${{ params.who }}",
-        "dir": "${{ matrix.case }}", "inputs": ["want"], "verify": [check("cmp want got")]}}})
-    result = project.fleetrun("ci/plan.yaml", "--json", "-p", "who=me", "--fleet", tmp_path / "fleet.yaml",
-                              "--archive", away.root / "run.tar.zst")
+    (tmp_path / "fleet.yaml").write_text(
+        json.dumps({"agents": {"coder": {"uses": "command", "run": ["sh", "-c", "cp want got"]}}})
+    )
+    project.write(
+        "ci/plan.yaml",
+        {
+            "params": {"who": None},
+            "nodes": {
+                "fix": {
+                    "matrix": {"case": {"glob": "cases/*"}},
+                    "agent": "coder",
+                    "prompt": "${{ params.who }}",
+                    "dir": "${{ matrix.case }}",
+                    "inputs": ["want"],
+                    "verify": [check("cmp want got")],
+                }
+            },
+        },
+    )
+    result = project.fleetrun(
+        "ci/plan.yaml",
+        "--json",
+        "-p",
+        "who=me",
+        "--fleet",
+        tmp_path / "fleet.yaml",
+        "--archive",
+        away.root / "run.tar.zst",
+    )
     (tmp_path / "fleet.yaml").unlink()
     again = recheck(away)
     assert (result.status, again.status, again.stdout) == (0, 0, result.stdout), again.stderr
 
 
 def test_changes_travel_along_needs_in_a_recheck(project, away, backend):
-    record(project, away, plan_of(project, backend, {
-        "one": agent("echo 1 > one.txt"), "two": agent("rm one.txt; printf '\\0\\377' > two.bin", needs=["one"]),
-        "gate": {"run": "true", "needs": ["two"], "verify": [check("test ! -e one.txt; test -s two.bin")]}}))
+    record(
+        project,
+        away,
+        plan_of(
+            project,
+            backend,
+            {
+                "one": agent("echo 1 > one.txt"),
+                "two": agent("rm one.txt; printf '\\0\\377' > two.bin", needs=["one"]),
+                "gate": {
+                    "run": "true",
+                    "needs": ["two"],
+                    "verify": [check("test ! -e one.txt; test -s two.bin")],
+                },
+            },
+        ),
+    )
     assert recheck(away).status == 0
 
 
 def test_secrets_and_ignored_files_stay_out_of_the_archive(project, away):
     project.write(".gitignore", "local.yaml\n")
-    for name, text in {"local.yaml": "ignored-value", ".env": "hidden-value", "in/key": "the-secret-value"}.items():
+    for name, text in {
+        "local.yaml": "ignored-value",
+        ".env": "hidden-value",
+        "in/key": "the-secret-value",
+    }.items():
         project.write(name, text)
-    plan = mending(project, inputs=["in"], verify=[{"run": "ls local.yaml .env"}])
+    plan = mending(project, inputs=["**"], verify=[{"run": "ls local.yaml .env"}])
     result = record(project, away, plan, env={"MY_TOKEN": "the-secret-value"})
     assert result.status == 0 and b"-value" not in b"".join(result.archive.files.values())
 
@@ -201,11 +258,14 @@ def test_a_new_plan_brings_its_checks_and_their_scripts(project, away):
     assert (recheck(away).status, under(away, plan).error()) == (0, "VERIFY_FAILED")
 
 
-@pytest.mark.parametrize("keys, clause", [
-    ({"role": {"tools": ["read", "edit"]}}, "tools"),
-    ({"role": {"max_tool_calls": 1}}, "max_tool_calls"),
-    ({"writes": ["docs/**"]}, "writes"),
-])
+@pytest.mark.parametrize(
+    "keys, clause",
+    [
+        ({"role": {"tools": ["read", "edit"]}}, "tools"),
+        ({"role": {"max_tool_calls": 1}}, "max_tool_calls"),
+        ({"writes": ["docs/**"]}, "writes"),
+    ],
+)
 def test_a_new_plan_brings_its_contract(project, away, keys, clause):
     plan = mending(project, [call("read", path="a"), call("shell", command="make"), MEND, answer()])
     record(project, away, plan)
@@ -221,7 +281,9 @@ def test_a_looser_plan_passes_work_that_was_refused(project, away):
 
 
 def test_work_that_was_stopped_or_never_done_does_not_pass(project, away):
-    plan = mending(project, [MEND, call("shell", command="make"), "sleep 9", answer()], role={"tools": ["edit"]})
+    plan = mending(
+        project, [MEND, call("shell", command="make"), "sleep 9", answer()], role={"tools": ["edit"]}
+    )
     record(project, away, plan)
     assert under(away, plan, role={"tools": ["edit", "shell"]}).error() == "AGENT_ERROR"
     plan["nodes"]["task"]["allow_failure"] = True
@@ -233,8 +295,16 @@ def test_work_that_was_stopped_or_never_done_does_not_pass(project, away):
 def test_an_asked_task_and_a_cached_one_can_be_rechecked(project, away):
     plan = mending(project, inputs=["check.sh"])
     project.write("fleet.yaml", plan["fleet"])
-    project.fleetrun("ask", "Mend it.", "--fleet", "fleet.yaml", "--check", "sh check.sh",
-                     "--archive", away.root / "run.tar.zst")
+    project.fleetrun(
+        "ask",
+        "Mend it.",
+        "--fleet",
+        "fleet.yaml",
+        "--check",
+        "sh check.sh",
+        "--archive",
+        away.root / "run.tar.zst",
+    )
     assert recheck(away).status == 0
     project.write("src/a.txt", "broken\n")
     project.run({**plan, "land": "patch"})
@@ -245,10 +315,14 @@ def test_an_asked_task_and_a_cached_one_can_be_rechecked(project, away):
 def test_usage_errors(project, away):
     record(project, away, mending(project))
     away.write("new.yaml", "nodes: {task: {rnu: x}}")
-    results = [away.fleetrun("replay", *words) for words in (
-        ["gone.tar.zst"], ["run.tar.zst", "-j2"], ["run.tar.zst", "--plan", "new.yaml"])]
+    results = [
+        away.fleetrun("replay", *words)
+        for words in (["gone.tar.zst"], ["run.tar.zst", "-j2"], ["run.tar.zst", "--plan", "new.yaml"])
+    ]
     assert [result.status for result in results] == [2, 2, 2]
-    assert not missing("".join(result.stderr for result in results), "no archive", "add --recheck", "new.yaml:1:16")
+    assert not missing(
+        "".join(result.stderr for result in results), "no archive", "add --recheck", "new.yaml:1:16"
+    )
 
 
 def test_an_archive_of_format_1_still_opens_whole(away):
@@ -256,4 +330,89 @@ def test_an_archive_of_format_1_still_opens_whole(away):
     result = away.fleetrun("replay", "run.tar.zst", "--json")
     assert result.statuses == {"first": "passed", "second": "failed", "last": "skipped"}
     assert (result.report["root_causes"], result.report["usage"]["input_tokens"]) == (["first"], 30)
+    assert recheck(away).status == 0
+
+
+def test_an_ignored_folder_that_is_declared_travels(project, away):
+    project.write(".gitignore", "data/\n")
+    project.write("data/set/a", "needed")
+    record(project, away, mending(project, inputs=["data"], verify=[check("grep -q needed data/*/*")]))
+    assert recheck(away).status == 0
+
+
+def test_a_run_that_was_halted_can_be_rechecked(project, away):
+    record(
+        project,
+        away,
+        {
+            "nodes": {
+                "one": {"run": "false"},
+                "two": {"run": "sleep 9"},
+                "three": {"run": "true", "needs": ["two"]},
+            }
+        },
+        "-j2",
+        "--fail-fast",
+    )
+    assert recheck(away).status == 0
+
+
+def test_no_report_overwrites_the_archive_or_the_new_plan(project, away):
+    plan = mending(project)
+    record(project, away, plan)
+    away.write("new.yaml", plan)
+    before = tree(away.root)
+    for words in (
+        ["replay", "run.tar.zst", "--patch", "run.tar.zst"],
+        ["report", "run.tar.zst", "--junit", "./run.tar.zst"],
+        ["replay", "run.tar.zst", "--plan", "new.yaml", "--junit", "new.yaml"],
+    ):
+        assert away.fleetrun(*words).status == 2
+    assert tree(away.root) == before
+
+
+def test_no_check_runs_in_the_real_project(project, away):
+    record(
+        project,
+        away,
+        {"nodes": {"task": {"run": "true", "dir": str(project.root), "verify": [{"run": "touch x"}]}}},
+    )
+    (project.root / "x").unlink()
+    assert (recheck(away).error(), project.has("x")) == ("CHECK_BROKEN", False)
+
+
+def test_a_new_plan_sees_the_projects_new_tests_and_names_dropped_nodes(project):
+    project.write("tests/one", "true")
+    plan = mending(project, inputs=["tests"], verify=[check("cat tests/* | sh")])
+    project.run({**plan, "nodes": {**plan["nodes"], "old": {"run": "false"}}}, "--archive", "run.tar.zst")
+    project.write("tests/one", "false")
+    again = under(project, plan)
+    assert (
+        again.error() == "VERIFY_FAILED"
+        and "old: it was failed, and is no longer in the plan" in again.stderr
+    )
+
+
+def test_a_run_that_removed_a_secret_can_be_rechecked(project, away):
+    plan = mending(project)
+    project.write("src/a.txt", "the-secret-value")
+    record(project, away, plan, env={"MY_TOKEN": "the-secret-value"})
+    assert recheck(away).status == 0
+
+
+def test_a_resumed_run_is_rechecked_from_where_its_last_work_began(project, away):
+    plan = mending(project, "echo mended >> src/a.txt")
+    plan["nodes"]["next"] = {"run": "true", "needs": ["task"], "verify": [{"run": "grep -q on switch"}]}
+    project.write("switch", "off")
+    project.run(plan)
+    plan["nodes"]["task"]["prompt"] = "Again."
+    project.write("plan.yaml", plan)
+    project.write("switch", "on")
+    assert project.fleetrun("resume", "--archive", away.root / "run.tar.zst").status == 0
+    assert recheck(away).status == 0
+
+
+def test_a_plan_whose_dir_leads_up_from_a_plain_folder(project, away):
+    project.write("ci/plan.yaml", {**mending(project), "dir": ".."})
+    assert project.fleetrun("ci/plan.yaml", "--archive", away.root / "run.tar.zst").status == 0
     assert recheck(away).status == 0
