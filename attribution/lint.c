@@ -3,6 +3,7 @@
 
 #include "attribution/rivals.h"
 #include "attribution/test_files.h"
+#include "spec/plan/expand.h"
 
 /* What rules work out about the whole plan, each part when it is first wanted. */
 struct linter {
@@ -15,6 +16,10 @@ struct linter {
 };
 
 static char *lacks_checks(struct linter *linter G_GNUC_UNUSED, const struct node *node) {
+    if (node->expansion && !node->expansion->verify.count)
+        return g_strdup_printf("the tasks of node '%s' have no checks under `expand`, so their agents' word "
+                               "is taken for the work",
+                               node->id);
     if (!node->prompt || node->verify.count)
         return NULL;
     return g_strdup_printf("node '%s' has no checks, so its agent's word is taken for the work", node->id);
@@ -62,6 +67,9 @@ static const struct node **trace_authors(const struct plan *plan, const struct a
 
 static char *reviews_itself(struct linter *linter, const struct node *node) {
     const struct agent *agent = sole_agent(node);
+    for (int i = 0; agent && i < node->verify.count; i++)
+        if (node->verify.items[i].reviewer && sole_agent(node->verify.items[i].reviewer) == agent)
+            return g_strdup_printf("node '%s' has agent '%s' review its own work", node->id, agent->name);
     if (!agent || !node->role->reviews)
         return NULL;
     const struct plan *plan = linter->plan;

@@ -29,7 +29,7 @@ GPtrArray *root_causes(const struct run_state *state, bool counted) {
     g_autoptr(GPtrArray) open = g_ptr_array_new();
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
-        if (node->status == STATUS_FAILED && !(counted && node->allow_failure))
+        if (node->status == STATUS_FAILED && !node->owner && !(counted && node->allow_failure))
             g_ptr_array_add(open, (void *)node);
     }
     while (open->len) {

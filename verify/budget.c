@@ -1,5 +1,7 @@
 #include "verify/budget.h"
 
+#include "spec/plan/expand.h"
+
 #include <math.h>
 
 /* Sums of prices are binary fractions, so "exactly the cap" needs a little room. */
@@ -40,8 +42,13 @@ enum budget_answer budget_reserve(const struct plan *plan, const struct run_stat
      */
     const struct agent *agent = node->assignments[0].agent;
     const struct attempt_state *last = state_last_whole_attempt(state_node(state, node->id));
+    int calls = 1;
+    for (int i = 0; i < node->verify.count; i++)
+        calls += node->verify.items[i].kind == CHECK_REVIEW;
     if (agent->uses == AGENT_COMMAND && agent->output == OUTPUT_TEXT)
-        sharers = MAX(sharers, 1) * (int)MAX(node->repair.attempts - (last ? last->number : 0), 1);
+        sharers = MAX(sharers, 1) * calls * (int)MAX(node->repair.attempts - (last ? last->number : 0), 1);
+    /* The work of a planner's tasks, and of each round of revision, is still to be paid for. */
+    sharers += (node->expansion ? (int)node->expansion->max_nodes : 0) + (int)node->revise;
     double token_share;
     enum budget_answer by_cost = draw(&cost, MAX(sharers, 1), &share->cost),
                        by_tokens = draw(&tokens, MAX(sharers, 1), &token_share);

@@ -2,6 +2,7 @@
 
 #include "spec/text/text.h"
 #include "verify/evidence.h"
+#include "verify/review.h"
 
 #include <string.h>
 
@@ -102,13 +103,20 @@ static void judge_verdict(struct verdict *verdict, G_GNUC_UNUSED const struct re
                           const struct observation *seen) {
     enum { LONGEST_VERDICT = 1 << 20 };
     g_autofree char *answer = text_excerpt(seen->text.bytes, seen->text.size, LONGEST_VERDICT, 0);
-    g_autoptr(json_t) parsed = json_parse_answer(answer, NULL);
+    g_autoptr(json_t) parsed = review_parse(answer);
     const json_t *approve = json_object_get(parsed, "approve");
     if (!json_is_boolean(approve))
-        refuse(verdict, "format",
-               "the answer is no verdict: it must be a JSON object with `approve`, true or false");
+        refuse(verdict, CLAUSE_FORMAT,
+               "the answer is no verdict: it must be a JSON object with `approve`, true or false, and a list "
+               "of `findings`");
     else if (json_is_false(approve))
         refuse(verdict, CLAUSE_REJECTED, "the reviewer did not approve");
+}
+
+static void judge_tasks(struct verdict *verdict, G_GNUC_UNUSED const struct ready_check *ready,
+                        const struct observation *seen) {
+    if (seen->mishap)
+        refuse(verdict, CLAUSE_FORMAT, "%s", seen->mishap);
 }
 
 static void judge_change(struct verdict *verdict, const struct ready_check *ready,
@@ -133,6 +141,8 @@ static const struct kind {
     [CHECK_VERDICT] = {CHECK_KIND_VERDICT, judge_verdict},
     [CHECK_CHANGED] = {"changed", judge_change},
     [CHECK_UNCHANGED] = {"unchanged", judge_change},
+    [CHECK_REVIEW] = {"review", NULL}, /* its reviewer judges */
+    [CHECK_TASKS] = {"tasks", judge_tasks},
 };
 
 const char *check_kind_name(enum check_kind kind) {

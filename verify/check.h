@@ -11,6 +11,9 @@
 /* The clause of a well-formed verdict that says no. Asking the reviewer again is no repair. */
 #define CLAUSE_REJECTED "approve"
 
+/* And of an answer that is no verdict, or no graph of tasks. */
+#define CLAUSE_FORMAT "format"
+
 /* A check with its values filled in. */
 struct ready_check {
     const struct check *check;
@@ -27,7 +30,8 @@ struct observation {
     const struct mask *mask; /* for what is quoted of it */
     int exit;
     struct edits edits;
-    const char *mishap; /* how a command ended other than by exiting, or why a file could not be read */
+    const char *mishap; /* how a command ended other than by exiting, why a file could not be read, or why the
+                           plan refuses the tasks */
 };
 
 struct verdict {

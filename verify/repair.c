@@ -13,9 +13,9 @@ static bool was_judged(const struct attempt_state *attempt) {
            attempt->problem.code == ERROR_ROLE_CONTRACT_VIOLATION;
 }
 
-static bool rejected_as_reviewer(const struct attempt_state *attempt) {
+static bool failed_at(const struct attempt_state *attempt, enum check_kind kind, const char *clause) {
     for (const struct check_result *check = attempt->checks; check; check = check->next)
-        if (g_strcmp0(check->clause, CLAUSE_REJECTED) == 0)
+        if (g_strcmp0(check->clause, clause) == 0 && g_str_equal(check->kind, check_kind_name(kind)))
             return true;
     return false;
 }
@@ -36,7 +36,7 @@ gint64 retry_number(const struct attempt_state *last) {
     if (!error_is_crash(last->problem.code) || last->problem.code == ERROR_SPAWN_FAILED)
         return 0;
     gint64 number = 1;
-    for (; last; last = last->previous)
+    for (gint64 round = last->round; last && last->round == round; last = last->previous)
         number += g_strcmp0(last->kind, ATTEMPT_RETRY) == 0;
     return number;
 }
@@ -44,7 +44,7 @@ gint64 retry_number(const struct attempt_state *last) {
 const struct attempt_state *repair_subject(const struct attempt_state *attempt) {
     while (attempt->previous && g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0)
         attempt = attempt->previous;
-    return attempt->previous;
+    return attempt->previous && attempt->previous->round == attempt->round ? attempt->previous : NULL;
 }
 
 static bool failed_this_way_before(const struct attempt_state *last) {
@@ -62,7 +62,8 @@ enum stop_reason repair_decide(const struct repair *policy, const struct attempt
          earlier = repair_subject(earlier))
         attempts++;
     gint64 tokens = last->usage.input_tokens + last->usage.output_tokens;
-    for (const struct attempt_state *attempt = last->previous; attempt; attempt = attempt->previous)
+    for (const struct attempt_state *attempt = last->previous; attempt && attempt->round == last->round;
+         attempt = attempt->previous)
         tokens += attempt->usage.input_tokens + attempt->usage.output_tokens;
     if (last->problem.code == ERROR_NONE)
         return STOP_OK;
@@ -70,9 +71,11 @@ enum stop_reason repair_decide(const struct repair *policy, const struct attempt
         return STOP_BUDGET;
     if (error_is_crash(last->problem.code) && policy->mode != REPAIR_ALL)
         return STOP_NOT_GOVERNED;
-    if ((!error_is_crash(last->problem.code) && !was_judged(last)) || rejected_as_reviewer(last))
+    if ((!error_is_crash(last->problem.code) && !was_judged(last)) ||
+        failed_at(last, CHECK_VERDICT, CLAUSE_REJECTED) || failed_at(last, CHECK_REVIEW, CLAUSE_ENDING))
         return STOP_NO_JUDGEMENT;
-    if (attempts >= policy->attempts)
+    /* A malformed verdict gets one correction, whatever the policy. */
+    if (attempts >= MAX(policy->attempts, failed_at(last, CHECK_VERDICT, CLAUSE_FORMAT) ? 2 : 1))
         return STOP_MAX_ATTEMPTS;
     if (failed_this_way_before(last))
         return STOP_NO_PROGRESS;
@@ -103,7 +106,7 @@ void repair_describe_checks(const struct check_result *checks, GString *prompt) 
             continue;
         g_string_append_printf(prompt, "\nThe check `%s` failed: %s\n", check->name, check->message);
         /* A check of the answer has the answer as its output, and that follows anyway. */
-        if (*check->output && (g_str_equal(check->kind, "run") || g_str_equal(check->kind, "file")))
+        if (*check->output && text_index((const char *[]){"run", "file", "review", NULL}, check->kind) >= 0)
             text_append_fenced(prompt, check->output);
     }
 }

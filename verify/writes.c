@@ -1,5 +1,6 @@
 #include "verify/writes.h"
 
+#include "spec/plan/expand.h"
 #include "spec/text/glob.h"
 #include "spec/text/text.h"
 
@@ -59,7 +60,8 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
     if (!node->isolated || edit->traits & EDIT_IGNORED)
         return (struct refusal){0};
     bool is_output = globs_match(node->outputs, edit->path);
-    bool named = names_exactly(node->writes, edit->path) || names_exactly(node->outputs, edit->path);
+    bool named = names_exactly(node->planner ? node->planner->expansion->named : node->writes, edit->path) ||
+                 names_exactly(node->outputs, edit->path);
     const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path);
     const char *protected = globs_match(node->protect, edit->path);
     if (protected)

@@ -87,6 +87,9 @@ static struct forecast foresee(struct forecaster *forecaster, const struct node 
         return say(forecaster, SKIP, "its condition is false");
     if (node->awaits_matrix)
         return say(forecaster, MAYBE, "a need computes its matrix");
+    if (node->trials)
+        return say(forecaster, RUN, "it has %ld trial%s, which are never cached", node->trials->count,
+                   plural(node->trials->count));
     if (!node->inputs.items || forecaster->session->options.no_cache)
         return say(forecaster, RUN,
                    node->inputs.items ? "the cache is off" : "it has no `inputs`, so it always runs");
@@ -108,6 +111,7 @@ static void print_forecast(GString *out, bool json, const struct node *node,
 }
 
 int session_dry_run(struct session *session) {
+    session->to_inspect = true;
     if (!session_load(session))
         return EXIT_USAGE;
     const struct plan *plan = session->plan;

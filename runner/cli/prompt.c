@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 int command_prompt(int argc, char **argv) {
-    g_auto(Session) session = {0};
+    g_auto(Session) session = {.to_inspect = true};
     const GOptionEntry entries[] = {PARAM_OPTION(session), FLEET_OPTION(session), G_OPTION_ENTRY_NULL};
     const struct usage_text usage = {
         "PLAN NODE", "Prints a node's first prompt. What only a run can supply is shown as ${{ }}.", 2, 2};
@@ -29,7 +29,7 @@ int command_prompt(int argc, char **argv) {
     }
     g_autoptr(GError) error = NULL;
     struct scope scope = scope_of(session.plan, node);
-    g_autofree char *prompt = prompt_compose(&scope, NULL, session.mask, &error);
+    g_autofree char *prompt = prompt_compose(&scope, NULL, NULL, session.mask, &error);
     if (!prompt)
         return cli_fail(EXIT_USAGE, "%s", error->message);
     (void)fputs(prompt, stdout);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runner/agents/stream.h"
+#include "runner/engine/dossier.h"
 #include "runner/engine/staffing.h"
 #include "runner/store/log.h"
 #include "runner/workspace/view.h"
@@ -39,7 +40,8 @@ struct attempt {
     const char *message;
     enum provider_fault cause;
     struct post post;
-    struct lookup *lookup; /* NULL unless its result may be cached */
+    struct dossier dossier; /* of a reviewer */
+    struct lookup *lookup;  /* NULL unless its result may be cached */
     struct product product;
     bool uncacheable;
     struct process *process; /* the one running now, or NULL */
@@ -99,6 +101,7 @@ typedef void attempt_stage(struct attempt *attempt);
 attempt_stage stage_work, stage_record_work;                                /* work.c */
 attempt_stage stage_checks, stage_setup;                                    /* checking.c */
 attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
+attempt_stage stage_brief;                                                  /* reviewing.c */
 attempt_stage stage_keep;                                                   /* keeping.c */
 /* replaying.c */
 attempt_stage stage_replay;

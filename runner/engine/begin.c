@@ -59,7 +59,9 @@ void record_planned(const struct plan *plan, const struct node *node, struct rec
     g_autoptr(json_t) definition = node_definition(plan, node);
     record(recorder, &(struct event){.type = EVENT_NODE_PLANNED,
                                      .node = node->id,
-                                     .reason = node->left_out ? HIDDEN_LEFT_OUT : NULL,
+                                     .reason = node_is_reviewer(node) ? SKIP_ON_CALL
+                                               : node->left_out       ? HIDDEN_LEFT_OUT
+                                                                      : NULL,
                                      .data = definition});
 }
 

@@ -114,7 +114,7 @@ static void begin_check(struct hunt *hunt, const struct check_result *from) {
 void bisect_failure(struct run *run, const struct node *node, attempt_done *done) {
     const struct attempt_state *attempt = run_node_state(run, node)->attempt;
     /* Under must_fail the plan itself says that the checks fail until this node's work is done. */
-    if (attempt->problem.code != ERROR_VERIFY_FAILED || !run->site || !run->plan->bisect ||
+    if (attempt->problem.code != ERROR_VERIFY_FAILED || !run->site || !run->plan->bisect || node->owner ||
         node->baseline == BASELINE_MUST_FAIL) {
         done(run, node);
         return;

@@ -5,6 +5,7 @@
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
+#include "verify/review.h"
 
 #include <string.h>
 
@@ -34,6 +35,7 @@ void caching_open(struct run *run) {
     if (run->plan->has_inputs)
         run->memos = memo_site_open(run->plan, run->recorder->mask, false);
 }
+
 void caching_close(struct run *run) {
     while (run->stores_under_way)
         g_main_context_iteration(NULL, true);
@@ -47,13 +49,14 @@ static void add_needs(struct lookup *lookup) {
     for (int i = 0; i < lookup->node->n_needs; i++) {
         const struct node *node = &run->plan->nodes[lookup->node->needs[i]];
         const struct node_state *need = run_node_state(run, node);
-        g_autofree char *output = state_output(run->state, need->attempt);
+        g_autofree char *output = state_node_output(run->state, need);
         /* Of a cut output, the part that we lack may be what differs. */
         memo_add_need(lookup->memo,
                       need->attempt && need->attempt->cut ? run->state->id : status_names[need->status],
                       output, lineage_digest(&run->lineage, node));
     }
 }
+
 static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
     if (lookup->hit && !lookup->on_view && memo_restore(lookup->memo, lookup->run->memos.tree, false) < 0)
@@ -163,30 +166,37 @@ static void after_storing(void *data) {
     lookup_free(lookup);
 }
 
-void caching_conclude(struct attempt *attempt) {
-    struct lookup *lookup = attempt->lookup;
-    const struct attempt_state *state = attempt->state;
-    if (lookup && attempt->code && attempt->code != ERROR_ABORTED)
+void caching_settle(struct run *run, const struct node *node, enum error_code code) {
+    struct lookup *lookup = caching_lookup_of(run, node);
+    if (lookup && code && code != ERROR_ABORTED)
         memo_forget(lookup->memo);
-    if (!lookup || attempt->code)
+    if (!lookup || code)
         return;
-    g_hash_table_steal(attempt->run->lookups, attempt->node);
-    if (attempt_is_cached(attempt) || attempt->uncacheable || state->cut || state->masked || state->ending) {
+    g_hash_table_steal(run->lookups, node);
+    if (!lookup->is_storable) {
         lookup_free(lookup);
         return;
     }
-    lookup->product = attempt->product;
-    lookup->product.output = arena_take(lookup->arena, state_output(attempt->run->state, state));
-    for (size_t end = attempt->output.size; end && attempt->output.bytes[end - 1] == '\n'; end--)
-        lookup->product.newlines++;
-    attempt->run->stores_under_way++;
+    run->stores_under_way++;
     /* A landing would change the inputs of a node that edits them, so its entry is made before it is over. */
-    if (attempt->node->isolated) {
-        store(lookup);
-        after_storing(lookup);
-    } else {
-        workers_run_unless(memo_site_is_brief(&attempt->run->memos, attempt->node->inputs, true) &&
-                               memo_site_is_brief(&attempt->run->memos, attempt->node->outputs, true),
-                           store, after_storing, lookup);
+    workers_run_unless(node->isolated || (memo_site_is_brief(&run->memos, node->inputs, true) &&
+                                          memo_site_is_brief(&run->memos, node->outputs, true)),
+                       store, after_storing, lookup);
+}
+
+void caching_conclude(struct attempt *attempt) {
+    struct lookup *lookup = attempt->lookup;
+    const struct attempt_state *state = attempt->state;
+    if (!lookup)
+        return;
+    lookup->is_storable = !attempt->code && !attempt_is_cached(attempt) && !attempt->uncacheable &&
+                          !state->cut && !state->masked && !state->ending;
+    if (lookup->is_storable) {
+        lookup->product = attempt->product;
+        lookup->product.output = arena_take(lookup->arena, state_output(attempt->run->state, state));
+        for (size_t end = attempt->output.size; end && attempt->output.bytes[end - 1] == '\n'; end--)
+            lookup->product.newlines++;
     }
+    if (review_due(attempt->node, state) < 0)
+        caching_settle(attempt->run, attempt->node, attempt->code);
 }

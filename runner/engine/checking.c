@@ -4,6 +4,7 @@
 
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
+#include "spec/plan/expand.h"
 #include "verify/check.h"
 
 #include <errno.h>
@@ -167,7 +168,8 @@ static bool is_due(const struct checking *checking) {
     if (attempt->probe && !checking->is_setup)
         return checking->index == attempt->probe->check;
     /* Before the work and long after it, only the state of the files is in question. */
-    return attempt->phase == PHASE_VERIFY || check_looks_at_files(&checking->checks.items[checking->index]);
+    const struct check *check = &checking->checks.items[checking->index];
+    return attempt->phase == PHASE_VERIFY ? check->kind != CHECK_REVIEW : check_looks_at_files(check);
 }
 
 static void next_check(struct checking *checking) {
@@ -190,6 +192,11 @@ static void next_check(struct checking *checking) {
         .text = check_looks_at_files(check) ? (struct subject){0} : attempt->output,
         .mask = attempt->run->recorder->mask,
         .edits = attempt->state->change ? attempt->state->change->edits : (struct edits){0}};
+    if (check->kind == CHECK_TASKS && !attempt->node->expansion->n_tasks) {
+        g_autofree char *answer = state_output(attempt->run->state, attempt->state);
+        checking->seen.mishap =
+            arena_take(attempt->arena, plan_judge_tasks(attempt->run->plan, attempt->node, answer));
+    }
     if (!check_prepare(check, &attempt->scope, &checking->ready, &error) ||
         (check->kind == CHECK_RUN && !start_command(checking, check, &error)))
         checking->verdict = (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(error->message)};

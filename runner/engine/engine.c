@@ -32,7 +32,7 @@ static void follow_schedule(struct run *run) {
 static void run_advance(struct run *run) {
     do
         follow_schedule(run);
-    while (staffing_wake(run->staffing));
+    while (staffing_wake(run->staffing) || revision_advance(run));
 }
 
 void run_halt(struct run *run, const char *reason, gint64 grace) {
@@ -131,9 +131,9 @@ static struct schedule_graph describe_graph(const struct run *run) {
             .needs = node->needs,
             .n_needs = node->n_needs,
             .duration = tasks[i].duration ?: guess,
-            .done = state->status != STATUS_PENDING,
-            .takes_turns = node->isolated && node->writes.count + node->outputs.count,
-            .unmetered = node->awaits_matrix ||
+            .done = state->status != STATUS_PENDING || node_is_reviewer(node),
+            .takes_turns = node->isolated && !node->trials && node->writes.count + node->outputs.count,
+            .unmetered = node->awaits_matrix || node->is_tally ||
                          (run->agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
             .persists = node->minds_failure};
     }
@@ -168,7 +168,7 @@ static enum status final_status(const struct run *run) {
     bool passed = !run->halt_reason;
     for (guint i = 0; i < run->state->nodes->len; i++) {
         const struct node_state *node = run->state->nodes->pdata[i];
-        passed &= node->status == STATUS_PASSED ||
+        passed &= node->owner || node->status == STATUS_PASSED ||
                   (node->status == STATUS_SKIPPED && g_strcmp0(node->reason, SKIP_UNRECORDED) != 0) ||
                   (node->status == STATUS_FAILED && node->allow_failure);
     }
@@ -217,6 +217,7 @@ static void run_nodes(struct run *run) {
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     G_GNUC_UNUSED g_autoptr(GHashTable) kept = run->kept_globs =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    G_GNUC_UNUSED g_autoptr(GPtrArray) rejecters = run->rejecters = g_ptr_array_new();
     run->needs.state = run->state;
     share_out_slots(run);
     run_grow(run);

@@ -25,8 +25,15 @@ static struct invocation *begin(struct attempt *attempt, const struct agent *age
     g_snprintf(number, sizeof number, "%ld", attempt->state->number);
     invocation_set(invocation, "PWD", attempt->dir);
     invocation_set(invocation, "FLEETRUN_RUN", attempt->run->folder->id);
-    invocation_set(invocation, "FLEETRUN_NODE", attempt->node->id);
+    const struct node *named = attempt->node;
+    int trial = 0;
+    for (; named->owner; named = named->owner)
+        trial = MAX(trial, named->trial);
+    invocation_set(invocation, "FLEETRUN_NODE", named->id);
     invocation_set(invocation, "FLEETRUN_ATTEMPT", number);
+    g_snprintf(number, sizeof number, "%d", MAX(trial, 1));
+    if (trial || attempt->node->prompt)
+        invocation_set(invocation, "FLEETRUN_TRIAL", number);
     if (attempt->node->prompt)
         invocation_filter(invocation, is_withheld, &audience);
     const struct variables *shared = &attempt->node->unit->env;

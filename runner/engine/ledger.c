@@ -1,7 +1,9 @@
 #include "runner/engine/ledger.h"
 
 static const struct change *accepted_change(const struct node_state *node) {
-    return node && node->status == STATUS_PASSED && node->attempt ? node->attempt->change : NULL;
+    /* Trials never land. */
+    return node && !node->owner && node->status == STATUS_PASSED && node->attempt ? node->attempt->change
+                                                                                  : NULL;
 }
 
 bool ledger_is_waiting(const struct run *run, const struct change *change) {
@@ -31,6 +33,12 @@ static int by_seq(const void *left, const void *right) {
 
 GPtrArray *ledger_layers(const struct run *run, const struct node *node, const char **blocker) {
     const struct plan *plan = run->plan;
+    if (node_is_reviewer(node)) {
+        const struct change *work = run_node_state(run, node->owner)->attempt->change;
+        GPtrArray *bases = ledger_bases(run, work);
+        g_ptr_array_add(bases, (void *)work);
+        return bases;
+    }
     GPtrArray *layers = g_ptr_array_new();
     g_autoptr(GPtrArray) waiting = ledger_waiting(run);
     if (!waiting->len && !run->had_conflict)
@@ -76,6 +84,14 @@ GPtrArray *ledger_inherited(const struct run *run, const struct node *node) {
     return inherited;
 }
 
+GPtrArray *ledger_reviewed(const struct run *run, const struct node *reviewer) {
+    if (!node_is_reviewer(reviewer))
+        return ledger_inherited(run, reviewer);
+    GPtrArray *own = g_ptr_array_new();
+    g_ptr_array_add(own, run_node_state(run, reviewer->owner)->attempt->change);
+    return own;
+}
+
 const struct change *ledger_lost_base(const struct run *run, const struct change *change) {
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
         const struct change *base =
@@ -91,8 +107,10 @@ GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes) {
     g_autofree bool *under_review = g_new0(bool, (size_t)plan->n_nodes);
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
-        bool undecided =
-            node->role && node->role->reviews && run_node_state(run, node)->status != STATUS_PASSED;
+        /* Trials of a reviewer decide together, as their tally. */
+        const struct node *decider = node->trial ? node->owner : node;
+        bool undecided = node->role && node->role->reviews && !node_is_reviewer(node) &&
+                         run_node_state(run, decider)->status != STATUS_PASSED;
         for (int j = 0; j < node->n_needs; j++)
             under_review[node->needs[j]] |= undecided || under_review[plan->order[i]];
     }

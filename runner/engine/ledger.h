@@ -15,6 +15,8 @@ GPtrArray *ledger_layers(const struct run *run, const struct node *node, const c
 GPtrArray *ledger_bases(const struct run *run, const struct change *change);
 /* The accepted changes that the node's latest attempt found in place, landed or not. */
 GPtrArray *ledger_inherited(const struct run *run, const struct node *node);
+/* Those that a reviewer is to judge. */
+GPtrArray *ledger_reviewed(const struct run *run, const struct node *reviewer);
 /* A change that this one builds on and that will never land, or NULL. */
 const struct change *ledger_lost_base(const struct run *run, const struct change *change);
 

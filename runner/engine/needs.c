@@ -8,7 +8,7 @@ static struct need_result read_need(void *data, const char *id) {
                                ? g_hash_table_lookup(source->secret_outputs, id)
                                : NULL;
     struct need_result result = {status_names[need->status],
-                                 g_strdup(unmasked) ?: state_output(source->state, last), NULL};
+                                 g_strdup(unmasked) ?: state_node_output(source->state, need), NULL};
     if (last && last->cut)
         result.unusable = "is too long to use as a value";
     else if (last && last->masked && !unmasked)

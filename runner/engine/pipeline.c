@@ -107,9 +107,14 @@ static bool does_work(const struct attempt *attempt) {
 static bool has_files_to_keep(const struct attempt *attempt) {
     const struct run *run = attempt->run;
     return run->site && run->plan->has_agents && !run->options->recording && !attempt->rechecked &&
+           !node_is_reviewer(attempt->node) &&
            (attempt->node->prompt
                 ? attempt->phase == PHASE_PREPARE
                 : attempt->phase == PHASE_VERIFY && checks_look_at_files(attempt->node->verify));
+}
+
+static bool is_to_review(const struct attempt *attempt) {
+    return attempt->node->prompt && attempt->node->role->reviews && does_work(attempt);
 }
 
 static bool needs_view(const struct attempt *attempt) {
@@ -164,6 +169,7 @@ static const struct stage {
     {PHASE_PREPARE, stage_police, limits_programs, false},
     {PHASE_PREPARE, stage_keep, has_files_to_keep, false},
     CHECKS_ON_A_FRESH_VIEW(PHASE_BASELINE),
+    {PHASE_WORK, stage_brief, is_to_review, false},
     {PHASE_WORK, stage_open_view, needs_view, false},
     {PHASE_WORK, stage_setup, has_setup, false},
     {PHASE_WORK, stage_settle, has_setup, false},

@@ -45,8 +45,10 @@ static gint64 place_of(const struct attempt_state *attempt) {
 
 const struct attempt_state *recording_next(const struct recording *recording, const struct node_state *node) {
     const struct node_state *recorded = state_node(recording->source->state, node->id);
-    if (!recorded || !json_equal(json_object_get(recorded->definition, "run") ?: json_null(),
-                                 json_object_get(node->definition, "run") ?: json_null()))
+    /* A command's result is of that command, and a verdict is on those criteria. */
+    const char *key = node->owner && !node->trial ? "prompt" : "run";
+    if (!recorded || !json_equal(json_object_get(recorded->definition, key) ?: json_null(),
+                                 json_object_get(node->definition, key) ?: json_null()))
         return NULL;
     const struct attempt_state *attempt = recorded->attempt;
     while (attempt && (place_of(attempt) != place_of(node->attempt) + 1 || attempt->problem.cause ||
@@ -91,7 +93,8 @@ void recording_compare(const struct recording *recording, struct recorder *recor
         g_autofree char *was = describe_verdict(then), *is = describe_verdict(now),
                         *text = g_strdup_printf("it was %s, and is now %s", was, is);
         /* What was stopped, or turned away, had no verdict. */
-        if (!(then && (then->status == STATUS_CANCELLED || then->problem.cause)) && !g_str_equal(was, is))
+        if (!(now->owner && !now->trial) &&
+            !(then && (then->status == STATUS_CANCELLED || then->problem.cause)) && !g_str_equal(was, is))
             record(recorder, &(struct event){.type = EVENT_VERDICT_DIFFERS, .node = now->id, .text = text});
     }
 }

@@ -3,18 +3,24 @@
 #include "runner/engine/begin.h"
 #include "runner/engine/needs.h"
 #include "spec/plan/definition.h"
+#include "spec/plan/expand.h"
 #include "spec/text/text.h"
+#include "spec/trace/trials.h"
 
 #include <string.h>
 
 struct fate {
     char *reason; /* why its work so far no longer stands; NULL if it does */
+    bool changed; /* its definition has, or that of a node before it */
     bool kept;    /* it is over, and stays so */
 };
 
-/* A routed node asked for no agent in particular, so a change of fleet does not void its work. */
-static bool is_limit(const char *key) {
-    return definition_key_is_limit(key) || g_str_equal(key, "agents");
+/* A routed node asked for no agent in particular, so a change of fleet does not void its work. But trials are
+ * counted together, and so must all have had the same agents and the same chances. */
+static bool is_limit(const char *key, bool of_trial) {
+    if (g_str_equal(key, "agents") || g_str_equal(key, "repair"))
+        return !of_trial;
+    return definition_key_is_limit(key);
 }
 
 static char *describe_change(const json_t *before, const json_t *after) {
@@ -24,7 +30,8 @@ static char *describe_change(const json_t *before, const json_t *after) {
     const char *key;
     json_t *unused;
     json_object_foreach(both, key, unused) {
-        if (!is_limit(key) && !json_equal(json_object_get(before, key), json_object_get(after, key)))
+        if (!is_limit(key, json_count(after, "trial")) &&
+            !json_equal(json_object_get(before, key), json_object_get(after, key)))
             g_string_append_printf(keys, "%s`%s`", keys->len ? ", " : "", key);
     }
     return keys->len ? g_strdup_printf("its definition changed (%s)", keys->str) : NULL;
@@ -47,29 +54,47 @@ static char *redefine(const struct plan *plan, const struct node *node, struct r
     return reason;
 }
 
-static bool still_stands(const struct plan *plan, const struct node *node, const struct recorder *recorder) {
+static bool still_stands(const struct plan *plan, const struct node *node, const struct recorder *recorder,
+                         bool tolerates) {
     const struct node_state *state = state_node(recorder->state, node->id);
     g_autoptr(json_t) definition =
-        state && state->status == STATUS_PASSED ? stored_definition(plan, node, recorder) : NULL;
+        state && (state->status == STATUS_PASSED ||
+                  (tolerates && (node->allow_failure || state->status == STATUS_SKIPPED)))
+            ? stored_definition(plan, node, recorder)
+            : NULL;
     g_autofree char *change = definition ? describe_change(state->definition, definition) : NULL;
     return definition && !change;
 }
 
-/* Lays out each computed matrix whose values still stand, so that its cells keep their results. */
+static bool ancestors_stand(const struct plan *plan, const struct node *node,
+                            const struct recorder *recorder) {
+    g_autofree bool *ancestors = plan_ancestors(plan, node);
+    bool stands = state_node(recorder->state, node->id);
+    for (int i = 0; i < plan->n_nodes && stands; i++) {
+        const struct node *each = &plan->nodes[i];
+        stands = !ancestors[i] ||
+                 (each->awaits_matrix ? node_is_laid_out(each)
+                                      : still_stands(plan, each, recorder, node->expansion || each->trial));
+    }
+    return stands;
+}
+
+/* Lays out each computed matrix and each planner's graph that still stands, so that their nodes keep their
+ * results. */
 static void grow_again(struct plan *plan, const struct recorder *recorder) {
     struct need_source source = {recorder->state, NULL};
     for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[plan->order[i]];
-        if (!node->awaits_matrix || node_is_laid_out(node) || node->left_out)
+        bool awaits = node->awaits_matrix && !node_is_laid_out(node),
+             plans =
+                 node->expansion && !node->expansion->n_tasks && still_stands(plan, node, recorder, false);
+        if ((!awaits && !plans) || node->left_out || !ancestors_stand(plan, node, recorder))
             continue;
-        g_autofree bool *ancestors = plan_ancestors(plan, node);
-        bool stands = state_node(recorder->state, node->id);
-        for (int j = 0; j < plan->n_nodes && stands; j++)
-            stands = !ancestors[j] ||
-                     (plan->nodes[j].awaits_matrix ? node_is_laid_out(&plan->nodes[j])
-                                                   : still_stands(plan, &plan->nodes[j], recorder));
-        g_autofree char *error = stands ? needs_grow(plan, node, &source) : NULL;
-        i = stands && !error ? -1 : i; /* the order is new */
+        g_autofree char *answer = plans ? state_output(recorder->state,
+                                                       state_node(recorder->state, node->id)->attempt)
+                                        : NULL,
+                        *error = plans ? plan_expand(plan, node, answer) : needs_grow(plan, node, &source);
+        i = error ? i : -1; /* the order is new */
     }
 }
 
@@ -95,7 +120,9 @@ static void recall_lost_results(const struct plan *plan, const struct run_state 
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
         const struct node_state *user = state_node(run, node->id);
-        for (int j = 0; j < node->n_needs && (user->status != STATUS_PASSED || fates[plan->order[i]].reason);
+        bool is_done =
+            node_is_reviewer(node) || user->status == STATUS_PASSED || (node->trial && trial_is_scored(user));
+        for (int j = 0; j < node->n_needs && !node->is_tally && (!is_done || fates[plan->order[i]].reason);
              j++) {
             const struct node_state *need = state_node(run, plan->nodes[node->needs[j]].id);
             char **reason = &fates[node->needs[j]].reason;
@@ -135,15 +162,6 @@ static bool deserves_hearing(const struct node_state *state) {
     return last->problem.code != ERROR_NONE;
 }
 
-static bool has_failed(const struct node_state *state) {
-    /* A node that its provider or the budget turned away has lost none of its chances. */
-    bool turned_away =
-        state->problem.cause || (state->problem.code == ERROR_BUDGET_EXCEEDED && state->attempt &&
-                                 state->attempt->problem.code != ERROR_BUDGET_EXCEEDED);
-    return state->status == STATUS_FAILED && !turned_away &&
-           !(state->attempt && state->attempt->problem.code == ERROR_ABORTED);
-}
-
 /* The node whose change this one's was made on, if that change will now be made again. */
 static const char *find_voided_base(const struct plan *plan, const struct run_state *run,
                                     const struct fate *fates, const struct change *change) {
@@ -164,13 +182,22 @@ static bool reconsider(const struct plan *plan, const struct run_state *run, str
     const struct node *node = &plan->nodes[index];
     const struct node_state *state = state_node(run, node->id);
     struct fate *fate = &fates[index];
-    for (int i = 0; i < node->n_needs && !fate->reason && !node->left_out && (state->attempt || fate->kept);
+    /* What a reviewer sent back has no work yet that could be void. */
+    if (node_is_reviewer(node) || (state->attempt && state->attempt->round != state->round))
+        return false;
+    for (int i = 0; i < node->n_needs; i++)
+        fate->changed |= fates[node->needs[i]].changed;
+    /* A graph is not planned again, nor a trial run again, merely because a node before it is. */
+    bool outlasts = !fate->changed && fate->kept && (node->trial || node->expansion);
+    for (int i = 0;
+         i < node->n_needs && !fate->reason && !outlasts && !node->left_out && (state->attempt || fate->kept);
          i++)
         if (!fates[node->needs[i]].kept)
             fate->reason =
                 g_strdup_printf("it follows '%s', which runs again", plan->nodes[node->needs[i]].id);
-    const char *base =
-        fate->reason || !state->attempt ? NULL : find_voided_base(plan, run, fates, state->attempt->change);
+    const char *base = fate->reason || outlasts || !state->attempt
+                           ? NULL
+                           : find_voided_base(plan, run, fates, state->attempt->change);
     if (base)
         fate->reason = g_strdup_printf("it built on the change of '%s', which no longer stands", base);
     bool lost = fate->kept && fate->reason;
@@ -185,7 +212,7 @@ static void record_reset(struct recorder *recorder, const struct node_state *sta
                           .node = state->id,
                           .kind = RESET_AFRESH,
                           .text = fate->reason ?: "it failed"};
-    if (!fate->reason && !has_failed(state)) {
+    if (!fate->reason && !state_has_verdict(state)) {
         reset.kind = RESET_CONTINUE;
         reset.text = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT
                          ? "it could not go on"
@@ -203,18 +230,24 @@ void resume_nodes(struct plan *plan, struct recorder *recorder) {
     grow_again(plan, recorder);
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
-    for (int i = 0; i < plan->n_nodes; i++)
-        fates[i].reason = plan->nodes[i].left_out && state_node(run, plan->nodes[i].id)
-                              ? NULL
-                              : redefine(plan, &plan->nodes[i], recorder);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[i];
+        const struct node_state *state = state_node(run, node->id);
+        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder);
+        if (!fates[i].reason && node->expansion && !node->expansion->n_tasks && !node->left_out && state &&
+            state->status == STATUS_PASSED)
+            fates[i].reason = g_strdup("its tasks no longer fit the plan");
+        fates[i].changed = fates[i].reason;
+    }
     recall_lost_results(plan, run, fates);
     g_autofree bool *built_upon = find_built_upon(plan, run, fates);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node_state *state = state_node(run, plan->nodes[i].id);
         const struct node *node = &plan->nodes[i];
-        bool tolerated = (has_failed(state) && node->allow_failure) ||
+        bool tolerated = (state_has_verdict(state) && node->allow_failure) ||
                          (state->status == STATUS_SKIPPED && !state->blocked_by);
-        fates[i].kept = (state->status == STATUS_PASSED || (tolerated && built_upon[i])) &&
+        fates[i].kept = (state->status == STATUS_PASSED ||
+                         (node->trial ? trial_is_scored(state) : tolerated && built_upon[i])) &&
                         (!node->awaits_matrix || node_is_laid_out(node));
     }
     /* Nodes that took turns depend on each other in no order that the graph knows, so one pass may not do. */
@@ -224,7 +257,7 @@ void resume_nodes(struct plan *plan, struct recorder *recorder) {
             lost |= reconsider(plan, run, fates, plan->order[i]);
     }
     for (int i = 0; i < plan->n_nodes; i++) {
-        if (!plan->nodes[i].left_out)
+        if (!plan->nodes[i].left_out && !node_is_reviewer(&plan->nodes[i]))
             record_reset(recorder, state_node(run, plan->nodes[i].id), &fates[i]);
         g_free(fates[i].reason);
     }

@@ -25,6 +25,7 @@ struct run {
     bool had_conflict, landed;
     GHashTable *attempts; /* those under way */
     GHashTable *sleepers; /* task → the timer of its back-off */
+    GPtrArray *rejecters; /* reviewers whose revisions wait to begin */
     struct need_source needs;
     struct memo_site memos;
     struct lineage lineage;
@@ -51,6 +52,27 @@ static inline const struct node_state *run_node_state(const struct run *run, con
     return state_node(run->state, node->id);
 }
 
+static inline int run_index(const struct run *run, const struct node *node) {
+    return (int)(node - run->plan->nodes);
+}
+
+/* growth.c. Each returns why the plan could not grow, for the caller to free; or NULL. */
+char *growth_add_cells(struct run *run, const struct node *node);
+char *growth_add_tasks(struct run *run, const struct node *planner);
+
+/* reviewing.c. Takes the node's `review` check with this index a step further. */
+enum review_step {
+    REVIEW_CALLED,     /* the node is paused until its reviewer is over */
+    REVIEW_RECORDED,   /* the check has its result */
+    REVIEW_TURNED_AWAY /* the review could not be had, for the reason in *problem */
+};
+enum review_step review_advance(struct run *run, const struct node *node, int check, struct problem *problem);
+
+/* revision.c. True if the node's rejection will send work back; it is paused until then. */
+bool revision_request(struct run *run, const struct node *node);
+/* Begins one revision that can begin now. False if there is none. */
+bool revision_advance(struct run *run);
+
 /* task.c: a node's life, from the scheduler's decision to its last event. */
 void task_start(struct run *run, const struct node *node);
 void task_skip(struct run *run, const struct node *node);
@@ -76,9 +98,12 @@ struct lookup {
     bool on_view;
     const struct product *hit; /* until it has been used */
     struct product product;    /* to store */
+    bool is_storable;
 };
 void caching_open(struct run *run);
 void caching_close(struct run *run);
 /* Calls task_start for the node again once it is known whether there is a hit. */
 void caching_look_up(struct run *run, const struct node *node);
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node);
+/* Stores or forgets the node's result, once its latest attempt has been judged with this code. */
+void caching_settle(struct run *run, const struct node *node, enum error_code code);

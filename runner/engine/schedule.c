@@ -110,6 +110,7 @@ void schedule_grow(struct schedule *schedule, const struct schedule_graph *graph
         int index = graph->order[i];
         struct task *task = &schedule->tasks[index];
         task->path = task->blockers = 0;
+        task->doomed = false;
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
         task->path += graph->tasks[index].duration;
@@ -171,6 +172,7 @@ static void end_turn(struct schedule *schedule, int index) {
     while (g_array_index(schedule->turns, int, at) != index)
         at++;
     g_array_remove_index_fast(schedule->turns, at);
+    schedule->tasks[index].has_turn = false;
     g_autoptr(GSList) parked = g_steal_pointer(&schedule->tasks[index].parked);
     for (const GSList *each = parked; each; each = each->next)
         push_ready(schedule, GPOINTER_TO_INT(each->data));
@@ -194,6 +196,8 @@ static void end_task(struct schedule *schedule, int index, enum schedule_outcome
 struct schedule_decision schedule_next(struct schedule *schedule) {
     if (schedule->next_doomed < schedule->n_doomed) {
         int task = schedule->doomed[schedule->next_doomed++];
+        if (schedule->next_doomed == schedule->n_doomed)
+            schedule->next_doomed = schedule->n_doomed = 0; /* a task that is reopened may come here again */
         end_task(schedule, task, SCHEDULE_FAILED);
         return (struct schedule_decision){SCHEDULE_SKIP, task};
     }
@@ -229,6 +233,25 @@ void schedule_pause(struct schedule *schedule, int task) {
 void schedule_wake(struct schedule *schedule, int task) {
     g_assert(schedule->tasks[task].phase == PAUSED);
     push_ready(schedule, task);
+}
+
+void schedule_reopen(struct schedule *schedule, int index) {
+    struct task *task = &schedule->tasks[index];
+    g_assert(task->phase == OVER || task->phase == PAUSED || task->phase == WAITING);
+    if (task->has_turn)
+        end_turn(schedule, index);
+    schedule->n_left += task->phase == OVER;
+    task->phase = WAITING;
+    task->failed = false;
+}
+
+void schedule_recall(struct schedule *schedule, int task) {
+    schedule_reopen(schedule, task);
+    push_ready(schedule, task);
+}
+
+bool schedule_is_under_way(const struct schedule *schedule, int task) {
+    return schedule->tasks[task].phase != WAITING && schedule->tasks[task].phase != OVER;
 }
 
 void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome outcome) {

@@ -54,6 +54,13 @@ void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome 
 /* Frees a started task's slot without ending it. It starts again some time after schedule_wake. */
 void schedule_pause(struct schedule *schedule, int task);
 void schedule_wake(struct schedule *schedule, int task);
+/* Makes a task that is over, and that none needs, ready once more. */
+void schedule_recall(struct schedule *schedule, int task);
+/* Makes a task that is over or paused wait for its needs again. Reopen all that need it too, then call
+ * schedule_grow. */
+void schedule_reopen(struct schedule *schedule, int task);
+/* True from when its needs are over until it is. */
+bool schedule_is_under_way(const struct schedule *schedule, int task);
 /* Makes a paused task unmetered. */
 void schedule_unmeter(struct schedule *schedule, int task);
 

@@ -18,13 +18,6 @@ struct staffing {
     GSource *alarm;
 };
 
-static const struct agent *agent_named(const struct fleet *fleet, const char *name) {
-    for (guint i = 0; name && i < fleet->agents->len; i++)
-        if (g_str_equal(((const struct agent *)fleet->agents->pdata[i])->name, name))
-            return fleet->agents->pdata[i];
-    return NULL;
-}
-
 static enum dispatch_outcome outcome_of(enum error_code code, enum provider_fault cause) {
     if (cause)
         return cause == PROVIDER_UNREACHABLE ? DISPATCH_CRASHED : DISPATCH_NEITHER;
@@ -37,7 +30,7 @@ static enum dispatch_outcome outcome_of(enum error_code code, enum provider_faul
 
 static void learn(void *data, const struct event *finished) {
     const struct staffing *staffing = data;
-    const struct agent *agent = agent_named(&staffing->run->plan->fleet, finished->agent);
+    const struct agent *agent = fleet_agent(&staffing->run->plan->fleet, finished->agent);
     int code = text_index(error_names, finished->code),
         cause = text_index(provider_fault_names, finished->cause);
     enum dispatch_outcome outcome = outcome_of(MAX(code, 0), MAX(cause, 0));
@@ -76,7 +69,7 @@ static struct dispatch_choice choose(const struct staffing *staffing, struct wai
     g_autofree bool *tried = g_new0(bool, run->plan->fleet.agents->len);
     for (const struct attempt_state *attempt = run_node_state(run, waiter.node)->attempt; attempt;
          attempt = attempt->previous) {
-        const struct agent *agent = agent_named(&run->plan->fleet, attempt->agent);
+        const struct agent *agent = fleet_agent(&run->plan->fleet, attempt->agent);
         if (agent && attempt->problem.code != ERROR_ABORTED)
             tried[agent->index] = true;
     }

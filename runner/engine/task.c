@@ -2,10 +2,14 @@
  * run's state alone, so a resumed node goes on exactly as it would have. */
 #include "runner/engine/attempt.h"
 
-#include "runner/engine/begin.h"
 #include "runner/engine/ledger.h"
 #include "runner/engine/recording.h"
+#include "spec/text/text.h"
+#include "spec/trace/trials.h"
 #include "verify/repair.h"
+#include "verify/review.h"
+
+#include <math.h>
 
 enum {
     MOST_BLOCKERS_NAMED = 100,
@@ -14,8 +18,9 @@ enum {
     PROVIDER_RETRIES = 4, /* or the node's `retries`, if that is more */
 };
 
-static int index_of(const struct run *run, const struct node *node) {
-    return (int)(node - run->plan->nodes);
+static void wake_author(struct run *run, const struct node *node) {
+    if (node_is_reviewer(node))
+        schedule_wake(run->schedule, run_index(run, node->owner));
 }
 
 static void finish(struct run *run, const struct node *node, struct problem problem,
@@ -34,7 +39,8 @@ static void finish(struct run *run, const struct node *node, struct problem prob
     bool satisfied = status == STATUS_PASSED || (status == STATUS_FAILED && node->allow_failure);
     enum schedule_outcome unsatisfied =
         status == STATUS_CANCELLED && run->halt_reason ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;
-    schedule_finish(run->schedule, index_of(run, node), satisfied ? SCHEDULE_SATISFIED : unsatisfied);
+    schedule_finish(run->schedule, run_index(run, node), satisfied ? SCHEDULE_SATISFIED : unsatisfied);
+    wake_author(run, node);
     if (!satisfied && run->options->fail_fast && !run->halt_reason) {
         g_autofree char *reason = g_strdup_printf("stopped by --fail-fast, after '%s' failed", node->id);
         run_halt(run, reason, PROCESS_GRACE);
@@ -45,13 +51,18 @@ struct next_step {
     bool is_over;
     enum stop_reason stop_reason; /* if it is */
     const char *kind;             /* of the next attempt, if it isn't */
+    bool awaits_review;           /* that comes first */
     gint64 backoff;               /* which retry in a row that is, or 0 */
 };
 
 static struct next_step decide_freely(const struct node *node, const struct node_state *state) {
     const struct attempt_state *last = state->attempt;
+    if (last && last->round != state->round)
+        return (struct next_step){.kind = state->findings ? ATTEMPT_REVISION : ATTEMPT_RERUN};
     if (node->baseline && !state->baselined && (!last || last->problem.code == ERROR_ABORTED))
         return (struct next_step){.kind = ATTEMPT_BASELINE};
+    if (last && review_due(node, last) >= 0)
+        return (struct next_step){.awaits_review = true};
     /* A cached result that fails its checks is as if there had been none. */
     if (!last || (g_strcmp0(last->kind, ATTEMPT_CACHE) == 0 && last->problem.code))
         return (struct next_step){0};
@@ -69,7 +80,8 @@ static struct next_step decide_freely(const struct node *node, const struct node
     if (retry_number(last) && retry_number(last) <= node->retries)
         return (struct next_step){.kind = ATTEMPT_RETRY, .backoff = retry_number(last)};
     enum stop_reason stop_reason = node->prompt ? repair_decide(&node->repair, last) : STOP_NOT_YET;
-    return (struct next_step){!node->prompt || stop_reason, stop_reason, ATTEMPT_REPAIR, 0};
+    return (struct next_step){
+        .is_over = !node->prompt || stop_reason, .stop_reason = stop_reason, .kind = ATTEMPT_REPAIR};
 }
 
 /* A replay can go no further than its recording did, and has nothing to wait for. */
@@ -77,8 +89,8 @@ static struct next_step decide(const struct run *run, const struct node *node,
                                const struct node_state *state) {
     struct next_step next = decide_freely(node, state);
     const struct recording *recording = run->options->recording;
-    if (recording && !next.is_over && state->attempt && state->attempt->index &&
-        !recording_next(recording, state))
+    if (recording && !next.is_over && !next.awaits_review && state->attempt && state->attempt->index &&
+        state->attempt->round == state->round && !recording_next(recording, state))
         return (struct next_step){.is_over = true,
                                   .stop_reason = node->prompt ? STOP_MAX_ATTEMPTS : STOP_NOT_YET};
     next.backoff = recording ? 0 : next.backoff;
@@ -87,7 +99,15 @@ static struct next_step decide(const struct run *run, const struct node *node,
 
 static void finish_as_decided(struct run *run, const struct node *node) {
     const struct node_state *state = run_node_state(run, node);
-    finish(run, node, state->attempt->problem, decide(run, node, state).stop_reason);
+    struct problem problem = state->attempt->problem;
+    g_autofree char *why = node->expansion && !problem.code ? growth_add_tasks(run, node) : NULL;
+    finish(run, node, why ? (struct problem){.code = ERROR_VERIFY_FAILED, .message = why} : problem,
+           why ? STOP_NO_JUDGEMENT : decide(run, node, state).stop_reason);
+}
+
+static void conclude(struct run *run, const struct node *node) {
+    if (!revision_request(run, node))
+        bisect_failure(run, node, finish_as_decided);
 }
 
 struct sleeper {
@@ -118,10 +138,10 @@ static void after_attempt(struct run *run, const struct node *node) {
     const struct node_state *state = run_node_state(run, node);
     struct next_step next = decide(run, node, state);
     if (next.is_over || state->attempt->problem.code == ERROR_ABORTED) {
-        bisect_failure(run, node, finish_as_decided);
+        conclude(run, node);
         return;
     }
-    struct sleeper *sleeper = g_memdup2(&(struct sleeper){run, index_of(run, node)}, sizeof *sleeper);
+    struct sleeper *sleeper = g_memdup2(&(struct sleeper){run, run_index(run, node)}, sizeof *sleeper);
     schedule_pause(run->schedule, sleeper->task);
     if (node->prompt && run->agents_unmetered)
         schedule_unmeter(run->schedule, sleeper->task);
@@ -154,7 +174,8 @@ static void replay_attempt(struct run *run, const struct node *node, const char 
                                               .status = status_names[STATUS_SKIPPED],
                                               .reason = SKIP_UNRECORDED,
                                               .text = "the archive holds no such work"});
-        schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
+        schedule_finish(run->schedule, run_index(run, node), SCHEDULE_FAILED);
+        wake_author(run, node);
     }
 }
 
@@ -164,7 +185,7 @@ static void begin_attempt(struct run *run, const struct node *node, const char *
         return;
     }
     const struct lookup *lookup = node->inputs.items ? caching_lookup_of(run, node) : NULL;
-    if (node->inputs.items && !kind && !lookup && !run->halt_reason) {
+    if (node->inputs.items && !node->trial && !kind && !lookup && !run->halt_reason) {
         caching_look_up(run, node);
         return;
     }
@@ -210,7 +231,7 @@ static bool waits_for_changes(struct run *run, const struct node *node) {
     if (blocker && !node->minds_failure) {
         g_autoptr(json_t) causes = json_pack("[s]", blocker);
         record_skip(run, node, causes);
-        schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
+        schedule_finish(run->schedule, run_index(run, node), SCHEDULE_FAILED);
         return true;
     }
     if (node->isolated || !layers->len || run->plan->land != LAND_TREE || run->halt_reason)
@@ -222,26 +243,56 @@ static bool waits_for_changes(struct run *run, const struct node *node) {
 }
 
 static void expand(struct run *run, const struct node *node) {
-    int first = run->plan->n_nodes;
-    /* On a resume it may have been laid out already. */
-    g_autofree char *why = node_is_laid_out(node) ? NULL : needs_grow(run->plan, node, &run->needs);
+    g_autofree char *why = growth_add_cells(run, node);
     if (why) {
         finish(run, node, (struct problem){.code = ERROR_SPAWN_FAILED, .message = why}, STOP_NOT_YET);
         return;
     }
-    for (int i = first; i < run->plan->n_nodes; i++)
-        record_planned(run->plan, &run->plan->nodes[i], run->recorder);
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
                                           .status = status_names[STATUS_PASSED],
                                           .reason = node_has_cells(run->plan, node) ? HIDDEN_EXPANDED
                                                                                     : PASSED_EMPTY_MATRIX});
-    run_grow(run);
-    schedule_finish(run->schedule, index_of(run, node), SCHEDULE_SATISFIED);
+    schedule_finish(run->schedule, run_index(run, node), SCHEDULE_SATISFIED);
+}
+
+/* A tally with a trial that has no result is never green, however many others passed. */
+static void count_trials(struct run *run, const struct node *node) {
+    const struct node_state *state = run_node_state(run, node), *open = NULL;
+    for (guint i = 0; i < state->children->len && !open; i++)
+        open = trial_is_scored(state->children->pdata[i]) ? NULL : state->children->pdata[i];
+    struct tally tally = tally_of(state);
+    gint64 needed = (gint64)ceil(node->trials->min_pass * (double)tally.count - 1e-9);
+    if (open && open->status == STATUS_SKIPPED) {
+        record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
+                                              .node = node->id,
+                                              .status = status_names[STATUS_SKIPPED],
+                                              .reason = open->reason,
+                                              .text = open->skip_note,
+                                              .data = (json_t *)open->blocked_by});
+        schedule_finish(run->schedule, run_index(run, node), SCHEDULE_FAILED);
+        return;
+    }
+    g_autofree char *message =
+        open
+            ? g_strdup_printf("%ld of its %ld trials %s pending: %s", tally.count - tally.scored, tally.count,
+                              tally.count - tally.scored == 1 ? "is" : "are", open->problem.message)
+            : g_strdup_printf("%ld of %ld trial%s passed, and %ld must" HINT
+                              "see a trial with `fleetrun show '%s#1'`; for a study, set `min_pass: 0`",
+                              tally.passed, tally.count, plural(tally.count), needed, node->id);
+    struct problem problem =
+        open ? open->problem
+             : (struct problem){.code = tally.passed < needed ? ERROR_VERIFY_FAILED : ERROR_NONE};
+    problem.message = problem.code ? message : NULL;
+    finish(run, node, problem, STOP_NOT_YET);
 }
 
 /* Returns true if the node has work to do; if not, it is over. */
 static bool is_called_for(struct run *run, const struct node *node) {
+    if (node->is_tally) {
+        count_trials(run, node);
+        return false;
+    }
     g_autoptr(GError) error = NULL;
     enum needs_answer answer = needs_decide(run->plan, node, &run->needs, &error);
     if (answer == NEEDS_ERROR) {
@@ -252,11 +303,30 @@ static bool is_called_for(struct run *run, const struct node *node) {
             task_skip(run, node);
         else
             record_skip(run, node, NULL);
-        schedule_finish(run->schedule, index_of(run, node), SCHEDULE_FAILED);
+        schedule_finish(run->schedule, run_index(run, node), SCHEDULE_FAILED);
     } else if (node->awaits_matrix) {
         expand(run, node);
     }
     return answer == NEEDS_RUN && !node->awaits_matrix;
+}
+
+static void go_on(struct run *run, const struct node *node) {
+    const struct node_state *state = run_node_state(run, node);
+    struct next_step next = decide(run, node, state);
+    for (; next.awaits_review; next = decide(run, node, state)) {
+        struct problem problem;
+        enum review_step step = review_advance(run, node, review_due(node, state->attempt), &problem);
+        if (step == REVIEW_TURNED_AWAY)
+            finish(run, node, problem, problem.code == ERROR_BUDGET_EXCEEDED ? STOP_BUDGET : STOP_NOT_YET);
+        if (step != REVIEW_RECORDED)
+            return;
+    }
+    if (attempt_can_resume(run, node))
+        attempt_resume(run, node, after_attempt);
+    else if (next.is_over)
+        conclude(run, node);
+    else
+        begin_attempt(run, node, next.kind);
 }
 
 void task_start(struct run *run, const struct node *node) {
@@ -269,16 +339,8 @@ void task_start(struct run *run, const struct node *node) {
     if (unsaved && !recorder_commit(run->recorder, &error))
         run_fault(run, error);
 
-    if (!is_called_for(run, node) || (run->site && waits_for_changes(run, node)))
-        return;
-    const struct node_state *state = run_node_state(run, node);
-    struct next_step next = decide(run, node, state);
-    if (attempt_can_resume(run, node))
-        attempt_resume(run, node, after_attempt);
-    else if (next.is_over)
-        bisect_failure(run, node, finish_as_decided);
-    else
-        begin_attempt(run, node, next.kind);
+    if (node_is_reviewer(node) || (is_called_for(run, node) && !(run->site && waits_for_changes(run, node))))
+        go_on(run, node);
 }
 
 /* Names the failures that began it, not the skipped nodes between. */
@@ -307,4 +369,5 @@ void task_cancel(struct run *run, const struct node *node) {
                                           .status = status_names[STATUS_CANCELLED],
                                           .code = error_names[ERROR_ABORTED],
                                           .text = run->halt_reason});
+    wake_author(run, node);
 }

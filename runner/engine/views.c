@@ -71,6 +71,38 @@ static struct edits allowed_edits(struct arena *arena, const struct change *chan
     return edits;
 }
 
+/* Work that was sent back is kept, but not over a file that an earlier node has revised meanwhile. */
+static struct edits revised_edits(struct attempt *attempt, const struct change *change, struct edits layers) {
+    g_autoptr(GPtrArray) bases = g_ptr_array_new();
+    for (size_t i = 0; change && i < json_array_size(change->builds_on); i++) {
+        struct change *base =
+            state_change(attempt->run->state, json_integer_value(json_array_get(change->builds_on, i)));
+        if (base && base->fate != CHANGE_LANDED)
+            g_ptr_array_add(bases, base);
+    }
+    struct edits old = edits_combine(attempt->arena, bases), all = allowed_edits(attempt->arena, change),
+                 kept = {all.items, 0};
+    for (size_t i = 0; i < all.count; i++) {
+        const struct edit *now = edits_find(layers, all.items[i].path);
+        if (now ? version_equal(&now->after, &all.items[i].before) : !edits_find(old, all.items[i].path))
+            kept.items[kept.count++] = all.items[i];
+    }
+    return kept;
+}
+
+static struct edits carried_edits(struct attempt *attempt, struct edits layers) {
+    const struct attempt_state *state = attempt->state, *corrected = repair_subject(state);
+    if (attempt->phase != PHASE_WORK)
+        return (struct edits){0};
+    if (attempt->post.recorded)
+        return replay_edits(attempt);
+    if (state->unfinished || corrected)
+        return allowed_edits(attempt->arena, state->unfinished ?: corrected->change);
+    return state->revises && state->revises->change && state->revises->change->fate != CHANGE_LANDED
+               ? revised_edits(attempt, state->revises->change, layers)
+               : (struct edits){0};
+}
+
 static void begin_opening(void *data) {
     struct job *job = data;
     struct attempt *attempt = job->attempt;
@@ -90,14 +122,7 @@ static void begin_opening(void *data) {
     job->contents.frozen = attempt->workspace == WORKSPACE_OVERLAY ? attempt->frozen : NULL;
     if (!job->contents.frozen)
         job->contents.layers = edits_combine(attempt->arena, layers);
-    const struct attempt_state *corrected =
-        attempt->phase == PHASE_WORK ? repair_subject(attempt->state) : NULL;
-    const struct change *unfinished = attempt->phase == PHASE_WORK ? attempt->state->unfinished : NULL;
-    job->contents.carried = attempt->phase == PHASE_WORK && attempt->post.recorded
-                                ? replay_edits(attempt)
-                                : allowed_edits(attempt->arena, unfinished
-                                                                    ?: corrected ? corrected->change
-                                                                                 : NULL);
+    job->contents.carried = carried_edits(attempt, job->contents.layers);
     attempt->carries_edits = job->contents.carried.count;
     workers_run(open_view, after_opening, job);
 }

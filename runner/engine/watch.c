@@ -132,7 +132,8 @@ static bool has_key(struct attempt *attempt, const struct invocation *invocation
 bool watch_start(struct watch *watch, struct launch *launch, GError **error) {
     struct attempt *attempt = watch->attempt;
     const struct run *run = attempt->run;
-    g_autofree char *prompt = prompt_compose(&attempt->scope, run->state, run->recorder->mask, error);
+    g_autofree char *prompt =
+        prompt_compose(&attempt->scope, run->state, &attempt->dossier, run->recorder->mask, error);
     g_autoptr(Invocation) invocation = prompt ? attempt_agent_invocation(attempt, error) : NULL;
     if (!invocation || !has_key(attempt, invocation))
         return false;

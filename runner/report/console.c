@@ -6,6 +6,8 @@
 #include "runner/report/report.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
+#include "spec/trace/trials.h"
+#include "verify/review.h"
 
 #include <string.h>
 
@@ -13,7 +15,7 @@
 
 #define LONGEST_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
 
-enum { LONGEST_MESSAGE = 600, MOST_FAILURES_NAMED = 10 };
+enum { LONGEST_MESSAGE = 600, LONGEST_GOAL = 80, MOST_FAILURES_NAMED = 10 };
 
 struct console {
     FILE *out;
@@ -62,19 +64,52 @@ static void append_facts(GString *line, const struct node_state *node) {
                                dropped);
     if (node->is_agent && !node->has_checks && node->status == STATUS_PASSED)
         g_string_append(line, ", unverified");
-    if (node->allow_failure && node->status == STATUS_FAILED)
+    if (node->allow_failure && !node->owner && node->status == STATUS_FAILED)
         g_string_append(line, ", failure allowed");
     g_string_append_c(line, ')');
 }
 
+static void append_tasks(GString *line, const struct run_state *state, const struct node_state *planner) {
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *task = state->nodes->pdata[i];
+        if (g_strcmp0(json_text(task->definition, "planner"), planner->id) != 0)
+            continue;
+        g_autofree char *goal = text_one_line(json_text(task->definition, "prompt") ?: "", LONGEST_GOAL);
+        g_string_append_printf(line, "\n" INDENT "task %s", task->id);
+        const json_t *needs = json_object_get(task->definition, "needs");
+        for (size_t j = 0, named = 0; j < json_array_size(needs); j++) {
+            const struct node_state *need = state_node(state, json_string_value(json_array_get(needs, j)));
+            if (need && g_strcmp0(json_text(need->definition, "planner"), planner->id) == 0)
+                g_string_append_printf(line, "%s%s", named++ ? ", " : ", after ", need->id);
+        }
+        g_string_append_printf(line, ": %s", goal);
+    }
+}
+
+/* One line, since a study has thousands. */
+static void print_trial(GString *out, const struct node_state *node) {
+    g_autoptr(GString) line = begin_line(explain_status(node), node);
+    if (node->attempt)
+        append_facts(line, node);
+    if (node->problem.code)
+        append_problem(line, node->problem);
+    if (node->status == STATUS_PASSED || node->status == STATUS_FAILED)
+        print(out, g_string_append_c(line, '\n'));
+}
+
 static void print_node(GString *out, const struct run_state *state, const struct node_state *node) {
-    g_autoptr(GString) line =
-        begin_line(node->status == STATUS_FAILED ? "FAILED" : status_names[node->status], node);
+    const char *status = explain_status(node);
+    g_autoptr(GString) line = begin_line(status == status_names[STATUS_FAILED] ? "FAILED" : status, node);
     if (node->attempt)
         append_facts(line, node);
     if (node->status == STATUS_SKIPPED) {
         g_autofree char *why = explain_skip(node);
         g_string_append_printf(line, ": %s", why);
+    } else if (node->status == STATUS_PASSED && node->is_tally) {
+        g_string_append_printf(line, ": %ld of %ld trials passed", tally_of(node).passed,
+                               tally_of(node).count);
+    } else if (node->status == STATUS_PASSED && json_object_get(node->definition, "expand")) {
+        append_tasks(line, state, node);
     } else if (node->status == STATUS_PASSED && !node->attempt) {
         g_string_append(line, ": its matrix is empty");
     } else if (node->status == STATUS_FAILED) {
@@ -106,7 +141,7 @@ static void append_changes(GString *text, const struct run_state *state) {
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
         const struct change *change =
-            node->status == STATUS_PASSED && node->attempt ? node->attempt->change : NULL;
+            node->status == STATUS_PASSED && node->attempt && !node->owner ? node->attempt->change : NULL;
         if (change && change->fate == CHANGE_WITHHELD && named++ < MOST_FAILURES_NAMED)
             g_string_append_printf(
                 text, "withheld: the change of %s, or one that it builds on, lacks a reviewer's approval\n",
@@ -148,13 +183,14 @@ static void print_summary(GString *out, const struct run_state *state) {
 /* Agents take long and cost money, so their starts are worth a line; a command's first is not. */
 static void print_start(GString *out, const struct run_state *state, const struct node_state *node) {
     const struct attempt_state *attempt = node->attempt, *last = attempt->previous;
+    last = last && last->round == attempt->round ? last : NULL;
     bool turned_away = attempt->earlier && attempt->earlier->problem.cause && node->provider_faults;
     last = turned_away ? attempt->earlier : last;
-    if (!last && !attempt->agent)
+    if ((!last && !attempt->agent) || node->trial || (node->owner && node->owner->trial))
         return;
     const char *again =
         turned_away || g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
-    g_autoptr(GString) line = begin_line(last ? again : "started", node);
+    g_autoptr(GString) line = begin_line(last ? again : attempt->findings ? "revising" : "started", node);
     if (last) {
         g_string_append_printf(line, " (attempt %ld%s%s)", attempt->number,
                                g_strcmp0(attempt->agent, last->agent) != 0 ? ", now agent " : "",
@@ -166,6 +202,10 @@ static void print_start(GString *out, const struct run_state *state, const struc
     } else {
         g_string_append_printf(line, " (agent %s)%s%s", attempt->agent, attempt->note ? ": " : "",
                                attempt->note ?: "");
+        g_autofree char *list = attempt->findings ? review_list(attempt->findings) : NULL;
+        g_autoptr(GString) findings = g_string_new(NULL);
+        explain_quote(findings, list);
+        append_indented(line, findings);
     }
     print(out, g_string_append_c(line, '\n'));
 }
@@ -190,10 +230,13 @@ static void print_standing(GString *out, const struct event *event) {
 
 static void on_event(void *data, const struct run_state *state, const struct event *event) {
     GString *out = ((struct console *)data)->pending;
-    if (event->type == EVENT_RUN_RESUMED)
+    const struct node_state *node =
+        event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
+    g_autoptr(GPtrArray) nodes = event->type == EVENT_RUN_RESUMED ? shown_nodes(state) : NULL;
+    if (nodes)
         g_string_append_printf(out, "resuming   run %s, in which %d of %u nodes had passed\n", state->id,
-                               count_nodes(state, STATUS_PASSED), state->nodes->len);
-    else if (event->type == EVENT_NODE_RESET && event->text)
+                               count_nodes(state, STATUS_PASSED), nodes->len);
+    else if (event->type == EVENT_NODE_RESET && event->text && !event->data)
         print_note(out, "redoing", state_node(state, event->node), event->text);
     else if (event->type == EVENT_ATTEMPT_RESUMED)
         print_note(out, "checking", state_node(state, event->node),
@@ -207,8 +250,10 @@ static void on_event(void *data, const struct run_state *state, const struct eve
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)
         print_start(out, state, state_node(state, event->node));
-    else if (event->type == EVENT_NODE_FINISHED && !state_node(state, event->node)->hidden)
-        print_node(out, state, state_node(state, event->node));
+    else if (node && node->trial)
+        print_trial(out, node);
+    else if (node && !node->hidden && !node->owner)
+        print_node(out, state, node);
     else if (event->type == EVENT_RUN_FINISHED)
         print_summary(out, state);
 }
@@ -285,6 +330,8 @@ void console_show(FILE *out, const struct run_state *state, const struct node_st
     g_autoptr(GString) text = g_string_new(NULL);
     if (node) {
         print_attempts(text, state, node);
+        for (guint i = 0; node->is_tally && node->children && i < node->children->len; i++)
+            print_trial(text, node->children->pdata[i]);
         print_node(text, state, node);
         if (node->status == STATUS_PASSED)
             print_warnings(text, node);
@@ -292,8 +339,9 @@ void console_show(FILE *out, const struct run_state *state, const struct node_st
         g_autofree char *id = text_one_line(state->id, LONGEST_MESSAGE),
                         *heading = g_strdup_printf("run %s\n\n", id);
         text_append_printable(text, heading);
-        for (guint i = 0; i < state->nodes->len; i++)
-            print_node(text, state, state->nodes->pdata[i]);
+        g_autoptr(GPtrArray) nodes = shown_nodes(state);
+        for (guint i = 0; i < nodes->len; i++)
+            print_node(text, state, nodes->pdata[i]);
         print_summary(text, state);
     }
     report_flush(text, out);

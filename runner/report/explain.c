@@ -4,6 +4,7 @@
 #include "runner/report/findings.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
+#include "spec/trace/trials.h"
 #include "verify/evidence.h"
 #include "verify/repair.h"
 
@@ -43,7 +44,7 @@ const char *explain_hint(const struct node_state *node) {
     }
 }
 
-static void append_quoted(GString *out, const char *text) {
+void explain_quote(GString *out, const char *text) {
     if (!text || !*text)
         return;
     g_autofree char *excerpt = evidence_excerpt((struct subject){text, strlen(text), false});
@@ -72,12 +73,12 @@ void explain_evidence(const struct run_state *state, const struct attempt_state 
         if (failed++)
             g_string_append_printf(out, "the check `%s` failed too: %s\n", check->name,
                                    g_strdelimit(message, "\n", ' '));
-        append_quoted(out, check->output);
+        explain_quote(out, check->output);
     }
     if (!failed) {
         g_autofree char *output = state_output(state, attempt);
-        append_quoted(out, output);
-        append_quoted(out, attempt->errors);
+        explain_quote(out, output);
+        explain_quote(out, attempt->errors);
     }
 }
 
@@ -117,8 +118,10 @@ char *explain_skip(const struct node_state *node) {
 
 int count_nodes(const struct run_state *state, enum status status) {
     int count = 0;
-    for (guint i = 0; i < state->nodes->len; i++)
-        count += ((const struct node_state *)state->nodes->pdata[i])->status == status;
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        count += node->status == status && !node->owner;
+    }
     return count;
 }
 
@@ -130,7 +133,23 @@ bool was_rescued(const struct node_state *node) {
     return node->status == STATUS_PASSED && node->attempt && repair_subject(node->attempt);
 }
 
+const char *explain_status(const struct node_state *node) {
+    bool is_open = node->trial && node->status != STATUS_RUNNING && node->status != STATUS_SKIPPED &&
+                   !trial_is_scored(node);
+    return status_names[is_open ? STATUS_PENDING : node->status];
+}
+
+GPtrArray *shown_nodes(const struct run_state *state) {
+    GPtrArray *nodes = g_ptr_array_sized_new(state->nodes->len);
+    for (guint i = 0; i < state->nodes->len; i++)
+        if (!((const struct node_state *)state->nodes->pdata[i])->owner)
+            g_ptr_array_add(nodes, state->nodes->pdata[i]);
+    return nodes;
+}
+
 const char *explain_fate(const struct node_state *node) {
+    if (node->trial)
+        return NULL;
     const struct change *change = node->attempt->change;
     if (change->fate == CHANGE_LANDED || node->status != STATUS_FAILED)
         return change_fate_names[change->fate];

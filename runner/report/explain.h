@@ -11,13 +11,20 @@ const char *explain_hint(const struct node_state *node);
 void explain_failure(const struct run_state *state, const struct node_state *node, GString *out);
 /* The evidence alone, of any failed attempt. */
 void explain_evidence(const struct run_state *state, const struct attempt_state *attempt, GString *out);
+/* Appends an excerpt of `text`, which may be NULL, behind that bar. */
+void explain_quote(GString *out, const char *text);
 /* "blocked by a, b". */
 char *explain_skip(const struct node_state *node);
 
+/* Its status as reports give it: a trial with no result is pending. */
+const char *explain_status(const struct node_state *node);
+/* The nodes that are no part of another. The caller frees the array. */
+GPtrArray *shown_nodes(const struct run_state *state);
+/* Of those. */
 int count_nodes(const struct run_state *state, enum status status);
 gint64 count_attempts(const struct node_state *node);
 /* Passed after an attempt that the checks or the contract had refused. */
 bool was_rescued(const struct node_state *node);
-/* What became of the change of a node's latest attempt, which must have one. */
+/* What became of the change of a node's latest attempt, which must have one. NULL for a trial. */
 const char *explain_fate(const struct node_state *node);
 bool was_cached(const struct node_state *node);

@@ -5,6 +5,7 @@
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/store/store.h"
+#include "spec/trace/trials.h"
 #include "verify/repair.h"
 
 #include <math.h>
@@ -132,14 +133,50 @@ static void put_sources(GString *out, const struct node_state *node) {
     g_string_append_c(out, ']');
 }
 
+static void put_node(GString *out, const struct run_state *state, const struct node_state *node);
+
+/* Its trials, or the reviewers that were called. */
+static void put_parts(GString *out, const char *key, const struct run_state *state,
+                      const struct node_state *node) {
+    json_put_raw(out, key, "{");
+    for (guint i = 0; node->children && i < node->children->len; i++) {
+        const struct node_state *part = node->children->pdata[i];
+        if (part->trial || part->subject)
+            put_node(out, state, part);
+    }
+    g_string_append_c(out, '}');
+}
+
+static void put_trials(GString *out, const struct run_state *state, const struct node_state *node) {
+    struct tally tally = tally_of(node);
+    json_put_raw(out, "trials", "{");
+    json_put_count(out, "count", tally.count);
+    json_put_count(out, "passed", tally.passed);
+    put_parts(out, "results", state, node);
+    g_string_append_c(out, '}');
+}
+
+static void put_team(GString *out, const struct run_state *state, const struct node_state *node) {
+    if (json_text(node->definition, "planner")) {
+        json_put_text(out, "planner", json_text(node->definition, "planner"));
+        json_put(out, "needs", json_object_get(node->definition, "needs") ?: json_null());
+    }
+    if (node->revisions)
+        json_put_count(out, "revisions", node->revisions);
+    if (node->is_tally)
+        put_trials(out, state, node);
+    else if (node->children)
+        put_parts(out, "reviewers", state, node);
+}
+
 static void put_node(GString *out, const struct run_state *state, const struct node_state *node) {
     json_put_raw(out, node->id, "{");
-    json_put_text(out, "status", status_names[node->status]);
+    json_put_text(out, "status", explain_status(node));
     json_put_text(out, "reason", node->reason);
     json_put_text(out, "rerun_reason", node->rerun_reason);
     if (node->blocked_by)
         json_put(out, "blocked_by", node->blocked_by);
-    if (node->allow_failure)
+    if (node->allow_failure && !node->owner)
         put_flag(out, "allow_failure", true);
     put_flag(out, "cached", was_cached(node));
     json_put_count(out, "attempts", count_attempts(node));
@@ -157,6 +194,7 @@ static void put_node(GString *out, const struct run_state *state, const struct n
         put_flag(out, "unverified", !node->has_checks);
         put_usage(out, &node->usage);
     }
+    put_team(out, state, node);
     if (node->stop_reason)
         put_repair(out, node);
     if (node->is_agent || node->status == STATUS_FAILED)
@@ -169,7 +207,7 @@ static void put_failures(GString *out, const struct run_state *state) {
     findings_put_root_causes(out, state);
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
-        if (node->status != STATUS_FAILED)
+        if (node->status != STATUS_FAILED || (node->owner && !node->trial))
             continue;
         g_autoptr(Attribution) attribution = attribute_node(node);
         if (attribution->primary)
@@ -197,8 +235,9 @@ void report_json(const struct run_state *state, FILE *out) {
     put_usage(text, &state->usage);
     put_failures(text, state);
     json_put_raw(text, "nodes", "{\n");
-    for (guint i = 0; i < state->nodes->len; i++) {
-        put_node(g_string_append(text, i ? ",\n" : ""), state, state->nodes->pdata[i]);
+    g_autoptr(GPtrArray) nodes = shown_nodes(state);
+    for (guint i = 0; i < nodes->len; i++) {
+        put_node(g_string_append(text, i ? ",\n" : ""), state, nodes->pdata[i]);
         report_flush(text, out);
     }
     report_flush(g_string_append(text, "\n}}\n"), out);

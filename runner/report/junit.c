@@ -81,18 +81,19 @@ static void append_case(GString *out, const struct run_state *state, const struc
 void report_junit(const struct run_state *state, FILE *out) {
     bool any_failed = state->status == STATUS_FAILED && count_nodes(state, STATUS_FAILED) > 0;
     int counts[RESULTS] = {0};
-    for (guint i = 0; i < state->nodes->len; i++)
-        counts[result_of(state->nodes->pdata[i], any_failed)]++;
+    g_autoptr(GPtrArray) nodes = shown_nodes(state);
+    for (guint i = 0; i < nodes->len; i++)
+        counts[result_of(nodes->pdata[i], any_failed)]++;
     g_autoptr(GString) totals = g_string_new(NULL);
     append_attribute(totals, "name", state->name);
-    g_string_append_printf(totals, " tests=\"%u\" failures=\"%d\" errors=\"%d\" skipped=\"%d\"",
-                           state->nodes->len, counts[FAILURE], counts[ERROR], counts[SKIPPED]);
+    g_string_append_printf(totals, " tests=\"%u\" failures=\"%d\" errors=\"%d\" skipped=\"%d\"", nodes->len,
+                           counts[FAILURE], counts[ERROR], counts[SKIPPED]);
     append_time(totals, state->duration);
 
     g_autoptr(GString) text = g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     g_string_append_printf(text, "<testsuites%s>\n  <testsuite%s>\n", totals->str, totals->str);
-    for (guint i = 0; i < state->nodes->len; i++) {
-        append_case(text, state, state->nodes->pdata[i], result_of(state->nodes->pdata[i], any_failed));
+    for (guint i = 0; i < nodes->len; i++) {
+        append_case(text, state, nodes->pdata[i], result_of(nodes->pdata[i], any_failed));
         report_flush(text, out);
     }
     report_flush(g_string_append(text, "  </testsuite>\n</testsuites>\n"), out);

@@ -39,7 +39,8 @@ void traces_read_run(const char *file, const struct run_state *run, const struct
                                   .subjects = ARENA_NEW(arena, struct trace_subject, run->nodes->len)};
     for (guint i = 0; i < run->nodes->len; i++) {
         const struct node_state *node = run->nodes->pdata[i];
-        if (node->is_agent || node->status == STATUS_FAILED)
+        if ((node->is_agent || node->status == STATUS_FAILED) && !node->is_tally &&
+            (!node->owner || node->trial))
             source.subjects[source.count++] = node_subject(node, arena);
     }
     visitor->visit(visitor->data, &source);

@@ -10,7 +10,7 @@ struct assigner {
     const struct route *routes[ROUTES]; /* never NULL */
 };
 
-static const struct route *route_of_role(const struct fleet *fleet, const struct role *role) {
+const struct route *route_of_role(const struct fleet *fleet, const struct role *role) {
     for (; role; role = role->base)
         if (role->name && g_hash_table_contains(fleet->routes, role->name))
             return g_hash_table_lookup(fleet->routes, role->name);

@@ -1,5 +1,6 @@
 #include "spec/plan/definition.h"
 
+#include "spec/plan/expand.h"
 #include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
 #include "spec/text/path.h"
@@ -55,6 +56,8 @@ static json_t *with_variables(json_t *object, struct variables variables, struct
     return object;
 }
 
+static json_t *describe_review(struct scope *scope, const struct node *reviewer);
+
 static json_t *describe_checks(struct scope *scope, struct checks checks) {
     json_t *list = checks.count ? json_array() : NULL;
     for (int i = 0; i < checks.count; i++) {
@@ -67,6 +70,7 @@ static json_t *describe_checks(struct scope *scope, struct checks checks) {
         set(object, "matches", resolved(scope, check->matches));
         set(object, "not_matches", resolved(scope, check->not_matches));
         set(object, check->kind == CHECK_CHANGED ? "changed" : "unchanged", describe_globs(check->globs));
+        set(object, "review", check->reviewer ? describe_review(scope, check->reviewer) : NULL);
         set(object, "schema", check->schema ? json_incref((json_t *)schema_document(check->schema)) : NULL);
         json_array_append_new(list, object);
     }
@@ -115,6 +119,29 @@ static void set_agents(json_t *object, const struct plan *plan, const struct nod
     set(object, one ? "agent" : "agents", json_incref(one ? json_array_get(list, 0) : list));
 }
 
+static json_t *describe_review(struct scope *scope, const struct node *reviewer) {
+    json_t *object = json_pack("{so so}", "criteria", resolved(scope, reviewer->prompt), "role",
+                               describe_role(reviewer->role));
+    set_agents(object, scope->plan, reviewer);
+    return object;
+}
+
+/* With the cell's place in its matrix, by which a study groups its tasks. */
+static json_t *describe_trials(const struct node *node) {
+    json_t *cell = json_object();
+    for (int i = 0; i < node->group->n_axes; i++)
+        set(cell, node->group->axes[i].name,
+            json_string(node->group->axes[i].labels[cell_choice(node->group, node->cell, i)]));
+    return json_pack("{sI sf ss* ss so}", "count", (json_int_t)node->trials->count, "min_pass",
+                     node->trials->min_pass, "compare", node->trials->compare, "study", node->group->id,
+                     "cell", cell);
+}
+
+static json_t *describe_expansion(const struct expansion *expansion) {
+    return json_pack("{so sI sI}", "writes", describe_globs(expansion->writes), "max_nodes",
+                     (json_int_t)expansion->max_nodes, "max_depth", (json_int_t)expansion->max_depth);
+}
+
 static json_t *describe_repair(const struct repair *repair) {
     json_t *object = json_pack("{sI ss}", "attempts", (json_int_t)repair->attempts, "mode",
                                repair->mode == REPAIR_ALL ? "all" : "governed");
@@ -158,6 +185,12 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "outputs", describe_globs(node->outputs));
     set(object, "setup", node->setup.count ? resolved_words(&scope, node->setup.items->run.words) : NULL);
     set(object, "workspace", node->workspace ? json_string(workspace_names[node->workspace]) : NULL);
+    set(object, "owner", node->owner ? json_string(node->owner->id) : NULL);
+    set(object, "planner", node->planner && !node->owner ? json_string(node->planner->id) : NULL);
+    set_count(object, "trial", node->trial);
+    set(object, "trials", node->is_tally ? describe_trials(node) : NULL);
+    set(object, "expand", node->expansion ? describe_expansion(node->expansion) : NULL);
+    set_count(object, "revise", node->revise);
     if (node->prompt) {
         set_agents(object, plan, node);
         set(object, "budget", budget_encode(node->budget));
@@ -169,6 +202,6 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
 
 bool definition_key_is_limit(const char *key) {
     return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure",
-                                       "workspace", "budget", "if", NULL},
+                                       "workspace", "budget", "if", "revise", "expand", NULL},
                       key) >= 0;
 }

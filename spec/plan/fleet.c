@@ -42,3 +42,10 @@ bool agent_has_known_cost(const struct agent *agent) {
         return agent->output == OUTPUT_EVENTS;
     return agent->price.known || agent_kinds[agent->uses].reports_cost;
 }
+
+const struct agent *fleet_agent(const struct fleet *fleet, const char *name) {
+    for (guint i = 0; name && i < fleet->agents->len; i++)
+        if (g_str_equal(((const struct agent *)fleet->agents->pdata[i])->name, name))
+            return fleet->agents->pdata[i];
+    return NULL;
+}

@@ -94,3 +94,6 @@ struct fleet {
     struct policy policy;
     struct breaker breaker;
 };
+
+/* NULL if there is none, or `name` is NULL. */
+const struct agent *fleet_agent(const struct fleet *fleet, const char *name);

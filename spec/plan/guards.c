@@ -196,12 +196,15 @@ void add_programs_to_inputs(struct loader *loader, struct node *node) {
         node->inputs = (struct globs){arena_copy(loader->arena, inputs->pdata, inputs->len * sizeof(char *)),
                                       (int)inputs->len};
 }
-void find_guards(struct loader *loader) {
+
+void find_guards(struct loader *loader, int first) {
     struct plan *plan = loader->plan;
     for (guint i = 0; i < plan->sources->len; i++)
         guard(&(struct finder){.loader = loader, .reason = "it is part of the plan"}, "/",
               ((const struct source *)plan->sources->pdata[i])->path, GUARD_ALWAYS);
-    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
+    for (const struct node *node = plan->nodes + first; node < plan->nodes + plan->n_nodes; node++) {
+        if (node->trial > 1)
+            continue;
         loader->scope = scope_of(plan, node);
         guard_checks(loader, node, node->verify, "a check");
         guard_checks(loader, node, node->setup, "the `setup`");

@@ -37,7 +37,7 @@ void declare_nodes(struct loader *loader, struct part *part, const struct tree *
     }
 }
 
-static void add_node(struct loader *loader, const struct group *group, const char *id, int cell) {
+struct node *add_node(struct loader *loader, const struct group *group, const char *id, int cell) {
     struct plan *plan = loader->plan;
     struct node *node = &plan->nodes[plan->n_nodes++];
     *node = (struct node){.id = id,
@@ -49,6 +49,31 @@ static void add_node(struct loader *loader, const struct group *group, const cha
     if (!g_hash_table_insert(plan->by_id, (void *)id, node) && group->matrix)
         complain(loader, group->matrix, "two cells are both called '%s'" HINT "use rows with an `id` each",
                  id);
+    return node;
+}
+
+bool plan_fits(struct loader *loader, struct place at, gint64 total) {
+    return total <= NODE_LIMIT ||
+           diagnose(loader->diagnostics, at, "the plan passes the limit of %d nodes" HINT "split it",
+                    NODE_LIMIT);
+}
+
+struct node *add_part(struct loader *loader, const struct node *owner, const struct node *pattern,
+                      const char *suffix) {
+    struct plan *plan = loader->plan;
+    const char *id = arena_take(loader->arena, g_strconcat(owner->id, suffix, NULL));
+    if (!plan_fits(loader, owner->at, plan->n_nodes + 1) ||
+        (plan_find(plan, id) &&
+         !complain(loader, owner, "'%s' is the id of a part of '%s'" HINT "rename the node that has it", id,
+                   owner->id)))
+        return NULL;
+    struct node *part = &plan->nodes[plan->n_nodes++];
+    *part = *pattern;
+    part->id = id;
+    part->owner = owner;
+    part->allow_failure = true; /* what its failure means is for its owner to say */
+    g_hash_table_insert(plan->by_id, (void *)id, part);
+    return part;
 }
 
 static void add_nodes(struct loader *loader, struct group *group) {
@@ -66,41 +91,37 @@ static void add_nodes(struct loader *loader, struct group *group) {
     }
 }
 
-static bool fits(struct loader *loader, const struct group *group, gint64 total) {
-    return total <= NODE_LIMIT ||
-           complain(loader, group->key, "the plan passes the limit of %d nodes" HINT "split it", NODE_LIMIT);
-}
-
-static void settle_graph(struct loader *loader) {
+static void settle_graph(struct loader *loader, int first) {
     order_nodes(loader);
     if (diagnostics_any(loader->diagnostics))
         return;
     refuse_shared_outputs(loader);
     if (loader->plan->has_views)
-        find_guards(loader);
+        find_guards(loader, first);
 }
 
 void lay_out(struct loader *loader) {
     struct plan *plan = loader->plan;
     const GPtrArray *groups = plan->layout->groups;
     gint64 total = 0;
+    bool has_parts = false;
     for (guint i = 0; i < groups->len; i++) {
         struct group *group = groups->pdata[i];
         loader->scope =
             (struct scope){.resolver = loader->scope.resolver, .plan = plan, .unit = &group->part->unit};
         total += group->matrix ? matrix_read(loader, group) : 1;
-        plan->may_grow |= group->sources != NULL;
-        if (!fits(loader, group, total))
+        plan->may_grow |= group->sources || group_plans(group);
+        has_parts |= group_has_parts(group);
+        if (!plan_fits(loader, group->key->at, total))
             return;
     }
     /* Nodes must never move. Room that is never used is never touched, and so costs nothing. */
-    plan->layout->capacity = plan->may_grow ? NODE_LIMIT : (int)total;
+    plan->layout->capacity = plan->may_grow || has_parts ? NODE_LIMIT : (int)total;
     plan->nodes = ARENA_NEW(loader->arena, struct node, (size_t)plan->layout->capacity);
     for (guint i = 0; i < groups->len; i++)
         add_nodes(loader, groups->pdata[i]);
-    for (int i = 0; i < plan->n_nodes && !diagnostics_full(loader->diagnostics); i++)
-        load_node(loader, &plan->nodes[i]);
-    settle_graph(loader);
+    load_nodes(loader, 0);
+    settle_graph(loader, 0);
 }
 
 bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagnostics) {
@@ -110,13 +131,13 @@ bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagn
     loader.scope.resolver.lazy = false;
     struct group before = *group;
     int first = plan->n_nodes;
-    if (!fits(&loader, group, first + matrix_read(&loader, group)) || diagnostics_any(diagnostics)) {
+    if (!plan_fits(&loader, group->key->at, first + matrix_read(&loader, group)) ||
+        diagnostics_any(diagnostics)) {
         *group = before;
         return false;
     }
     add_nodes(&loader, group);
-    for (int i = first; i < plan->n_nodes && !diagnostics_full(diagnostics); i++)
-        load_node(&loader, &plan->nodes[i]);
+    load_nodes(&loader, first);
     if (!diagnostics_any(diagnostics))
         refuse_shared_outputs(&loader);
     if (diagnostics_any(diagnostics)) {
@@ -125,11 +146,8 @@ bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagn
         *group = before;
         return false;
     }
-    for (int i = 0; i < first; i++)
-        if (node_needs(&plan->nodes[i], (int)(awaiting - plan->nodes)))
-            link_needs(&loader, &plan->nodes[i]);
-    narrow_awaiting(plan);
-    settle_graph(&loader);
+    relink_users(&loader, awaiting, first);
+    settle_graph(&loader, first);
     return true;
 }
 

@@ -23,7 +23,16 @@ struct axis {
     int count;
 };
 
-/* One entry under `nodes`, or the name of an include. */
+/* What a planner said of one task, once that has been held to the ceiling. */
+struct task {
+    const struct node *planner;
+    const struct role *role;
+    struct globs writes;
+    int *needs, n_needs; /* its siblings, by the indices of their nodes */
+    bool works, leads;   /* it may edit; it plans in turn */
+};
+
+/* One entry under `nodes`, a planner's task, or the name of an include. */
 struct group {
     const char *id;
     const struct part *part;
@@ -33,7 +42,8 @@ struct group {
     int n_axes;
     int first, count; /* the nodes that stand for it now; for an include, the groups */
     bool is_include;
-    GPtrArray *sources; /* the groups that compute its axes, for as long as they have not; else NULL */
+    const struct task *task; /* or NULL */
+    GPtrArray *sources;      /* the groups that compute its axes, for as long as they have not; else NULL */
 };
 
 struct layout {

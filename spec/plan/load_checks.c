@@ -11,6 +11,11 @@ static void read_exit(struct loader *loader, const struct tree *value, void *fie
     number_of(loader, value, 0, 255, field);
 }
 
+/* A review is read with its node, from which the reviewer takes much. */
+static void keep_tree(G_GNUC_UNUSED struct loader *loader, const struct tree *value, void *field) {
+    *(const struct tree **)field = value;
+}
+
 static void refuse_shell(struct loader *loader, const struct tree *value, G_GNUC_UNUSED void *field) {
     complain(loader, value,
              "a check never runs through a shell" HINT "move the commands into a script, and run that");
@@ -52,12 +57,12 @@ static const struct key keys[] = {
     {"schema", read_schema, FIELD(schema), 0},
     {"changed", read_globs, FIELD(globs), 0},
     {"unchanged", read_globs, FIELD(globs), 0},
-    {.name = "review"},
+    {"review", keep_tree, FIELD(review), 0},
 };
 static const struct form form = FORM("a check", keys);
 
 static char *describe(const struct check *check) {
-    GString *name = g_string_new(NULL);
+    GString *name = g_string_new(check->review ? "review" : NULL);
     g_autofree char *globs = globs_describe(check->globs);
     if (check->globs.items)
         g_string_printf(name, "%s %s", check->kind == CHECK_CHANGED ? "changed" : "unchanged", globs);
@@ -78,7 +83,8 @@ static void classify(struct loader *loader, const struct tree *map, struct check
     static const char *const kinds[] = {[CHECK_RUN] = "run",
                                         [CHECK_FILE] = "file",
                                         [CHECK_CHANGED] = "changed",
-                                        [CHECK_UNCHANGED] = "unchanged"};
+                                        [CHECK_UNCHANGED] = "unchanged",
+                                        [CHECK_REVIEW] = "review"};
     const char *found = NULL;
     check->kind = CHECK_OUTPUT;
     for (enum check_kind kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
@@ -95,14 +101,14 @@ static void classify(struct loader *loader, const struct tree *map, struct check
     if (check->kind != CHECK_RUN && tree_get(map, "exit"))
         complain(loader, tree_get(map, "exit"),
                  "`exit` belongs to a `run` check" HINT "add `run`, or remove `exit`");
-    else if (check->globs.items && has_pattern)
+    else if ((check->globs.items || check->review) && has_pattern)
         complain(loader, map, "`%s` takes no pattern" HINT "make them two checks, each after its own dash",
                  found);
     else if ((check->globs.items && !check->globs.count) ||
              (!found && !has_pattern && !diagnostics_any(loader->diagnostics)))
         complain(loader, map,
                  "this check tests nothing" HINT
-                 "give it run, file, matches, not_matches, schema, changed or unchanged");
+                 "give it run, file, matches, not_matches, schema, changed, unchanged or review");
 }
 
 static void read_check(struct loader *loader, const struct tree *value, struct check *check) {

@@ -1,6 +1,8 @@
 /* Reads a plan's nodes, each over the plan's defaults. */
 #include "spec/plan/loader.h"
 
+#include "spec/plan/expand.h"
+
 #include <string.h>
 
 /* A node while it is being read. */
@@ -69,6 +71,10 @@ static void read_retries(struct loader *loader, const struct tree *value, void *
     number_of(loader, value, 0, RETRY_LIMIT, field);
 }
 
+static void read_revise(struct loader *loader, const struct tree *value, void *field) {
+    number_of(loader, value, 0, REVISION_LIMIT, field);
+}
+
 static void read_mode(struct loader *loader, const struct tree *value, void *field) {
     *(int *)field = choice_of(loader, value, "mode", (const char *[]){"governed", "all", NULL});
 }
@@ -87,7 +93,7 @@ static void read_repair(struct loader *loader, const struct tree *value, void *f
         complain(loader, value, "`repair` doesn't say how many attempts" HINT "add `attempts: 3`");
 }
 
-enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4, NEEDS_A_VIEW = 8 };
+enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4, NEEDS_A_VIEW = 8, NOT_FOR_TASKS = 16 };
 enum {
     KEY_NEEDS,
     KEY_ENV,
@@ -99,24 +105,32 @@ enum {
     KEY_DIR,
     KEY_BASELINE,
     KEY_EFFORT,
-    KEY_MATRIX
+    KEY_MATRIX,
+    KEY_VERIFY,
+    KEY_TRIALS,
+    KEY_EXPAND,
+    KEY_REVISE
 };
 
 #define FIELD(name) offsetof(struct draft, node.name)
 #define WISH(name) offsetof(struct draft, wishes.name)
 static const struct key keys[] = {
-    [KEY_NEEDS] = {"needs", read_nothing, 0, 0},
+    [KEY_NEEDS] = {"needs", read_nothing, 0, NOT_FOR_TASKS},
     [KEY_ENV] = {"env", read_variables, FIELD(env), 0},
     [KEY_SHELL] = {"shell", read_flag, offsetof(struct draft, shell), FOR_COMMANDS},
     [KEY_RUN] = {"run", read_run, 0, FOR_COMMANDS | NAMES_THE_WORK},
     [KEY_PROMPT] = {"prompt", read_prompt, 0, FOR_AGENTS | NAMES_THE_WORK},
     [KEY_PROMPT_FILE] = {"prompt_file", read_prompt_file, 0, FOR_AGENTS | NAMES_THE_WORK},
     [KEY_AGENT] = {"agent", read_agent, WISH(agent), FOR_AGENTS},
-    [KEY_DIR] = {"dir", read_template, FIELD(dir), 0},
+    [KEY_DIR] = {"dir", read_template, FIELD(dir), NOT_FOR_TASKS},
     [KEY_BASELINE] = {"baseline", read_baseline, FIELD(baseline), 0},
     [KEY_EFFORT] = {"effort", read_effort, WISH(effort), FOR_AGENTS},
-    [KEY_MATRIX] = {"matrix", read_nothing, 0, 0},
-    {"if", read_condition, 0, 0},
+    [KEY_MATRIX] = {"matrix", read_nothing, 0, NOT_FOR_TASKS},
+    [KEY_VERIFY] = {"verify", read_checks, FIELD(verify), 0},
+    [KEY_TRIALS] = {"trials", read_trials, FIELD(trials), NOT_FOR_TASKS},
+    [KEY_EXPAND] = {"expand", read_expand, FIELD(expansion), FOR_AGENTS | NOT_FOR_TASKS},
+    [KEY_REVISE] = {"revise", read_revise, FIELD(revise), FOR_AGENTS},
+    {"if", read_condition, 0, NOT_FOR_TASKS},
     {"inputs", read_globs, FIELD(inputs), 0},
     {"tags", read_strings, WISH(tags), FOR_AGENTS},
     {"category", read_category, WISH(category), FOR_AGENTS},
@@ -129,15 +143,11 @@ static const struct key keys[] = {
     {"retries", read_retries, FIELD(retries), 0},
     {"secrets", read_secrets, FIELD(secrets), 0},
     {"allow_failure", read_flag, FIELD(allow_failure), 0},
-    {"verify", read_checks, FIELD(verify), 0},
     {"writes", read_globs, FIELD(writes), 0},
     {"protect", read_globs, FIELD(protect), NEEDS_A_VIEW},
     {"outputs", read_globs, FIELD(outputs), 0},
     {"setup", read_setup, FIELD(setup), NEEDS_A_VIEW},
     {"workspace", read_workspace, FIELD(workspace), NEEDS_A_VIEW},
-    {.name = "trials"},
-    {.name = "expand"},
-    {.name = "revise"},
     {.name = "resources"},
 };
 static const struct form form = FORM("a node", keys);
@@ -173,11 +183,7 @@ static void add_check(struct loader *loader, struct checks *checks, struct check
     *checks = (struct checks){items, checks->count + 1};
 }
 
-static void complete_agent_node(struct loader *loader, struct draft *draft,
-                                const struct tree *const *values) {
-    struct node *node = &draft->node;
-    node->timeout = node->timeout ?: DEFAULT_TIMEOUT;
-    node->role = node->role ?: &role_unrestricted;
+void add_role_checks(struct loader *loader, struct node *node) {
     for (const struct role *role = node->role; role; role = role->base)
         if (role->output && !(role->base && role->base->output == role->output))
             add_check(loader, &node->verify,
@@ -187,6 +193,29 @@ static void complete_agent_node(struct loader *loader, struct draft *draft,
                                      .of_role = true});
     if (node->role->reviews)
         add_check(loader, &node->verify, (struct check){.kind = CHECK_VERDICT, .name = "verdict"});
+}
+
+static void complete_agent_node(struct loader *loader, struct draft *draft,
+                                const struct tree *const *values) {
+    struct node *node = &draft->node;
+    node->timeout = node->timeout ?: DEFAULT_TIMEOUT;
+    if (node->group->task)
+        adopt_task(loader, node, node->group->task);
+    if (node->expansion && !node->role)
+        read_role(loader, tree_of_text(loader->arena, "planner", node->at), &node->role);
+    node->role = node->role ?: &role_unrestricted;
+    add_role_checks(loader, node);
+    if (node->expansion)
+        add_check(loader, &node->verify, (struct check){.kind = CHECK_TASKS, .name = "tasks"});
+    if (node->expansion && (node->trials || node->role->reviews || node->baseline == BASELINE_SKIP))
+        complain(loader, node,
+                 "node '%s' has `expand`, and so must answer once, with tasks" HINT
+                 "remove its `trials`, its `baseline` or its reviewing role",
+                 node->id);
+    if (node->revise && tree_get(node->group->map, "revise") && (!node->role->reviews || node->trials))
+        complain(loader, values[KEY_REVISE],
+                 "`revise` is for one verdict on other nodes' work" HINT
+                 "give the node `role: reviewer`, and no `trials`; for a `review` check, use `repair`");
     draft->wishes.effort_at = values[KEY_EFFORT];
     if (draft->wishes.agent || !values[KEY_AGENT])
         assign_agents(loader, node, &draft->wishes);
@@ -197,7 +226,7 @@ static void cap_timeout(gint64 *timeout, gint64 most) {
         *timeout = most;
 }
 
-static void apply_policy(struct loader *loader, struct node *node) {
+void apply_policy(struct loader *loader, struct node *node) {
     const struct policy *policy = &loader->plan->fleet.policy;
     cap_timeout(&node->timeout, policy->max_timeout);
     for (int i = 0; i < node->verify.count; i++)
@@ -220,11 +249,14 @@ static void keep_node(struct loader *loader, struct node *node, const struct dra
     plan->has_views |= draft->node.isolated;
     plan->has_inputs |= draft->node.inputs.items != NULL;
     plan->has_agents |= !values[KEY_RUN];
-    if (!node->awaits_matrix) {
-        *node = draft->node;
+    struct node bare = *node;
+    *node = draft->node;
+    if (node->expansion && !node->planner)
+        try_expansion(loader, node);
+    if (!node->awaits_matrix)
         return;
-    }
-    for (guint i = 0; i < node->group->sources->len; i++) {
+    *node = bare;
+    for (guint i = 0; !node->group->task && i < node->group->sources->len; i++) {
         bool is_need = false;
         for (int j = 0; j < node->n_needs; j++)
             is_need |= plan->nodes[node->needs[j]].group == node->group->sources->pdata[i];
@@ -236,7 +268,7 @@ static void keep_node(struct loader *loader, struct node *node, const struct dra
     }
 }
 
-void load_node(struct loader *loader, struct node *node) {
+static void load_node(struct loader *loader, struct node *node) {
     const struct tree *map = node->group->map, *const *defaults = node->group->part->defaults;
     const struct tree *values[MOST_KEYS] = {0};
     if (map->kind != TREE_MAP) {
@@ -266,6 +298,9 @@ void load_node(struct loader *loader, struct node *node) {
     if (!values[KEY_RUN])
         complete_agent_node(loader, &draft, values);
     apply_policy(loader, &draft.node);
+    for (int i = 0; i < draft.node.verify.count; i++)
+        if (draft.node.verify.items[i].review)
+            load_reviewer(loader, &draft.node, &draft.node.verify.items[i]);
     complete_writes(&draft.node, asks_for_view);
     if (draft.node.inputs.items)
         add_programs_to_inputs(loader, &draft.node);
@@ -278,6 +313,44 @@ void load_node(struct loader *loader, struct node *node) {
     }
     keep_node(loader, node, &draft, values);
     loader->scope = scope_of(loader->plan, node);
+}
+
+void load_nodes(struct loader *loader, int first) {
+    struct plan *plan = loader->plan;
+    int end = plan->n_nodes;
+    for (int i = first; i < end && !diagnostics_full(loader->diagnostics); i++)
+        load_node(loader, &plan->nodes[i]);
+    for (int i = first; i < end && !plan->to_inspect && !diagnostics_any(loader->diagnostics); i++)
+        (plan->nodes[i].trials ? add_trials : add_reviewers)(loader, &plan->nodes[i]);
+}
+
+static const struct tree *written(const struct group *group, int key) {
+    return tree_get(group->map, keys[key].name) ?: group->part->defaults[key];
+}
+
+bool group_plans(const struct group *group) {
+    return written(group, KEY_EXPAND);
+}
+
+bool group_has_parts(const struct group *group) {
+    const struct tree *checks = written(group, KEY_VERIFY);
+    for (unsigned i = 0; checks && i < list_size(checks); i++)
+        if (tree_get(list_item(checks, i), "review"))
+            return true;
+    return written(group, KEY_TRIALS);
+}
+
+/* Those under `expand`, over the plan's. Tasks work in their planner's `dir`. */
+void load_task_defaults(struct loader *loader, struct part *part, const struct node *planner) {
+    const struct tree **values = part->defaults;
+    form_collect(loader, &(struct form)FORM("`expand`", keys), planner->expansion->defaults, values);
+    for (int i = 0; i < form.n_keys; i++) {
+        bool is_barred = keys[i].flags & (NOT_FOR_TASKS | NAMES_THE_WORK | FOR_COMMANDS);
+        if (values[i] && is_barred)
+            complain(loader, values[i], "`%s` has no meaning under `expand`" HINT "remove it", keys[i].name);
+        values[i] = is_barred ? NULL : values[i] ?: planner->group->part->defaults[i];
+    }
+    values[KEY_DIR] = written(planner->group, KEY_DIR);
 }
 
 void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults) {

@@ -1,6 +1,10 @@
 /* Reads roles: a fleet's own, and a node's by name or inline. */
 #include "spec/plan/loader.h"
 
+#include "spec/plan/expand.h"
+
+#include <string.h>
+
 /* A fleet's role is read when first needed, so that it may extend one defined after it. */
 struct declared_role {
     const struct tree *tree;
@@ -90,16 +94,11 @@ static void read_repeats(struct loader *loader, const struct tree *value, void *
         read_limit(loader, value, field);
 }
 
-/* Whether one glob lies within another is hard to say in general, so a narrower one must start like it. */
 static void read_writes(struct loader *loader, const struct tree *value, void *field) {
     struct globs *writes = field, inherited = *writes;
     read_globs(loader, value, writes);
     for (int i = 0; inherited.items && i < writes->count; i++) {
-        bool whole, same = false;
-        g_autofree char *start = glob_fixed_part(writes->items[i], &whole);
-        for (int j = 0; j < inherited.count; j++)
-            same |= g_str_equal(inherited.items[j], writes->items[i]);
-        if (!same && !globs_match(inherited, start))
+        if (!globs_cover(inherited, writes->items[i]))
             complain(loader, value, "'%s' reaches beyond the extended role's `writes`" ONLY_NARROWS,
                      writes->items[i]);
     }
@@ -147,4 +146,16 @@ void read_role(struct loader *loader, const struct tree *value, void *field) {
         *role = define_role(loader, value, NULL);
     else if (name)
         *role = find_role(loader, value, name) ?: *role;
+}
+
+GPtrArray *plan_roles(const struct plan *plan) {
+    GPtrArray *roles = g_ptr_array_new();
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(plan->fleet.roles), (GCompareFunc)strcmp);
+    for (const GList *name = names; name; name = name->next)
+        g_ptr_array_add(roles,
+                        ((struct declared_role *)g_hash_table_lookup(plan->fleet.roles, name->data))->role);
+    for (const struct role *role = built_in_roles; role->name; role++)
+        if (!g_hash_table_contains(plan->fleet.roles, role->name))
+            g_ptr_array_add(roles, (void *)role);
+    return roles;
 }

@@ -75,10 +75,9 @@ void read_baseline(struct loader *loader, const struct tree *value, void *field)
 
 void complete_writes(struct node *node, bool asks_for_view) {
     static const char *everything[] = {"**"};
-    node->isolated = node->prompt || node->writes.items || asks_for_view;
+    node->isolated = node->prompt || node->writes.items || node->trials || asks_for_view;
     for (int i = 0; i < node->verify.count; i++)
-        node->isolated |=
-            node->verify.items[i].kind == CHECK_CHANGED || node->verify.items[i].kind == CHECK_UNCHANGED;
+        node->isolated |= node->verify.items[i].globs.items || node->verify.items[i].review;
     node->limits_writes = node->writes.items;
     if (node->writes.items || !node->isolated)
         return;

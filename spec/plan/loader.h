@@ -84,7 +84,29 @@ void load_fleet(struct loader *loader, const struct tree *fleet);
 /* load_node.c */
 void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults);
 const struct tree *default_needs(const struct part *part), *default_matrix(const struct part *part);
-void load_node(struct loader *loader, struct node *node);
+void load_task_defaults(struct loader *loader, struct part *part, const struct node *planner);
+/* Whether the entry's nodes will plan, or have parts. */
+bool group_plans(const struct group *group), group_has_parts(const struct group *group);
+/* Reads the nodes from `first` on, and adds their parts. */
+void load_nodes(struct loader *loader, int first);
+void add_role_checks(struct loader *loader, struct node *node);
+void apply_policy(struct loader *loader, struct node *node);
+
+/* load_trials.c */
+value_reader read_trials;
+void add_trials(struct loader *loader, struct node *node);
+
+/* load_review.c */
+void load_reviewer(struct loader *loader, const struct node *author, struct check *check);
+void add_reviewers(struct loader *loader, struct node *node);
+
+/* expand.c */
+value_reader read_expand;
+void try_expansion(struct loader *loader, struct node *planner);
+void adopt_task(struct loader *loader, struct node *node, const struct task *task);
+/* load_tasks.c. Adds a group for each task in the list. */
+void declare_tasks(struct loader *loader, const struct node *planner, const struct part *part,
+                   const json_t *list);
 
 /* graph.c */
 void order_nodes(struct loader *loader);
@@ -104,6 +126,11 @@ struct group *declare_name(struct loader *loader, const struct part *part, const
                            const char *name);
 void declare_nodes(struct loader *loader, struct part *part, const struct tree *nodes);
 void lay_out(struct loader *loader);
+bool plan_fits(struct loader *loader, struct place at, gint64 total);
+struct node *add_node(struct loader *loader, const struct group *group, const char *id, int cell);
+/* A copy of `pattern`, named after its owner. NULL after a diagnostic. */
+struct node *add_part(struct loader *loader, const struct node *owner, const struct node *pattern,
+                      const char *suffix);
 
 /* matrix.c. Reading one gives its axes and the most nodes that it can become. Cells are numbered in their
  * product. */
@@ -114,6 +141,8 @@ const char *matrix_cell_id(struct loader *loader, const struct group *group, int
 /* needs.c */
 void link_needs(struct loader *loader, struct node *node);
 void narrow_awaiting(struct plan *plan);
+/* Links again those of the first `count` nodes that need this one, which now stands for more. */
+void relink_users(struct loader *loader, const struct node *needed, int count);
 
 void select_nodes(struct loader *loader, const json_t *only, const json_t *from); /* selection.c */
 
@@ -124,7 +153,8 @@ void complete_writes(struct node *node, bool asks_for_view);
 /* The folder of the node being read, or the plan's if that isn't known before the run. */
 char *static_dir(struct loader *loader);
 
-void find_guards(struct loader *loader);
+/* Of the plan's files, and of the nodes from `first` on. */
+void find_guards(struct loader *loader, int first);
 /* A script of the project's own is an input whether or not the plan says so. */
 void add_programs_to_inputs(struct loader *loader, struct node *node); /* guards.c */
 
@@ -135,4 +165,6 @@ struct wishes {
     const char *category, *model, *effort;
     const struct tree *effort_at;
 };
-void assign_agents(struct loader *loader, struct node *node, const struct wishes *wishes); /* assign.c */
+/* assign.c */
+void assign_agents(struct loader *loader, struct node *node, const struct wishes *wishes);
+const struct route *route_of_role(const struct fleet *fleet, const struct role *role);

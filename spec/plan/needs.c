@@ -1,6 +1,8 @@
 /* Turns the names in `needs` into nodes: a matrix's cells, paired by axis, or all of an include. */
 #include "spec/plan/loader.h"
 
+#include "spec/plan/expand.h"
+
 #include <string.h>
 
 static void complain_of_need(struct loader *loader, const struct tree *at, const struct unit *unit,
@@ -64,6 +66,22 @@ static const GArray *paired_cells(struct plan *plan, const struct group *user, c
 }
 
 static void add_declared(struct loader *loader, const struct node *node, GArray *needs);
+
+/* Each planner in the list brings its tasks, and those that plan bring theirs. */
+static void add_tasks(const struct plan *plan, GArray *needs) {
+    for (guint i = 0; plan->may_grow && i < needs->len; i++) {
+        const struct expansion *expansion = plan->nodes[g_array_index(needs, int, i)].expansion;
+        for (int j = 0; expansion && j < expansion->n_tasks; j++)
+            g_array_append_vals(needs, &(int){expansion->first_task + j}, 1);
+    }
+}
+
+/* A task follows all that its planner did, since a planner is not run again when those are. */
+static void add_planner(const struct plan *plan, const struct node *planner, GArray *needs) {
+    g_array_append_vals(needs, &(int){(int)(planner - plan->nodes)}, 1);
+    if (!planner->minds_failure)
+        g_array_append_vals(needs, planner->needs, (guint)planner->n_needs);
+}
 
 static void add_group(struct loader *loader, const struct node *node, const struct group *needed,
                       GArray *needs) {
@@ -134,10 +152,17 @@ static int by_value(const void *left, const void *right) {
 
 void link_needs(struct loader *loader, struct node *node) {
     struct layout *layout = loader->plan->layout;
-    if ((!node->group->part->parent && !own_needs(node)) || layout->edges > EDGE_LIMIT)
+    const struct task *task = node->group->task;
+    if ((!task && !node->group->part->parent && !own_needs(node)) || layout->edges > EDGE_LIMIT)
         return;
     g_autoptr(GArray) needs = g_array_sized_new(false, false, sizeof(int), 4);
-    add_declared(loader, node, needs);
+    if (task)
+        g_array_append_vals(needs, task->needs, (guint)task->n_needs);
+    else
+        add_declared(loader, node, needs);
+    add_tasks(loader->plan, needs);
+    if (task)
+        add_planner(loader->plan, task->planner, needs);
     layout->edges += needs->len;
     if (layout->edges > EDGE_LIMIT)
         complain(loader, node,
@@ -169,4 +194,12 @@ void narrow_awaiting(struct plan *plan) {
         }
         node->n_needs = kept;
     }
+}
+
+void relink_users(struct loader *loader, const struct node *needed, int count) {
+    struct plan *plan = loader->plan;
+    for (int i = 0; i < count; i++)
+        if (node_needs(&plan->nodes[i], (int)(needed - plan->nodes)))
+            link_needs(loader, &plan->nodes[i]);
+    narrow_awaiting(plan);
 }

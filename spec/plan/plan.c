@@ -140,6 +140,7 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     GDestroyNotify free_array = (GDestroyNotify)g_ptr_array_unref,
                    free_table = (GDestroyNotify)g_hash_table_unref;
     plan->arena = arena;
+    plan->to_inspect = request->to_inspect;
     plan->elsewhere = request->elsewhere;
     plan->globbed = arena_adopt(arena, json_object(), json_release);
     plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
@@ -194,7 +195,7 @@ static bool any_overlap(struct globs a, struct globs b) {
 }
 
 bool nodes_take_turns(const struct node *a, const struct node *b) {
-    return a->isolated && b->isolated &&
+    return a->isolated && b->isolated && !a->trials && !b->trials &&
            (any_overlap(a->writes, b->writes) || any_overlap(a->writes, b->outputs) ||
             any_overlap(a->outputs, b->writes) || any_overlap(a->outputs, b->outputs));
 }

@@ -1,5 +1,6 @@
 /* plan.h: a plan and its fleet, loaded and checked. Everything here lives until plan_free, and only
- * plan_grow changes any of it. A field called a template may hold ${{ }}: read it through a scope. */
+ * plan_grow and plan_expand change any of it. A field called a template may hold ${{ }}: read it through a
+ * scope. */
 #pragma once
 
 #include "spec/plan/diagnostics.h"
@@ -12,6 +13,8 @@
 enum {
     REPAIR_ATTEMPT_LIMIT = 5,
     RETRY_LIMIT = 100,
+    REVISION_LIMIT = 10,
+    TRIAL_LIMIT = 10 * 1000,
     NODE_ID_LIMIT = 200,
     CELL_LIMIT = 100 * 1000,
     NODE_LIMIT = 500 * 1000,
@@ -19,7 +22,16 @@ enum {
 };
 #define DEFAULT_TIMEOUT (30 * G_TIME_SPAN_MINUTE) /* of an agent's attempt, and of a check */
 
-enum check_kind { CHECK_RUN, CHECK_FILE, CHECK_OUTPUT, CHECK_VERDICT, CHECK_CHANGED, CHECK_UNCHANGED };
+enum check_kind {
+    CHECK_RUN,
+    CHECK_FILE,
+    CHECK_OUTPUT,
+    CHECK_VERDICT,
+    CHECK_CHANGED,
+    CHECK_UNCHANGED,
+    CHECK_REVIEW,
+    CHECK_TASKS
+};
 
 struct check {
     enum check_kind kind;
@@ -29,6 +41,8 @@ struct check {
     const char *file, *matches, *not_matches; /* templates */
     struct globs globs;
     const struct schema *schema; /* or NULL */
+    const struct tree *review;
+    const struct node *reviewer; /* of a review: the pattern of the node that gives it */
     bool of_role;                /* it is the role's `output`, and so part of the contract */
     gint64 timeout;
 };
@@ -58,6 +72,12 @@ enum guard_kind { GUARD_ALWAYS, GUARD_IF_PRESENT, GUARD_SCRIPTS /* of a package.
 struct guard {
     enum guard_kind kind;
     const char *reason;
+};
+
+struct trials {
+    gint64 count;
+    double min_pass;
+    const char *compare; /* an axis, or NULL */
 };
 
 /* What the nodes of one file share: the plan's own, or an included one. */
@@ -106,7 +126,23 @@ struct node {
     struct budget budget;    /* of each attempt */
     const struct role *role; /* never NULL in an agent node */
     struct repair repair;
+    gint64 revise;
+    struct expansion *expansion; /* NULL unless it plans; see expand.h */
+    const struct node *planner;  /* NULL unless it is a planner's task */
+
+    /* In a plan that is to run, each trial and each `review` check's reviewer is a node: a part of its owner.
+     */
+    const struct node *owner;
+    const struct trials *trials; /* or NULL */
+    bool is_tally;               /* it has nothing to run, and needs its trials */
+    int trial;                   /* from 1; 0 if it is none */
+    int first_reviewer;
 };
+
+/* True for the reviewer of a `review` check, not for a node of the plan's in a reviewing role. */
+static inline bool node_is_reviewer(const struct node *node) {
+    return node->owner && !node->trial;
+}
 
 struct cache_settings {
     const char *dir; /* absolute; NULL for the usual place */
@@ -129,7 +165,7 @@ struct plan {
     const char *dir;     /* that paths are relative to; absolute */
     const char *project; /* the root of what views show; absolute */
     GHashTable *guards;  /* path from there → struct guard */
-    bool has_views, has_inputs, has_agents, may_grow, recheck, bisect;
+    bool has_views, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
     struct cache_settings cache;
     struct layout *layout;
     json_t *globbed; /* what each matrix's glob matched */
@@ -153,7 +189,8 @@ struct plan_request {
     json_t *params;      /* the names and values given for this run, or NULL */
     const char *text;    /* if not NULL, the plan itself, as though it stood at `path` */
     json_t *only, *from; /* lists of names, or NULL */
-    bool to_inspect;     /* it will not run, so a matrix yet to be computed keeps all its needs */
+    bool to_inspect; /* it will not run, so nodes have no parts, and a matrix yet to be computed keeps all its
+                        needs */
     struct plan_elsewhere elsewhere;
 };
 
@@ -166,6 +203,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* NULL if there is none. */
 const struct node *plan_find(const struct plan *plan, const char *id);
+
+/* The reviewer of the node's `review` check with this index. */
+const struct node *plan_reviewer(const struct plan *plan, const struct node *node, int check);
 
 /* The checks that judge files, as opposed to what a node said or changed. */
 bool check_looks_at_files(const struct check *check);

@@ -76,8 +76,7 @@ const struct role built_in_roles[] = {
          "go. Then say what you changed, what you ran and what it showed, and what is still open."),
     ROLE("team-lead", LOOK | TOOL_DELEGATE, 300,
          "Divide the task into parts that others can do apart, each with a clear goal. Do none of them "
-         "yourself. "
-         "Report what came of each."),
+         "yourself."),
     REVIEWER("code-reviewer", LOOK, 300,
              "Read the change for faults: wrong behaviour, unhandled cases, weakened tests, and code that "
              "only fits "

@@ -75,4 +75,6 @@ void select_nodes(struct loader *loader, const json_t *only, const json_t *from)
         diagnose(loader->diagnostics, (struct place){0},
                  "no node lies between --from and --only" HINT "see fleetrun graph");
     keep_what_is_read(loader);
+    for (struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
+        node->left_out = node->owner ? node->owner->left_out : node->left_out;
 }

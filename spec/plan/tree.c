@@ -316,3 +316,28 @@ json_t *tree_to_json(const struct tree *tree, bool keep_spelling) {
     }
     return value;
 }
+
+const struct tree *tree_of_text(struct arena *arena, const char *text, struct place at) {
+    struct tree tree = {.at = at, .text = arena_string(arena, text), .kind = TREE_SCALAR, .quoted = true};
+    return arena_copy(arena, &tree, sizeof tree);
+}
+
+const struct tree *tree_of_json(struct arena *arena, const json_t *value, struct place at) {
+    if (json_is_string(value))
+        return tree_of_text(arena, json_string_value(value), at);
+    size_t count = json_object_size(value) + json_array_size(value);
+    const struct tree **items = ARENA_NEW(arena, const struct tree *, 2 * count), **next = items;
+    const char *key;
+    json_t *member;
+    json_object_foreach((json_t *)value, key, member) {
+        *next++ = tree_of_text(arena, key, at);
+        *next++ = tree_of_json(arena, member, at);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        items[i] = tree_of_json(arena, json_array_get(value, i), at);
+    struct tree tree = {.at = at,
+                        .items = items,
+                        .count = (unsigned)count,
+                        .kind = json_is_array(value) ? TREE_LIST : TREE_MAP};
+    return arena_copy(arena, &tree, sizeof tree);
+}

@@ -39,3 +39,7 @@ bool tree_is_null(const struct tree *tree);
 /* Unquoted numbers, true, false and null get their JSON types. With `keep_spelling`, one that would be
  * written back otherwise, such as 3.10, stays text. */
 json_t *tree_to_json(const struct tree *tree, bool keep_spelling);
+
+/* Trees for what no file holds. The JSON may have only maps, lists and strings. */
+const struct tree *tree_of_text(struct arena *arena, const char *text, struct place at);
+const struct tree *tree_of_json(struct arena *arena, const json_t *value, struct place at);

@@ -138,3 +138,11 @@ char *globs_describe(struct globs globs) {
         g_string_append_printf(text, "%s%s", i ? ", " : "", globs.items[i]);
     return g_string_free(text, false);
 }
+
+bool globs_cover(struct globs globs, const char *glob) {
+    g_autofree char *start = glob_fixed_part(glob, &(bool){0});
+    for (int i = 0; i < globs.count; i++)
+        if (g_str_equal(globs.items[i], glob) || g_str_equal(globs.items[i], "**"))
+            return true;
+    return *start && globs_match(globs, start);
+}

@@ -26,6 +26,9 @@ struct globs {
 
 /* The first that matches, or NULL. */
 const char *globs_match(struct globs globs, const char *path);
+/* Whether all that `glob` matches is matched by one of them. That is hard to say in general, so it must be
+ * one of them, or start with names that one of them matches. */
+bool globs_cover(struct globs globs, const char *glob);
 /* "src/a, docs", or "nothing". */
 char *globs_describe(struct globs globs);
 

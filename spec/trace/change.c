@@ -94,6 +94,12 @@ struct edits edits_combine(struct arena *arena, const GPtrArray *changes) {
     return (struct edits){items, count};
 }
 
+const struct edit *edits_find(struct edits edits, const char *path) {
+    return edits.count
+               ? bsearch(&(struct edit){.path = path}, edits.items, edits.count, sizeof *edits.items, by_path)
+               : NULL;
+}
+
 struct change *change_reverse(struct arena *arena, const struct change *change) {
     struct change *reverse = arena_copy(arena, change, sizeof *change);
     reverse->edits.items = ARENA_NEW(arena, struct edit, change->edits.count);

@@ -55,6 +55,8 @@ json_t *edits_encode(struct edits edits);
 struct edits edits_decode(struct arena *arena, const json_t *list);
 /* What the changes come to, one after the other. */
 struct edits edits_combine(struct arena *arena, const GPtrArray *changes);
+/* The edit of this path, or NULL. */
+const struct edit *edits_find(struct edits edits, const char *path);
 /* The change that undoes this one. */
 struct change *change_reverse(struct arena *arena, const struct change *change);
 /* The seq of each. */

@@ -11,6 +11,7 @@ const char *const event_names[] = {
     [EVENT_NODE_REMOVED] = "node_removed",
     [EVENT_ATTEMPT_STARTED] = "attempt_started",
     [EVENT_ATTEMPT_RESUMED] = "attempt_resumed",
+    [EVENT_BRIEFED] = "briefed",
     [EVENT_MESSAGE] = "message",
     [EVENT_TOOL_CALL] = "tool_call",
     [EVENT_TOOL_RESULT] = "tool_result",
@@ -115,7 +116,8 @@ struct arena *event_mask(struct event *event, const struct mask *mask) {
     if (!mask)
         return NULL;
     bool from_agent = event->type >= EVENT_MESSAGE && event->type <= EVENT_OTHER;
-    bool free_data = from_agent || event->type == EVENT_JUDGED || event->type == EVENT_NODE_PLANNED;
+    bool free_data = from_agent || event->type == EVENT_JUDGED || event->type == EVENT_NODE_RESET ||
+                     event->type == EVENT_NODE_PLANNED;
     const char **texts[] = {&event->text, &event->output, &event->errors,
                             &event->name, &event->tool,   from_agent ? &event->id : NULL};
     json_t **values[] = {&event->input, free_data ? &event->data : NULL};

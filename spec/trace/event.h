@@ -13,6 +13,7 @@ enum event_type {
     EVENT_NODE_REMOVED,
     EVENT_ATTEMPT_STARTED,
     EVENT_ATTEMPT_RESUMED,
+    EVENT_BRIEFED,
     /* What an agent says, from here to EVENT_OTHER. */
     EVENT_MESSAGE,
     EVENT_TOOL_CALL,

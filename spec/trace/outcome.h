@@ -73,12 +73,20 @@ extern const char *const stop_names[];
 /* The `kind` of an attempt that is not a node's first. */
 #define ATTEMPT_RETRY "retry"
 #define ATTEMPT_REPAIR "repair"
+#define ATTEMPT_REVISION "revision" /* a reviewer sent its work back */
+#define ATTEMPT_RERUN "rerun"       /* or work that it rests on */
 #define ATTEMPT_BASELINE "baseline" /* the checks alone, as attempt 0 */
 
 /* The `kind` of a node_reset: whether the node's attempts so far still count. */
 #define RESET_AFRESH "afresh"
 #define RESET_CONTINUE "continue"
 #define RESET_VERIFY "verify" /* they do, and the last one's checks are to run again */
+
+/* With these they do too, but a new round begins: with a reviewer's findings, or from nothing. */
+#define RESET_REVISE "revise"
+#define RESET_RERUN "rerun"
+/* The `reason` of the reset of the reviewer that began it. */
+#define RESET_FOR_REVISION "revision"
 
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
@@ -105,6 +113,7 @@ extern const char *const stop_names[];
 /* The `reason` of a skipped node. */
 #define SKIP_BLOCKED "blocked"
 #define SKIP_CONDITION "condition"
+#define SKIP_ON_CALL "on_call"       /* a `review` check's reviewer, until there is work to review */
 #define SKIP_UNRECORDED "unrecorded" /* in a replay: the archive holds no work of it */
 /* And of one that passed because the matrix that it stood for turned out to have no cells. */
 #define PASSED_EMPTY_MATRIX "empty_matrix"

@@ -46,6 +46,29 @@ char *state_output(const struct run_state *state, const struct attempt_state *at
     return g_strdup(attempt->output ?: json_text(event, "output") ?: "");
 }
 
+char *state_node_output(const struct run_state *state, const struct node_state *node) {
+    if (!node->is_tally)
+        return state_output(state, node->attempt);
+    GString *lines = g_string_new(NULL);
+    for (guint i = 0; node->children && i < node->children->len; i++) {
+        const struct node_state *trial = node->children->pdata[i];
+        g_autofree char *output = trial->status == STATUS_PASSED ? state_output(state, trial->attempt) : NULL;
+        if (output)
+            g_string_append(g_string_append(lines, lines->len ? "\n" : ""), output);
+    }
+    return g_string_free(lines, false);
+}
+
+bool state_has_verdict(const struct node_state *node) {
+    const struct attempt_state *last = node->attempt;
+    bool turned_away = node->problem.cause || (node->problem.code == ERROR_BUDGET_EXCEEDED &&
+                                               (!last || last->problem.code != ERROR_BUDGET_EXCEEDED));
+    /* The run's own time limit fails a node whose attempt it cut short, or whose review it did. */
+    bool cut_short = last && (last->problem.code == ERROR_ABORTED ||
+                              (node->problem.code == ERROR_TIMEOUT && !last->problem.code));
+    return node->status == STATUS_FAILED && !turned_away && !cut_short;
+}
+
 struct attempt_state *state_last_whole_attempt(const struct node_state *node) {
     struct attempt_state *last = node->attempt;
     return last && (last->problem.code == ERROR_ABORTED || last->problem.cause || !last->number)
@@ -84,19 +107,37 @@ static void set_hidden(struct run_state *state, struct node_state *node, bool hi
     node->hidden = hidden;
 }
 
+static void set_owner(struct run_state *state, struct node_state *node, struct node_state *owner) {
+    /* Parts nest no deeper than a trial's reviewer, and never in a circle, whatever an archive claims. */
+    if (node->owner == owner || owner == node ||
+        (owner && (node->children || (owner->owner && owner->owner->owner))))
+        return;
+    if (node->owner)
+        g_ptr_array_remove(node->owner->children, node);
+    if (owner && !owner->children)
+        owner->children = arena_adopt(state->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    if (owner)
+        g_ptr_array_add(owner->children, node);
+    node->owner = owner;
+}
+
 static void plan_node(struct run_state *state, struct node_state *node, const struct event *event) {
     if (!node) {
         node = ARENA_NEW(state->arena, struct node_state, 1);
         node->id = keep(state, event->node);
         node->hidden = true;
-        set_hidden(state, node, event->reason);
-        node->status = event->reason ? STATUS_PASSED : STATUS_PENDING;
+        bool on_call = g_strcmp0(event->reason, SKIP_ON_CALL) == 0;
+        set_hidden(state, node, event->reason && !on_call);
+        node->status = on_call ? STATUS_SKIPPED : event->reason ? STATUS_PASSED : STATUS_PENDING;
         g_hash_table_insert(state->by_id, (void *)node->id, node);
     }
     node->definition = keep_json(state, event->data);
     node->is_agent = json_object_get(event->data, "prompt");
     node->allow_failure = json_flag(event->data, "allow_failure");
     node->has_checks = json_object_get(event->data, "verify");
+    node->trial = json_count(event->data, "trial");
+    node->is_tally = json_object_get(event->data, "trials");
+    set_owner(state, node, state_node(state, json_text(event->data, "owner")));
 }
 
 static void reset_node(struct run_state *state, struct node_state *node, const struct event *event) {
@@ -108,17 +149,27 @@ static void reset_node(struct run_state *state, struct node_state *node, const s
     node->provider_faults = 0;
     node->blocked_by = NULL;
     node->inherits_from = NULL;
+    node->subject = event->number;
     node->rerun_reason = keep(state, event->text) ?: node->rerun_reason;
     if (g_strcmp0(event->kind, RESET_VERIFY) == 0 && node->attempt) {
         node->attempt->problem.code = ERROR_ABORTED;
+    } else if (g_strcmp0(event->kind, RESET_REVISE) == 0 || g_strcmp0(event->kind, RESET_RERUN) == 0) {
+        node->round++;
+        node->revisions += g_strcmp0(event->reason, RESET_FOR_REVISION) == 0;
+        node->findings = keep_json(state, event->data);
+        node->sent_back = event->data ? node->attempt : NULL;
     } else if (g_strcmp0(event->kind, RESET_CONTINUE) != 0) {
         node->attempt = NULL;
         node->duration = 0;
         node->baselined = false;
+        node->revisions = 0;
+        node->findings = NULL;
+        node->sent_back = NULL;
     }
 }
 
 static void remove_node(struct run_state *state, struct node_state *node) {
+    set_owner(state, node, NULL);
     g_hash_table_remove(state->by_id, node->id);
     g_ptr_array_remove(state->nodes, node);
 }
@@ -140,6 +191,9 @@ static void start_attempt(struct run_state *state, struct node_state *node, cons
                                .kind = keep(state, event->kind),
                                .index = event->attempt,
                                .number = event->number,
+                               .round = node->round,
+                               .revises = node->sent_back,
+                               .findings = node->findings,
                                .agent = keep(state, event->agent),
                                .started = event->time,
                                .model = keep(state, event->model),
@@ -197,6 +251,12 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .output = keep(state, event->output ?: ""),
                                   .digest = keep(state, event->digest ?: ""),
                                   .number = event->number};
+    if (event->code) /* a review comes after the attempt's end */
+        attempt->problem =
+            (struct problem){word_of(error_names, event->code),
+                             arena_take(state->arena, g_strdup_printf("the check `%s` failed: %s",
+                                                                      (*end)->name, (*end)->message)),
+                             PROVIDER_NONE};
 }
 
 static bool gave_approval(const struct node_state *node) {
@@ -344,6 +404,9 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
         break;
     case EVENT_BISECTED:
         note_bisection(state, attempt, event);
+        break;
+    case EVENT_BRIEFED:
+        attempt->reviewed = keep_json(state, event->data);
         break;
     case EVENT_JUDGED:
         attempt->opinion = keep_json(state, event->data);

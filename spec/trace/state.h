@@ -41,10 +41,14 @@ struct attempt_state {
         *previous; /* that still counts: not one cut short, nor one from before a fresh start */
     const struct change
         *unfinished; /* what the attempts that it replaces had done when their provider failed */
-    struct attempt_state *earlier; /* whether it counts or not */
-    const char *kind;              /* NULL for a first attempt */
-    gint64 index;                  /* the events' `attempt` */
-    gint64 number;                 /* what the node sees as FLEETRUN_ATTEMPT */
+    struct attempt_state *earlier;       /* whether it counts or not */
+    const char *kind;                    /* NULL for a first attempt */
+    gint64 index;                        /* the events' `attempt` */
+    gint64 number;                       /* what the node sees as FLEETRUN_ATTEMPT */
+    gint64 round;                        /* its node's, when it started */
+    const struct attempt_state *revises; /* the work that a reviewer sent back to begin that round, or NULL */
+    const json_t *findings;              /* then, why */
+    const json_t *reviewed;              /* of a reviewer: the seq of each change that it was shown */
     const char *agent, *model, *effort, *note;
     struct budget reserved;
     gint64 started, finished; /* finished is 0 until then */
@@ -91,6 +95,15 @@ struct node_state {
     bool baselined;         /* its baseline is over, and left work to do */
     gint64 provider_faults; /* of its latest attempts, in a row */
     gint64 n_started;
+
+    struct node_state *owner; /* of a trial, or of a `review` check's reviewer; reports show it there */
+    GPtrArray *children;      /* what it owns, in order; or NULL */
+    gint64 trial;             /* from 1; 0 if it is none */
+    bool is_tally;
+    gint64 round, revisions; /* how often it was begun again for a review; how often it sent work back */
+    const struct attempt_state *sent_back;
+    const json_t *findings;
+    gint64 subject; /* of a `review` check's reviewer: the `work_seq` that it was last called for */
 };
 
 struct run_state {
@@ -128,8 +141,14 @@ void state_interrupt(struct run_state *state);
 struct attempt_state *state_last_whole_attempt(const struct node_state *node);
 /* True if the node's latest attempt did its work, and was cut short before that was judged. */
 bool state_unfinished_work(const struct node_state *node);
+/* Whether the node failed by its work, and was not just stopped, or turned away by its provider or the
+ * budget. */
+bool state_has_verdict(const struct node_state *node);
 /* NULL if there is none. */
 struct node_state *state_node(const struct run_state *state, const char *id);
 struct change *state_change(const struct run_state *state, gint64 seq);
 /* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */
 char *state_output(const struct run_state *state, const struct attempt_state *attempt);
+/* What the node hands on: that of its latest attempt, or of its passed trials, a line each. The caller frees
+ * it. */
+char *state_node_output(const struct run_state *state, const struct node_state *node);
