@@ -55,6 +55,8 @@ PROBES = {
     "node": node_with(**PROBE),
     "check": node_with(verify=[PROBE]),
     "repair": node_with(repair=PROBE),
+    "trials": node_with(trials=PROBE),
+    "review": node_with(verify=[{"review": PROBE}]),
     "role": node_with(role=PROBE),
     "fleet": plan_with(fleet=PROBE),
     "agent": plan_with(fleet={"agents": {"a": PROBE}}),
