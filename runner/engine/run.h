@@ -75,8 +75,16 @@ bool revision_advance(struct run *run);
 
 /* task.c: a node's life, from the scheduler's decision to its last event. */
 void task_start(struct run *run, const struct node *node);
-void task_skip(struct run *run, const struct node *node);
+void task_finish(struct run *run, const struct node *node, struct problem problem,
+                 enum stop_reason stop_reason);
 void task_cancel(struct run *run, const struct node *node);
+
+/* admission.c. False if the node is over, or will be started again later. */
+bool task_admit(struct run *run, const struct node *node);
+/* For a node that the scheduler has ended, and for one that it has started. */
+void task_skip(struct run *run, const struct node *node);
+void task_pass_over(struct run *run, const struct node *node, const char *reason, const char *why,
+                    const json_t *blockers);
 
 /* landing.c. Lands `changes`, which it takes, and then calls task_start for `command` again. */
 void landing_start(struct run *run, GPtrArray *changes, const struct node *command);
