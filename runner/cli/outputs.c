@@ -10,16 +10,17 @@
 #include <unistd.h>
 
 #define DESTINATIONS(outputs)                                                                                \
-    { (outputs)->junit, (outputs)->archive, (outputs)->patch }
+    { (outputs)->junit, (outputs)->csv, (outputs)->archive, (outputs)->patch }
 
 void outputs_clear(struct outputs *outputs) {
     g_free(outputs->junit);
+    g_free(outputs->csv);
     g_free(outputs->archive);
     g_free(outputs->patch);
 }
 
 bool outputs_any(const struct outputs *outputs) {
-    return outputs->json || outputs->junit || outputs->archive || outputs->patch;
+    return outputs->json || outputs->junit || outputs->csv || outputs->archive || outputs->patch;
 }
 
 bool outputs_check(const struct outputs *outputs, const struct plan *plan, const char *input) {
@@ -66,6 +67,8 @@ bool outputs_write(const struct outputs *outputs, const struct run_state *state,
                    const struct run_folder *folder) {
     g_autoptr(GError) error = NULL;
     bool ok = !outputs->junit || cli_tell(report_save(report_junit, state, outputs->junit, &error), &error);
+    if (outputs->csv)
+        ok &= cli_tell(report_save(report_csv, state, outputs->csv, &error), &error);
     if (outputs->archive && archive)
         ok &= cli_tell(files_copy(archive, outputs->archive, &error), &error);
     if (outputs->patch)

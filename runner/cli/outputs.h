@@ -7,13 +7,14 @@
 
 typedef struct outputs {
     gboolean json;
-    char *junit, *archive, *patch;
+    char *junit, *csv, *archive, *patch;
 } Outputs;
 
 // clang-format off
 #define REPORT_OPTIONS(outputs) \
     {"json", 0, 0, G_OPTION_ARG_NONE, &(outputs).json, "Print the report as JSON, alone on stdout", NULL}, \
     {"junit", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).junit, "Write the report as JUnit XML", "FILE"}, \
+    {"csv", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).csv, "Write a row for each trial, or each node, as CSV", "FILE"}, \
     {"patch", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).patch, "Write the accepted changes as a patch", "FILE"}
 #define OUTPUT_OPTIONS(outputs) \
     REPORT_OPTIONS(outputs), \

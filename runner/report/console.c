@@ -4,6 +4,7 @@
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
+#include "runner/report/studies.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
 #include "spec/trace/trials.h"
@@ -157,9 +158,10 @@ static void append_changes(GString *text, const struct run_state *state) {
 
 static void print_summary(GString *out, const struct run_state *state) {
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "\n%s: %s in %s (", state->name,
-                    state->status == STATUS_FAILED ? "FAILED" : status_names[state->status],
-                    duration_format(state->duration).text);
+    studies_describe(text, state);
+    g_string_append_printf(text, "\n%s: %s in %s (", state->name,
+                           state->status == STATUS_FAILED ? "FAILED" : status_names[state->status],
+                           duration_format(state->duration).text);
     for (enum status status = STATUS_PENDING, shown = 0; status <= STATUS_CANCELLED; status++) {
         int count = count_nodes(state, status);
         if (count)

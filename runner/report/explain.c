@@ -134,8 +134,7 @@ bool was_rescued(const struct node_state *node) {
 }
 
 const char *explain_status(const struct node_state *node) {
-    bool is_open = node->trial && node->status != STATUS_RUNNING && node->status != STATUS_SKIPPED &&
-                   !trial_is_scored(node);
+    bool is_open = node->trial && node->status != STATUS_RUNNING && trial_is_pending(node);
     return status_names[is_open ? STATUS_PENDING : node->status];
 }
 

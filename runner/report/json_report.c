@@ -4,25 +4,13 @@
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
+#include "runner/report/studies.h"
 #include "runner/store/store.h"
 #include "spec/trace/trials.h"
 #include "verify/repair.h"
 
-#include <math.h>
-
 static void put_flag(GString *out, const char *key, bool flag) {
     json_put_raw(out, key, flag ? "true" : "false");
-}
-
-static void put_usage(GString *out, const struct usage *usage) {
-    double cost = round(usage->cost * 1e9) / 1e9; /* without the dust of adding binary fractions */
-    json_put_raw(out, "usage", "{");
-    json_put_count(out, "input_tokens", usage->input_tokens);
-    json_put_count(out, "output_tokens", usage->output_tokens);
-    json_put_real(out, "cost", usage->unpriced ? NAN : cost);
-    if (usage->unpriced && cost > 0)
-        json_put_real(out, "known_cost", cost);
-    g_string_append_c(out, '}');
 }
 
 static void put_error(GString *out, struct problem problem, const char *hint) {
@@ -148,10 +136,8 @@ static void put_parts(GString *out, const char *key, const struct run_state *sta
 }
 
 static void put_trials(GString *out, const struct run_state *state, const struct node_state *node) {
-    struct tally tally = tally_of(node);
     json_put_raw(out, "trials", "{");
-    json_put_count(out, "count", tally.count);
-    json_put_count(out, "passed", tally.passed);
+    studies_put_task(out, node);
     put_parts(out, "results", state, node);
     g_string_append_c(out, '}');
 }
@@ -163,6 +149,8 @@ static void put_team(GString *out, const struct run_state *state, const struct n
     }
     if (node->revisions)
         json_put_count(out, "revisions", node->revisions);
+    if (node->trial && node->status == STATUS_FAILED && trial_is_scored(node))
+        studies_put_label(out, node);
     if (node->is_tally)
         put_trials(out, state, node);
     else if (node->children)
@@ -192,7 +180,7 @@ static void put_node(GString *out, const struct run_state *state, const struct n
         put_sources(out, node);
     if (node->is_agent) {
         put_flag(out, "unverified", !node->has_checks);
-        put_usage(out, &node->usage);
+        report_put_usage(out, &node->usage);
     }
     put_team(out, state, node);
     if (node->stop_reason)
@@ -232,8 +220,9 @@ void report_json(const struct run_state *state, FILE *out) {
     g_autofree char *patch = g_strconcat(STORE_RUNS "/", state->id, "/" STORE_PATCH, NULL);
     json_put_text(text, "patch", state->changes->len ? patch : NULL);
     json_put_count(text, "duration_ms", state->duration / G_TIME_SPAN_MILLISECOND);
-    put_usage(text, &state->usage);
+    report_put_usage(text, &state->usage);
     put_failures(text, state);
+    studies_put(text, state);
     json_put_raw(text, "nodes", "{\n");
     g_autoptr(GPtrArray) nodes = shown_nodes(state);
     for (guint i = 0; i < nodes->len; i++) {

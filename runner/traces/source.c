@@ -1,5 +1,6 @@
 #include "runner/traces/source.h"
 
+#include "attribution/label.h"
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 
@@ -11,14 +12,6 @@ void traces_complain(const struct trace_visitor *visitor, const char *format, ..
     visitor->complain(visitor->data, message);
 }
 
-/* Work that was judged and refused may yet have a mode that the rules missed, so it has no cause. */
-static const char *cause_of(struct problem problem) {
-    if (problem.cause)
-        return provider_fault_names[problem.cause];
-    bool refused = problem.code == ERROR_VERIFY_FAILED || problem.code == ERROR_ROLE_CONTRACT_VIOLATION;
-    return problem.code && !refused ? error_names[problem.code] : NULL;
-}
-
 static struct trace_subject node_subject(const struct node_state *node, struct arena *arena) {
     struct trace_subject subject = {
         .node = node,
@@ -26,7 +19,7 @@ static struct trace_subject node_subject(const struct node_state *node, struct a
         .attribution = arena_adopt(arena, attribute_node(node), (GDestroyNotify)attribution_free)};
     if (node->status != STATUS_FAILED)
         return subject;
-    subject.cause = subject.attribution->primary ? NULL : cause_of(node->problem);
+    subject.cause = subject.attribution->primary ? NULL : label_cause(node->problem);
     subject.message = node->problem.code ? arena_take(arena, explain_message(node->problem)) : NULL;
     return subject;
 }

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define MOST_TOKENS ((gint64)1e15) /* keeps sums from overflowing, whatever an agent reports */
-
 struct run_state *state_new(void) {
     struct arena *arena = arena_new();
     struct run_state *state = ARENA_NEW(arena, struct run_state, 1);
@@ -83,7 +81,17 @@ static void plan_node(struct run_state *state, struct node_state *node, const st
     set_owner(state, node, state_node(state, json_text(event->data, "owner")));
 }
 
+static void forget_result_usage(struct node_state *node) {
+    node->result_usage = (struct usage){0};
+    for (guint i = 0; node->children && i < node->children->len; i++)
+        ((struct node_state *)node->children->pdata[i])->result_usage = (struct usage){0};
+}
+
 static void reset_node(struct run_state *state, struct node_state *node, const struct event *event) {
+    bool is_reviewer = node->owner && !node->trial; /* which begins afresh for each piece of work */
+    if (g_strcmp0(event->kind, RESET_AFRESH) == 0 && !is_reviewer && !node->is_tally &&
+        (node->status == STATUS_PASSED || state_has_verdict(node)))
+        forget_result_usage(node);
     set_hidden(state, node, false);
     node->status = STATUS_PENDING;
     node->problem = (struct problem){0};
@@ -300,6 +308,7 @@ static void finish_attempt(struct run_state *state, struct node_state *node, con
     node->provider_faults = attempt->problem.cause ? node->provider_faults + 1 : 0;
     node->duration += event->time - node->attempt->started;
     node->usage.unpriced |= node->attempt->usage.unpriced;
+    node->result_usage.unpriced |= node->attempt->usage.unpriced;
     state->usage.unpriced |= node->attempt->usage.unpriced;
 }
 
@@ -326,6 +335,7 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     case EVENT_USAGE:
         add_usage(&attempt->usage, event);
         add_usage(&node->usage, event);
+        add_usage(&node->result_usage, event);
         add_usage(&state->usage, event);
         /* A cost covers the tokens before it, as some agents give one only at the end, but not those after.
          */

@@ -9,6 +9,8 @@
 #include "spec/trace/outcome.h"
 #include "spec/trace/trace.h"
 
+#define MOST_TOKENS ((gint64)1e15) /* keeps sums from overflowing, whatever an agent reports */
+
 enum { LONGEST_KEPT_OUTPUT = 4096, KEPT_OF_A_STEP = 768 };
 
 struct usage {
@@ -88,6 +90,7 @@ struct node_state {
     enum stop_reason stop_reason;
     gint64 finished_seq, duration;
     struct usage usage;
+    struct usage result_usage;     /* the part of it since a result of the node was last thrown away */
     struct attempt_state *attempt; /* the latest that counts, or NULL */
     struct attempt_state *newest;
     const char *rerun_reason;

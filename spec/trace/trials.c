@@ -5,6 +5,10 @@ bool trial_is_scored(const struct node_state *trial) {
            (state_has_verdict(trial) && trial->attempt && trial->problem.code != ERROR_SPAWN_FAILED);
 }
 
+bool trial_is_pending(const struct node_state *trial) {
+    return trial->status != STATUS_SKIPPED && !trial_is_scored(trial);
+}
+
 bool trial_passed_at_once(const struct node_state *trial) {
     const struct attempt_state *attempt = trial->attempt;
     while (attempt && g_strcmp0(attempt->kind, ATTEMPT_REPAIR) != 0)
@@ -12,13 +16,17 @@ bool trial_passed_at_once(const struct node_state *trial) {
     return trial->status == STATUS_PASSED && !attempt;
 }
 
+void tally_add(struct tally *tally, const struct node_state *trial) {
+    tally->count++;
+    tally->scored += trial_is_scored(trial);
+    tally->pending += trial_is_pending(trial);
+    tally->passed += trial->status == STATUS_PASSED;
+    tally->passed_at_once += trial_passed_at_once(trial);
+}
+
 struct tally tally_of(const struct node_state *node) {
     struct tally tally = {0};
-    for (; node->children && tally.count < node->children->len; tally.count++) {
-        const struct node_state *trial = node->children->pdata[tally.count];
-        tally.scored += trial_is_scored(trial);
-        tally.passed += trial->status == STATUS_PASSED;
-        tally.passed_at_once += trial_passed_at_once(trial);
-    }
+    for (guint i = 0; node->children && i < node->children->len; i++)
+        tally_add(&tally, node->children->pdata[i]);
     return tally;
 }

@@ -6,12 +6,15 @@
 /* False for a trial that has no result: it has yet to end, or was skipped, stopped, or turned away by its
  * provider or the budget, or its agent never started. */
 bool trial_is_scored(const struct node_state *trial);
+/* It has none, and was not skipped. */
+bool trial_is_pending(const struct node_state *trial);
 /* Whether it passed with no repair. */
 bool trial_passed_at_once(const struct node_state *trial);
 
 struct tally {
-    gint64 count, scored, passed, passed_at_once;
+    gint64 count, scored, pending, passed, passed_at_once;
 };
 
+void tally_add(struct tally *tally, const struct node_state *trial);
 /* For a node whose `is_tally` is set. Its trials are its `children`. */
 struct tally tally_of(const struct node_state *node);
