@@ -90,6 +90,8 @@ static struct forecast foresee(struct forecaster *forecaster, const struct node 
     if (node->trials)
         return say(forecaster, RUN, "it has %ld trial%s, which are never cached", node->trials->count,
                    plural(node->trials->count));
+    if (node_gives_verdict(node))
+        return say(forecaster, RUN, "a verdict is never cached");
     if (!node->inputs.items || forecaster->session->options.no_cache)
         return say(forecaster, RUN,
                    node->inputs.items ? "the cache is off" : "it has no `inputs`, so it always runs");

@@ -34,6 +34,8 @@ static struct invocation *begin(struct attempt *attempt, const struct agent *age
     g_snprintf(number, sizeof number, "%d", MAX(trial, 1));
     if (trial || attempt->node->prompt)
         invocation_set(invocation, "FLEETRUN_TRIAL", number);
+    if (agent)
+        invocation_set(invocation, "FLEETRUN_ROLE", attempt->node->role->name ?: "");
     if (attempt->node->prompt)
         invocation_filter(invocation, is_withheld, &audience);
     const struct variables *shared = &attempt->node->unit->env;

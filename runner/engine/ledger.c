@@ -1,5 +1,7 @@
 #include "runner/engine/ledger.h"
 
+#include "spec/trace/trials.h"
+
 static const struct change *accepted_change(const struct node_state *node) {
     /* Trials never land. */
     return node && !node->owner && node->status == STATUS_PASSED && node->attempt ? node->attempt->change
@@ -102,15 +104,23 @@ const struct change *ledger_lost_base(const struct run *run, const struct change
     return NULL;
 }
 
+/* A reviewer can pass without having approved: by being left out, by an empty matrix, or by a low `min_pass`.
+ */
+static bool has_approved(const struct run *run, const struct node *reviewer) {
+    const struct node_state *state = run_node_state(run, reviewer->trial ? reviewer->owner : reviewer);
+    if (state->status != STATUS_PASSED || reviewer->left_out)
+        return false;
+    if (reviewer->awaits_matrix)
+        return node_has_cells(run->plan, reviewer);
+    return !state->is_tally || 2 * tally_of(state).passed > tally_of(state).count;
+}
+
 GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes) {
     const struct plan *plan = run->plan;
     g_autofree bool *under_review = g_new0(bool, (size_t)plan->n_nodes);
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
-        /* Trials of a reviewer decide together, as their tally. */
-        const struct node *decider = node->trial ? node->owner : node;
-        bool undecided = node->role && node->role->reviews && !node_is_reviewer(node) &&
-                         run_node_state(run, decider)->status != STATUS_PASSED;
+        bool undecided = node_gives_verdict(node) && !node_is_reviewer(node) && !has_approved(run, node);
         for (int j = 0; j < node->n_needs; j++)
             under_review[node->needs[j]] |= undecided || under_review[plan->order[i]];
     }

@@ -114,7 +114,7 @@ static bool has_files_to_keep(const struct attempt *attempt) {
 }
 
 static bool is_to_review(const struct attempt *attempt) {
-    return attempt->node->prompt && attempt->node->role->reviews && does_work(attempt);
+    return node_gives_verdict(attempt->node) && does_work(attempt);
 }
 
 static bool needs_view(const struct attempt *attempt) {

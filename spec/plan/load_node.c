@@ -256,6 +256,7 @@ static void keep_node(struct loader *loader, struct node *node, const struct dra
     if (!node->awaits_matrix)
         return;
     *node = bare;
+    node->role = draft->node.role; /* a reviewer holds changes back before its cells are known too */
     for (guint i = 0; !node->group->task && i < node->group->sources->len; i++) {
         bool is_need = false;
         for (int j = 0; j < node->n_needs; j++)

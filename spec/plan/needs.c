@@ -184,7 +184,7 @@ bool node_needs(const struct node *node, int index) {
  * Its other needs are for its cells to wait for. */
 void narrow_awaiting(struct plan *plan) {
     for (struct node *node = plan->nodes; plan->may_grow && node < plan->nodes + plan->n_nodes; node++) {
-        if (!node->awaits_matrix || !node->group->sources)
+        if (!node->awaits_matrix || !node->group->sources || node_gives_verdict(node))
             continue;
         int kept = 0;
         for (int i = 0; i < node->n_needs; i++) {

@@ -139,6 +139,15 @@ struct node {
     int first_reviewer;
 };
 
+static inline bool node_gives_verdict(const struct node *node) {
+    return node->role && node->role->reviews;
+}
+
+/* A trial is meant to differ, and a verdict is on all that came before it, which no key covers. */
+static inline bool node_may_be_cached(const struct node *node) {
+    return node->inputs.items && !node->trials && !node_gives_verdict(node);
+}
+
 /* True for the reviewer of a `review` check, not for a node of the plan's in a reviewing role. */
 static inline bool node_is_reviewer(const struct node *node) {
     return node->owner && !node->trial;

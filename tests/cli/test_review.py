@@ -247,3 +247,40 @@ def test_a_resume_in_mid_revision_keeps_the_findings_and_the_count(project):
 def test_plan_errors(project, keys, complaint):
     result = project.run_agent("true", **keys)
     assert result.status == 2 and complaint in result.stderr
+
+
+def test_a_verdict_is_never_cached(project):
+    project.write("in", "x")
+    plan = {
+        **crew(project, 'test -n "$STERN" && ' + verdict(False) + " || " + APPROVE, revise=0),
+        "land": "patch",
+    }
+    plan["nodes"]["review"]["inputs"] = ["in"]
+    assert [project.run(plan, env=env).status for env in ({}, {"STERN": "1"})] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "keys, listing, arguments",
+    [
+        ({"matrix": {"m": "${{ needs.list.json }}"}}, "echo '[1]'", []),
+        ({"matrix": {"m": "${{ needs.list.json }}"}}, "echo '[]'", []),
+        ({"matrix": {"m": "${{ needs.list.json }}"}}, "false", []),
+        ({"trials": {"count": 2, "min_pass": 0}}, "true", []),
+        ({}, "true", ["--only", "work"]),
+    ],
+)
+@pytest.mark.parametrize("between", [True, False])
+def test_nothing_lands_without_an_approval(project, keys, listing, arguments, between):
+    result = project.run(
+        plan_of(
+            project,
+            "auto",
+            {
+                "work": agent("touch a"),
+                "list": {"run": listing, "needs": ["work"] if between else []},
+                "review": reviewer(verdict(False), needs=["work", "list"], **keys),
+            },
+        ),
+        *arguments,
+    )
+    assert (fate(result, "work"), project.has("a")) == ("withheld", False)
