@@ -2,6 +2,7 @@
  * whole, and puts them into the tree or the patch. Whenever one is dropped, it starts over without it. */
 #include "runner/engine/attempt.h"
 
+#include "attribution/bisection.h"
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/report/explain.h"
@@ -19,6 +20,9 @@ struct landing {
     struct view *frozen; /* the changes, written once for all of those */
     guint started, finished;
     GHashTable *failures; /* node → what its check said */
+
+    struct bisection search; /* for the change that breaks a node with none of its own */
+    struct probe probe;
 };
 
 static void start_over(void *data);
@@ -134,28 +138,102 @@ static void blame(struct landing *landing, const struct node *node, enum stake s
     }
 }
 
+static void forget_rechecks(struct landing *landing) {
+    g_clear_pointer(&landing->unchecked, g_ptr_array_unref);
+    g_clear_pointer(&landing->failures, g_hash_table_unref);
+}
+
+static void judge_rechecks(void *data);
+static void start_probe(struct landing *landing, const struct node *node);
+
+/* What follows a node is meant to change its world, so it is never the culprit. */
+static const struct change *find_culprit(const struct landing *landing, const struct node *node) {
+    if (landing->search.culprit < 0)
+        return NULL;
+    const struct plan *plan = landing->run->plan;
+    const struct change *change = landing->changes->pdata[landing->search.culprit];
+    g_autofree bool *ancestors = plan_ancestors(plan, plan_find(plan, change->node));
+    return ancestors[run_index(landing->run, node)] ? NULL : change;
+}
+
+static void after_probe(void *data, const struct node *node, struct problem problem) {
+    struct landing *landing = data;
+    g_ptr_array_unref(landing->probe.present);
+    g_ptr_array_unref(landing->probe.absent);
+    if (landing->run->halt_reason) {
+        judge_rechecks(landing);
+        return;
+    }
+    bisection_note(&landing->search, !problem.code);
+    if (!landing->search.is_over) {
+        start_probe(landing, node);
+        return;
+    }
+    const struct change *culprit = find_culprit(landing, node);
+    const char *why = g_hash_table_lookup(landing->failures, node);
+    if (culprit) {
+        fail_node(landing->run, culprit->node, NULL,
+                  "it would break '%s', which passes without it: %s" HINT "give it that node's check too",
+                  node->id, why);
+        forget_rechecks(landing);
+        start_over(landing);
+    } else {
+        blame(landing, node, NO_CHANGE, why);
+        g_hash_table_remove(landing->failures, node);
+        judge_rechecks(landing);
+    }
+}
+
+static void start_probe(struct landing *landing, const struct node *node) {
+    struct probe *probe = &landing->probe;
+    probe->number++;
+    probe->present = g_ptr_array_copy(landing->changes, NULL, NULL);
+    g_ptr_array_set_size(probe->present, landing->search.tried);
+    probe->absent = g_ptr_array_new();
+    attempt_probe(landing->run, node, probe, after_probe, landing);
+}
+
+/* A node that passed with no work has no change to drop, so this looks for the one that breaks it. Returns
+ * false if there is nothing to search. */
+static bool start_search(struct landing *landing, const struct node *node) {
+    const struct check_result *check = run_node_state(landing->run, node)->attempt->rechecks;
+    while (check && check->next)
+        check = check->next;
+    if (!check || !landing->changes->len)
+        return false;
+    landing->search = bisection_begin((int)landing->changes->len, false);
+    landing->probe.check = (int)check->number - 1;
+    start_probe(landing, node);
+    return true;
+}
+
 static void judge_rechecks(void *data) {
     struct landing *landing = data;
-    g_autoptr(GPtrArray) unchecked = g_steal_pointer(&landing->unchecked);
-    g_autoptr(GHashTable) failures = g_steal_pointer(&landing->failures);
     if (landing->run->halt_reason) {
+        forget_rechecks(landing);
         end(landing);
         return;
     }
     for (enum stake stake = OWN_CHANGE; stake < STAKES; stake++) {
         bool blamed = false;
-        for (guint i = 0; i < unchecked->len; i++) {
-            const char *why = g_hash_table_lookup(failures, unchecked->pdata[i]);
-            if (why && stake_of(run_node_state(landing->run, unchecked->pdata[i])->attempt) == stake) {
-                blame(landing, unchecked->pdata[i], stake, why);
-                blamed = true;
-            }
+        for (guint i = 0; i < landing->unchecked->len; i++) {
+            const struct node *node = landing->unchecked->pdata[i];
+            const char *why = g_hash_table_lookup(landing->failures, node);
+            if (!why || stake_of(run_node_state(landing->run, node)->attempt) != stake)
+                continue;
+            if (stake == NO_CHANGE && start_search(landing, node))
+                return;
+            blame(landing, node, stake, why);
+            g_hash_table_remove(landing->failures, node);
+            blamed = true;
         }
         if (blamed && stake != NO_CHANGE) {
+            forget_rechecks(landing);
             start_over(landing);
             return;
         }
     }
+    forget_rechecks(landing);
     settle(landing);
 }
 

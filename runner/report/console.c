@@ -218,6 +218,16 @@ static void print_note(GString *out, const char *word, const struct node_state *
     print(out, line);
 }
 
+/* A last rejection fails the reviewer, which has a line of its own. */
+static void print_rejection(GString *out, const struct node_state *node) {
+    gint64 allowed = json_count(node->definition, "revise");
+    if (node->revisions >= allowed || !review_is_rejection(node->attempt))
+        return;
+    g_autofree char *note =
+        g_strdup_printf("it asks for revision %ld of at most %ld", node->revisions + 1, allowed);
+    print_note(out, "rejects", node, note);
+}
+
 static void print_standing(GString *out, const struct event *event) {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autofree char *why = event->text ? text_one_line(event->text, LONGEST_MESSAGE) : NULL;
@@ -252,6 +262,8 @@ static void on_event(void *data, const struct run_state *state, const struct eve
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)
         print_start(out, state, state_node(state, event->node));
+    else if (event->type == EVENT_ATTEMPT_FINISHED)
+        print_rejection(out, state_node(state, event->node));
     else if (node && node->trial)
         print_trial(out, node);
     else if (node && !node->hidden && !node->owner)

@@ -100,7 +100,9 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
     findings_describe_judge(out, attribution);
     if (hint)
         g_string_append_printf(out, "hint: %s\n", hint);
-    if (node->stop_reason && json_count(json_object_get(node->definition, "repair"), "attempts") > 1)
+    /* A budget's own hint says which one ran out. */
+    if (node->stop_reason && node->problem.code != ERROR_BUDGET_EXCEEDED &&
+        json_count(json_object_get(node->definition, "repair"), "attempts") > 1)
         g_string_append_printf(out, "repair: %s: %s\n", stop_names[node->stop_reason],
                                repair_hint(node->stop_reason));
 }

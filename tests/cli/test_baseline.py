@@ -103,4 +103,25 @@ def test_skipped_node_is_checked_again_with_the_others_changes(project, backend,
         "other": agent(MEND, writes=["state"]),
     }
     result = project.run(plan_of(project, backend, nodes, recheck=recheck))
-    assert (result.status, result.error()) == (int(recheck), error)
+    assert (result.status, result.error(), result.error("other")) == (int(recheck), None, error)
+    assert project.read("state").strip() == ("bad" if recheck else "good")
+
+
+def test_only_the_changes_that_break_a_skipped_node_are_withheld(project, backend):
+    nodes = {name: agent(f"touch {name}", writes=[name]) for name in "abcde"}
+    nodes["task"] = agent("true", writes=["docs"], baseline="skip", verify=[check("test ! -e b -a ! -e d")])
+    result = project.run(plan_of(project, backend, nodes))
+    assert [name for name in nodes if result.error(name)] == ["b", "d"]
+    assert [name for name in nodes if project.has(name)] == ["a", "c", "e"]
+    assert "it would break 'task'" in result.nodes["b"]["error"]["message"]
+    assert project.fleetrun("replay", result.report["archive"], "--recheck").status == 0
+
+
+def test_skipped_node_that_no_change_broke_fails_itself(project, backend, meeting):
+    once = check(f"test ! -e {meeting.folder}/seen; {meeting.tell('seen')}")
+    nodes = {
+        "task": agent("true", writes=["docs"], baseline="skip", verify=[once]),
+        "other": agent("touch a", writes=["a"]),
+    }
+    result = project.run(plan_of(project, backend, nodes))
+    assert (result.error(), result.error("other"), project.has("a")) == ("CONFLICT", None, True)

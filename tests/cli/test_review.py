@@ -161,6 +161,7 @@ def test_a_rejection_reruns_only_the_named_node_and_what_depends_on_it(project):
         crew(project, verdict(False, a="A is off."), APPROVE, ship={"needs": ["review"], "run": "cat a b c"})
     )
     assert attempts(result) == {"a": 2, "b": 1, "c": 2, "review": 2, "ship": 1}
+    assert result.stderr.count("rejects    review: it asks for revision 1 of at most 2\n") == 1
     assert result.output("ship").split() == ["1", "2", "1", "2"]
     assert "A is off." in prompt_of(result, "a", 2) and "A is off." not in prompt_of(result, "c", 2)
     assert "+++ b/b" not in prompt_of(result, "review", 2).split("Since the last review")[1]
