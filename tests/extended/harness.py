@@ -96,6 +96,7 @@ class Codex(Cli):
         return self.shell(f"cat {path}")
 
     def edit(self, path, old, new):
+        new = new.replace("\n", "\n+")
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
         return tool("apply_patch", patch)
 

@@ -1,0 +1,3 @@
+# `uses` may also be codex, gemini, opencode or dsh.
+agents:
+  coder: {uses: claude}

@@ -1,0 +1,1 @@
+"""Sums expenses by category."""
