@@ -26,17 +26,12 @@ enum budget_answer budget_reserve(const struct plan *plan, const struct run_stat
     struct pool cost = {plan->budget.cost, node->budget.cost, state->charged.cost, 0, 1e-6};
     struct pool tokens = {(double)plan->budget.tokens, (double)node->budget.tokens,
                           (double)state->charged.tokens, 0, 1};
-    int sharers = 0;
-    for (guint i = 0; (cost.cap > 0 || tokens.cap > 0) && i < state->nodes->len; i++) {
-        const struct node_state *other = state->nodes->pdata[i];
-        const struct attempt_state *attempt = other->attempt;
-        if (attempt && !attempt->finished && attempt->agent && !attempt->resumed) {
-            cost.held += MAX(attempt->reserved.cost, attempt->usage.cost);
-            tokens.held += (double)MAX(attempt->reserved.tokens,
-                                       attempt->usage.input_tokens + attempt->usage.output_tokens);
-        } else {
-            sharers += other->is_agent && other->status <= STATUS_RUNNING;
-        }
+    int sharers = state->agents_to_come;
+    for (guint i = 0; i < state->spenders->len; i++) {
+        const struct attempt_state *attempt = ((const struct node_state *)state->spenders->pdata[i])->attempt;
+        cost.held += MAX(attempt->reserved.cost, attempt->usage.cost);
+        tokens.held +=
+            (double)MAX(attempt->reserved.tokens, attempt->usage.input_tokens + attempt->usage.output_tokens);
     }
     /* An agent that reports nothing is charged all that it reserves, so its repairs need shares of their own.
      */

@@ -15,9 +15,9 @@ bool ledger_is_waiting(const struct run *run, const struct change *change) {
 
 GPtrArray *ledger_waiting(const struct run *run) {
     GPtrArray *waiting = g_ptr_array_new();
-    for (guint i = 0; i < run->state->changes->len; i++)
-        if (ledger_is_waiting(run, run->state->changes->pdata[i]))
-            g_ptr_array_add(waiting, run->state->changes->pdata[i]);
+    for (guint i = 0; i < run->state->landable->len; i++)
+        if (ledger_is_waiting(run, run->state->landable->pdata[i]))
+            g_ptr_array_add(waiting, run->state->landable->pdata[i]);
     return waiting;
 }
 
@@ -74,10 +74,10 @@ GPtrArray *ledger_bases(const struct run *run, const struct change *change) {
 
 GPtrArray *ledger_inherited(const struct run *run, const struct node *node) {
     const struct change *own = run_node_state(run, node)->attempt->change;
-    g_autofree bool *ancestors = plan_ancestors(run->plan, node);
+    g_autofree bool *ancestors = run->state->landable->len ? plan_ancestors(run->plan, node) : NULL;
     GPtrArray *inherited = g_ptr_array_new();
-    for (guint i = 0; i < run->state->changes->len; i++) {
-        const struct change *change = run->state->changes->pdata[i];
+    for (guint i = 0; ancestors && i < run->state->landable->len; i++) {
+        const struct change *change = run->state->landable->pdata[i];
         if (change->edits.count && accepted_change(state_node(run->state, change->node)) == change &&
             (ancestors[plan_find(run->plan, change->node) - run->plan->nodes] ||
              (own && change_builds_on(own, change))))

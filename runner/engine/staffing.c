@@ -8,12 +8,14 @@
 struct waiter {
     const struct node *node;
     bool is_repair;
+    gint64 arrival;
 };
 
 struct staffing {
     struct run *run;
     struct dispatcher *dispatcher;
-    GQueue waiters;
+    GHashTable *queues; /* demand → its waiters, of which there is at least one */
+    gint64 arrivals;
     bool changed; /* since the waiters were last looked at */
     GSource *alarm;
 };
@@ -47,9 +49,11 @@ static gboolean on_alarm(GSource *alarm, G_GNUC_UNUSED GSourceFunc callback, voi
 struct staffing *staffing_new(struct run *run, int most) {
     static GSourceFuncs functions = {.dispatch = on_alarm};
     struct staffing *staffing = g_new(struct staffing, 1);
-    *staffing = (struct staffing){.run = run,
-                                  .dispatcher = dispatch_new(&run->plan->fleet, most, g_random_int()),
-                                  .alarm = g_source_new(&functions, sizeof(GSource))};
+    *staffing = (struct staffing){
+        .run = run,
+        .dispatcher = dispatch_new(&run->plan->fleet, most, g_random_int()),
+        .queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_queue_free),
+        .alarm = g_source_new(&functions, sizeof(GSource))};
     g_source_set_callback(staffing->alarm, NULL, staffing, NULL);
     g_source_attach(staffing->alarm, NULL);
     if (run->plan->fleet.routing == ROUTING_ADAPTIVE)
@@ -61,6 +65,7 @@ void staffing_free(struct staffing *staffing) {
     g_source_destroy(staffing->alarm);
     g_source_unref(staffing->alarm);
     dispatch_free(staffing->dispatcher);
+    g_hash_table_unref(staffing->queues);
     g_free(staffing);
 }
 
@@ -103,37 +108,72 @@ static enum staffing_answer consider(const struct staffing *staffing, struct wai
     return answers[budget_reserve(run->plan, run->state, waiter.node, &post->budget, &refusal->message)];
 }
 
+/* All that decides whether a node must wait. So while the first of a queue must, the rest need no look. */
+static char *describe_demand(struct waiter waiter) {
+    const struct node *node = waiter.node;
+    GString *demand = g_string_new(NULL);
+    g_string_printf(demand, "%a %ld", node->budget.cost, node->budget.tokens);
+    for (int i = 0; i < node->n_assignments; i++)
+        if (waiter.is_repair || !node->assignments[i].spare)
+            g_string_append_printf(demand, " %d", node->assignments[i].agent->index);
+    return g_string_free(demand, false);
+}
+
+static void enqueue(struct staffing *staffing, struct waiter waiter) {
+    g_autofree char *demand = describe_demand(waiter);
+    GQueue *queue = g_hash_table_lookup(staffing->queues, demand);
+    if (!queue)
+        g_hash_table_insert(staffing->queues, g_steal_pointer(&demand), queue = g_queue_new());
+    g_queue_push_tail(queue, g_memdup2(&waiter, sizeof waiter));
+}
+
 enum staffing_answer staffing_request(struct staffing *staffing, const struct node *node, bool is_repair,
                                       struct post *post, struct staffing_refusal *refusal) {
-    struct waiter waiter = {node, is_repair};
+    struct waiter waiter = {node, is_repair, staffing->arrivals++};
     enum staffing_answer answer = consider(staffing, waiter, post, refusal);
     if (answer == STAFFING_POSTED) {
         post->ticket = dispatch_take(staffing->dispatcher, post->assignment->agent, g_get_monotonic_time());
     } else if (answer == STAFFING_WAITS) {
         schedule_pause(staffing->run->schedule, (int)(node - staffing->run->plan->nodes));
-        g_queue_push_tail(&staffing->waiters, g_memdup2(&waiter, sizeof waiter));
+        enqueue(staffing, waiter);
     }
     return answer;
 }
 
+static bool must_wait(const struct staffing *staffing, struct waiter waiter) {
+    struct staffing_refusal refusal = {0};
+    bool waits = !staffing->run->halt_reason &&
+                 consider(staffing, waiter, &(struct post){0}, &refusal) == STAFFING_WAITS;
+    g_free(refusal.message);
+    return waits;
+}
+
+/* Of the waiters that can go on, the one that came first; or NULL. */
+static const struct waiter *find_next(const struct staffing *staffing) {
+    const struct waiter *next = NULL;
+    GHashTableIter queues;
+    g_hash_table_iter_init(&queues, staffing->queues);
+    for (void *queue; g_hash_table_iter_next(&queues, NULL, &queue);) {
+        const struct waiter *first = g_queue_peek_head(queue);
+        if ((!next || first->arrival < next->arrival) && !must_wait(staffing, *first))
+            next = first;
+    }
+    return next;
+}
+
 bool staffing_wake(struct staffing *staffing) {
     const struct run *run = staffing->run;
-    for (GList *link = staffing->waiters.head; link && (staffing->changed || run->halt_reason);
-         link = link->next) {
-        struct waiter *waiter = link->data;
-        struct staffing_refusal refusal = {0};
-        bool waits =
-            !run->halt_reason && consider(staffing, *waiter, &(struct post){0}, &refusal) == STAFFING_WAITS;
-        g_free(refusal.message);
-        if (waits)
-            continue;
-        schedule_wake(run->schedule, (int)(waiter->node - run->plan->nodes));
-        g_queue_delete_link(&staffing->waiters, link);
-        g_free(waiter);
-        return true;
-    }
-    staffing->changed = false;
-    return false;
+    const struct waiter *next = staffing->changed || run->halt_reason ? find_next(staffing) : NULL;
+    staffing->changed = next;
+    if (!next)
+        return false;
+    schedule_wake(run->schedule, run_index(run, next->node));
+    g_autofree char *demand = describe_demand(*next);
+    GQueue *queue = g_hash_table_lookup(staffing->queues, demand);
+    g_free(g_queue_pop_head(queue));
+    if (g_queue_is_empty(queue))
+        g_hash_table_remove(staffing->queues, demand);
+    return true;
 }
 
 static void record_standing(struct staffing *staffing, const struct agent *agent,

@@ -9,8 +9,9 @@ struct run_state *state_new(void) {
     struct run_state *state = ARENA_NEW(arena, struct run_state, 1);
     GDestroyNotify free_table = (GDestroyNotify)g_hash_table_unref;
     state->arena = arena;
-    state->nodes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    state->changes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    GPtrArray **lists[] = {&state->nodes, &state->changes, &state->landable, &state->spenders};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        *lists[i] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     state->kept =
         arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), (GDestroyNotify)g_array_unref);
     state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
@@ -250,6 +251,8 @@ static void add_change(struct run_state *state, struct node_state *node, const s
                               .dropped = keep_json(state, json_object_get(event->data, "dropped")),
                               .builds_on = keep_json(state, json_object_get(event->data, "builds_on"))};
     g_ptr_array_add(state->changes, change);
+    if (!node->owner)
+        g_ptr_array_add(state->landable, change);
 }
 
 static void settle_changes(struct run_state *state, const struct event *event) {
@@ -375,8 +378,7 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     return true;
 }
 
-static bool apply_to_node(struct run_state *state, const struct event *event) {
-    struct node_state *node = state_node(state, event->node);
+static bool change_node(struct run_state *state, struct node_state *node, const struct event *event) {
     if (event->type == EVENT_NODE_PLANNED && event->node)
         plan_node(state, node, event);
     else if (!node)
@@ -396,6 +398,27 @@ static bool apply_to_node(struct run_state *state, const struct event *event) {
     return true;
 }
 
+/* Takes a node out of `spenders` or `agents_to_come` before it changes, and puts it back after. */
+static void count_claim(struct run_state *state, struct node_state *node, int step) {
+    if (!node || node->hidden)
+        return;
+    const struct attempt_state *attempt = node->attempt;
+    if (!attempt || attempt->finished || !attempt->agent || attempt->resumed)
+        state->agents_to_come += node->is_agent && node->status <= STATUS_RUNNING ? step : 0;
+    else if (step > 0)
+        g_ptr_array_add(state->spenders, node);
+    else
+        g_ptr_array_remove_fast(state->spenders, node);
+}
+
+static bool apply_to_node(struct run_state *state, const struct event *event) {
+    struct node_state *node = state_node(state, event->node);
+    count_claim(state, node, -1);
+    bool applies = change_node(state, node, event);
+    count_claim(state, node && event->type != EVENT_NODE_REMOVED ? node : state_node(state, event->node), 1);
+    return applies;
+}
+
 void state_interrupt(struct run_state *state) {
     if (state->status != STATUS_RUNNING)
         return;
@@ -405,10 +428,12 @@ void state_interrupt(struct run_state *state) {
                                  .text = "interrupted: fleetrun was killed, or its machine went down"};
     for (guint i = 0; i < state->nodes->len; i++) {
         struct node_state *node = state->nodes->pdata[i];
+        count_claim(state, node, -1);
         if (node->attempt && !node->attempt->finished)
             finish_attempt(state, node, &ending);
         if (node->status <= STATUS_RUNNING)
             finish_node(state, node, &ending);
+        count_claim(state, node, 1);
     }
     state->status = STATUS_CANCELLED;
     state->reason = ending.text;

@@ -122,8 +122,11 @@ struct run_state {
         charged;      /* by finished attempts: what each used, or all that it reserved if that is unknown */
     GPtrArray *nodes; /* of struct node_state, in the plan's order */
     GHashTable *by_id;
-    GPtrArray *changes; /* of every attempt, in order */
-    GArray *kept;       /* of struct edit: the project's files that the archive holds, each as its `after` */
+    GPtrArray *changes;  /* of every attempt, in order */
+    GPtrArray *landable; /* those of them that are no trial's or other part's */
+    GPtrArray *spenders; /* the nodes whose agent is at work, and so holds what it reserved */
+    int agents_to_come;  /* how many other agent nodes are not yet over */
+    GArray *kept;        /* of struct edit: the project's files that the archive holds, each as its `after` */
 
     /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
     json_t *(*fetch)(void *source, gint64 seq);
