@@ -9,6 +9,10 @@ struct lines {
     bool skipping; /* the rest of one that is too long */
 };
 
+enum version_kind { VERSION_OF_PROGRAM, VERSION_OF_MODEL, VERSION_KINDS };
+/* NULL-terminated. */
+extern const char *const version_kind_names[];
+
 struct agent_stream {
     /* For the adapter to read. */
     const struct agent *agent;
@@ -23,7 +27,7 @@ struct agent_stream {
     void *data;
     struct lines channels[CHANNELS];
     int log;
-    char *answer, *provider_message;
+    char *answer, *provider_message, *versions[VERSION_KINDS];
     struct stream_result result;
 };
 
@@ -52,6 +56,8 @@ extern const struct adapter command_adapter, claude_adapter, codex_adapter, gemi
  * `tools` allows; its `name` is the CLI's own. Usage adds up, and its input includes what came from a cache.
  * The last answer event is the node's output. */
 void stream_emit(struct agent_stream *stream, struct event *event);
+/* Emits a version, unless it is NULL, empty or the same as the last of its kind. */
+void stream_version(struct agent_stream *stream, enum version_kind kind, const char *version);
 /* The first failure stands. */
 void stream_fail(struct agent_stream *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The same, for an answer that is missing, empty or cut off. */
@@ -70,6 +76,8 @@ void startup_add_program(struct startup *startup, const struct agent *agent);
 /* Adds each word up to a NULL. */
 void startup_add(struct startup *startup, ...) G_GNUC_NULL_TERMINATED;
 void startup_add_args(struct startup *startup, const struct agent *agent);
+/* "NAME VERSION" of the npm package that holds the program, for the caller to free; NULL if none does. */
+char *startup_find_package(const struct startup *startup);
 /* Sets a variable, unless the user has. */
 void startup_default(struct startup *startup, const char *name, const char *value);
 /* If the agent has a `key_env`, hands its value over as `name`. */

@@ -212,6 +212,7 @@ static bool translate_reply(struct agent_stream *stream, const json_t *line) {
         return false;
     }
     state->replied = true;
+    stream_version(stream, VERSION_OF_MODEL, json_text(message, "model"));
     for (size_t i = 0; i < json_array_size(content); i++) {
         const json_t *block = json_array_get(content, i);
         if (is(block, "type", "tool_use"))
@@ -281,6 +282,7 @@ static int status_in(const json_t *line, const char *key) {
 }
 
 static bool translate_system(struct agent_stream *stream, const json_t *line) {
+    stream_version(stream, VERSION_OF_PROGRAM, json_text(line, "claude_code_version"));
     if (is(line, "subtype", "compact_boundary")) {
         stream_emit(stream, &(struct event){.type = EVENT_COMPACTION});
         return true;

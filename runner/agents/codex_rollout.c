@@ -139,7 +139,9 @@ void codex_translate_rollout(struct agent_stream *stream, json_t *line) {
     json_t *payload = json_object_get(line, "payload");
     const char *type = json_text(payload, "type") ?: "", *id = json_text(payload, "call_id") ?: "";
     state->has_rollout = true;
+    stream_version(stream, VERSION_OF_PROGRAM, json_text(payload, "cli_version"));
     if (g_strcmp0(json_text(line, "type"), "token_usage_record") == 0) {
+        stream_version(stream, VERSION_OF_MODEL, json_text(payload, "model"));
         state->logged.input += tally_tokens(json_object_get(payload, "usage"), "input_tokens");
         state->logged.output += tally_tokens(json_object_get(payload, "usage"), "output_tokens");
         codex_tell_usage(stream, state->logged);

@@ -53,6 +53,11 @@ bool command_translate(struct agent_stream *stream, json_t *line) {
         translate_error(stream, line);
         return true;
     }
+    int kind = type == EVENT_VERSION ? text_index(version_kind_names, json_text(line, "kind")) : -1;
+    if (kind >= 0 && json_text(line, "text")) {
+        stream_version(stream, (enum version_kind)kind, json_text(line, "text"));
+        return true;
+    }
     bool counts = json_is_number(json_object_get(line, "input_tokens")) ||
                   json_is_number(json_object_get(line, "output_tokens")) ||
                   json_is_number(json_object_get(line, "cost"));

@@ -200,6 +200,8 @@ static bool translate(struct agent_stream *stream, json_t *line) {
         dsh->closing = arena_adopt(stream->arena, g_string_new(NULL), text_free_string);
     }
     bool is_main = g_str_equal(session, dsh->session);
+    stream_version(stream, VERSION_OF_MODEL,
+                   json_text(json_object_get(json_object_get(data, "header"), "config"), "model"));
     if (g_str_equal(type, "assistant/message"))
         translate_reply(stream, data, is_main);
     else if (g_str_equal(type, "tool/call"))

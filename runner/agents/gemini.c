@@ -331,6 +331,7 @@ static void translate_log(struct agent_stream *stream, json_t *line) {
     const json_t *tokens = json_object_get(line, "tokens");
     const char *id = json_text(line, "id");
     GString *counted = buffer(stream, &gemini->counted_reply);
+    stream_version(stream, VERSION_OF_MODEL, json_text(line, "model"));
     if (gemini->ended || !id || !json_is_object(tokens) || g_str_equal(id, counted->str))
         return;
     g_string_assign(counted, id);

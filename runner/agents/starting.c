@@ -1,5 +1,9 @@
 #include "runner/agents/adapter.h"
 
+#include "spec/text/path.h"
+
+#include <string.h>
+
 static void add_all(struct startup *startup, struct strings words) {
     for (int i = 0; i < words.count; i++)
         invocation_add(startup->invocation, words.items[i]);
@@ -21,6 +25,21 @@ void startup_add(struct startup *startup, ...) {
 
 void startup_add_args(struct startup *startup, const struct agent *agent) {
     add_all(startup, agent->args);
+}
+
+char *startup_find_package(const struct startup *startup) {
+    g_autofree char *program = invocation_find(startup->invocation, startup->invocation->argv->pdata[0]);
+    g_autofree char *folder = program ? path_resolve(program, startup->invocation->dir) : NULL;
+    while (folder && strstr(folder, "/node_modules/")) {
+        *strrchr(folder, '/') = '\0';
+        g_autofree char *path = g_build_filename(folder, "package.json", NULL), *text = NULL;
+        gsize size = 0;
+        g_autoptr(json_t) package =
+            g_file_get_contents(path, &text, &size, NULL) ? json_parse(text, size, NULL) : NULL;
+        if (json_text(package, "name") && json_text(package, "version"))
+            return g_strjoin(" ", json_text(package, "name"), json_text(package, "version"), NULL);
+    }
+    return NULL;
 }
 
 void startup_default(struct startup *startup, const char *name, const char *value) {

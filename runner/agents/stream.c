@@ -15,6 +15,8 @@ static const struct adapter *const adapters[AGENT_KINDS] = {
     [AGENT_OPENAI] = &direct_adapter,   [AGENT_ANTHROPIC] = &direct_adapter,
 };
 
+const char *const version_kind_names[] = {"program", "model", NULL};
+
 struct agent_stream *stream_new(const struct assignment *assignment, const struct role *role,
                                 stream_listener *listener, void *data) {
     struct arena *arena = arena_new();
@@ -39,6 +41,8 @@ void stream_free(struct agent_stream *stream) {
     for (enum channel channel = 0; channel < CHANNELS; channel++)
         g_string_free(stream->channels[channel].line, true);
     descriptor_close(&stream->log);
+    for (enum version_kind kind = 0; kind < VERSION_KINDS; kind++)
+        g_free(stream->versions[kind]);
     g_free(stream->answer);
     g_free(stream->provider_message);
     arena_free(stream->arena);
@@ -50,7 +54,12 @@ bool stream_has_events(const struct agent_stream *stream) {
 
 bool stream_prepare(struct agent_stream *stream, const struct briefing *briefing, struct startup *startup,
                     GError **error) {
-    return stream->adapter->prepare(stream, briefing, startup, error);
+    if (!stream->adapter->prepare(stream, briefing, startup, error))
+        return false;
+    /* Not every CLI tells its version, and asking with --version can take seconds. */
+    g_autofree char *package = agent_kinds[stream->agent->uses].is_cli ? startup_find_package(startup) : NULL;
+    stream_version(stream, VERSION_OF_PROGRAM, package);
+    return true;
 }
 
 void stream_emit(struct agent_stream *stream, struct event *event) {
@@ -68,6 +77,15 @@ void stream_emit(struct agent_stream *stream, struct event *event) {
         !provider_fault_is_lasting(stream->result.provider))
         stream->result.provider = PROVIDER_NONE;
     stream->listener(stream->data, event);
+}
+
+void stream_version(struct agent_stream *stream, enum version_kind kind, const char *version) {
+    if (!version || !*version || g_strcmp0(version, stream->versions[kind]) == 0)
+        return;
+    g_free(stream->versions[kind]);
+    stream->versions[kind] = g_strdup(version);
+    stream_emit(stream,
+                &(struct event){.type = EVENT_VERSION, .kind = version_kind_names[kind], .text = version});
 }
 
 void stream_fail(struct agent_stream *stream, const char *format, ...) {

@@ -56,6 +56,9 @@ static void list_wants(struct keeping *keeping) {
         want(keeping, i < node->n_declared_inputs ? DECLARED : INFERRED, node->inputs.items[i]);
     for (int i = 0; !node->isolated && i < node->outputs.count; i++)
         want(keeping, DECLARED, node->outputs.items[i]);
+    const struct assignment *assignment = keeping->attempt->post.assignment;
+    for (int i = 0; assignment && i < assignment->agent->run.words.count; i++)
+        want_named(keeping, assignment->agent->run.words.items[i]);
     for (const struct check *check = node->verify.items; check < node->verify.items + node->verify.count;
          check++) {
         for (int i = 0; i < check->run.words.count; i++)

@@ -47,7 +47,7 @@ static void take_event(void *data, struct event *event) {
     int length = trace_length(transcript->trace);
     bool pieced = event->type == EVENT_MESSAGE && transcript->first_piece >= 0;
     event->seq = pieced ? transcript->first_piece : transcript->at;
-    transcript->heard = true;
+    transcript->heard |= event->type != EVENT_VERSION;
     trace_add_event(transcript->trace, event, transcript->agent.name);
     if (trace_length(transcript->trace) > length)
         transcript->first_piece = -1;

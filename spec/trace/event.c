@@ -19,6 +19,7 @@ const char *const event_names[] = {
     [EVENT_ANSWER] = "answer",
     [EVENT_COMPACTION] = "compaction",
     [EVENT_PROVIDER_FAULT] = "provider_fault",
+    [EVENT_VERSION] = "version",
     [EVENT_OTHER] = "other",
     [EVENT_VIOLATION] = "violation",
     [EVENT_CHANGED] = "changed",

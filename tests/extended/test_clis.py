@@ -41,6 +41,8 @@ def test_edit_that_passes_its_checks_lands(project, model, cli, backend):
     assert missing(model.heard(), "cracked", "MENDED") == []
     assert [call["tool"] for call in events(result, "tool_call")][1:] == ["edit", "shell"]
     assert (result.node["usage"]["input_tokens"], result.node["usage"]["output_tokens"]) == (400, 80)
+    versions = {event["kind"] for event in events(result, "version")}
+    assert versions == ({"program"} if cli.entry()["uses"] == "opencode" else {"program", "model"})
     assert [name for name, content in result.archive.files.items() if KEY.encode() in content] == []
 
 

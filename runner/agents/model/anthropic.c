@@ -100,6 +100,7 @@ static void read_stop(struct reply *reply, const char *reason) {
 static void read_event(struct reply *reply, json_t *event) {
     const json_t *delta = json_object_get(event, "delta");
     if (has_type(event, "message_start")) {
+        reply->model = reply->model ?: g_strdup(json_text(json_object_get(event, "message"), "model"));
         read_usage(reply, json_object_get(json_object_get(event, "message"), "usage"));
     } else if (has_type(event, "content_block_start")) {
         start_block(reply, json_count(event, "index"), json_object_get(event, "content_block"));

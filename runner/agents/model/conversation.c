@@ -91,6 +91,8 @@ static enum turn take_turn(struct conversation *conversation, const json_t *requ
     g_autoptr(Reply) reply = exchange(conversation->http, conversation->api, request);
     if (!reply)
         return TURN_FAILED;
+    if (reply->model)
+        emit_model(reply->model);
     g_autofree char *text = g_strstrip(reply_join(reply, BLOCK_TEXT));
     /* Even an empty message tells the runner that an earlier fault of the provider's has passed. */
     if (*text || !reply_has_calls(reply) || reply->stop != REPLY_FINISHED)

@@ -40,6 +40,13 @@ void emit_result(const char *id, const char *output, bool failed) {
     end(event);
 }
 
+void emit_model(const char *model) {
+    GString *event = begin("version");
+    json_put_text(event, "kind", "model");
+    json_put_text(event, "text", model);
+    end(event);
+}
+
 void emit_usage(gint64 input_tokens, gint64 output_tokens) {
     GString *event = begin("usage");
     json_put_count(event, "input_tokens", input_tokens);

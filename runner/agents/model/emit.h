@@ -7,6 +7,7 @@
 void emit_text(const char *type, const char *text);
 void emit_call(const char *id, const char *kind, const char *name, const json_t *input);
 void emit_result(const char *id, const char *output, bool failed);
+void emit_model(const char *model);
 void emit_usage(gint64 input_tokens, gint64 output_tokens);
 
 /* An error from the server or the connection, with 0 for an unknown status or delay. */

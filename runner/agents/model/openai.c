@@ -55,6 +55,8 @@ static void read_stop(struct reply *reply, const char *reason) {
 static void read_event(struct reply *reply, json_t *event) {
     const json_t *choice = json_array_get(json_object_get(event, "choices"), 0);
     const json_t *delta = json_object_get(choice, "delta"), *calls = json_object_get(delta, "tool_calls");
+    if (!reply->model && json_string_length(json_object_get(event, "model")))
+        reply->model = g_strdup(json_text(event, "model"));
     read_text(reply, BLOCK_THINKING, THINKING_INDEX, json_text(delta, "reasoning_content"));
     read_text(reply, BLOCK_TEXT, TEXT_INDEX, json_text(delta, "content"));
     read_text(reply, BLOCK_TEXT, TEXT_INDEX, json_text(delta, "refusal"));

@@ -33,6 +33,7 @@ void reply_free(struct reply *reply) {
     g_string_free(reply->line, true);
     g_string_free(reply->data, true);
     g_string_free(reply->opening, true);
+    g_free(reply->model);
     g_free(reply->error);
     g_free(reply);
 }

@@ -34,6 +34,7 @@ struct reply {
     bool closed;  /* the stream's last event came */
     bool counted; /* the server told its usage */
     gint64 input_tokens, cache_read_tokens, cache_write_tokens, output_tokens; /* none includes another */
+    char *model; /* that the server says it is from, or NULL */
     char *error; /* as the server put it, or NULL */
     int error_status;
     const char *defect; /* why the reply cannot be used, or NULL; static */
