@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import agents, attribute, cache, check, output, spawn, views
+from bench import agents, attribute, cache, check, output, spawn, trials, views
 from bench.harness import BenchError, Options, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "attribute": attribute.run,
     "output": output.run,
     "views": views.run,
+    "trials": trials.run,
 }
 
 

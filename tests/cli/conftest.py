@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "workspaces")
+pytest.register_assert_rewrite("job_b", "support", "workspaces")
 
 
 @pytest.fixture

@@ -247,11 +247,11 @@ class Project:
             stderr=subprocess.PIPE,
         )
 
-    def finish(self, process):
+    def finish(self, process, seconds=2 * HANG_SECONDS):
         started = time.monotonic()
         with process:
             try:
-                stdout, stderr = process.communicate(timeout=2 * HANG_SECONDS)
+                stdout, stderr = process.communicate(timeout=seconds)
             finally:
                 process.kill()
         # Decoding is strict, for whatever a node prints, fleetrun prints UTF-8.

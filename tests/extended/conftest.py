@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("cli", "mock")]
-pytest.register_assert_rewrite("harness", "support", "workspaces")
+pytest.register_assert_rewrite("harness", "job_b", "support", "workspaces")
 
 
 @pytest.fixture(scope="session", autouse=True)
