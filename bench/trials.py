@@ -26,14 +26,12 @@ class Setting:
     name: str
     agents: int = 1
     budget: bool = False
-    workspace: str | None = None
 
 
 SETTINGS = (
     Setting("one agent"),
-    Setting("with a run budget", budget=True),
+    Setting("one agent and a budget", budget=True),
     Setting("two agents and a budget", agents=2, budget=True),
-    Setting("one agent, on copies", workspace="copy"),
 )
 
 
@@ -46,7 +44,6 @@ def make_plan(setting: Setting, trials: int) -> str:
         "writes": ["answer.txt"],
         "verify": [{"run": "test -s answer.txt"}],
         "trials": TRIALS_OF_A_TASK,
-        **({"workspace": setting.workspace} if setting.workspace else {}),
     }
     entry = {"uses": "command", "run": ["sh", "agent.sh"], "output": "events"}
     plan = {"fleet": {"agents": dict.fromkeys(agents, entry)}, "nodes": {"solve": node}}
@@ -65,6 +62,7 @@ class Study:
         self.fleetrun, self.folder, self.setting, self.trials = fleetrun, folder, setting, trials
         self.processor: list[float] = []
         self.resumes: list[float] = []
+        self.reports: list[float] = []
 
     def time(self) -> float:
         home = Path(tempfile.mkdtemp(dir=self.folder))
@@ -77,6 +75,8 @@ class Study:
         seconds = time_command([*command, "plan.yaml"], project)
         self.processor.append((processor_seconds() - before) / self.trials)
         self.resumes.append(time_command([*command, "resume"], project) / self.trials)
+        (archive,) = project.glob(".fleetrun/runs/*.tar.zst")
+        self.reports.append(time_command([*command, "replay", str(archive), "--json"], project) / self.trials)
         patches = len(list(project.glob(".fleetrun/runs/*/patches/*")))
         if patches != self.trials:
             raise BenchError(f"`{self.setting.name}` left {patches} patches of {self.trials}")
@@ -92,10 +92,11 @@ def run(options: Options) -> None:
             studies = [Study(fleetrun, Path(folder), setting, trials) for trials in SIZES]
             walls = take_turns([study.time for study in studies], options.rounds)
             row = [setting.name]
-            for small, large in (walls, [s.processor for s in studies], [s.resumes for s in studies]):
+            others = zip(*((study.processor, study.resumes, study.reports) for study in studies))
+            for small, large in (walls, *others):
                 growth = statistics.median(more / fewer for fewer, more in zip(small, large))
                 times = ", ".join(format_seconds(statistics.median(each)) for each in (small, large))
                 row.append(f"{times} ({growth:.2f})")
             rows.append(row)
     sizes = " and ".join(f"{size:,}" for size in SIZES)
-    print_table([f"A trial among {sizes}", "Wall", "Processor", "Resuming the finished run"], rows)
+    print_table([f"A trial among {sizes}", "Wall", "Processor", "Resume", "Report from the archive"], rows)

@@ -1,4 +1,4 @@
-"""Prints the study's tasks as JSON Lines. Each row's `id` names its trials, whatever the order of the rows."""
+"""Prints the study's tasks as JSON Lines. Each row's `id` names its trials, wherever the row stands."""
 
 import argparse
 import json

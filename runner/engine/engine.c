@@ -204,8 +204,10 @@ static bool open_site(struct run *run, GError **error) {
         return false;
     if (!run->plan->has_views && !run->state->changes->len)
         return true;
+    const struct recording *recording = run->options->recording;
     run->site = site_new(&(struct site_request){run->plan->project, store, blobs, run->recorder->mask,
-                                                run->plan->fleet.policy.writable},
+                                                run->plan->fleet.policy.writable,
+                                                recording ? recording_state(recording)->changes : NULL},
                          error);
     return run->site;
 }

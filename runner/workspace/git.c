@@ -134,6 +134,12 @@ static bool gather_rules(const struct site *site, int root, const GPtrArray *pat
 
 bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths, GHashTable *ignored,
                       const char *scratch, GError **error) {
+    if (site->once_ignored) {
+        for (guint i = 0; i < paths->len; i++)
+            if (g_hash_table_contains(site->once_ignored, paths->pdata[i]))
+                g_hash_table_add(ignored, g_strdup(paths->pdata[i]));
+        return true;
+    }
     g_autofree char *rules = g_build_filename(scratch, "rules", NULL),
                     *input = g_build_filename(scratch, "paths", NULL);
     g_autofree char *git_dir =
@@ -236,6 +242,8 @@ static GBytes *make_patch(const struct site *site, struct edits edits, const cha
 bool git_write_patch(const struct site *site, struct edits edits, const char *path, GError **error) {
     if (!edits.count)
         return files_write(path, "", 0, error);
+    if (site->once_ignored)
+        return true;
     g_autofree char *scratch = NULL;
     g_auto(Descriptor) slot = site_claim_slot(site, "patch", &scratch, error);
     if (slot < 0)

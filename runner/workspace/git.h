@@ -17,5 +17,6 @@ bool git_tracks_anything(struct site *site, const char *scratch);
 /* What the user's HEAD holds at the path, or NULL. */
 GBytes *git_committed(const struct site *site, const char *path, const char *scratch);
 
-/* Writes the edits, but for ignored ones, as a patch for `git apply`, with secrets masked. */
+/* Writes the edits, but for ignored ones, as a patch for `git apply`, with secrets masked. A replay with no
+ * git writes none. */
 bool git_write_patch(const struct site *site, struct edits edits, const char *path, GError **error);

@@ -6,6 +6,7 @@
 #include "runner/workspace/landlock.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
+#include "spec/trace/change.h"
 
 #include <errno.h>
 #include <string.h>
@@ -68,6 +69,17 @@ static char *scratch_of(const char *base, const char *root) {
     return g_strdup_printf("%s/%.16s", base, digest_of(root, strlen(root)).hex);
 }
 
+static GHashTable *find_once_ignored(const GPtrArray *changes) {
+    GHashTable *paths = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < changes->len; i++) {
+        struct edits edits = ((const struct change *)changes->pdata[i])->edits;
+        for (size_t j = 0; j < edits.count; j++)
+            if (edits.items[j].traits & EDIT_IGNORED)
+                g_hash_table_add(paths, (void *)edits.items[j].path);
+    }
+    return paths;
+}
+
 struct site *site_new(const struct site_request *request, GError **error) {
     g_autoptr(Site) site = g_new0(struct site, 1);
     site->root = g_strdup(request->root);
@@ -100,6 +112,7 @@ struct site *site_new(const struct site_request *request, GError **error) {
             g_mkdir_with_parents(site->writable.items[i], 0777);
     g_autofree char *git = g_find_program_in_path("git");
     site->no_git = git ? NULL : g_strdup("git is not on PATH");
+    site->once_ignored = site->no_git && request->replayed ? find_once_ignored(request->replayed) : NULL;
     site->no_landlock = landlock_probe();
     site->no_overlay = overlay_probe(site);
     return g_steal_pointer(&site);
@@ -180,6 +193,7 @@ void site_free(struct site *site) {
     }
     descriptor_close(&site->tree);
     g_clear_pointer(&site->tracked, g_hash_table_unref);
+    g_clear_pointer(&site->once_ignored, g_hash_table_unref);
     g_clear_pointer(&site->tracked_names, g_bytes_unref);
     char *owned[] = {site->root,         site->store,   site->blobs,      site->git_dir,     site->git_common,
                      site->scratch_base, site->scratch, site->no_overlay, site->no_landlock, site->no_git};
@@ -189,7 +203,7 @@ void site_free(struct site *site) {
 }
 
 enum workspace site_choose(const struct site *site, enum workspace wanted, GError **error) {
-    if (site->no_git)
+    if (site->no_git && !site->once_ignored)
         fail(error, "a private view needs git, for ignore rules and patches" HINT "install git");
     else if (wanted == WORKSPACE_COPY || (wanted == WORKSPACE_AUTO && site->no_overlay && !site->no_landlock))
         return WORKSPACE_COPY;

@@ -22,6 +22,8 @@ typedef struct site {
 
     char *no_overlay, *no_landlock, *no_git; /* why not, or NULL */
     bool needs_user_namespace;
+    GHashTable
+        *once_ignored; /* only in a replay with no git: the paths that it ignored in the recorded run */
 
     GMutex tracked_lock; /* guards the next two, which git.c fills when first asked */
     GHashTable *tracked;
@@ -32,6 +34,8 @@ struct site_request {
     const char *root, *store, *blobs;
     const struct mask *mask;
     struct strings writable;
+    const GPtrArray
+        *replayed; /* the recorded changes, which outlive the site; NULL unless this is a replay */
 };
 
 /* Probes the real project. */

@@ -1,6 +1,6 @@
 """A study of two agents that is killed again and again, then handed on as one archive: examples/study.
 
-Each of CONDITIONS takes a finished Study of any size. What it should hold is worked out here, without fleetrun.
+Each of CONDITIONS takes a finished Study of any size. What it should hold is worked out without fleetrun.
 """
 
 import csv
@@ -35,7 +35,7 @@ BEFORE_REPAIR = {"careful": (0, 1, 2, 4, 5), "hasty": (0, 0, 1, 2, 3)}
 AFTER_REPAIR = {"careful": (0, 1, 2, 4, 5), "hasty": (1, 1, 1, 2, 3)}
 T_975 = {9: 2.262157, 199: 1.971957}  # Student's t, by degrees of freedom.
 
-# The stand-in's own account of each call, kept outside the project. It also comes across a secret.
+# The stand-in's own account of each call, kept outside the project. It also prints a secret.
 WITNESS = """
     echo "$FLEETRUN_NODE#$FLEETRUN_TRIAL $FLEETRUN_ATTEMPT $(cat answer.txt 2>/dev/null)" >> {folder}/calls
     echo "the key is $(cat {folder}/key)" >&2
@@ -60,7 +60,8 @@ class Study:
         shutil.copytree(EXAMPLE, self.project.root, dirs_exist_ok=True)
         rows = subprocess.check_output([sys.executable, EXAMPLE / "make_tasks.py", str(tasks)])
         self.project.write("tasks.jsonl", rows)
-        self.project.env.update(STAND_IN_MISHAP=WITNESS.format(folder=folder, hang=HANG), STUDY_API_KEY=SECRET)
+        witness = WITNESS.format(folder=folder, hang=HANG)
+        self.project.env.update(STAND_IN_MISHAP=witness, STUDY_API_KEY=SECRET)
         (folder / "key").write_text(SECRET)
         (folder / "calls").touch()
         self.kills = []  # For each: the trials on record by then, and the number of calls.
@@ -124,7 +125,7 @@ class Study:
         return Study(self.folder / name, tasks)
 
     def hand_on(self, name, shell='exec /bin/sh "$@"'):
-        """Another folder with only the archive, and only the checks' `sh`, which notes each use in `started`."""
+        """A folder with only the archive. Its only program is `sh`, which notes each use in `started`."""
         folder = self.folder / name
         (folder / "bin").mkdir(parents=True)
         (folder / "bin/sh").write_text(f'#!/bin/sh\necho "$1" >> {folder}/started\n{shell}\n')
@@ -136,7 +137,8 @@ class Study:
 
 
 def trials_of(result):
-    return {name: trial for node in result.nodes.values() for name, trial in node["trials"]["results"].items()}
+    tasks = result.nodes.values()
+    return {name: trial for task in tasks for name, trial in task["trials"]["results"].items()}
 
 
 def arms_of(result):
@@ -180,10 +182,12 @@ def b2_a_changed_prompt_or_model_is_never_mixed_in(study):
     small = study.beside("changed", 1).run()
     once = len(small.calls())
     assert len(small.run(command="resume").calls()) == once
-    for count, (old, new, key) in enumerate([("Write the", "Put the", "prompt"), ("in-1", "in-2", "agent")], 2):
+    edits = [("Write the", "Put the", "prompt"), ("stand-in-1", "stand-in-2", "agent")]
+    for count, (old, new, key) in enumerate(edits, 2):
         small.project.write("plan.yaml", small.project.read("plan.yaml").replace(old, new))
         assert len(small.run(command="resume").calls()) == count * once
-        assert {trial["rerun_reason"] for trial in small.trials.values()} == {f"its definition changed (`{key}`)"}
+        reasons = {trial["rerun_reason"] for trial in small.trials.values()}
+        assert reasons == {f"its definition changed (`{key}`)"}
     assert {trial["model"] for trial in small.trials.values()} == {"stand-in-2"}
 
 
@@ -223,11 +227,13 @@ def estimate(values, lowest=0):
 def b3_b4_estimates_before_and_after_repair_agree_with_ours(study):
     careful, hasty = (arms_of(study.result)[agent] for agent in AGENTS)
     after = (careful, hasty, hasty["difference"])
-    for table, reported in ((AFTER_REPAIR, after), (BEFORE_REPAIR, [each["before_repair"] for each in after])):
+    before = [each["before_repair"] for each in after]
+    for table, reported in ((AFTER_REPAIR, after), (BEFORE_REPAIR, before)):
         for k in (1, 3, 5):
             first, second = (pass_at(study, table, agent, k) for agent in AGENTS)
             paired = estimate([b - a for a, b in zip(first, second)], lowest=-1)
-            assert [each["pass_at"][str(k)] for each in reported] == [estimate(first), estimate(second), paired]
+            ours = [estimate(first), estimate(second), paired]
+            assert [each["pass_at"][str(k)] for each in reported] == ours
     assert study.result.report["studies"]["solve"]["method"]
 
 
@@ -316,7 +322,8 @@ def b8_damage_is_named_and_viewing_runs_nothing(study):
     chance = random.Random(8)
     altered, lost = (chance.choice([n for n in files if n.startswith(top)]) for top in ("blobs/", "prompts/"))
     flipped = bytes([files[altered][0] ^ 1]) + files[altered][1:]
-    for name, damaged in ((altered, {**files, altered: flipped}), (lost, {n: files[n] for n in files if n != lost})):
+    rest = {name: content for name, content in files.items() if name != lost}
+    for name, damaged in ((altered, {**files, altered: flipped}), (lost, rest)):
         repack(damaged, colleague.root / "damaged.tar.zst")
         refused = colleague.fleetrun("replay", "damaged.tar.zst", "--json")
         assert (refused.status, refused.stdout) == (3, "") and name in refused.stderr
