@@ -106,9 +106,9 @@ static bool does_work(const struct attempt *attempt) {
 /* An agent's files are kept as it finds them, and a command's as its checks do. */
 static bool has_files_to_keep(const struct attempt *attempt) {
     const struct run *run = attempt->run;
-    return run->site && run->plan->has_agents && !run->options->recording && !attempt->rechecked &&
-           !node_is_reviewer(attempt->node) &&
-           (attempt->node->prompt
+    return run->site && (run->plan->has_agents || attempt->node->trial) && !run->options->recording &&
+           !attempt->rechecked && !node_is_reviewer(attempt->node) &&
+           (attempt->node->prompt || attempt->node->trial
                 ? attempt->phase == PHASE_PREPARE
                 : attempt->phase == PHASE_VERIFY && checks_look_at_files(attempt->node->verify));
 }

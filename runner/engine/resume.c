@@ -1,6 +1,7 @@
 #include "runner/engine/resume.h"
 
 #include "runner/engine/begin.h"
+#include "runner/engine/drift.h"
 #include "runner/engine/needs.h"
 #include "spec/plan/definition.h"
 #include "spec/plan/expand.h"
@@ -225,15 +226,28 @@ static void record_reset(struct recorder *recorder, const struct node_state *sta
     record(recorder, &reset);
 }
 
+/* Trials are counted together, so they must all have had the same task files, agent and checks. */
+static char *describe_drift(const struct node *node, const struct node_state *state,
+                            const GPtrArray *drifted) {
+    for (guint i = 0; node->trial && state && trial_is_scored(state) && i < drifted->len; i++) {
+        if (globs_match(node->inputs, drifted->pdata[i])) {
+            g_autofree char *path = g_utf8_make_valid(drifted->pdata[i], -1);
+            return g_strdup_printf("%s changed", path);
+        }
+    }
+    return NULL;
+}
+
 void resume_nodes(struct plan *plan, struct recorder *recorder) {
     const struct run_state *run = recorder->state;
     grow_again(plan, recorder);
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
+    g_autoptr(GPtrArray) drifted = drift_find(plan, run);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         const struct node_state *state = state_node(run, node->id);
-        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder);
+        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder) ?: describe_drift(node, state, drifted);
         if (!fates[i].reason && node->expansion && !node->expansion->n_tasks && !node->left_out && state &&
             state->status == STATUS_PASSED)
             fates[i].reason = g_strdup("its tasks no longer fit the plan");

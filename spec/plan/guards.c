@@ -187,7 +187,7 @@ void add_programs_to_inputs(struct loader *loader, struct node *node) {
     guard_run(finder, &node->run);
     for (int i = 0; i < node->setup.count; i++)
         guard_run(finder, &node->setup.items[i].run);
-    for (int i = 0; i < node->verify.count && !node->prompt; i++)
+    for (int i = 0; i < node->verify.count && (!node->prompt || node->trials); i++)
         guard_run(finder, &node->verify.items[i].run);
     for (int i = 0; i < node->n_assignments; i++)
         guard_run(finder, &node->assignments[i].agent->run);

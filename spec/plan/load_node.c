@@ -247,7 +247,7 @@ static void keep_node(struct loader *loader, struct node *node, const struct dra
                       const struct tree *const *values) {
     struct plan *plan = loader->plan;
     plan->has_views |= draft->node.isolated;
-    plan->has_inputs |= draft->node.inputs.items != NULL;
+    plan->has_inputs |= draft->node.inputs.items && !draft->node.trials;
     plan->has_agents |= !values[KEY_RUN];
     struct node bare = *node;
     *node = draft->node;
@@ -303,7 +303,7 @@ static void load_node(struct loader *loader, struct node *node) {
         if (draft.node.verify.items[i].review)
             load_reviewer(loader, &draft.node, &draft.node.verify.items[i]);
     complete_writes(&draft.node, asks_for_view);
-    if (draft.node.inputs.items)
+    if (draft.node.inputs.items || draft.node.trials)
         add_programs_to_inputs(loader, &draft.node);
     draft.node.reads = loader->reads->len ? g_steal_pointer(&loader->reads) : NULL;
     if (draft.node.baseline > BASELINE_NONE && !checks_look_at_files(draft.node.verify)) {

@@ -159,7 +159,7 @@ static void start_attempt(struct run_state *state, struct node_state *node, cons
         attempt->trace->task = json_text(node->definition, "prompt") ?: "";
     }
     const struct attempt_state *replaced = node->attempt;
-    if (replaced && replaced->problem.cause)
+    if (replaced && replaced->problem.cause && !node->trial) /* a trial gets no head start */
         attempt->unfinished = replaced->change ?: replaced->unfinished;
     node->attempt = node->newest = attempt;
     node->n_started = MAX(node->n_started, event->attempt);

@@ -1,8 +1,18 @@
 #include "spec/trace/trials.h"
 
+/* With no budget of its own, an attempt is stopped at a share of the run's, which says nothing of its agent.
+ */
+static bool lacked_its_share(const struct node_state *trial) {
+    struct budget own = budget_decode(json_object_get(trial->definition, "budget"));
+    const struct usage *used = &trial->attempt->usage;
+    return trial->problem.code == ERROR_BUDGET_EXCEEDED && !(own.cost > 0 && used->cost > own.cost) &&
+           !(own.tokens && used->input_tokens + used->output_tokens > own.tokens);
+}
+
 bool trial_is_scored(const struct node_state *trial) {
     return trial->status == STATUS_PASSED ||
-           (state_has_verdict(trial) && trial->attempt && trial->problem.code != ERROR_SPAWN_FAILED);
+           (state_has_verdict(trial) && trial->attempt && trial->problem.code != ERROR_SPAWN_FAILED &&
+            trial->problem.code != ERROR_CHECK_BROKEN && !lacked_its_share(trial));
 }
 
 bool trial_is_pending(const struct node_state *trial) {

@@ -4,7 +4,7 @@
 #include "spec/trace/state.h"
 
 /* False for a trial that has no result: it has yet to end, or was skipped, stopped, or turned away by its
- * provider or the budget, or its agent never started. */
+ * provider or the budget, or its agent or a check could not start. */
 bool trial_is_scored(const struct node_state *trial);
 /* It has none, and was not skipped. */
 bool trial_is_pending(const struct node_state *trial);

@@ -13,7 +13,17 @@ import pytest
 from changes import check
 from fleets import RESUME, events, passes_on
 from support import (
-    FRESH, HOLD, RELEASED, answer, await_file, call, missing, say, shell, start_until_held, usage,
+    FRESH,
+    HOLD,
+    RELEASED,
+    answer,
+    await_file,
+    call,
+    missing,
+    say,
+    shell,
+    start_until_held,
+    usage,
 )
 from teams import APPROVE, verdict
 from test_schemas import faults
@@ -85,12 +95,15 @@ def test_skipped_trials_are_neither_scored_nor_pending(project, keys, reason):
     assert [arm(result)[key] for key in ("skipped", "scored", "pending", "pass_at")] == [2, 0, 0, {}]
 
 
-@pytest.mark.parametrize("option, names, studied", [
-    (("--only", "task"), ["first", "task"], True),
-    (("--from", "task"), ["task", "last"], True),
-    (("--only", "first"), ["first"], False),
-    (("--from", "last"), ["last"], False),
-])
+@pytest.mark.parametrize(
+    "option, names, studied",
+    [
+        (("--only", "task"), ["first", "task"], True),
+        (("--from", "task"), ["task", "last"], True),
+        (("--only", "first"), ["first"], False),
+        (("--from", "last"), ["last"], False),
+    ],
+)
 def test_a_part_of_the_plan_has_all_of_a_nodes_trials_or_none(project, option, names, studied):
     nodes = {
         "first": {"run": "true"},
@@ -113,15 +126,18 @@ def test_a_computed_matrix_is_a_study_and_resumes(project):
     assert column(again, "output", "task[2]") == column(first, "output", "task[2]")
 
 
-@pytest.mark.parametrize("keys, words", [
-    ({"trials": 0}, "1"),
-    ({"trials": 10001}, "10000"),
-    ({"trials": {"min_pass": 1}}, "doesn't say how many"),
-    ({"trials": {"count": 2, "min_pass": 80}}, "not a share"),
-    ({"trials": {"count": 2, "min_pass": "nan"}}, "not a share"),
-    ({"trials": {"count": 2, "compare": "agent"}}, "nothing to compare"),
-    ({"trials": {"count": 2, "compare": "agnet"}, "matrix": {"agent": ["a", "b"]}}, "unknown axis"),
-])
+@pytest.mark.parametrize(
+    "keys, words",
+    [
+        ({"trials": 0}, "1"),
+        ({"trials": 10001}, "10000"),
+        ({"trials": {"min_pass": 1}}, "doesn't say how many"),
+        ({"trials": {"count": 2, "min_pass": 80}}, "not a share"),
+        ({"trials": {"count": 2, "min_pass": "nan"}}, "not a share"),
+        ({"trials": {"count": 2, "compare": "agent"}}, "nothing to compare"),
+        ({"trials": {"count": 2, "compare": "agnet"}, "matrix": {"agent": ["a", "b"]}}, "unknown axis"),
+    ],
+)
 def test_plan_errors(project, keys, words):
     result = project.run({"nodes": {"task": {"run": "true", **keys}}}, report=False)
     assert result.status == 2 and not missing(result.stderr, "plan.yaml:", words)
@@ -266,7 +282,10 @@ def test_a_single_task_has_no_interval_and_unknown_cost_is_not_zero(project):
 
 def test_the_console_and_show_print_the_table(project):
     plan = project.agent_plan(
-        answer(), matrix={"n": [1, 2], "side": ["a", "b"]}, verify=passes_on(2), repair=2,
+        answer(),
+        matrix={"n": [1, 2], "side": ["a", "b"]},
+        verify=passes_on(2),
+        repair=2,
         trials=study(2, compare="side"),
     )
     for text in (project.run(plan, report=False).console, project.fleetrun("show").stdout):
@@ -340,3 +359,40 @@ def test_a_plan_without_trials_has_a_row_for_each_node(project):
 def test_the_csv_overwrites_nothing_of_value(project, options):
     result = project.run({"nodes": {"a": {"run": "true"}}}, "--csv", *options)
     assert result.status == 2 and "nodes" in project.read("plan.yaml")
+
+
+def test_a_trial_that_is_stopped_at_a_share_of_the_runs_budget_is_pending(project):
+    plan = project.agent_plan([usage(60), answer()], trials=study(2))
+    assert column(project.run({**plan, "budget": {"tokens": 100}}), "status") == ["pending"] * 2
+    project.write("plan.yaml", {**plan, "budget": {"tokens": 1000}})
+    assert column(project.fleetrun("resume", "--json"), "status") == ["passed"] * 2
+
+
+def test_a_trial_whose_check_is_broken_is_pending(project):
+    result = project.run_agent("true", trials=study(2), verify=[{"run": "./check"}])
+    assert (result.status, column(result, "status")) == (1, ["pending"] * 2)
+    project.write("check", "#!/bin/sh", executable=True)
+    assert column(project.fleetrun("resume", "--json"), "status") == ["passed"] * 2
+
+
+@pytest.mark.parametrize(
+    "edited, redone", [("check.sh", True), ("task.txt", True), ("stand-in-1.sh", True), ("other", False)]
+)
+def test_a_resume_never_mixes_trials_of_different_files(project, edited, redone):
+    for name in ("check.sh", "task.txt", "other"):
+        project.write(name, "false")
+    before = project.run_agent(FRESH, trials=study(2), inputs=["task.txt"], verify=[{"run": "sh check.sh"}])
+    project.write(edited, project.read(edited) + "\n")
+    after = project.fleetrun("resume", "--json")
+    assert (column(after, "output") != column(before, "output"), f"{edited} changed" in after.stderr) == (
+        redone,
+        redone,
+    )
+    assert column(project.fleetrun("resume", "--json"), "output") == column(after, "output")
+
+
+def test_a_provider_fault_gives_a_trial_no_head_start(project):
+    work = ['test -z "$RELEASED" || exit 0', "touch done", NO_QUOTA]
+    plan = project.agent_plan([answer(), work], trials=study(1), verify=[{"file": "done"}])
+    assert column(project.run(plan), "status") == ["pending"]
+    assert column(project.fleetrun("resume", "--json", env=RELEASED), "status") == ["failed"]
