@@ -5,20 +5,23 @@
 #include "spec/plan/plan.h"
 #include "spec/trace/state.h"
 
+enum output { OUTPUT_JUNIT, OUTPUT_CSV, OUTPUT_PATCH, OUTPUT_ARCHIVE, OUTPUTS };
+
 typedef struct outputs {
     gboolean json;
-    char *junit, *csv, *archive, *patch;
+    char *paths[OUTPUTS]; /* NULL for one that is not wanted */
 } Outputs;
 
 // clang-format off
+#define FILE_OPTION(outputs, name, output, help) \
+    {name, 0, 0, G_OPTION_ARG_FILENAME, &(outputs).paths[output], help, "FILE"}
 #define REPORT_OPTIONS(outputs) \
     {"json", 0, 0, G_OPTION_ARG_NONE, &(outputs).json, "Print the report as JSON, alone on stdout", NULL}, \
-    {"junit", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).junit, "Write the report as JUnit XML", "FILE"}, \
-    {"csv", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).csv, "Write a row for each trial, or each node, as CSV", "FILE"}, \
-    {"patch", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).patch, "Write the accepted changes as a patch", "FILE"}
+    FILE_OPTION(outputs, "junit", OUTPUT_JUNIT, "Write the report as JUnit XML"), \
+    FILE_OPTION(outputs, "csv", OUTPUT_CSV, "Write a row for each trial, or each node, as CSV"), \
+    FILE_OPTION(outputs, "patch", OUTPUT_PATCH, "Write the accepted changes as a patch")
 #define OUTPUT_OPTIONS(outputs) \
-    REPORT_OPTIONS(outputs), \
-    {"archive", 0, 0, G_OPTION_ARG_FILENAME, &(outputs).archive, "Copy the run's archive here", "FILE"}
+    REPORT_OPTIONS(outputs), FILE_OPTION(outputs, "archive", OUTPUT_ARCHIVE, "Copy the run's archive here")
 // clang-format on
 
 void outputs_clear(struct outputs *outputs);

@@ -1,20 +1,14 @@
 /* `fleetrun schema`: prints one of the files in schemas/, which the assembler copies into the binary. */
 #include "runner/cli/cli.h"
 
+#include "spec/text/embed.h"
+
 #include <stdio.h>
 
-#define EMBED(name)                                                                                          \
-    __asm__(".pushsection .rodata\n"                                                                         \
-            ".globl " #name "_schema\n" #name "_schema:\n"                                                   \
-            ".incbin \"schemas/" #name ".schema.json\"\n"                                                    \
-            ".byte 0\n"                                                                                      \
-            ".popsection");                                                                                  \
-    extern const char name##_schema[] __attribute__((visibility("hidden")))
-
-EMBED(plan);
-EMBED(fleet);
-EMBED(event);
-EMBED(report);
+EMBED(plan_schema, "schemas/plan.schema.json");
+EMBED(fleet_schema, "schemas/fleet.schema.json");
+EMBED(event_schema, "schemas/event.schema.json");
+EMBED(report_schema, "schemas/report.schema.json");
 
 static const struct {
     const char *name, *text;

@@ -125,7 +125,7 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     g_autofree char *own_patch = g_build_filename(session->folder->path, STORE_PATCH, NULL),
                     *patch = cli_show_path(own_patch);
     if (session->plan->land == LAND_PATCH && session->recorder->state->changes->len)
-        (void)fprintf(out, "patch: %s\n", session->outputs.patch ?: patch);
+        (void)fprintf(out, "patch: %s\n", session->outputs.paths[OUTPUT_PATCH] ?: patch);
     if (archived)
         (void)fprintf(out, "archive: %s\n", archive);
     if (session->recorder->state->status != STATUS_PASSED)
