@@ -77,11 +77,11 @@ GPtrArray *ledger_inherited(const struct run *run, const struct node *node) {
     g_autofree bool *ancestors = run->state->landable->len ? plan_ancestors(run->plan, node) : NULL;
     GPtrArray *inherited = g_ptr_array_new();
     for (guint i = 0; ancestors && i < run->state->landable->len; i++) {
-        const struct change *change = run->state->landable->pdata[i];
-        if (change->edits.count && accepted_change(state_node(run->state, change->node)) == change &&
-            (ancestors[plan_find(run->plan, change->node) - run->plan->nodes] ||
-             (own && change_builds_on(own, change))))
-            g_ptr_array_add(inherited, (void *)change);
+        const struct change *other = run->state->landable->pdata[i];
+        if (other->edits.count && accepted_change(state_node(run->state, other->node)) == other &&
+            (ancestors[plan_find(run->plan, other->node) - run->plan->nodes] ||
+             (own && change_builds_on(own, other))))
+            g_ptr_array_add(inherited, (void *)other);
     }
     return inherited;
 }

@@ -13,7 +13,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tarfile
 import time
 from collections import Counter
 from contextlib import closing
@@ -23,6 +22,7 @@ from statistics import mean, stdev
 from pytest import approx
 
 from support import HANG, REPOSITORY, Project, eventually
+from test_replay import repack
 
 EXAMPLE = REPOSITORY / "examples/study"
 AGENTS = ("careful", "hasty")
@@ -307,24 +307,14 @@ def b7_a_verdict_that_differs_is_reported_with_its_trial(study):
     assert again.status == 1 and all(name in again.stderr for name in differing)
 
 
-def repack(files, path):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-    path.write_bytes(subprocess.run(["zstd", "-1"], input=packed.getvalue(), capture_output=True).stdout)
-
-
 def b8_damage_is_named_and_viewing_runs_nothing(study):
     colleague, files = study.hand_on("damage"), study.result.archive.files
     chance = random.Random(8)
     altered, lost = (chance.choice([n for n in files if n.startswith(top)]) for top in ("blobs/", "prompts/"))
     flipped = bytes([files[altered][0] ^ 1]) + files[altered][1:]
-    rest = {name: content for name, content in files.items() if name != lost}
-    for name, damaged in ((altered, {**files, altered: flipped}), (lost, rest)):
-        repack(damaged, colleague.root / "damaged.tar.zst")
+    damages = {altered: lambda kept: kept.update({altered: flipped}), lost: lambda kept: kept.pop(lost)}
+    for name, damage in damages.items():
+        repack(shutil.copyfile(study.archive, colleague.root / "damaged.tar.zst"), damage)
         refused = colleague.fleetrun("replay", "damaged.tar.zst", "--json")
         assert (refused.status, refused.stdout) == (3, "") and name in refused.stderr
 
