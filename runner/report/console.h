@@ -1,4 +1,4 @@
-/* console.h: the log that a person reads: a line for each node as it ends, and for a failure its reasons. */
+/* console.h: prints a run for a person, as it goes or from the store. */
 #pragma once
 
 #include "runner/store/recorder.h"

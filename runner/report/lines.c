@@ -1,0 +1,258 @@
+#include "runner/report/lines.h"
+
+#include "attribution/root_cause.h"
+#include "runner/report/explain.h"
+#include "runner/report/findings.h"
+#include "spec/text/quantity.h"
+#include "spec/text/text.h"
+#include "spec/trace/trials.h"
+#include "verify/review.h"
+
+#include <string.h>
+
+#define INDENT "           "
+
+#define LONGEST_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
+
+enum { LONGEST_MESSAGE = 600, LONGEST_GOAL = 80 };
+
+static void print(GString *out, const GString *text) {
+    text_append_printable(out, text->str);
+}
+
+static GString *begin_line(const char *word, const struct node_state *node) {
+    GString *line = g_string_new(word);
+    return g_string_append(g_string_append(line, &INDENT[strlen(word)]), node->id);
+}
+
+static void append_problem(GString *line, struct problem problem) {
+    g_autofree char *message = explain_message(problem);
+    g_autofree char *short_message = text_one_line(message, LONGEST_MESSAGE);
+    g_string_append_printf(line, ": %s: %s", error_names[problem.code], short_message);
+}
+
+static void append_indented(GString *line, const GString *detail) {
+    g_auto(GStrv) lines = g_strsplit(detail->str, "\n", -1);
+    for (char **each = lines; *each && **each; each++)
+        g_string_append_printf(line, "\n" INDENT "%s", *each);
+}
+
+static void append_facts(GString *line, const struct node_state *node) {
+    g_string_append(g_string_append(line, " ("), duration_format(node->duration).text);
+    if (was_cached(node))
+        g_string_append(line, ", cached");
+    else if (node->attempt->passed_at_baseline)
+        g_string_append(line, ", its checks already pass");
+    else if (node->attempt->agent)
+        g_string_append_printf(line, ", agent %s", node->attempt->agent);
+    if (count_attempts(node) > 1)
+        g_string_append_printf(line,
+                               was_rescued(node) ? ", rescued by repair on attempt %ld" : ", %ld attempts",
+                               count_attempts(node));
+    const struct change *change = node->status == STATUS_PASSED ? node->attempt->change : NULL;
+    const char *dropped =
+        change && !change->edits.count ? json_string_value(json_array_get(change->dropped, 0)) : NULL;
+    if (dropped)
+        g_string_append_printf(line, ", changed only ignored files such as %s, which `outputs` would keep",
+                               dropped);
+    if (node->is_agent && !node->has_checks && node->status == STATUS_PASSED)
+        g_string_append(line, ", unverified");
+    if (node->allow_failure && !node->owner && node->status == STATUS_FAILED)
+        g_string_append(line, ", failure allowed");
+    g_string_append_c(line, ')');
+}
+
+static void append_tasks(GString *line, const struct run_state *state, const struct node_state *planner) {
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *task = state->nodes->pdata[i];
+        if (g_strcmp0(json_text(task->definition, "planner"), planner->id) != 0)
+            continue;
+        g_autofree char *goal = text_one_line(json_text(task->definition, "prompt") ?: "", LONGEST_GOAL);
+        g_string_append_printf(line, "\n" INDENT "task %s", task->id);
+        const json_t *needs = json_object_get(task->definition, "needs");
+        for (size_t j = 0, named = 0; j < json_array_size(needs); j++) {
+            const struct node_state *need = state_node(state, json_string_value(json_array_get(needs, j)));
+            if (need && g_strcmp0(json_text(need->definition, "planner"), planner->id) == 0)
+                g_string_append_printf(line, "%s%s", named++ ? ", " : ", after ", need->id);
+        }
+        g_string_append_printf(line, ": %s", goal);
+    }
+}
+
+/* One line, since a study has thousands. */
+static void print_trial(GString *out, const struct node_state *node) {
+    g_autoptr(GString) line = begin_line(explain_status(node), node);
+    if (node->attempt)
+        append_facts(line, node);
+    if (node->problem.code)
+        append_problem(line, node->problem);
+    if (node->status == STATUS_PASSED || node->status == STATUS_FAILED)
+        print(out, g_string_append_c(line, '\n'));
+}
+
+static void print_node(GString *out, const struct run_state *state, const struct node_state *node) {
+    const char *status = explain_status(node);
+    g_autoptr(GString) line = begin_line(status == status_names[STATUS_FAILED] ? "FAILED" : status, node);
+    if (node->attempt)
+        append_facts(line, node);
+    if (node->status == STATUS_SKIPPED) {
+        g_autofree char *why = explain_skip(node);
+        g_string_append_printf(line, ": %s", why);
+    } else if (node->status == STATUS_PASSED && node->is_tally) {
+        g_string_append_printf(line, ": %ld of %ld trials passed", tally_of(node).passed,
+                               tally_of(node).count);
+    } else if (node->status == STATUS_PASSED && json_object_get(node->definition, "expand")) {
+        append_tasks(line, state, node);
+    } else if (node->status == STATUS_PASSED && !node->attempt) {
+        g_string_append(line, ": its matrix is empty");
+    } else if (node->status == STATUS_FAILED) {
+        append_problem(line, node->problem);
+        g_autoptr(GString) detail = g_string_new(NULL);
+        explain_failure(state, node, detail);
+        append_indented(line, detail);
+    }
+    print(out, g_string_append_c(line, '\n'));
+}
+
+/* Agents take long and cost money, so their starts are worth a line; a command's first is not. */
+static void print_start(GString *out, const struct run_state *state, const struct node_state *node) {
+    const struct attempt_state *attempt = node->attempt, *last = attempt->previous;
+    last = last && last->round == attempt->round ? last : NULL;
+    bool turned_away = attempt->earlier && attempt->earlier->problem.cause && node->provider_faults;
+    last = turned_away ? attempt->earlier : last;
+    if ((!last && !attempt->agent) || node->trial || (node->owner && node->owner->trial))
+        return;
+    const char *again =
+        turned_away || g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
+    g_autoptr(GString) line = begin_line(last ? again : attempt->findings ? "revising" : "started", node);
+    if (last) {
+        g_string_append_printf(line, " (attempt %ld%s%s)", attempt->number,
+                               g_strcmp0(attempt->agent, last->agent) != 0 ? ", now agent " : "",
+                               g_strcmp0(attempt->agent, last->agent) != 0 ? attempt->agent : "");
+        append_problem(line, last->problem);
+        g_autoptr(GString) detail = g_string_new(NULL);
+        explain_evidence(state, last, detail);
+        append_indented(line, detail);
+    } else {
+        g_string_append_printf(line, " (agent %s)%s%s", attempt->agent, attempt->note ? ": " : "",
+                               attempt->note ?: "");
+        g_autofree char *list = attempt->findings ? review_list(attempt->findings) : NULL;
+        g_autoptr(GString) findings = g_string_new(NULL);
+        explain_quote(findings, list);
+        append_indented(line, findings);
+    }
+    print(out, g_string_append_c(line, '\n'));
+}
+
+static void print_note(GString *out, const char *word, const struct node_state *node, const char *note) {
+    g_autoptr(GString) line = begin_line(word, node);
+    g_string_append_printf(line, ": %s\n", note);
+    print(out, line);
+}
+
+/* A last rejection fails the reviewer, which has a line of its own. */
+static void print_rejection(GString *out, const struct node_state *node) {
+    gint64 allowed = json_count(node->definition, "revise");
+    if (node->revisions >= allowed || !review_is_rejection(node->attempt))
+        return;
+    g_autofree char *note =
+        g_strdup_printf("it asks for revision %ld of at most %ld", node->revisions + 1, allowed);
+    print_note(out, "rejects", node, note);
+}
+
+static void print_standing(GString *out, const struct event *event) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autofree char *why = event->text ? text_one_line(event->text, LONGEST_MESSAGE) : NULL;
+    g_string_printf(line, "agent      %s is %s", event->agent, event->status);
+    if (g_str_equal(event->status, STANDING_THROTTLED))
+        g_string_append_printf(line, " to %ld at once", event->number);
+    else if (g_str_equal(event->status, STANDING_TRIPPED))
+        g_string_append(line, ": it keeps failing, so work goes elsewhere until a probe passes");
+    g_string_append_printf(line, "%s%s\n", why ? ": " : "", why ?: "");
+    print(out, line);
+}
+
+void lines_of_event(GString *out, const struct run_state *state, const struct event *event) {
+    const struct node_state *node =
+        event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
+    g_autoptr(GPtrArray) nodes = event->type == EVENT_RUN_RESUMED ? shown_nodes(state) : NULL;
+    if (nodes)
+        g_string_append_printf(out, "resuming   run %s, in which %d of %u nodes had passed\n", state->id,
+                               count_nodes(state, STATUS_PASSED), nodes->len);
+    else if (event->type == EVENT_NODE_RESET && event->text && !event->data)
+        print_note(out, "redoing", state_node(state, event->node), event->text);
+    else if (event->type == EVENT_ATTEMPT_RESUMED)
+        print_note(out, "checking", state_node(state, event->node),
+                   "its work was done before the interruption");
+    else if (event->type == EVENT_PROVIDER_FAULT && event->duration >= LONGEST_SILENT_WAIT)
+        g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
+                               duration_format(event->duration).text);
+    else if (event->type == EVENT_VERDICT_DIFFERS)
+        print_note(out, "DIFFERS", state_node(state, event->node), event->text);
+    else if (event->type == EVENT_AGENT_STANDING)
+        print_standing(out, event);
+    else if (event->type == EVENT_ATTEMPT_STARTED)
+        print_start(out, state, state_node(state, event->node));
+    else if (event->type == EVENT_ATTEMPT_FINISHED)
+        print_rejection(out, state_node(state, event->node));
+    else if (node && node->trial)
+        print_trial(out, node);
+    else if (node && !node->hidden && !node->owner)
+        print_node(out, state, node);
+}
+
+static void print_attempts(GString *out, const struct run_state *state, const struct node_state *node) {
+    g_autoptr(GSList) attempts = NULL;
+    for (struct attempt_state *attempt = node->newest; attempt; attempt = attempt->earlier)
+        attempts = g_slist_prepend(attempts, attempt);
+    for (const GSList *each = attempts; each; each = each->next) {
+        const struct attempt_state *attempt = each->data;
+        g_autoptr(GString) line = g_string_new(NULL);
+        g_autoptr(GString) detail = g_string_new(NULL);
+        g_string_printf(line, "attempt %-2ld %s", attempt->index,
+                        attempt->finished ? duration_format(attempt->finished - attempt->started).text
+                                          : "running");
+        if (attempt->agent)
+            g_string_append_printf(line, ", agent %s, %ld tool call%s, %ld tokens", attempt->agent,
+                                   attempt->n_calls, plural(attempt->n_calls),
+                                   attempt->usage.input_tokens + attempt->usage.output_tokens);
+        if (attempt->problem.code)
+            append_problem(line, attempt->problem);
+        explain_evidence(state, attempt, detail);
+        append_indented(line, detail);
+        print(out, g_string_append_c(line, '\n'));
+    }
+    if (node->rerun_reason)
+        print_note(out, "redone", node, node->rerun_reason);
+}
+
+static void print_warnings(GString *out, const struct node_state *node) {
+    g_autoptr(Attribution) attribution = attribute_node(node);
+    for (guint i = 0; i < attribution->signals->len; i++) {
+        const struct signal *signal = attribution->signals->pdata[i];
+        if (signal->attempt != node->attempt->index)
+            break;
+        g_autoptr(GString) warning = g_string_new(NULL);
+        findings_describe(warning, "warning", signal);
+        g_string_append_printf(warning, "hint: %s\n", mast_modes[signal->mode].remedy);
+        print(out, warning);
+    }
+}
+
+void lines_of_node(GString *out, const struct run_state *state, const struct node_state *node) {
+    print_attempts(out, state, node);
+    for (guint i = 0; node->is_tally && node->children && i < node->children->len; i++)
+        print_trial(out, node->children->pdata[i]);
+    print_node(out, state, node);
+    if (node->status == STATUS_PASSED)
+        print_warnings(out, node);
+}
+
+void lines_of_run(GString *out, const struct run_state *state) {
+    g_autofree char *id = text_one_line(state->id, LONGEST_MESSAGE),
+                    *heading = g_strdup_printf("run %s\n\n", id);
+    text_append_printable(out, heading);
+    g_autoptr(GPtrArray) nodes = shown_nodes(state);
+    for (guint i = 0; i < nodes->len; i++)
+        print_node(out, state, nodes->pdata[i]);
+}
