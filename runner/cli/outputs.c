@@ -1,6 +1,7 @@
 #include "runner/cli/outputs.h"
 
 #include "runner/cli/cli.h"
+#include "runner/report/html.h"
 #include "runner/report/report.h"
 #include "runner/store/files.h"
 #include "runner/workspace/restage.h"
@@ -65,6 +66,12 @@ static bool save_patch(const struct subject_run *run, const char *path, GError *
     return files_copy(own, path, error);
 }
 
+static bool save_page(const struct subject_run *run, const char *path, GError **error) {
+    g_auto(Restaged) unpacked = {0};
+    return (run->folder || restaged_open(&unpacked, run->archive, error)) &&
+           html_save(run->state, run->folder ?: unpacked.source, path, error);
+}
+
 static bool save_archive(const struct subject_run *run, const char *path, GError **error) {
     return !run->archive || files_copy(run->archive, path, error);
 }
@@ -74,9 +81,8 @@ static const struct {
     report_writer *write;
     bool (*save)(const struct subject_run *run, const char *path, GError **error);
 } writers[OUTPUTS] = {
-    [OUTPUT_JUNIT] = {.write = report_junit},
-    [OUTPUT_CSV] = {.write = report_csv},
-    [OUTPUT_PATCH] = {.save = save_patch},
+    [OUTPUT_JUNIT] = {.write = report_junit},  [OUTPUT_CSV] = {.write = report_csv},
+    [OUTPUT_HTML] = {.save = save_page},       [OUTPUT_PATCH] = {.save = save_patch},
     [OUTPUT_ARCHIVE] = {.save = save_archive},
 };
 

@@ -13,7 +13,7 @@ static void put_flag(GString *out, const char *key, bool flag) {
     json_put_raw(out, key, flag ? "true" : "false");
 }
 
-static void put_error(GString *out, struct problem problem, const char *hint) {
+void report_put_error(GString *out, struct problem problem, const char *hint) {
     if (!problem.code)
         return;
     g_autofree char *message = explain_message(problem);
@@ -32,7 +32,7 @@ static void put_attribution(GString *out, const struct node_state *node) {
     g_string_append_c(out, '}');
 }
 
-static void put_checks(GString *out, const char *key, const struct check_result *checks) {
+void report_put_checks(GString *out, const char *key, const struct check_result *checks) {
     if (!checks)
         return;
     json_put_raw(out, key, "[");
@@ -62,12 +62,12 @@ static void put_attempt(GString *out, const struct run_state *state, const struc
     json_put_text(out, "stderr", attempt->errors && *attempt->errors ? attempt->errors : NULL);
     if (attempt->work_seq)
         json_put_count(out, attempt->signal ? "signal" : "exit", attempt->signal ?: attempt->exit);
-    put_checks(out, "checks", attempt->checks);
-    put_checks(out, "baseline", attempt->baseline);
-    put_checks(out, "rechecks", attempt->rechecks);
+    report_put_checks(out, "checks", attempt->checks);
+    report_put_checks(out, "baseline", attempt->baseline);
+    report_put_checks(out, "rechecks", attempt->rechecks);
 }
 
-static void put_violations(GString *out, const struct violation *violations) {
+void report_put_violations(GString *out, const struct violation *violations) {
     if (!violations)
         return;
     json_put_raw(out, "violations", "[");
@@ -81,7 +81,7 @@ static void put_violations(GString *out, const struct violation *violations) {
     g_string_append_c(out, ']');
 }
 
-static void put_changes(GString *out, const struct node_state *node) {
+void report_put_changes(GString *out, const struct node_state *node) {
     const struct change *change = node->attempt->change;
     json_put_text(out, "workspace", change->workspace);
     json_put_raw(out, "changes", "{");
@@ -172,9 +172,9 @@ static void put_node(GString *out, const struct run_state *state, const struct n
     if (node->attempt)
         put_attempt(out, state, node->attempt);
     if (node->attempt && node->attempt->change)
-        put_changes(out, node);
-    put_violations(out, node->attempt ? node->attempt->violations : NULL);
-    put_error(out, node->problem, explain_hint(node));
+        report_put_changes(out, node);
+    report_put_violations(out, node->attempt ? node->attempt->violations : NULL);
+    report_put_error(out, node->problem, explain_hint(node));
     json_put_text(out, "differs", node->difference);
     if (node->status == STATUS_FAILED)
         put_sources(out, node);
@@ -208,8 +208,7 @@ static void put_failures(GString *out, const struct run_state *state) {
     g_string_append_c(out, '}');
 }
 
-void report_json(const struct run_state *state, FILE *out) {
-    g_autoptr(GString) text = g_string_new("{");
+void report_put_summary(GString *text, const struct run_state *state) {
     g_autofree char *archive = g_strconcat(STORE_RUNS "/", state->id, STORE_ARCHIVE_SUFFIX, NULL);
     json_put_count(text, "format", REPORT_FORMAT);
     json_put_text(text, "run", state->id);
@@ -223,6 +222,11 @@ void report_json(const struct run_state *state, FILE *out) {
     report_put_usage(text, &state->usage);
     put_failures(text, state);
     studies_put(text, state);
+}
+
+void report_json(const struct run_state *state, FILE *out) {
+    g_autoptr(GString) text = g_string_new("{");
+    report_put_summary(text, state);
     json_put_raw(text, "nodes", "{\n");
     g_autoptr(GPtrArray) nodes = shown_nodes(state);
     for (guint i = 0; i < nodes->len; i++) {

@@ -4,14 +4,22 @@
 
 #include <math.h>
 
-bool report_save(report_writer *write, const struct run_state *state, const char *path, GError **error) {
+FILE *report_open(const char *path, GError **error) {
     int fd = files_create(path, O_WRONLY, error);
-    FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+    return fd < 0 ? NULL : fdopen(fd, "w");
+}
+
+bool report_close(FILE *out, const char *path, GError **error) {
+    bool failed = ferror(out);
+    return (fclose(out) == 0 && !failed) || fail_errno(error, "cannot write %s", path);
+}
+
+bool report_save(report_writer *write, const struct run_state *state, const char *path, GError **error) {
+    FILE *out = report_open(path, error);
     if (!out)
         return false;
     write(state, out);
-    bool failed = ferror(out);
-    return (fclose(out) == 0 && !failed) || fail_errno(error, "cannot write %s", path);
+    return report_close(out, path, error);
 }
 
 void report_flush(GString *text, FILE *out) {

@@ -148,6 +148,7 @@ static void start_attempt(struct run_state *state, struct node_state *node, cons
                                .findings = node->findings,
                                .agent = keep(state, event->agent),
                                .started = event->time,
+                               .first_started = event->time,
                                .model = keep(state, event->model),
                                .effort = keep(state, event->effort),
                                .note = keep(state, event->text),

@@ -54,6 +54,7 @@ struct attempt_state {
     const char *agent, *model, *effort, *note;
     struct budget reserved;
     gint64 started, finished; /* finished is 0 until then */
+    gint64 first_started;     /* `started` moves on when it is resumed */
     struct usage usage;
     struct trace *trace; /* NULL unless an agent worked */
     gint64 n_calls;
