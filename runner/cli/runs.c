@@ -1,4 +1,5 @@
 /* `fleetrun runs`, `cancel` and `gc`: the project's runs as a whole. */
+#include "runner/store/runs.h"
 #include "runner/cli/lookup.h"
 #include "runner/report/report.h"
 #include "runner/store/history.h"
@@ -6,31 +7,15 @@
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
 
-#include <errno.h>
-#include <signal.h>
-
 enum { RUNS_LISTED = 20, RUNS_KEPT = 20 };
-#define CANCEL_PATIENCE G_TIME_SPAN_MINUTE
 
-static void list_run(GString *out, const struct run_folder *folder, bool json) {
+static void list_run(GString *out, const struct run_folder *folder) {
     g_auto(RunSummary) run = history_summary(folder);
-    g_autoptr(GDateTime) started = g_date_time_new_from_unix_utc(run.started / G_USEC_PER_SEC);
-    if (!json) {
-        g_autofree char *name = text_one_line(run.name ?: "", 80);
-        g_string_append_printf(out, "%s  %-11s  %8s  ", folder->id, run.status,
-                               run.name ? duration_format(run.duration).text : "");
-        text_append_printable(out, name);
-        g_string_append_c(out, '\n');
-        return;
-    }
-    g_autofree char *time = run.name && started ? g_date_time_format_iso8601(started) : NULL;
-    json_put_raw(out, NULL, "{");
-    json_put_text(out, "run", folder->id);
-    json_put_text(out, "status", run.status);
-    json_put_text(out, "name", run.name);
-    json_put_text(out, "started", time);
-    json_put_count(out, "duration_ms", run.duration / G_TIME_SPAN_MILLISECOND);
-    g_string_append_c(out, '}');
+    g_autofree char *name = text_one_line(run.name ?: "", 80);
+    g_string_append_printf(out, "%s  %-11s  %8s  ", folder->id, run.status,
+                           run.name ? duration_format(run.duration).text : "");
+    text_append_printable(out, name);
+    g_string_append_c(out, '\n');
 }
 
 int command_runs(int argc, char **argv) {
@@ -48,21 +33,18 @@ int command_runs(int argc, char **argv) {
                    (struct usage_text){"", "Lists the project's runs, newest first.", 0, 0}))
         return EXIT_USAGE;
     g_autofree char *root = lookup_root(project);
-    g_autoptr(GPtrArray) ids = store_list_runs(root);
-    g_autoptr(GString) out = g_string_new(json ? "[" : NULL);
-    guint i = 0;
-    for (int listed = 0; i < ids->len && (all || listed < limit); i++) {
-        g_autoptr(RunFolder) folder = store_run(root, ids->pdata[i]);
-        if (store_has_begun(folder)) {
-            list_run(out, folder, json);
-            listed++;
-        }
-    }
-    report_flush(g_string_append(out, json ? "]\n" : ""), stdout);
+    guint older;
+    g_autoptr(GPtrArray) folders = runs_newest(root, all ? G_MAXUINT : (guint)MAX(limit, 0), &older);
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (json)
+        runs_put(out, NULL, folders);
+    for (guint i = 0; !json && i < folders->len; i++)
+        list_run(out, folders->pdata[i]);
+    report_flush(g_string_append(out, json ? "\n" : ""), stdout);
     bool ok = cli_flush();
-    if (i < ids->len)
-        (void)fprintf(stderr, "and %u older; see --all\n", ids->len - i);
-    else if (!ids->len && !json)
+    if (older)
+        (void)fprintf(stderr, "and %u older; see --all\n", older);
+    else if (!folders->len && !json)
         (void)fprintf(stderr, "there are no runs in %s\n", root);
     return ok ? EXIT_PASSED : EXIT_FAULT;
 }
@@ -88,21 +70,10 @@ int command_cancel(int argc, char **argv) {
     g_autoptr(RunFolder) folder = (argv[1] ? NULL : newest_live_run(project)) ?: lookup_run(project, argv[1]);
     if (!folder)
         return EXIT_USAGE;
-    pid_t runner = store_runner(folder);
-    if (runner < 0)
-        return cli_fail(EXIT_FAULT,
-                        "run %s is under way on another machine, or in a container" HINT "cancel it there",
-                        folder->id);
-    if (runner && kill(runner, SIGTERM) != 0 && errno != ESRCH)
-        return cli_fail(EXIT_FAULT, "cannot stop run %s: %s", folder->id, g_strerror(errno));
-    if (runner)
-        kill(runner, SIGCONT); /* in case it was suspended */
-    for (gint64 until = g_get_monotonic_time() + CANCEL_PATIENCE; runner && store_runner(folder) == runner;) {
-        if (g_get_monotonic_time() > until)
-            return cli_fail(EXIT_FAULT, "run %s is still stopping" HINT "its process is %d", folder->id,
-                            runner);
-        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
-    }
+    g_autoptr(GError) error = NULL;
+    pid_t runner = runs_cancel(folder, &error);
+    if (runner < 0 || !runs_await_stop(folder, runner, &error))
+        return cli_fail(EXIT_FAULT, "%s", error->message);
     printf(runner ? "stopped run %s\n" : "run %s is not under way\n", folder->id);
     return EXIT_PASSED;
 }

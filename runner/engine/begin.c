@@ -55,6 +55,15 @@ static json_t *describe_given(json_t *params, const struct mask *mask) {
     return given;
 }
 
+static json_t *describe_slots(const struct fleet *fleet) {
+    json_t *slots = json_object();
+    for (guint i = 0; i < fleet->agents->len; i++) {
+        const struct agent *agent = fleet->agents->pdata[i];
+        json_object_set_new(slots, agent->name, json_integer(agent->slots));
+    }
+    return slots;
+}
+
 void record_planned(const struct plan *plan, const struct node *node, struct recorder *recorder) {
     g_autoptr(json_t) definition = node_definition(plan, node);
     record(recorder, &(struct event){.type = EVENT_NODE_PLANNED,
@@ -75,6 +84,8 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
                   describe_given(request->params, recorder->mask), "jobs", options->jobs, "fail_fast",
                   options->fail_fast, "mark", mark);
     g_autofree char *text = request->text ? mask_text(recorder->mask, request->text) : NULL;
+    if (plan->has_agents)
+        json_object_set_new(asked, "slots", describe_slots(&plan->fleet));
     if (request->only)
         json_object_set(asked, "only", request->only);
     if (request->from)

@@ -57,9 +57,9 @@ struct run_summary history_summary(const struct run_folder *folder) {
     int status = latest.type == EVENT_RUN_FINISHED ? text_index(status_names, latest.status) : -1;
     if (status >= 0)
         return (struct run_summary){status_names[status], g_strdup(started.name ?: ""), started.time,
-                                    latest.duration};
+                                    latest.duration, latest.seq};
     return (struct run_summary){live ? "running" : "interrupted", g_strdup(started.name ?: ""), started.time,
-                                (live ? g_get_real_time() : latest.time) - started.time};
+                                (live ? g_get_real_time() : latest.time) - started.time, latest.seq};
 }
 
 void run_summary_clear(struct run_summary *summary) {

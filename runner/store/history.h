@@ -17,6 +17,7 @@ typedef struct run_summary {
     const char *status; /* a run's, or "running", "interrupted" or "unreadable" */
     char *name;         /* NULL if unreadable */
     gint64 started, duration;
+    gint64 seq; /* of its latest event */
 } RunSummary;
 
 struct run_summary history_summary(const struct run_folder *folder);

@@ -152,6 +152,12 @@ bool journal_sync(const struct journal *journal, GError **error) {
     return files_sync(log, error);
 }
 
+bool journal_has_moved(const struct journal *journal) {
+    int moved = 0;
+    sqlite3_file_control(journal->db, NULL, SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
 bool journal_restore(struct journal *journal, GError **error) {
     g_autoptr(Statement) copy = prepare(journal, "VACUUM INTO ?");
     sqlite3_bind_text(copy, 1, journal->path, -1, SQLITE_STATIC);

@@ -23,6 +23,8 @@ bool journal_make_durable(struct journal *journal, GError **error);
 /* Waits for the disk. Safe in another thread. */
 bool journal_sync(const struct journal *journal, GError **error);
 
+/* Whether its path no longer names the file that is open. */
+bool journal_has_moved(const struct journal *journal);
 /* Writes the journal to its path again, after the file was deleted while open. */
 bool journal_restore(struct journal *journal, GError **error);
 

@@ -15,6 +15,7 @@ struct run_state *state_new(void) {
     state->kept =
         arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), (GDestroyNotify)g_array_unref);
     state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    state->standings = arena_adopt(arena, json_object(), json_release);
     return state;
 }
 
@@ -440,6 +441,11 @@ void state_interrupt(struct run_state *state) {
     state->reason = ending.text;
 }
 
+static void set_standing(struct run_state *state, const char *agent, const char *status, gint64 slots) {
+    json_object_set_new(state->standings, agent,
+                        json_pack("{ss? sI}", "status", status, "slots", (json_int_t)slots));
+}
+
 static void begin_session(struct run_state *state, const struct event *event) {
     state_interrupt(state);
     state->id = state->id ?: keep(state, event->id ?: "");
@@ -447,6 +453,12 @@ static void begin_session(struct run_state *state, const struct event *event) {
     state->request = keep_json(state, event->data);
     state->started = state->started ?: event->time;
     state->updated = event->time;
+    json_object_clear(state->standings);
+    const char *agent;
+    json_t *slots;
+    json_object_foreach(json_object_get(event->data, "slots"), agent, slots) {
+        set_standing(state, agent, STANDING_READY, json_integer_value(slots));
+    }
     /* Only a landing is for good. */
     for (guint i = 0; i < state->changes->len; i++) {
         struct change *change = state->changes->pdata[i];
@@ -470,7 +482,9 @@ bool state_apply(struct run_state *state, const struct event *event) {
         settle_changes(state, event);
     } else if (event->type == EVENT_FILES_KEPT) {
         keep_files(state, event);
-    } else if (event->type != EVENT_AGENT_STANDING && !apply_to_node(state, event)) {
+    } else if (event->type == EVENT_AGENT_STANDING) {
+        set_standing(state, event->agent, event->status, event->number);
+    } else if (!apply_to_node(state, event)) {
         return false;
     }
     state->seq = event->seq;

@@ -127,6 +127,7 @@ struct run_state {
     GPtrArray *landable; /* those of them that are no trial's or other part's */
     GPtrArray *spenders; /* the nodes whose agent is at work, and so holds what it reserved */
     int agents_to_come;  /* how many other agent nodes are not yet over */
+    json_t *standings;   /* agent → its `status` and `slots`, since the run began or was last resumed */
     GArray *kept;        /* of struct edit: the project's files that the archive holds, each as its `after` */
 
     /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
