@@ -1,5 +1,6 @@
 /* `fleetrun logs`: what a run's nodes printed, each stream to the same stream of ours. */
 #include "runner/cli/lookup.h"
+#include "runner/report/github.h"
 #include "runner/store/files.h"
 
 #include <errno.h>
@@ -19,8 +20,18 @@ struct reader {
     const char *last_path;
 };
 
+static bool send_rest(int from, FILE *out) {
+    if (!github_guards(out))
+        return fflush(out) == 0 && files_send(from, fileno(out));
+    char block[64 << 10];
+    ssize_t size;
+    while ((size = read(from, block, sizeof block)) > 0 && fwrite(block, (size_t)size, 1, out))
+        ;
+    return fflush(out) == 0 && !size;
+}
+
 static bool print_new(struct reader *reader, const struct node_state *node, gint64 attempt,
-                      const char *suffix, int out) {
+                      const char *suffix, FILE *out) {
     g_autofree char *path = store_attempt_file(reader->stored->folder, "logs", node->id, attempt, suffix);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -32,9 +43,9 @@ static bool print_new(struct reader *reader, const struct node_state *node, gint
     bool ok = fstat(fd, &status) == 0;
     if (ok && status.st_size > lseek(fd, (off_t)GPOINTER_TO_SIZE(offset), SEEK_SET)) {
         if ((!reader->stored->node || reader->checks) && reader->last_path != known_path)
-            dprintf(out, "==> %s, attempt %ld, %s <==\n", node->id, attempt, suffix);
+            (void)fprintf(out, "==> %s, attempt %ld, %s <==\n", node->id, attempt, suffix);
         reader->last_path = known_path;
-        ok = files_send(fd, out);
+        ok = send_rest(fd, out);
     }
     g_hash_table_insert(reader->offsets, known_path, GSIZE_TO_POINTER(lseek(fd, 0, SEEK_CUR)));
     close(fd);
@@ -42,12 +53,12 @@ static bool print_new(struct reader *reader, const struct node_state *node, gint
 }
 
 static bool print_attempt(struct reader *reader, const struct node_state *node, gint64 attempt) {
-    bool ok = print_new(reader, node, attempt, "stdout", STDOUT_FILENO) &&
-              print_new(reader, node, attempt, "stderr", STDERR_FILENO);
+    bool ok = print_new(reader, node, attempt, "stdout", stdout) &&
+              print_new(reader, node, attempt, "stderr", stderr);
     size_t checks = reader->checks ? json_array_size(json_object_get(node->definition, "verify")) : 0;
     for (size_t i = 1; ok && i <= checks; i++) {
         g_autofree char *suffix = g_strdup_printf("check%zu", i);
-        ok = print_new(reader, node, attempt, suffix, STDOUT_FILENO);
+        ok = print_new(reader, node, attempt, suffix, stdout);
     }
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "runner/cli/cli.h"
 
+#include "runner/report/github.h"
 #include "spec/version.h"
 
 #include <fcntl.h>
@@ -24,5 +25,8 @@ int main(int argc, char **argv) {
     prepare_process();
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts("fleetrun " FLEETRUN_VERSION) < 0;
+    /* The hidden commands and `mcp` speak to a program, not to a log. */
+    if (argc > 1 && !g_str_has_prefix(argv[1], "__") && !g_str_equal(argv[1], "mcp"))
+        github_guard_streams();
     return cli_dispatch(argc, argv);
 }

@@ -82,7 +82,8 @@ static const struct {
     bool (*save)(const struct subject_run *run, const char *path, GError **error);
 } writers[OUTPUTS] = {
     [OUTPUT_JUNIT] = {.write = report_junit},  [OUTPUT_CSV] = {.write = report_csv},
-    [OUTPUT_HTML] = {.save = save_page},       [OUTPUT_PATCH] = {.save = save_patch},
+    [OUTPUT_HTML] = {.save = save_page},       [OUTPUT_MARKDOWN] = {.write = report_markdown},
+[OUTPUT_PATCH] = {.save = save_patch},
     [OUTPUT_ARCHIVE] = {.save = save_archive},
 };
 

@@ -66,7 +66,13 @@ static json_t *describe_slots(const struct fleet *fleet) {
 
 void record_planned(const struct plan *plan, const struct node *node, struct recorder *recorder) {
     g_autoptr(json_t) definition = node_definition(plan, node);
+    const struct source *source = node->at.source;
+    bool is_placed = source && !source->made_up, is_included = is_placed && source != plan->sources->pdata[0];
+    g_autofree char *file =
+        is_included ? g_utf8_make_valid(path_within(plan->project, source->path) ?: source->path, -1) : NULL;
     record(recorder, &(struct event){.type = EVENT_NODE_PLANNED,
+                                     .name = file,
+                                     .number = is_placed ? node->at.line : 0,
                                      .node = node->id,
                                      .reason = node_is_reviewer(node) ? SKIP_ON_CALL
                                                : node->left_out       ? HIDDEN_LEFT_OUT

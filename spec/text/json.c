@@ -75,7 +75,8 @@ void json_append_escaped(GString *out, const char *text, size_t size) {
     size_t start = 0;
     for (size_t i = 0; i < size; i++) {
         unsigned char c = (unsigned char)text[i];
-        if (c >= ' ' && c != '"' && c != '\\')
+        /* A CI runner obeys "##[" wherever it stands in a log. */
+        if (c >= ' ' && c != '"' && c != '\\' && !(c == '[' && i && text[i - 1] == '#'))
             continue;
         g_string_append_len(out, text + start, (gssize)(i - start));
         start = i + 1;
@@ -83,7 +84,8 @@ void json_append_escaped(GString *out, const char *text, size_t size) {
         if (short_forms[c])
             g_string_append_c(out, short_forms[c]);
         else
-            g_string_append_len(out, (char[]){'u', '0', '0', "01"[c >> 4], "0123456789abcdef"[c & 15]}, 5);
+            g_string_append_len(
+                out, (char[]){'u', '0', '0', (char)('0' + (c >> 4)), "0123456789abcdef"[c & 15]}, 5);
     }
     g_string_append_len(out, text + start, (gssize)(size - start));
 }

@@ -75,6 +75,8 @@ static void plan_node(struct run_state *state, struct node_state *node, const st
         g_hash_table_insert(state->by_id, (void *)node->id, node);
     }
     node->definition = keep_json(state, event->data);
+    node->file = keep(state, event->name);
+    node->line = event->number;
     node->is_agent = json_object_get(event->data, "prompt");
     node->allow_failure = json_flag(event->data, "allow_failure");
     node->has_checks = json_object_get(event->data, "verify");

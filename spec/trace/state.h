@@ -80,6 +80,8 @@ struct attempt_state {
 struct node_state {
     const char *id;
     const json_t *definition;
+    const char *file; /* that declares it, from the project's root; NULL for the plan's own */
+    gint64 line;      /* or 0 */
     bool is_agent, allow_failure, has_checks;
     enum status status;
     const char *reason;
