@@ -78,7 +78,7 @@ unit: $(UNITS)
 	@set -e; for unit in $(abspath $^); do $$unit; done
 
 test: all unit
-	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli
+	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli $(TESTS)
 
 # Skips unless JSON_SCHEMA_SUITE names the official suite's folder for draft 2020-12.
 schema-suite: $(BUILD)/tests/extended/schema_suite

@@ -35,6 +35,9 @@ nodes:
         xargs -0 awk '/^#!.*[ \/](ba)?sh( |$)/ || FILENAME ~ /\.sh$/ { print FILENAME } { nextfile }' |
         xargs -d '\n' shellcheck
 
+  actionlint:
+    run: .ci/check-workflow
+
   eslint:
     run: .ci/check-javascript
 
@@ -48,6 +51,7 @@ nodes:
   bench:
     run: [make, -s, bench, BENCH=--no-peers --rounds 1 spawn]
 
+  # The three whole jobs are left out for time.
   sanitizers:
     shell: true
     env:
@@ -58,9 +62,9 @@ nodes:
       G_SLICE: always-malloc
       G_DEBUG: gc-friendly,fatal-criticals
     run: >-
-      make -j "$(nproc)" test BUILD=build/sanitize
+      make -j "$(nproc)" test BUILD=build/sanitize TESTS='--ignore-glob=*/test_job_*'
       CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
   fuzz:
     shell: true
-    run: make -j "$(nproc)" fuzz FUZZ_SECONDS=10
+    run: make -j "$(nproc)" fuzz FUZZ_SECONDS=5

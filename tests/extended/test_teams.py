@@ -27,6 +27,7 @@ def task(module, *needs):
     return {"id": module, "goal": f"Finish {module}.py.", "needs": needs, "writes": [f"ledger/{module}.py"]}
 
 
+@pytest.mark.parametrize("cli", ["claude", "codex"], indirect=True)
 def test_a_rejection_in_the_team_example_reruns_only_the_named_task_and_its_dependents(project, model, cli):
     def rewrite(module, old, new):
         path = f"ledger/{module}.py"
