@@ -3,6 +3,7 @@
 #include "runner/cli/lookup.h"
 #include "runner/engine/begin.h"
 #include "runner/report/console.h"
+#include "runner/report/github.h"
 #include "runner/report/report.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
@@ -95,8 +96,10 @@ bool session_load(struct session *session) {
     session->mask = session->plan ? secrets_mask(session->plan) : NULL;
     cli_mask_errors(session->mask);
     g_autofree char *errors = session->plan ? NULL : diagnostics_render(diagnostics);
-    if (errors)
+    if (errors) {
         cli_print_error(errors);
+        github_annotate_plan(errors);
+    }
     return session->plan && outputs_check(&session->outputs, session->plan, NULL);
 }
 
@@ -169,6 +172,8 @@ int session_carry_out(struct session *session) {
     if (!ended)
         return EXIT_FAULT;
     print_where(session, out, archived);
+    if (!session->is_aside)
+        cli_tell(github_summarise(recorder->state, &error), &error);
     const struct node_state *asked =
         session->prints_answer && !session->outputs.json ? state_node(recorder->state, ASKED_NODE) : NULL;
     g_autofree char *answer =

@@ -1,5 +1,6 @@
 #include "runner/report/console.h"
 
+#include "runner/report/github.h"
 #include "runner/report/lines.h"
 #include "runner/report/report.h"
 #include "runner/report/summary.h"
@@ -16,6 +17,8 @@ static void on_event(void *data, const struct run_state *state, const struct eve
         summary_append(console->pending, state);
     else
         lines_of_event(console->pending, state, event);
+    if (github_guards(console->out))
+        github_describe(console->pending, state, event);
 }
 
 static void write_out(void *text, void *out) {

@@ -124,7 +124,11 @@ static void append_group(GString *out, const struct run_state *state, const stru
     g_string_append_printf(out, "\n%s::endgroup::\n", password);
 }
 
-void github_describe_node(GString *out, const struct run_state *state, const struct node_state *node) {
+void github_describe(GString *out, const struct run_state *state, const struct event *event) {
+    const struct node_state *node =
+        event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
+    if (!node || node->owner)
+        return;
     append_group(out, state, node);
     if (node->status != STATUS_FAILED)
         return;

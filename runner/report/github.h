@@ -14,8 +14,8 @@ bool github_guards(const FILE *stream);
 
 /* For a guarded stream. Appends what follows a node's last line: its output as a group, and for a failure an
  * annotation at its line. */
-void github_describe_node(GString *out, const struct run_state *state, const struct node_state *node);
-/* Prints an annotation for each place in the rendered errors or warnings of a plan. */
+void github_describe(GString *out, const struct run_state *state, const struct event *event);
+/* Prints an annotation for each place in the rendered errors of a plan. */
 void github_annotate_plan(const char *diagnostics);
 /* Adds the Markdown report to the step's summary. */
 bool github_summarise(const struct run_state *state, GError **error);
