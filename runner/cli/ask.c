@@ -47,6 +47,7 @@ int command_ask(int argc, char **argv) {
          "COMMAND"},
         {"writes", 0, 0, G_OPTION_ARG_STRING_ARRAY, &writes, "What it may change; may be repeated", "GLOB"},
         FLEET_OPTION(session),
+        CONSOLE_OPTIONS(session),
         OUTPUT_OPTIONS(session.outputs),
         G_OPTION_ENTRY_NULL,
     };

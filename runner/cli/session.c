@@ -51,6 +51,8 @@ bool session_read_options(struct session *session) {
             return !cli_fail(EXIT_USAGE, "cannot read the param '%.*s'" HINT "write -p NAME=VALUE, in UTF-8",
                              (int)strcspn(*pair, "=: "), *pair);
     }
+    if (session->verbose && session->quiet)
+        return !cli_fail(EXIT_USAGE, "-v and -q ask for opposites" HINT "give one of them");
     gint64 jobs = 0;
     if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
         return !cli_fail(EXIT_USAGE, "'%s' is not a number of jobs" HINT "give -j a whole number, 1 or more",
@@ -131,10 +133,19 @@ static void print_where(const struct session *session, FILE *out, bool archived)
         (void)fprintf(out, "patch: %s\n", session->outputs.paths[OUTPUT_PATCH] ?: patch);
     if (archived)
         (void)fprintf(out, "archive: %s\n", archive);
+    g_autofree char *run = g_strconcat(session->folder->id, here ? NULL : " -C ", quoted, NULL);
+    if (session->recorder->state->status == STATUS_FAILED)
+        (void)fprintf(out, "to see more: fleetrun show %s\n", run);
     if (session->recorder->state->status != STATUS_PASSED)
-        (void)fprintf(out, "to go on: fleetrun resume %s%s%s\n", session->folder->id, here ? "" : " -C ",
-                      here ? "" : quoted);
+        (void)fprintf(out, "to go on: fleetrun resume %s\n", run);
     (void)fflush(out);
+}
+
+static struct console *open_console(const struct session *session, FILE *out) {
+    enum verbosity verbosity = session->quiet     ? VERBOSITY_QUIET
+                               : session->verbose ? VERBOSITY_VERBOSE
+                                                  : VERBOSITY_USUAL;
+    return console_new(out, verbosity, session->plan, session->folder);
 }
 
 static bool run_observed(struct session *session, struct console *console, int *signal, GError **error) {
@@ -149,7 +160,7 @@ static bool run_observed(struct session *session, struct console *console, int *
 }
 
 bool session_run(struct session *session, FILE *out, int *signal, GError **error) {
-    g_autoptr(Console) console = console_new(out);
+    g_autoptr(Console) console = open_console(session, out);
     return run_observed(session, console, signal, error);
 }
 
@@ -157,7 +168,7 @@ int session_carry_out(struct session *session) {
     g_autoptr(GError) error = NULL;
     struct recorder *recorder = session->recorder;
     FILE *out = session->outputs.json || session->prints_answer || session->is_aside ? stderr : stdout;
-    g_autoptr(Console) console = console_new(out);
+    g_autoptr(Console) console = open_console(session, out);
     g_autofree char *old_report = g_build_filename(session->folder->path, STORE_REPORT, NULL);
     unlink(old_report);
     unlink(session->folder->archive);
@@ -171,7 +182,8 @@ int session_carry_out(struct session *session) {
     cli_tell(!archive_error, &archive_error);
     if (!ended)
         return EXIT_FAULT;
-    print_where(session, out, archived);
+    if (!session->quiet)
+        print_where(session, out, archived);
     if (!session->is_aside)
         cli_tell(github_summarise(recorder->state, &error), &error);
     const struct node_state *asked =

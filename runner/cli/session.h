@@ -11,7 +11,7 @@
 typedef struct session {
     char *jobs, *fleet, *project;
     GStrv pairs, only_names, from_names;
-    gboolean fail_fast, no_cache;
+    gboolean fail_fast, no_cache, verbose, quiet;
     struct outputs outputs;
     bool prints_answer; /* of ASKED_NODE, alone on stdout */
     bool is_aside;      /* it serves another command, whose stdout it leaves alone */
@@ -38,8 +38,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 #define JOBS_OPTION(session) \
     {"jobs", 'j', 0, G_OPTION_ARG_FILENAME, &(session).jobs, \
      "Run at most N nodes at once (default: a command for each core, and agents by their slots)", "N"}
+#define CONSOLE_OPTIONS(session) \
+    {"verbose", 'v', 0, G_OPTION_ARG_NONE, &(session).verbose, "Show what nodes print, as it comes", NULL}, \
+    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &(session).quiet, "Print only failures and the verdict", NULL}
 #define RUN_OPTIONS(session) \
-    JOBS_OPTION(session), PARAM_OPTION(session), FLEET_OPTION(session), \
+    JOBS_OPTION(session), PARAM_OPTION(session), FLEET_OPTION(session), CONSOLE_OPTIONS(session), \
     {"fail-fast", 0, 0, G_OPTION_ARG_NONE, &(session).fail_fast, "Stop everything at the first failure", NULL}, \
     {"no-cache", 0, 0, G_OPTION_ARG_NONE, &(session).no_cache, "Run nodes even if their results are cached", NULL}, \
     OUTPUT_OPTIONS((session).outputs)

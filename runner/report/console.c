@@ -1,43 +1,74 @@
 #include "runner/report/console.h"
 
+#include "runner/report/echo.h"
 #include "runner/report/github.h"
 #include "runner/report/lines.h"
+#include "runner/report/progress.h"
 #include "runner/report/report.h"
+#include "runner/report/style.h"
 #include "runner/report/summary.h"
 
+enum { TICK_MILLISECONDS = 100 };
+
 struct console {
-    FILE *out;
+    struct screen *screen;
+    enum verbosity verbosity;
+    bool on_github;
+    struct echo *echo; /* NULL unless verbose */
+    struct progress progress;
+    const struct run_state *state; /* NULL before the first event */
     GString *pending;
-    GThreadPool *writer; /* of one thread, which keeps the order */
+    guint timer;
 };
+
+static bool shows_progress(const struct console *console) {
+    return console->verbosity != VERBOSITY_QUIET && screen_is_live(console->screen);
+}
+
+static gboolean on_tick(void *data) {
+    struct console *console = data;
+    if (console->echo)
+        echo_poll(console->echo);
+    if (console->state && shows_progress(console))
+        screen_set_footer(console->screen, progress_describe(&console->progress, console->state,
+                                                             screen_window(console->screen)));
+    return G_SOURCE_CONTINUE;
+}
 
 static void on_event(void *data, const struct run_state *state, const struct event *event) {
     struct console *console = data;
-    if (event->type == EVENT_RUN_FINISHED)
-        summary_append(console->pending, state);
-    else
+    bool quiet = console->verbosity == VERBOSITY_QUIET;
+    console->state = state;
+    if (console->echo)
+        echo_event(console->echo, state, event);
+    if (event->type == EVENT_RUN_FINISHED) {
+        g_clear_handle_id(&console->timer, g_source_remove);
+        screen_set_footer(console->screen, NULL);
+        (quiet ? summary_append_verdict : summary_append)(console->pending, state);
+    } else if (!quiet || lines_tell_of_failure(state, event)) {
         lines_of_event(console->pending, state, event);
-    if (github_guards(console->out))
+    }
+    if (console->on_github)
         github_describe(console->pending, state, event);
-}
-
-static void write_out(void *text, void *out) {
-    report_flush(text, out);
-    (void)fflush(out);
-    g_string_free(text, true);
+    screen_print(console->screen, console->pending);
 }
 
 static void on_commit(void *data) {
-    struct console *console = data;
-    if (!console->pending->len)
-        return;
-    console->writer = console->writer ?: g_thread_pool_new(write_out, console->out, 1, true, NULL);
-    g_thread_pool_push(console->writer, console->pending, NULL);
-    console->pending = g_string_new(NULL);
+    screen_release(((struct console *)data)->screen);
 }
 
-struct console *console_new(FILE *out) {
-    return g_memdup2(&(struct console){out, g_string_new(NULL), NULL}, sizeof(struct console));
+struct console *console_new(FILE *out, enum verbosity verbosity, const struct plan *plan,
+                            const struct run_folder *folder) {
+    struct console *console = g_new0(struct console, 1);
+    console->screen = screen_new(out);
+    console->verbosity = verbosity;
+    console->on_github = github_guards(out);
+    console->echo = verbosity == VERBOSITY_VERBOSE ? echo_new(console->screen, folder) : NULL;
+    console->progress = (struct progress){.plan = plan, .folder = folder};
+    console->pending = g_string_new(NULL);
+    if (console->echo || shows_progress(console))
+        console->timer = g_timeout_add(TICK_MILLISECONDS, on_tick, console);
+    return console;
 }
 
 struct observer console_observer(struct console *console) {
@@ -45,8 +76,10 @@ struct observer console_observer(struct console *console) {
 }
 
 void console_free(struct console *console) {
-    if (console->writer)
-        g_thread_pool_free(console->writer, false, true);
+    g_clear_handle_id(&console->timer, g_source_remove);
+    g_clear_pointer(&console->echo, echo_free);
+    screen_free(console->screen);
+    progress_clear(&console->progress);
     g_string_free(console->pending, true);
     g_free(console);
 }
@@ -59,5 +92,8 @@ void console_show(FILE *out, const struct run_state *state, const struct node_st
         lines_of_run(text, state);
         summary_append(text, state);
     }
-    report_flush(text, out);
+    g_autoptr(GString) coloured = style_wants_colour(out) ? g_string_new(NULL) : NULL;
+    if (coloured)
+        style_colour(coloured, text->str);
+    report_flush(coloured ?: text, out);
 }

@@ -2,13 +2,19 @@
 #pragma once
 
 #include "runner/store/recorder.h"
+#include "runner/store/store.h"
+#include "spec/plan/plan.h"
 
 #include <stdio.h>
 
 typedef struct console Console;
 
-/* Prints a run's events once they are committed. A reader that is slow, or gone, does not hold up the run. */
-struct console *console_new(FILE *out);
+enum verbosity { VERBOSITY_USUAL, VERBOSITY_QUIET, VERBOSITY_VERBOSE };
+
+/* Prints a run's events once they are committed, and on a terminal its progress, from the main loop. A reader
+ * that is slow, or gone, does not hold up the run. */
+struct console *console_new(FILE *out, enum verbosity verbosity, const struct plan *plan,
+                            const struct run_folder *folder);
 struct observer console_observer(struct console *console);
 /* Waits until all is printed. */
 void console_free(struct console *console);

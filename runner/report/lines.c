@@ -201,6 +201,12 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
         print_node(out, state, node);
 }
 
+bool lines_tell_of_failure(const struct run_state *state, const struct event *event) {
+    const struct node_state *node =
+        event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
+    return event->type == EVENT_VERDICT_DIFFERS || (node && node->status == STATUS_FAILED && !node->trial);
+}
+
 static void print_attempts(GString *out, const struct run_state *state, const struct node_state *node) {
     g_autoptr(GSList) attempts = NULL;
     for (struct attempt_state *attempt = node->newest; attempt; attempt = attempt->earlier)

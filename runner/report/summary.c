@@ -1,20 +1,103 @@
 #include "runner/report/summary.h"
 
+#include "attribution/attribution.h"
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/studies.h"
+#include "runner/report/style.h"
 #include "spec/text/text.h"
 
-enum { MOST_FAILURES_NAMED = 10 };
+#include <string.h>
 
+/* So that the summary fits in a window of 24 rows. */
+enum { MOST_FAILURES_NAMED = 10, COLUMNS = 80, ROWS_FOR_CAUSES = 14, QUOTED_LINES = 4, LONGEST_DETAIL = 150 };
+
+/* Indented, and no longer than about two rows. */
+static void append_detail(GString *text, const char *title, const char *detail) {
+    g_autofree char *line = text_one_line(detail, LONGEST_DETAIL);
+    g_string_append_printf(text, "    %s%s\n", title, line);
+}
+
+/* Programs tend to say last what went wrong. */
+static void append_last_words(GString *text, const struct run_state *state,
+                              const struct attempt_state *attempt, guint most) {
+    g_autoptr(GString) evidence = g_string_new(NULL);
+    explain_evidence(state, attempt, evidence);
+    g_auto(GStrv) lines = g_strsplit(evidence->str, "\n", -1);
+    g_autoptr(GPtrArray) quoted = g_ptr_array_new();
+    /* Only the first quotation belongs to the node's error. */
+    for (char **line = lines; *line && (**line == '|' || !quoted->len); line++)
+        if (**line == '|' && (*line)[strspn(*line, "| \t\r")])
+            g_ptr_array_add(quoted, *line);
+    for (guint i = quoted->len - MIN(quoted->len, most); i < quoted->len; i++)
+        append_detail(text, "", quoted->pdata[i]);
+}
+
+static void append_failure(GString *text, const struct run_state *state, const struct node_state *node,
+                           guint quoted) {
+    g_autofree char *message = explain_message(node->problem), *line = text_one_line(message, LONGEST_DETAIL);
+    g_string_append_printf(text, "  %s: %s: %s\n", node->id, error_names[node->problem.code], line);
+    if (node->attempt)
+        append_last_words(text, state, node->attempt, quoted);
+    g_autoptr(Attribution) attribution = attribute_node(node);
+    const struct mast_mode *mode = attribution->primary ? &mast_modes[attribution->primary->mode] : NULL;
+    const char *hint = explain_hint(node) ?: mode ? mode->remedy : NULL;
+    if (hint)
+        append_detail(text, "hint: ", hint);
+}
+
+/* For a node that passed its own checks, and broke another's. */
+static void append_harm(GString *text, const struct run_state *state, const struct node_state *culprit,
+                        guint quoted) {
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        const struct check_result *check =
+            node->status == STATUS_FAILED && node->attempt ? node->attempt->checks : NULL;
+        while (check && g_strcmp0(check->broken_by, culprit->id) != 0)
+            check = check->next;
+        if (!check)
+            continue;
+        g_autofree char *name = text_one_line(check->name ?: "", LONGEST_DETAIL);
+        g_string_append_printf(text, "  %s: its change breaks the check `%s` of %s\n", culprit->id, name,
+                               node->id);
+        append_last_words(text, state, node->attempt, quoted);
+        append_detail(text, "hint: ", "give it that check too, so that it can repair what it breaks");
+        return;
+    }
+}
+
+static int count_rows(const char *text) {
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    int rows = 0;
+    for (char **line = lines; *line; line++)
+        rows += (style_width(*line) + COLUMNS - 1) / COLUMNS;
+    return rows;
+}
+
+/* Names them, and explains the first and as many more as there is room for. */
 static void append_root_causes(GString *text, const struct run_state *state) {
     g_autoptr(GPtrArray) roots = root_causes(state, true);
-    for (guint i = 0; i < MIN(roots->len, MOST_FAILURES_NAMED + 1); i++) {
-        g_string_append(text, i ? ", " : "root causes: ");
-        g_string_append(text,
-                        i < MOST_FAILURES_NAMED ? ((const struct node_state *)roots->pdata[i])->id : "…");
+    if (!roots->len)
+        return;
+    size_t start = text->len;
+    guint named = 0;
+    for (; named < MIN(roots->len, MOST_FAILURES_NAMED) && text->len - start < LONGEST_DETAIL; named++)
+        g_string_append_printf(text, "%s%s", named ? ", " : "root causes: ",
+                               ((const struct node_state *)roots->pdata[named])->id);
+    if (named < roots->len)
+        g_string_append_printf(text, " and %u more", roots->len - named);
+    g_string_append_c(text, '\n');
+    for (guint i = 0; i < roots->len; i++) {
+        const struct node_state *root = roots->pdata[i];
+        size_t before = text->len;
+        (root->status == STATUS_FAILED ? append_failure : append_harm)(text, state, root,
+                                                                       MAX(QUOTED_LINES / roots->len, 1));
+        if (i && count_rows(text->str + start) > ROWS_FOR_CAUSES) {
+            g_string_truncate(text, before);
+            break;
+        }
     }
-    g_string_append(text, roots->len ? "\n" : "");
+    g_string_append_c(text, '\n');
 }
 
 static void append_changes(GString *text, const struct run_state *state) {
@@ -41,10 +124,9 @@ static void append_changes(GString *text, const struct run_state *state) {
                                    phrases[fate]);
 }
 
-void summary_append(GString *out, const struct run_state *state) {
+void summary_append_verdict(GString *out, const struct run_state *state) {
     g_autoptr(GString) text = g_string_new(NULL);
-    studies_describe(text, state);
-    g_string_append_printf(text, "\n%s: %s in %s (", state->name,
+    g_string_append_printf(text, "%s: %s in %s (", state->name,
                            state->status == STATUS_FAILED ? "FAILED" : status_names[state->status],
                            duration_format(state->duration).text);
     for (enum status status = STATUS_PENDING, shown = 0; status <= STATUS_CANCELLED; status++) {
@@ -53,7 +135,14 @@ void summary_append(GString *out, const struct run_state *state) {
             g_string_append_printf(text, "%s%d %s", shown++ ? ", " : "", count, status_names[status]);
     }
     g_string_append_printf(text, ")%s%s\n", state->reason ? ": " : "", state->reason ?: "");
-    append_root_causes(text, state);
+    text_append_printable(out, text->str);
+}
+
+void summary_append(GString *out, const struct run_state *state) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    studies_describe(text, state);
+    append_root_causes(g_string_append_c(text, '\n'), state);
+    summary_append_verdict(text, state);
     append_changes(text, state);
     const struct usage *usage = &state->usage;
     if (usage->input_tokens || usage->output_tokens || usage->cost > 0) {
