@@ -21,6 +21,7 @@ static const struct command_entry {
     {"report", "make the reports of a run or an archive again", command_report},
     {"attribute", "say where and how runs went wrong, from their traces", command_attribute},
     {"replay", "verify an archive, or run its checks again", command_replay},
+    {"serve", "show runs live in a browser, and serve metrics", command_serve},
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},
     {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema},
