@@ -17,7 +17,7 @@ void judge_clear(struct judge *judge);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judge, judge_clear)
 
 /* A trace_visitor's `visit`, whose data is the judge. */
-void judge_gather(void *judge, struct trace_source *source);
+void judge_gather(void *data, struct trace_source *source);
 /* Returns an exit status, which is 0 if there are answers to go on with. */
 int judge_consult(struct judge *judge);
 /* Gives each subject its opinion. A run of ours, found from the folder `project`, keeps them in its archive.

@@ -58,7 +58,7 @@ void schedule_wake(struct schedule *schedule, int task);
 void schedule_recall(struct schedule *schedule, int task);
 /* Makes a task that is over or paused wait for its needs again. Reopen all that need it too, then call
  * schedule_grow. */
-void schedule_reopen(struct schedule *schedule, int task);
+void schedule_reopen(struct schedule *schedule, int index);
 /* True from when its needs are over until it is. */
 bool schedule_is_under_way(const struct schedule *schedule, int task);
 /* Makes a paused task unmetered. */

@@ -23,7 +23,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Restaged, restaged_clear)
 /* Fills the project with the files that the archive holds, over a copy of the folder `base` unless that is
  * NULL. */
 bool restaged_fill(struct restaged *restaged, const char *base, GError **error);
-/* A plan_request's `locate`, for a plan that is loaded as though it stood at `plan_path`. */
-char *restaged_locate(void *restaged, const char *path, guint index);
+/* A `locate`, whose data is the restaged run, for a plan that is loaded as though it stood at `plan_path`. */
+char *restaged_locate(void *data, const char *path, guint index);
 /* Brings in the check scripts that lie by the new plan. */
 bool restaged_take_scripts(const struct restaged *restaged, const struct plan *plan, GError **error);
