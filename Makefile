@@ -42,6 +42,7 @@ $(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 	@$(COMPILE) -c $< -o $@
 
 # The compiler does not list what the assembler includes.
+$(BUILD)/runner/cli/completion.o: $(wildcard runner/cli/completions/*)
 $(BUILD)/runner/cli/schema.o: $(wildcard schemas/*.json)
 $(BUILD)/runner/report/html.o: $(wildcard runner/page/*)
 
@@ -112,11 +113,19 @@ fuzz:
 bench: all $(BUILD)/bench/bare $(BUILD)/bench/parse
 	$(PYTHON) -B -m bench --build $(BUILD) $(BENCH)
 
-install: all
+$(BUILD)/fleetrun.1: $(BUILD)/fleetrun
+	$(abspath $<) __manual >$@
+
+install: SHARE = $(DESTDIR)$(PREFIX)/share
+install: all $(BUILD)/fleetrun.1
 	install -D -m 755 $(BUILD)/fleetrun $(DESTDIR)$(PREFIX)/bin/fleetrun
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fleetrun README.md CHANGELOG.md LICENSE
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fleetrun/docs docs/*.md
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/fleetrun/schemas schemas/*.json
+	install -D -m 644 -t $(SHARE)/doc/fleetrun README.md CHANGELOG.md LICENSE
+	install -D -m 644 -t $(SHARE)/doc/fleetrun/docs docs/*.md
+	install -D -m 644 -t $(SHARE)/fleetrun/schemas schemas/*.json
+	install -D -m 644 -t $(SHARE)/man/man1 $(BUILD)/fleetrun.1
+	install -D -m 644 runner/cli/completions/fleetrun.bash $(SHARE)/bash-completion/completions/fleetrun
+	install -D -m 644 runner/cli/completions/fleetrun.zsh $(SHARE)/zsh/site-functions/_fleetrun
+	install -D -m 644 -t $(SHARE)/fish/vendor_completions.d runner/cli/completions/fleetrun.fish
 
 clean:
 	$(RM) -r $(BUILD)

@@ -1,11 +1,13 @@
 #include "runner/cli/cli.h"
 
+#include "runner/cli/help.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -65,13 +67,23 @@ static GStrv separate_short_values(char **argv, const GOptionEntry *entries) {
 
 bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usage_text usage) {
     static GStrv words; /* the arguments live as long as the program */
-    g_autoptr(GOptionContext) context = g_option_context_new(usage.arguments);
+    if (commands_intercept(entries, usage))
+        return false;
+    gboolean wants_help = false;
+    const GOptionEntry help[] = {{"help", 'h', 0, G_OPTION_ARG_NONE, &wants_help, NULL, NULL},
+                                 G_OPTION_ENTRY_NULL};
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) error = NULL;
-    g_option_context_set_summary(context, usage.summary);
+    g_option_context_set_help_enabled(context, false);
+    g_option_context_add_main_entries(context, help, NULL);
     g_option_context_add_main_entries(context, entries, NULL);
     words = separate_short_values(*argv, entries);
     if (!g_option_context_parse_strv(context, &words, &error))
         return !cli_fail(EXIT_USAGE, "%s" HINT "see %s --help", error->message, g_get_prgname());
+    if (wants_help) {
+        help_print(&(struct command_syntax){commands_current(), entries, usage});
+        exit(cli_flush() ? EXIT_PASSED : EXIT_FAULT);
+    }
     *argv = words + (words[1] && strcmp(words[1], "--") == 0);
     *argc = (int)g_strv_length(*argv);
     if (*argc - 1 < usage.least || *argc - 1 > usage.most)

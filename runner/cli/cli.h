@@ -11,7 +11,8 @@ struct usage_text {
     int least, most; /* how many arguments it takes beside the options */
 };
 
-/* Leaves the arguments that are no options in argv[1…]. False after printing what is wrong. */
+/* Leaves the arguments that are no options in argv[1…]. False after printing what is wrong.
+ * A command calls it before it does anything: help, the man page and completion learn its options here. */
 bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usage_text usage);
 /* Prints "fleetrun: error: …" and returns `status`. */
 int cli_fail(enum exit_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -28,9 +29,10 @@ void cli_mask_errors(const struct mask *mask);
 void cli_print_error(const char *text);
 
 int cli_dispatch(int argc, char **argv);
-char *cli_overview(void);
 
 typedef int command_main(int argc, char **argv);
+command_main command_help, command_manual, command_completion, command_complete;
+
 command_main command_run, command_resume, command_cancel, command_runs, command_show, command_logs,
     command_report, command_gc, command_doctor, command_ask, command_prompt, command_check, command_graph,
     command_init, command_replay, command_attribute, command_serve, command_schema;

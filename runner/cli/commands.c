@@ -1,13 +1,15 @@
 /* The table of commands. A first argument that names none of them is a plan. */
-#include "runner/cli/cli.h"
+#include "runner/cli/commands.h"
 
 #include "runner/agents/model/model.h"
+#include "runner/cli/help.h"
 #include "runner/workspace/keeper.h"
+#include "spec/text/text.h"
 
-static const struct command_entry {
-    const char *name, *summary;
-    int (*run)(int argc, char **argv);
-} commands[] = {
+#include <string.h>
+
+static const struct command_entry commands[] = {
+    {"", "run a plan", command_run},
     {"init", "write a starter plan", command_init},
     {"check", "find a plan's errors and weak points", command_check},
     {"graph", "print a plan's graph as Mermaid or DOT", command_graph},
@@ -25,27 +27,75 @@ static const struct command_entry {
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},
     {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema},
+    {"completion", "print a shell's completion script", command_completion},
+    {"help", "explain a command", command_help},
+    {"__complete", NULL, command_complete},
+    {"__manual", NULL, command_manual},
     {KEEPER_COMMAND, NULL, keeper_main},
     {MODEL_COMMAND, NULL, model_main},
 };
 
-char *cli_overview(void) {
-    GString *text = g_string_new("Runs a plan: a graph of commands and agents, judged by its checks.\n\n"
-                                 "Commands, each with its own --help:");
+static const struct command_entry *current;
+
+static struct {
+    syntax_reader *read; /* NULL unless a command is being inspected */
+    void *data;
+} inspection;
+
+const struct command_entry *commands_at(size_t index) {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i].summary)
-            g_string_append_printf(text, "\n  %-9s  %s", commands[i].name, commands[i].summary);
-    return g_string_free(text, false);
+        if (commands[i].summary && index-- == 0)
+            return &commands[i];
+    return NULL;
+}
+
+static const struct command_entry *find_any(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(name, commands[i].name))
+            return &commands[i];
+    return NULL;
+}
+
+const struct command_entry *commands_find(const char *name) {
+    const struct command_entry *command = find_any(name);
+    return command && command->summary ? command : NULL;
+}
+
+const struct command_entry *commands_current(void) {
+    return current;
+}
+
+int commands_refuse(const char *word) {
+    struct spelling spelling = {.word = word};
+    for (size_t i = 1; commands_at(i); i++)
+        spelling_offer(&spelling, commands_at(i)->name);
+    g_autofree char *hint = g_str_equal(word, "run") ? g_strdup("a plan needs no command: fleetrun PLAN")
+                            : spelling.best          ? g_strdup_printf("did you mean '%s'?", spelling.best)
+                                                     : g_strdup("see fleetrun --help");
+    return cli_fail(EXIT_USAGE, "there is no command or plan '%s'" HINT "%s", word, hint);
+}
+
+void commands_inspect(const struct command_entry *command, syntax_reader *read, void *data) {
+    current = command;
+    inspection.read = read;
+    inspection.data = data;
+    command->run(1, (char *[]){(char *)command->name, NULL});
+    inspection.read = NULL;
+}
+
+bool commands_intercept(const GOptionEntry *options, struct usage_text usage) {
+    if (inspection.read)
+        inspection.read(&(struct command_syntax){current, options, usage}, inspection.data);
+    return inspection.read;
 }
 
 int cli_dispatch(int argc, char **argv) {
-    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++) {
-        if (g_str_equal(argv[1], commands[i].name)) {
-            g_autofree char *name = g_strconcat("fleetrun ", commands[i].name, NULL);
-            g_set_prgname(name);
-            return commands[i].run(argc - 1, argv + 1);
-        }
-    }
-    g_set_prgname("fleetrun");
-    return command_run(argc, argv);
+    const char *word = argc > 1 ? argv[1] : "";
+    const struct command_entry *named = *word ? find_any(word) : NULL;
+    if (!named && g_ascii_isalpha(*word) && !strpbrk(word, "./") && !g_file_test(word, G_FILE_TEST_EXISTS))
+        return commands_refuse(word);
+    current = named ?: commands;
+    g_autofree char *invocation = help_invocation(current);
+    g_set_prgname(invocation);
+    return named ? named->run(argc - 1, argv + 1) : command_run(argc, argv);
 }

@@ -62,7 +62,7 @@ int command_graph(int argc, char **argv) {
     const GOptionEntry entries[] = {
         PARAM_OPTION(session),
         FLEET_OPTION(session),
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "mermaid (the default) or dot", "NAME"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "The notation (default: mermaid)", "mermaid|dot"},
         {"dot", 0, 0, G_OPTION_ARG_NONE, &dot, "The same as --format dot", NULL},
         G_OPTION_ENTRY_NULL,
     };

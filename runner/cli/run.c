@@ -15,9 +15,9 @@ int command_run(int argc, char **argv) {
          NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_autofree char *summary = cli_overview();
-    if (!cli_parse(&argc, &argv, entries, (struct usage_text){"PLAN", summary, 1, 1}) ||
-        !session_read_options(&session))
+    const struct usage_text usage = {
+        "PLAN", "Runs a plan: a graph of commands and agents, judged by its checks.", 1, 1};
+    if (!cli_parse(&argc, &argv, entries, usage) || !session_read_options(&session))
         return EXIT_USAGE;
     session.plan_path = g_strdup(argv[1]);
     return dry_run ? session_dry_run(&session) : session_start(&session);

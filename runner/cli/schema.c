@@ -20,8 +20,8 @@ static const struct {
 };
 
 int command_schema(int argc, char **argv) {
-    const struct usage_text usage = {"NAME", "Prints the JSON Schema of a plan, fleet, event or report.", 1,
-                                     1};
+    const struct usage_text usage = {"plan|fleet|event|report",
+                                     "Prints the JSON Schema of a plan, fleet, event or report.", 1, 1};
     if (!cli_parse(&argc, &argv, (const GOptionEntry[]){G_OPTION_ENTRY_NULL}, usage))
         return EXIT_USAGE;
     for (size_t i = 0; i < G_N_ELEMENTS(schemas); i++) {
