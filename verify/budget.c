@@ -52,10 +52,11 @@ enum budget_answer budget_reserve(const struct plan *plan, const struct run_stat
     if (why && (by_cost == BUDGET_SPENT || by_tokens == BUDGET_SPENT))
         *why = g_strdup_printf(
             "%.10g of the run's `%s` budget of %.10g is spent%s, which leaves too little for an attempt" HINT
-            "raise the plan's `budget`, then resume",
+            "raise the plan's `budget`%s, then resume",
             short_pool->spent, short_pool == &cost ? "cost" : "tokens", short_pool->cap,
             state->usage.unpriced && short_pool == &cost ? " (an unknown cost counts as its whole limit)"
-                                                         : "");
+                                                         : "",
+            plan->fleet.budget.cost > 0 || plan->fleet.budget.tokens ? " or the fleet's" : "");
     return MAX(by_cost, by_tokens);
 }
 

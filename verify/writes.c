@@ -68,6 +68,8 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
         return refuse("protect", edit,
                       ", which `protect` covers (%s)" HINT "to allow it, narrow the node's `protect`",
                       protected);
+    if (plan_is_bound_by(plan, edit->path))
+        return refuse("protect", edit, ", which is the server's fleet" HINT "only its owner may change it");
     if (!named && trips(guard, edit))
         return refuse("protect", edit, "%s protected: %s" NAME_IT,
                       guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", guard->reason);

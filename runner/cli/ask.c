@@ -27,6 +27,13 @@ static char *read_stdin(void) {
     return g_utf8_make_valid(bytes, -1);
 }
 
+void session_ask(struct session *session, const char *task, json_t *node) {
+    json_object_set_new(node, "prompt", literal(task));
+    g_autoptr(json_t) plan = json_pack("{ss s{sO}}", "name", "ask", "nodes", ASKED_NODE, node);
+    session->plan_path = g_strdup("(ask)");
+    session->plan_text = json_dumps(plan, JSON_INDENT(2));
+}
+
 int command_ask(int argc, char **argv) {
     static const struct {
         const char *key, *placeholder, *help;
@@ -73,9 +80,6 @@ int command_ask(int argc, char **argv) {
         return cli_fail(EXIT_USAGE,
                         "no agent is named" HINT "pass --agent claude, for example, or --fleet FILE");
     g_autofree char *task = g_str_equal(argv[1], "-") ? read_stdin() : g_utf8_make_valid(argv[1], -1);
-    json_object_set_new(node, "prompt", literal(task));
-    g_autoptr(json_t) plan = json_pack("{ss s{sO}}", "name", "ask", "nodes", ASKED_NODE, node);
-    session.plan_path = g_strdup("(ask)");
-    session.plan_text = json_dumps(plan, JSON_INDENT(2));
+    session_ask(&session, task, node);
     return session_start(&session);
 }

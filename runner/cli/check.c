@@ -43,7 +43,7 @@ static void put_warning(GString *out, const struct warning *warning, const struc
     g_string_append_c(out, '}');
 }
 
-static void print_json(const struct session *session, const GArray *warnings) {
+void session_print_warnings(const struct session *session, const GArray *warnings) {
     g_autoptr(GString) out = g_string_new("{");
     json_put_count(out, "nodes", session->plan->n_nodes);
     json_put_raw(out, "warnings", "[");
@@ -71,7 +71,7 @@ int command_check(int argc, char **argv) {
         return EXIT_USAGE;
     g_autoptr(GArray) warnings = lint_plan(session.plan);
     if (json)
-        print_json(&session, warnings);
+        session_print_warnings(&session, warnings);
     else
         print_text(session.plan, warnings);
     if (!cli_flush())

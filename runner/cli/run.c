@@ -37,15 +37,5 @@ int command_resume(int argc, char **argv) {
     session.folder = lookup_run(session.project, argv[1]);
     if (!session.folder)
         return EXIT_USAGE;
-    g_autoptr(GError) error = NULL;
-    if (!store_lock(session.folder, &error))
-        return cli_fail(store_runner(session.folder) ? EXIT_USAGE : EXIT_FAULT, "%s", error->message);
-    session.recorder = recorder_open(session.folder->journal, JOURNAL_APPEND, &error);
-    if (!session.recorder)
-        return cli_fail(EXIT_FAULT, "%s", error->message);
-    if (!session_recall(&session, session.recorder->state->request, session.folder->root) ||
-        !session_load(&session))
-        return EXIT_USAGE;
-    engine_hold_signals();
-    return session_carry_out(&session);
+    return session_reopen(&session) ?: session_carry_out(&session);
 }

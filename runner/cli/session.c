@@ -87,8 +87,9 @@ bool session_recall(struct session *session, const json_t *before, const char *r
 }
 
 static struct plan_request request_of(const struct session *session) {
-    return (struct plan_request){session->plan_path, session->fleet, session->params,     session->plan_text,
-                                 session->only,      session->from,  session->to_inspect, session->elsewhere};
+    return (struct plan_request){session->plan_path,  session->fleet,     session->params,
+                                 session->plan_text,  session->only,      session->from,
+                                 session->to_inspect, session->elsewhere, session->bounds};
 }
 
 bool session_load(struct session *session) {
@@ -201,12 +202,9 @@ int session_carry_out(struct session *session) {
     return recorder->state->status == STATUS_PASSED ? EXIT_PASSED : EXIT_FAILED;
 }
 
-int session_start(struct session *session) {
-    if (!session_load(session))
-        return EXIT_USAGE;
+int session_create(struct session *session, const char *root) {
     engine_hold_signals();
     g_autoptr(GError) error = NULL;
-    g_autofree char *root = project_root(session->plan->folder);
     session->folder = store_create_run(root, &error);
     g_autofree char *mark = session->folder && session->is_aside
                                 ? g_build_filename(session->folder->path, STORE_ASIDE, NULL)
@@ -214,5 +212,26 @@ int session_start(struct session *session) {
     session->recorder = session->folder && (!mark || files_write(mark, "", 0, &error))
                             ? recorder_open(session->folder->journal, JOURNAL_CREATE, &error)
                             : NULL;
-    return session->recorder ? session_carry_out(session) : cli_fail(EXIT_FAULT, "%s", error->message);
+    return session->recorder ? EXIT_PASSED : cli_fail(EXIT_FAULT, "%s", error->message);
+}
+
+int session_reopen(struct session *session) {
+    g_autoptr(GError) error = NULL;
+    if (!store_lock(session->folder, &error))
+        return cli_fail(store_runner(session->folder) ? EXIT_USAGE : EXIT_FAULT, "%s", error->message);
+    session->recorder = recorder_open(session->folder->journal, JOURNAL_APPEND, &error);
+    if (!session->recorder)
+        return cli_fail(EXIT_FAULT, "%s", error->message);
+    if (!session_recall(session, session->recorder->state->request, session->folder->root) ||
+        !session_load(session))
+        return EXIT_USAGE;
+    engine_hold_signals();
+    return EXIT_PASSED;
+}
+
+int session_start(struct session *session) {
+    if (!session_load(session))
+        return EXIT_USAGE;
+    g_autofree char *root = project_root(session->plan->folder);
+    return session_create(session, root) ?: session_carry_out(session);
 }

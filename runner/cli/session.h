@@ -20,6 +20,7 @@ typedef struct session {
     char *plan_path, *plan_text; /* the text is NULL unless the plan is in no file */
     json_t *params, *only, *from;
     struct plan_elsewhere elsewhere;
+    const struct plan_bounds *bounds;
     struct run_options options;
     struct plan *plan;
     struct mask *mask;
@@ -51,14 +52,22 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 bool session_read_options(struct session *session);
 /* Asks for what an earlier run in the project `root` was asked, where the command line leaves it open. */
 bool session_recall(struct session *session, const json_t *before, const char *root);
+/* Makes up a plan whose one node, ASKED_NODE, has the keys in `node` and `task` as its prompt. */
+void session_ask(struct session *session, const char *task, json_t *node);
 bool session_load(struct session *session);
 /* Runs the loaded plan into `recorder`, with its log on `out`. The rest is as for engine_run. */
 bool session_run(struct session *session, FILE *out, int *signal, GError **error);
 /* Writes the run's report into its folder, and packs that. */
 bool session_archive(const struct run_folder *folder, const struct recorder *recorder, GError **error);
+/* Each returns 0, or the exit status for a failure. The first makes a run for the loaded plan in the project
+ * `root`. The second takes over the stored run in `folder`, and loads its plan as it is now. */
+int session_create(struct session *session, const char *root);
+int session_reopen(struct session *session);
 /* Each returns the exit status. The first loads the plan and begins a run; the second goes on with
  * `recorder`. */
 int session_start(struct session *session);
 int session_carry_out(struct session *session);
+/* Prints the loaded plan's size and lint_plan's warnings, as JSON. */
+void session_print_warnings(const struct session *session, const GArray *warnings);
 /* Loads the plan, and says what a run would do. */
 int session_dry_run(struct session *session);

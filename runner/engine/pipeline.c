@@ -50,6 +50,8 @@ static void stage_prepare(struct attempt *attempt) {
                        : attempt->node->unit->dir;
     if (error)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
+    else if (!plan_may_reach(run->plan, attempt->dir))
+        attempt_fail(attempt, ERROR_POLICY_DENIED, OUT_OF_BOUNDS, attempt->dir, run->plan->bounds->project);
     if (run->options->recording)
         replay_prepare(attempt);
     if (run->site && !attempt->layers) {

@@ -79,6 +79,12 @@ static void check_assignments(const struct assigner *assigner, const struct agen
     }
     for (int i = 0; i < node->n_assignments && is_capped_in_cost(assigner); i++) {
         const struct agent *agent = node->assignments[i].agent;
+        if (loader->plan->bounds && wishes->model && agent->price.known &&
+            g_strcmp0(wishes->model, agent->model) != 0)
+            complain(loader, node,
+                     "a client's plan cannot change the model of agent '%s'" HINT
+                     "its `price` is for the fleet's choice; remove `model`",
+                     agent->name);
         if (!agent_has_known_cost(agent))
             complain(loader, node,
                      "node '%s' is under a cost cap, but what agent '%s' costs cannot be known" HINT "%s",

@@ -4,6 +4,7 @@
 
 #include "spec/plan/command.h"
 #include "spec/plan/role.h"
+#include "spec/text/quantity.h"
 
 enum agent_kind {
     AGENT_COMMAND,
@@ -93,6 +94,7 @@ struct fleet {
     int routing;        /* enum routing */
     struct policy policy;
     struct breaker breaker;
+    struct budget budget; /* already part of the plan's */
 };
 
 /* NULL if there is none, or `name` is NULL. */

@@ -26,7 +26,7 @@ static void read_dir(struct loader *loader, const struct tree *value, void *fiel
     if (!name)
         return;
     unit->dir = arena_take(loader->arena, path_resolve(name, unit->folder));
-    if (!g_file_test(unit->dir, G_FILE_TEST_IS_DIR))
+    if (may_reach(loader, value->at, unit->dir) && !g_file_test(unit->dir, G_FILE_TEST_IS_DIR))
         complain(loader, value, "there is no folder %s" HINT "`dir` is relative to the plan's folder",
                  unit->dir);
 }

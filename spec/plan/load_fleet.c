@@ -168,7 +168,8 @@ void read_agent(struct loader *loader, const struct tree *value, void *field) {
             return;
         }
     }
-    for (int kind = 0; name && kind < AGENT_KINDS; kind++) {
+    bool only_declared = unit_is_bound(loader->plan, loader->scope.unit);
+    for (int kind = 0; name && !only_declared && kind < AGENT_KINDS; kind++) {
         if (agent_kinds[kind].is_cli && g_str_equal(agent_kinds[kind].name, name)) {
             struct agent *agent = *(struct agent **)field = add_agent(loader, name);
             agent->uses = kind;
@@ -236,6 +237,7 @@ static const struct key fleet_keys[] = {
     {"routing", read_routing, offsetof(struct fleet, routing), 0},
     {"policy", read_policy, offsetof(struct fleet, policy), 0},
     {"breaker", read_breaker, offsetof(struct fleet, breaker), 0},
+    {"budget", read_budget, offsetof(struct fleet, budget), 0},
     {.name = "launcher"},
     {.name = "bus"},
 };

@@ -70,6 +70,8 @@ const struct source *load_source(struct loader *loader, struct place at, const c
     for (guint i = 0; i < sources->len; i++)
         if (strcmp(((const struct source *)sources->pdata[i])->path, path) == 0)
             return sources->pdata[i];
+    if (!may_reach(loader, at, path))
+        return NULL;
     g_autofree char *here = path_resolve(".", NULL);
     const struct plan_elsewhere *elsewhere = &loader->plan->elsewhere;
     g_autofree char *located =

@@ -81,6 +81,11 @@ value_reader read_role, read_roles;    /* load_role.c */
 value_reader read_agent, read_effort;  /* load_fleet.c */
 void load_fleet(struct loader *loader, const struct tree *fleet);
 
+/* bounds.c. The first two are false after a diagnostic. */
+bool may_set(struct loader *loader, const struct tree *at, const char *key, const char *instead);
+bool may_reach(struct loader *loader, struct place at, const char *path);
+void load_binding_fleet(struct loader *loader);
+
 /* load_node.c */
 void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults);
 const struct tree *default_needs(const struct part *part), *default_matrix(const struct part *part);

@@ -36,7 +36,7 @@ static void read_cache(struct loader *loader, const struct tree *value, void *fi
     };
     struct cache_settings *cache = field;
     form_read(loader, &(struct form)FORM("the cache", cache_keys), value, cache);
-    if (cache->dir)
+    if (cache->dir && may_set(loader, value, "cache.dir", "remove it, to use the usual cache"))
         cache->dir = arena_take(loader->arena, path_resolve_home(cache->dir, loader->plan->folder));
 }
 
@@ -77,6 +77,10 @@ static const struct tree *load_tree(struct loader *loader, struct place at, cons
 }
 
 static bool read_fleet(struct loader *loader, const struct tree *fleet, const char *replacement) {
+    if (loader->plan->bounds) {
+        load_binding_fleet(loader);
+        return true;
+    }
     if (!fleet && !replacement) {
         load_fleet(loader, NULL);
         return true;
@@ -111,6 +115,7 @@ static void read_plan(struct loader *loader, const struct tree *root, const stru
     /* Without its fleet, every agent node would only repeat that error. */
     if (!read_fleet(loader, tree_get(root, "fleet"), request->fleet))
         return;
+    plan->budget = budget_lower(plan->budget, plan->fleet.budget);
     load_part(loader, part, root);
     lay_out(loader);
     if (!diagnostics_any(loader->diagnostics))
@@ -142,6 +147,7 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->arena = arena;
     plan->to_inspect = request->to_inspect;
     plan->elsewhere = request->elsewhere;
+    plan->bounds = request->bounds;
     plan->globbed = arena_adopt(arena, json_object(), json_release);
     plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->layout = layout_new(arena);

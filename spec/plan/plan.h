@@ -86,6 +86,7 @@ struct unit {
     const char *folder, *dir; /* that holds it, and that its paths are relative to; absolute */
     json_t *params;           /* null for one that has no value */
     struct variables env;     /* with that of the files that include it */
+    bool of_fleet;            /* it is no plan's file, but the fleet of the plan's bounds */
 };
 
 struct node {
@@ -166,6 +167,13 @@ struct plan_elsewhere {
     const json_t *globbed; /* as the plan had it then */
 };
 
+/* For a plan from a client, which must keep to someone else's fleet and project. Paths are absolute. */
+struct plan_bounds {
+    const char *project;
+    const char *fleet, *fleet_text; /* the text stands in for the file, whatever has become of that */
+};
+#define OUT_OF_BOUNDS "%s is outside the project" HINT "a client's plan must keep within %s"
+
 struct plan {
     struct arena *arena;
     GPtrArray *sources; /* every file that was read, as `struct source`; the plan's own is first */
@@ -179,8 +187,9 @@ struct plan {
     struct layout *layout;
     json_t *globbed; /* what each matrix's glob matched */
     struct plan_elsewhere elsewhere;
-    int land;       /* enum land */
-    json_t *params; /* these two and `dir` are those of the plan's own unit */
+    const struct plan_bounds *bounds; /* or NULL */
+    int land;                         /* enum land */
+    json_t *params;                   /* these two and `dir` are those of the plan's own unit */
     struct variables env;
     gint64 concurrency, timeout; /* 0 if not given */
     GHashTable *secret_names;    /* listed anywhere in the plan */
@@ -201,6 +210,7 @@ struct plan_request {
     bool to_inspect; /* it will not run, so nodes have no parts, and a matrix yet to be computed keeps all its
                         needs */
     struct plan_elsewhere elsewhere;
+    const struct plan_bounds *bounds; /* or NULL; it must outlive the plan */
 };
 
 typedef struct plan Plan;
@@ -209,6 +219,12 @@ typedef struct plan Plan;
 struct plan *plan_load(const struct plan_request *request, struct diagnostics *diagnostics);
 void plan_free(struct plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* Whether the bounds, if there are any, hold this absolute path. */
+bool plan_may_reach(const struct plan *plan, const char *path);
+/* Whether this path from the project's root is the fleet of the bounds. */
+bool plan_is_bound_by(const struct plan *plan, const char *path);
+bool unit_is_bound(const struct plan *plan, const struct unit *unit);
 
 /* NULL if there is none. */
 const struct node *plan_find(const struct plan *plan, const char *id);

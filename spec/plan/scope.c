@@ -21,6 +21,8 @@ static bool resolve_param(const struct scope *scope, const char *name, json_t **
 }
 
 static bool resolve_variable(struct scope *scope, const char *name, json_t **value, GError **error) {
+    if (unit_is_bound(scope->plan, scope->unit))
+        return fail(error, "a client's plan cannot read `env`" HINT "use a param");
     const char *template = scope->node && !scope->in_node_env ? variables_get(scope->node->env, name) : NULL;
     g_autofree char *text = NULL;
     if (template) {

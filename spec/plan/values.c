@@ -122,7 +122,8 @@ void read_duration(struct loader *loader, const struct tree *value, void *field)
 /* Adds to the variables already there. A node's stay templates; all others are filled in now. */
 void read_variables(struct loader *loader, const struct tree *value, void *field) {
     struct variables *variables = field;
-    if (tree_is_null(value) || !expect_map(loader, value, "env"))
+    if (tree_is_null(value) || !expect_map(loader, value, "env") ||
+        !may_set(loader, value, "env", "variables such as PATH decide what runs; pass arguments instead"))
         return;
     struct variable *items =
         ARENA_NEW(loader->arena, struct variable, (size_t)variables->count + value->count);
@@ -146,6 +147,8 @@ void read_secrets(struct loader *loader, const struct tree *value, void *field) 
     const struct plan *plan = loader->plan;
     const struct unit *unit = loader->scope.unit;
     struct strings *names = field;
+    if (!may_set(loader, value, "secrets", "an agent gets its key from the fleet"))
+        return;
     names->items = ARENA_NEW(loader->arena, const char *, list_size(value));
     for (unsigned i = 0; i < list_size(value); i++) {
         const struct tree *item = list_item(value, i);

@@ -52,6 +52,11 @@ struct short_text duration_format(gint64 duration) {
     return out;
 }
 
+struct budget budget_lower(struct budget a, struct budget b) {
+    return (struct budget){a.cost > 0 && b.cost > 0 ? MIN(a.cost, b.cost) : MAX(a.cost, b.cost),
+                           a.tokens && b.tokens ? MIN(a.tokens, b.tokens) : MAX(a.tokens, b.tokens)};
+}
+
 json_t *budget_encode(struct budget budget) {
     if (budget.cost <= 0 && !budget.tokens)
         return NULL;

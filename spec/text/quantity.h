@@ -18,6 +18,8 @@ struct budget {
     gint64 tokens;
 };
 
+/* The tighter of each limit. */
+struct budget budget_lower(struct budget a, struct budget b);
 /* NULL for no limit at all. */
 json_t *budget_encode(struct budget budget);
 struct budget budget_decode(const json_t *object);
