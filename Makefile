@@ -43,6 +43,7 @@ $(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 
 # The compiler does not list what the assembler includes.
 $(BUILD)/runner/cli/completion.o: $(wildcard runner/cli/completions/*)
+$(BUILD)/runner/cli/skill.o: runner/cli/SKILL.md
 $(BUILD)/runner/cli/schema.o: $(wildcard schemas/*.json)
 $(BUILD)/runner/report/html.o: $(wildcard runner/page/*)
 

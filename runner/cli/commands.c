@@ -24,6 +24,8 @@ static const struct command_entry commands[] = {
     {"attribute", "say where and how runs went wrong, from their traces", command_attribute},
     {"replay", "verify an archive, or run its checks again", command_replay},
     {"serve", "show runs live in a browser, and serve metrics", command_serve},
+    {"mcp", "serve the project to an AI client, over MCP", command_mcp},
+    {"skill", "teach AI clients to use fleetrun", command_skill},
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},
     {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema},

@@ -9,7 +9,7 @@ struct source {
     const char *name; /* as the user would write it */
     const char *path; /* absolute */
     const char *text;
-    bool made_up;  /* from the command line, so a place in it would mean nothing to the user */
+    bool made_up;  /* by us, and named like "(ask)": a place in it would mean nothing to the user */
     GBytes *bytes; /* as written */
 };
 

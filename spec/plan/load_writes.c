@@ -66,7 +66,8 @@ void read_setup(struct loader *loader, const struct tree *value, void *field) {
 }
 
 void read_workspace(struct loader *loader, const struct tree *value, void *field) {
-    *(int *)field = choice_of(loader, value, "workspace", workspace_names);
+    if (may_set(loader, value, "workspace", "remove it; a forced copy may leave an agent unconfined"))
+        *(int *)field = choice_of(loader, value, "workspace", workspace_names);
 }
 
 void read_baseline(struct loader *loader, const struct tree *value, void *field) {

@@ -89,9 +89,10 @@ const struct source *load_source(struct loader *loader, struct place at, const c
     }
     bool whole;
     struct source *source = ARENA_NEW(loader->arena, struct source, 1);
-    *source = (struct source){
-        arena_take(loader->arena, g_utf8_make_valid(shown, -1)), arena_string(loader->arena, path),
-        arena_adopt(loader->arena, text_decode(bytes, &whole), g_free), text != NULL, bytes};
+    *source = (struct source){arena_take(loader->arena, g_utf8_make_valid(shown, -1)),
+                              arena_string(loader->arena, path),
+                              arena_adopt(loader->arena, text_decode(bytes, &whole), g_free),
+                              text && g_str_has_suffix(path, ")"), bytes};
     if (!whole) {
         diagnose(loader->diagnostics, place_at(source, strlen(source->text)),
                  "the next byte is not UTF-8 text" HINT "save the file as UTF-8");
