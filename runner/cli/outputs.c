@@ -81,9 +81,10 @@ static const struct {
     report_writer *write;
     bool (*save)(const struct subject_run *run, const char *path, GError **error);
 } writers[OUTPUTS] = {
-    [OUTPUT_JUNIT] = {.write = report_junit}, [OUTPUT_CSV] = {.write = report_csv},
-    [OUTPUT_HTML] = {.save = save_page},      [OUTPUT_MARKDOWN] = {.write = report_markdown},
-    [OUTPUT_PATCH] = {.save = save_patch},    [OUTPUT_ARCHIVE] = {.save = save_archive},
+    [OUTPUT_JUNIT] = {.write = report_junit},  [OUTPUT_CSV] = {.write = report_csv},
+    [OUTPUT_HTML] = {.save = save_page},       [OUTPUT_MARKDOWN] = {.write = report_markdown},
+    [OUTPUT_OTLP] = {.write = report_otlp},    [OUTPUT_PATCH] = {.save = save_patch},
+    [OUTPUT_ARCHIVE] = {.save = save_archive},
 };
 
 bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive,

@@ -5,7 +5,16 @@
 #include "spec/plan/plan.h"
 #include "spec/trace/state.h"
 
-enum output { OUTPUT_JUNIT, OUTPUT_CSV, OUTPUT_HTML, OUTPUT_MARKDOWN, OUTPUT_PATCH, OUTPUT_ARCHIVE, OUTPUTS };
+enum output {
+    OUTPUT_JUNIT,
+    OUTPUT_CSV,
+    OUTPUT_HTML,
+    OUTPUT_MARKDOWN,
+    OUTPUT_OTLP,
+    OUTPUT_PATCH,
+    OUTPUT_ARCHIVE,
+    OUTPUTS
+};
 
 typedef struct outputs {
     gboolean json;
@@ -21,6 +30,7 @@ typedef struct outputs {
     FILE_OPTION(outputs, "csv", OUTPUT_CSV, "Write a row for each trial, or each node, as CSV"), \
     FILE_OPTION(outputs, "html", OUTPUT_HTML, "Write the report as one self-contained page"), \
     FILE_OPTION(outputs, "markdown", OUTPUT_MARKDOWN, "Write the report as Markdown, for a pull request"), \
+    FILE_OPTION(outputs, "otlp", OUTPUT_OTLP, "Write the run as OpenTelemetry spans, in OTLP/JSON"), \
     FILE_OPTION(outputs, "patch", OUTPUT_PATCH, "Write the accepted changes as a patch")
 #define OUTPUT_OPTIONS(outputs) \
     REPORT_OPTIONS(outputs), FILE_OPTION(outputs, "archive", OUTPUT_ARCHIVE, "Copy the run's archive here")

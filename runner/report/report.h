@@ -9,7 +9,7 @@
 enum { REPORT_FORMAT = 1 };
 
 typedef void report_writer(const struct run_state *state, FILE *out);
-report_writer report_json, report_junit, report_csv, report_markdown;
+report_writer report_json, report_junit, report_csv, report_otlp, report_markdown;
 
 /* Writes a report to a file, making its folder if need be. */
 bool report_save(report_writer *write, const struct run_state *state, const char *path, GError **error);

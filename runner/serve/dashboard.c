@@ -6,7 +6,7 @@
 
 #define RUN_PATH "/api/runs/"
 
-enum { RUNS_LISTED = 50 };
+enum { RUNS_LISTED = 50, MOST_RUNS_LISTED = 100 };
 
 struct dashboard {
     const char *root;
@@ -63,7 +63,8 @@ static void get_runs(const struct exchange *exchange) {
         response_refuse(exchange->response, HTTP_BAD_REQUEST, "`limit` must be a whole number");
         return;
     }
-    g_autoptr(GPtrArray) folders = runs_newest(exchange->dashboard->root, (guint)limit, NULL);
+    g_autoptr(GPtrArray) folders =
+        runs_newest(exchange->dashboard->root, (guint)MIN(limit, MOST_RUNS_LISTED), NULL);
     runs_put(g_string_append_c(exchange->response->body, '{'), "runs", folders);
     g_string_append_c(exchange->response->body, '}');
 }

@@ -15,6 +15,8 @@ struct run_state *state_new(void) {
     state->kept =
         arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), (GDestroyNotify)g_array_unref);
     state->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    state->times =
+        arena_adopt(arena, g_array_new(false, false, sizeof(gint64)), (GDestroyNotify)g_array_unref);
     state->standings = arena_adopt(arena, json_object(), json_release);
     return state;
 }
@@ -150,6 +152,7 @@ static void start_attempt(struct run_state *state, struct node_state *node, cons
                                .revises = node->sent_back,
                                .findings = node->findings,
                                .agent = keep(state, event->agent),
+                               .start_seq = event->seq,
                                .started = event->time,
                                .first_started = event->time,
                                .model = keep(state, event->model),
@@ -365,6 +368,10 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     case EVENT_BISECTED:
         note_bisection(state, attempt, event);
         break;
+    case EVENT_VERSION:
+        if (g_strcmp0(event->kind, "model") == 0)
+            attempt->answering_model = keep(state, event->text);
+        break;
     case EVENT_BRIEFED:
         attempt->reviewed = keep_json(state, event->data);
         break;
@@ -490,11 +497,16 @@ bool state_apply(struct run_state *state, const struct event *event) {
         return false;
     }
     state->seq = event->seq;
+    g_array_append_val(state->times, event->time);
     /* What is added to a run after its end takes none of its time. */
     if (was_running)
         state->duration += event->time - state->updated;
     state->updated = event->time;
     return true;
+}
+
+gint64 state_time(const struct run_state *state, gint64 seq) {
+    return seq > 0 && seq <= state->times->len ? g_array_index(state->times, gint64, seq - 1) : 0;
 }
 
 bool state_apply_line(struct run_state *state, const char *line, size_t size) {

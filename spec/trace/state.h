@@ -53,6 +53,8 @@ struct attempt_state {
     const json_t *reviewed;              /* of a reviewer: the seq of each change that it was shown */
     const char *agent, *model, *effort, *note;
     struct budget reserved;
+    const char *answering_model; /* the latest that its agent named, or NULL */
+    gint64 start_seq;
     gint64 started, finished; /* finished is 0 until then */
     gint64 first_started;     /* `started` moves on when it is resumed */
     struct usage usage;
@@ -129,6 +131,7 @@ struct run_state {
     GPtrArray *landable; /* those of them that are no trial's or other part's */
     GPtrArray *spenders; /* the nodes whose agent is at work, and so holds what it reserved */
     int agents_to_come;  /* how many other agent nodes are not yet over */
+    GArray *times;       /* of each event, for state_time */
     json_t *standings;   /* agent → its `status` and `slots`, since the run began or was last resumed */
     GArray *kept;        /* of struct edit: the project's files that the archive holds, each as its `after` */
 
@@ -156,6 +159,8 @@ bool state_unfinished_work(const struct node_state *node);
 bool state_has_verdict(const struct node_state *node);
 /* NULL if there is none. */
 struct node_state *state_node(const struct run_state *state, const char *id);
+/* When the event with this seq happened; 0 if there is none. */
+gint64 state_time(const struct run_state *state, gint64 seq);
 struct change *state_change(const struct run_state *state, gint64 seq);
 /* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */
 char *state_output(const struct run_state *state, const struct attempt_state *attempt);
