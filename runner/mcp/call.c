@@ -14,7 +14,6 @@
 enum { MESSAGE_LIMIT = 6 * 1024, REPLY = STDERR_FILENO + 1 };
 
 static const char *const code_names[MCP_CODES] = {
-    [MCP_FAILED] = "FAILED",
     [MCP_INVALID_ARGUMENTS] = "INVALID_ARGUMENTS",
     [MCP_FAULT] = "FAULT",
     [MCP_INVALID_PLAN] = "INVALID_PLAN",
@@ -72,7 +71,7 @@ static json_t *answer(const struct mcp_tool *tool, const struct plan_bounds *bou
     int code = tool->call(bounds, arguments, &data);
     g_autofree char *printed = read_back(code ? stderr : stdout);
     if (code)
-        return call_refusal(code < MCP_CODES ? code : MCP_FAULT,
+        return call_refusal(code < MCP_CODES && code_names[code] ? code : MCP_FAULT,
                             printed + (g_str_has_prefix(printed, prefix) ? strlen(prefix) : 0));
     data = data ?: json_parse(printed, strlen(printed), NULL);
     if (!data)

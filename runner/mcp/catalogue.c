@@ -21,7 +21,7 @@ bool catalogue_load(struct session *session, const struct plan_bounds *bounds, j
 
 static json_t *list_strings(struct strings strings) {
     json_t *list = strings.items ? json_array() : NULL;
-    for (int i = 0; i < strings.count; i++)
+    for (int i = 0; strings.items && i < strings.count; i++)
         json_array_append_new(list, json_string(strings.items[i]));
     return list;
 }

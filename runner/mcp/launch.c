@@ -29,7 +29,7 @@ static int open_within_budget(struct session *session, const char *root) {
     struct budget whole = plan->fleet.budget;
     bool draws = session->bounds && plan->has_agents && (whole.cost > 0 || whole.tokens);
     g_autoptr(GError) error = NULL;
-    g_auto(Descriptor) lock = draws ? allowance_lock(root, &error) : -1;
+    G_GNUC_UNUSED g_auto(Descriptor) lock = draws ? allowance_lock(root, &error) : -1;
     if (error)
         return MCP_FAIL(MCP_FAULT, "%s", error->message);
     if (draws && !allowance_lower(whole, allowance_taken(root, session->folder ? session->folder->id : NULL),

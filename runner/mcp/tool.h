@@ -5,10 +5,9 @@
 #include "runner/cli/cli.h"
 #include "spec/plan/plan.h"
 
-/* The first four agree with the commands' exit statuses. */
+/* The first three agree with the commands' exit statuses. */
 enum mcp_code {
     MCP_OK = EXIT_PASSED,
-    MCP_FAILED = EXIT_FAILED,
     MCP_INVALID_ARGUMENTS = EXIT_USAGE,
     MCP_FAULT = EXIT_FAULT,
     MCP_INVALID_PLAN,

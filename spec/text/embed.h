@@ -8,4 +8,4 @@
             ".incbin \"" path "\"\n"                                                                         \
             ".byte 0\n"                                                                                      \
             ".popsection");                                                                                  \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
