@@ -5,16 +5,24 @@ const SHORT_STEP = 400;
 /** @param {string} title @param {boolean} open @param {Content} content @param {number} [event] */
 function part(title, open, content, event) {
   if (!content) return null;
-  return el('details.part', { open, 'data-key': title, 'data-event': event }, el('summary', {}, title), content);
+  return el(
+    'details.part',
+    { open, 'data-key': title, 'data-event': event },
+    el('summary', {}, title),
+    content,
+  );
 }
 
 /** @param {string} diff */
 function diffView(diff) {
-  const lines = diff.trimEnd().split('\n').map((line) => {
-    const isHeader = /^(diff |index |@@ |(---|\+\+\+) ("?[ab]\/|\/dev\/null))/.test(line);
-    const kind = isHeader ? 'quiet' : ({ '+': 'added', '-': 'removed' }[line[0]] ?? '');
-    return el(`span.${kind}`, {}, `${line}\n`);
-  });
+  const lines = diff
+    .trimEnd()
+    .split('\n')
+    .map((line) => {
+      const isHeader = /^(diff |index |@@ |(---|\+\+\+) ("?[ab]\/|\/dev\/null))/.test(line);
+      const kind = isHeader ? 'quiet' : ({ '+': 'added', '-': 'removed' }[line[0]] ?? '');
+      return el(`span.${kind}`, {}, `${line}\n`);
+    });
   return el('pre.diff', {}, lines);
 }
 
@@ -55,7 +63,14 @@ function checksView(attempt, key) {
 function attemptView(attempt, isLatest, blame) {
   const { index, error, steps, events, duration_ms } = attempt;
   const violations = attempt.violations?.map(({ clause, message }, i) =>
-    el('p.check', { 'data-event': events.violations[i] }, mark('failed'), el('b', {}, clause), ' ', prose(message)),
+    el(
+      'p.check',
+      { 'data-event': events.violations[i] },
+      mark('failed'),
+      el('b', {}, clause),
+      ' ',
+      prose(message),
+    ),
   );
   const took = duration_ms !== undefined && duration(duration_ms);
   return el(
@@ -64,9 +79,13 @@ function attemptView(attempt, isLatest, blame) {
     el(
       'summary',
       {},
-      mark(error ? 'failed' : took ? 'passed' : 'running'),
+      mark(error ? 'failed' : !took ? 'running' : index ? 'passed' : 'baseline'),
       el('b', {}, index ? `Attempt ${index}` : 'Baseline'),
-      el('span.quiet', {}, dotted(index > 0 && attempt.kind, attempt.agent, attempt.model, took, spending(attempt.usage))),
+      el(
+        'span.quiet',
+        {},
+        dotted(index > 0 && attempt.kind, attempt.agent, attempt.model, took, spending(attempt.usage)),
+      ),
     ),
     attempt.note && el('p.quiet', {}, prose(attempt.note)),
     error && !isLatest && el('p.message', {}, el('span.code', {}, error.code), ' ', prose(error.message)),
@@ -86,40 +105,71 @@ function attemptView(attempt, isLatest, blame) {
 function factsView(rows, place, { trials, changes, differs, unverified }) {
   const { owner, needs } = rows[place];
   const outside = needs.filter((need) => rows[need].owner !== place);
-  const users = rows.filter((row, other) => other !== owner && row.owner === undefined && row.needs.includes(place));
+  const users = rows.filter(
+    (row, other) => other !== owner && row.owner === undefined && row.needs.includes(place),
+  );
   const parts = rows.filter((row) => row.owner === place);
   /** @type {[string, Content][]} */
   const facts = [
     ['Part of', owner !== undefined && nodeLink(rows[owner].id)],
     ['Needs', outside.length > 0 && nodeLinks(outside.map((need) => rows[need].id))],
     ['Needed by', users.length > 0 && nodeLinks(users.map(({ id }) => id))],
-    ['Score', trials && dotted(`${trials.passed} of ${trials.scored} passed`, trials.pending > 0 && `${trials.pending} pending`)],
-    [trials ? 'Trials' : 'Reviewers', parts.length > 0 && parts.map(({ id, status }) => el('div', {}, mark(status), nodeLink(id)))],
-    ['Changes', !!changes?.files.length && dotted(counted(changes.files.length, 'file'), changes.status?.replace('_', ' '))],
+    [
+      'Score',
+      trials &&
+        dotted(
+          `${trials.passed} of ${trials.scored} passed`,
+          trials.pending > 0 && `${trials.pending} pending`,
+        ),
+    ],
+    [
+      trials ? 'Trials' : 'Reviewers',
+      parts.length > 0 && parts.map(({ id, status }) => el('div', {}, mark(status), nodeLink(id))),
+    ],
+    [
+      'Changes',
+      !!changes?.files.length &&
+        dotted(counted(changes.files.length, 'file'), changes.status?.replace('_', ' ')),
+    ],
     ['Replay', differs],
     ['Unverified', unverified && 'No check judged this work.'],
   ];
-  return el('dl', {}, facts.filter(([, value]) => value).map(([name, value]) => [el('dt', {}, name), el('dd', {}, value)]));
+  return el(
+    'dl',
+    {},
+    facts.filter(([, value]) => value).map(([name, value]) => [el('dt', {}, name), el('dd', {}, value)]),
+  );
 }
 
 /** @param {Row[]} rows @param {number} place @param {Detail} detail */
 function detailView(rows, place, detail) {
   const { id, status, note } = rows[place];
   const { error, attribution } = detail;
-  const signals = attribution?.signals.map((signal) => signalView(id, signal, `attempt ${signal.evidence[0].attempt}`)) ?? [];
-  const opinions = attribution?.judge?.signals.map((signal) => signalView(id, signal, 'a model’s opinion')) ?? [];
+  const signals =
+    attribution?.signals.map((signal) => signalView(id, signal, `attempt ${signal.evidence[0].attempt}`)) ??
+    [];
+  const opinions =
+    attribution?.judge?.signals.map((signal) => signalView(id, signal, 'a model’s opinion')) ?? [];
   return [
     el('header', {}, el('h2.id', {}, id), badge(status), el('button.close', { 'aria-label': 'Close' }, '✕')),
     el(
       'div.body',
       { 'data-key': id },
-      el('div', {},
-        error ? el('p.message', {}, el('span.code', {}, error.code), ' ', prose(error.message)) : note && el('p', {}, prose(note)),
+      el(
+        'div',
+        {},
+        error
+          ? el('p.message', {}, el('span.code', {}, error.code), ' ', prose(error.message))
+          : note && el('p', {}, prose(note)),
         attribution?.primary && signalView(id, attribution.primary),
         hintView(detail),
         factsView(rows, place, detail),
         block(detail.command),
-        part('All signals', false, signals.length + opinions.length > (attribution?.primary ? 1 : 0) && [...signals, ...opinions]),
+        part(
+          'All signals',
+          false,
+          signals.length + opinions.length > (attribution?.primary ? 1 : 0) && [...signals, ...opinions],
+        ),
       ),
       detail.attempts.map((attempt, index) => attemptView(attempt, !index, attribution?.blame)),
     ),
@@ -132,7 +182,11 @@ function revealCited() {
     chosen(key) && byId('detail').querySelector(`[data-${key}="${Number(chosen(key))}"]`);
   const cited = find('event') || find('attempt');
   if (!cited) return;
-  for (let around = cited.closest('details'); around; around = around.parentElement?.closest('details') ?? null)
+  for (
+    let around = cited.closest('details');
+    around;
+    around = around.parentElement?.closest('details') ?? null
+  )
     around.open = true;
   cited.classList.add('cited');
   cited.scrollIntoView({ block: 'center' });

@@ -92,6 +92,11 @@ function nodeLink(id) {
   return el('a.id', { href: address({ node: id }) }, id);
 }
 
+/** Of a node with trials. @param {Row} row */
+function score({ passed, scored }) {
+  return scored ? `${passed} of ${scored}` : '';
+}
+
 /** @param {string} status */
 function badge(status) {
   return el(`span.badge.${status}`, {}, status);

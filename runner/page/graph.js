@@ -1,6 +1,6 @@
 // The nodes as boxes, each to the right of what it needs. Only those in view are drawn, with their edges.
 
-const BOX = { width: 200, height: 30, across: 244, down: 38, margin: 14, gap: 8 };
+const BOX = { width: 0, height: 30, across: 0, down: 38, margin: 14, gap: 8, edge: 40 };
 const MOST_EDGES = 1000;
 
 /** @typedef {{row: Row, needs: Set<Box>, users: Box[], critical: boolean, x: number, y: number}} Box */
@@ -50,7 +50,7 @@ function furthest(boxes, axis) {
 /** @param {Box} from @param {Box} to */
 function edgePath(from, to) {
   const [start, y0, y1] = [from.x + BOX.width, from.y + BOX.height / 2, to.y + BOX.height / 2];
-  const bend = to.x - (BOX.across - BOX.width);
+  const bend = to.x - BOX.edge;
   const middle = (bend + to.x) / 2;
   return `M${start} ${y0}H${bend}C${middle} ${y0} ${middle} ${y1} ${to.x} ${y1}`;
 }
@@ -68,6 +68,12 @@ class Graph {
   /** @param {Run} run */
   show(run) {
     this.boxes = boxesOf(run);
+    const letters = this.boxes.reduce(
+      (most, { row }) => Math.max(most, row.id.length + score(row).length),
+      0,
+    );
+    BOX.width = Math.min(46 + 7 * letters, 280);
+    BOX.across = BOX.width + BOX.edge;
     this.arrange();
   }
 
@@ -94,9 +100,7 @@ class Graph {
   isInView({ x, y }, spare) {
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.view;
     const [left, top] = [x + BOX.margin - scrollLeft, y + BOX.margin - scrollTop];
-    return (
-      Math.min(left, top, clientWidth - left - BOX.width, clientHeight - top - BOX.height) >= -spare
-    );
+    return Math.min(left, top, clientWidth - left - BOX.width, clientHeight - top - BOX.height) >= -spare;
   }
 
   /** @param {string | null | undefined} id */
@@ -117,13 +121,20 @@ class Graph {
     const [plain, critical] = [new Set(), new Set()];
     /** @type {(from: Box, to: Box) => unknown} */
     const join = (from, to) =>
-      from.critical && to.critical ? critical.add(edgePath(from, to)) : plain.size < MOST_EDGES && plain.add(edgePath(from, to));
+      from.critical && to.critical
+        ? critical.add(edgePath(from, to))
+        : plain.size < MOST_EDGES && plain.add(edgePath(from, to));
     for (const box of shown) box.needs.forEach((need) => join(need, box));
     for (const box of shown) box.users.forEach((user) => join(box, user));
     const selected = chosen('node');
     render(
       this.sheet,
-      el('svg', { 'aria-hidden': 'true' }, el('path', { d: [...plain].join('') }), el('path.critical', { d: [...critical].join('') })),
+      el(
+        'svg',
+        { 'aria-hidden': 'true' },
+        el('path', { d: [...plain].join('') }),
+        el('path.critical', { d: [...critical].join('') }),
+      ),
       shown.map(({ row, x, y }) =>
         el(
           `a.box.${row.status}`,
@@ -137,6 +148,7 @@ class Graph {
           },
           mark(row.status),
           el('span.id', {}, row.id),
+          el('span.event', {}, score(row)),
         ),
       ),
     );

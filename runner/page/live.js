@@ -37,14 +37,19 @@ function agentView(agent) {
     'div.card.agent',
     { 'data-key': name },
     el('p', {}, el('b.id', {}, name), badge(standing)),
-    !!slots && el('div.shares', {}, el('i.running', { style: `width:${percent(Math.min(running / slots, 1))}` })),
-    el('p.quiet', {}, dotted(slots ? `${running} of ${slots} running` : `${running} running`, counted(attempts, 'attempt'))),
+    !!slots &&
+      el('div.shares', {}, el('i.running', { style: `width:${percent(Math.min(running / slots, 1))}` })),
+    el(
+      'p.quiet',
+      {},
+      dotted(slots ? `${running} of ${slots} running` : `${running} running`, counted(attempts, 'attempt')),
+    ),
     el('p.quiet', {}, spending(agent)),
   );
 }
 
 class Dashboard {
-  /** The run that is shown, and its ETag. */
+  /** The run that is shown, and its ETag. @type {{id: string, tag: string, run?: Run}} */
   shown = { id: '', tag: '' };
   /** Counts the polls, so that one that was overtaken is dropped. */
   turn = 0;
@@ -75,8 +80,11 @@ class Dashboard {
       method,
       cache: 'no-store',
       headers: { Authorization: `Bearer ${this.token()}`, ...headers },
-    }).catch(() => Promise.reject(new Error('The server does not answer. Is `fleetrun serve` still running?')));
-    if (response.status === 401) throw new Error('Open the address that `fleetrun serve` printed, with its token.');
+    }).catch(() =>
+      Promise.reject(new Error('The server does not answer. Is `fleetrun serve` still running?')),
+    );
+    if (response.status === 401)
+      throw new Error('Open the address that `fleetrun serve` printed, with its token.');
     if (response.status >= 400) throw new Error(`The server answered ${response.status} for \`${path}\`.`);
     return response;
   }
@@ -100,15 +108,25 @@ class Dashboard {
     ]);
     // It follows the newest run, but not away from a node that is being read.
     const id = chosen('run') ?? ((chosen('node') && this.shown.id) || runs[0]?.run);
-    render(byId('history'), runs.map((past) => pastRunView(past, id)));
+    render(
+      byId('history'),
+      runs.map((past) => pastRunView(past, id)),
+    );
     render(byId('agents'), agents.length ? agents.map(agentView) : el('p.quiet', {}, 'None has worked yet.'));
     if (!id) throw new Error('No runs yet. One that you start with `fleetrun plan.yaml` will appear here.');
     const known = id === this.shown.id && this.shown.tag;
-    const response = await this.ask(`runs/${encodeURIComponent(id)}`, 'GET', known ? { 'If-None-Match': known } : {});
-    /** @type {Run | false} */
-    const run = response.status !== 304 && (await response.json());
-    if (!run || !isCurrent()) return;
-    this.shown = { id, tag: response.headers.get('ETag') ?? '' };
+    const response = await this.ask(
+      `runs/${encodeURIComponent(id)}`,
+      'GET',
+      known ? { 'If-None-Match': known } : {},
+    );
+    const isSame = response.status === 304;
+    /** @type {Run} */
+    const run = isSame ? this.shown.run : await response.json();
+    if (!isCurrent() || (isSame && run.status !== 'running')) return;
+    if (!isSame) this.shown = { id, tag: response.headers.get('ETag') ?? '', run };
+    // Time passes between events too.
+    if (run.status === 'running') run.span_ms = Math.max(run.span_ms, Date.now() - run.started_ms);
     byId('cancel').hidden = run.status !== 'running';
     await this.showRun(run);
   }
@@ -117,7 +135,10 @@ class Dashboard {
     const turn = ++this.turn;
     clearTimeout(this.timer);
     if (turn === 1 || !document.hidden)
-      await this.refresh(() => turn === this.turn).then(() => notify(''), (error) => notify(error.message));
+      await this.refresh(() => turn === this.turn).then(
+        () => notify(''),
+        (error) => notify(error.message),
+      );
     if (turn === this.turn) this.timer = setTimeout(() => this.poll(), POLL_MS);
   }
 }

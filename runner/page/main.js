@@ -63,5 +63,8 @@ if (embedded) showRun(JSON.parse(embedded));
 addEventListener('hashchange', () => showChoice(true).catch((error) => notify(error.message)));
 addEventListener('resize', () => timeline.draw());
 addEventListener('keydown', ({ key }) => key === 'Escape' && !panel.hidden && closePanel());
-panel.addEventListener('click', ({ target }) => target instanceof Element && target.matches('.close') && closePanel());
+panel.addEventListener(
+  'click',
+  ({ target }) => target instanceof Element && target.matches('.close') && closePanel(),
+);
 narrow.addEventListener('change', () => setPanel(!panel.hidden));

@@ -17,7 +17,12 @@ function modesView({ modes, mast }) {
       count ? 'tr' : 'tr.quiet',
       {},
       el('th', { scope: 'row', title: definition }, el('span.mode', {}, code), ' ', name),
-      shareBar('failed', count / total, largest, count ? `${Math.round((100 * count) / total)}% (${count})` : ''),
+      shareBar(
+        'failed',
+        count / total,
+        largest,
+        count ? `${Math.round((100 * count) / total)}% (${count})` : '',
+      ),
       shareBar('baseline', share / 100, largest, `${share.toFixed(1)}%`),
     );
   });
@@ -27,7 +32,7 @@ function modesView({ modes, mast }) {
     el(
       'p.quiet',
       {},
-      `The main mode of the ${counted(total, 'failure')} that had one, beside the shares in Cemri et al., ` +
+      `The main modes of ${counted(total, 'classified failure')}, beside the shares in Cemri et al., ` +
         '“Why Do Multi-Agent LLM Systems Fail?”',
     ),
   ];
@@ -35,7 +40,11 @@ function modesView({ modes, mast }) {
 
 /** @param {string[]} headings @param {Element[]} rows */
 function table(headings, rows) {
-  const head = el('tr', {}, headings.map((heading) => el('th', { scope: 'col' }, heading)));
+  const head = el(
+    'tr',
+    {},
+    headings.map((heading) => el('th', { scope: 'col' }, heading)),
+  );
   return el('div.card.table', {}, el('table', {}, el('thead', {}, head), el('tbody', {}, rows)));
 }
 
@@ -52,7 +61,7 @@ function estimateView(estimate, isDifference) {
     'td.estimate',
     { title: `over ${counted(tasks, 'task')}` },
     el('b', {}, `${isDifference && value > 0 ? '+' : ''}${value.toFixed(2)}`),
-    bounded && el('span.quiet', {}, ` ${low.toFixed(2)} to ${high.toFixed(2)}`),
+    bounded && el('div.quiet', {}, `${low.toFixed(2)} to ${high.toFixed(2)}`),
     el(
       isDifference ? 'div.scale.signed' : 'div.scale',
       {},
@@ -105,12 +114,15 @@ function studyView(name, study) {
       ],
     ),
     ...arms.map(([title, arm]) => armNote(title, arm)),
-    el('p.quiet', {}, `pass@k: any of k trials passes. pass^k: all do. Intervals: ${study.method}`),
+    el('p.quiet', {}, `pass@k: any of k trials passes. pass^k: all do. Method: ${study.method}.`),
   ];
 }
 
 /** @param {Run} run */
 function showStatistics(run) {
   render(byId('modes'), modesView(run));
-  render(byId('studies'), Object.entries(run.studies ?? {}).flatMap(([name, study]) => studyView(name, study)));
+  render(
+    byId('studies'),
+    Object.entries(run.studies ?? {}).flatMap(([name, study]) => studyView(name, study)),
+  );
 }

@@ -27,7 +27,12 @@ function signalView(node, signal, source) {
 function hintView({ error, attribution, repair_hint }) {
   const hints = [error?.hint ?? attribution?.primary?.hint, repair_hint].filter((hint) => hint !== undefined);
   if (!hints.length) return null;
-  return el('div.hint', {}, el('b', {}, 'What to do'), hints.map((hint) => el('p', {}, prose(hint))));
+  return el(
+    'div.hint',
+    {},
+    el('b', {}, 'What to do'),
+    hints.map((hint) => el('p', {}, prose(hint))),
+  );
 }
 
 /** @param {Cause} cause */
@@ -77,12 +82,26 @@ function headingView(run) {
     .filter(({ count }) => count);
   return [
     el('h1', {}, el('span', {}, run.name || run.run), badge(run.status)),
-    el('p.quiet', {}, dotted(moment(run.started_ms), duration(run.duration_ms || run.span_ms), spending(run.usage))),
-    el('div.shares', {}, counts.map(({ status, count }) => el(`i.${status}`, { style: `flex:${count}` }))),
+    el(
+      'p.quiet',
+      {},
+      dotted(
+        moment(run.started_ms),
+        duration(run.status === 'running' ? run.span_ms : run.duration_ms),
+        spending(run.usage),
+      ),
+    ),
+    el(
+      'div.shares',
+      {},
+      counts.map(({ status, count }) => el(`i.${status}`, { style: `flex:${count}` })),
+    ),
     el(
       'p.counts',
       {},
-      counts.map(({ status, count }) => el(`span.${status}`, {}, el('b', {}, count.toLocaleString('en')), ` ${status}`)),
+      counts.map(({ status, count }) =>
+        el(`span.${status}`, {}, el('b', {}, count.toLocaleString('en')), ` ${status}`),
+      ),
     ),
     run.message && el('p.notice', {}, prose(run.message)),
   ];

@@ -74,9 +74,13 @@ class Timeline {
     const row = this.rows[place];
     const parts = this.parts[place];
     const spans = row.spans.length ? row.spans : parts.flatMap((part) => this.rows[part].spans);
-    const bars = spans.map(([start, end, status]) =>
-      el(`i.${status}`, { style: `left:${percent(start / this.span)};width:${percent((end - start) / this.span)}` }),
-    );
+    const bars = spans.map(([start, end, status]) => {
+      const length = (status === 'running' ? this.span : end) - start;
+      return el(`i.${status}`, {
+        style: `left:${percent(start / this.span)};width:${percent(length / this.span)}`,
+      });
+    });
+    const took = row.duration_ms + (row.spans[0]?.[2] === 'running' ? this.span - row.spans[0][0] : 0);
     return el(
       `div.lane.${this.critical.has(place) ? 'critical' : ''}.${index === this.cursor ? 'cursor' : ''}`,
       {
@@ -97,7 +101,7 @@ class Timeline {
         el('span.id', {}, row.id),
       ),
       el('span.track', {}, bars.length ? bars : el('span.quiet', {}, row.note)),
-      el('span.took', {}, row.duration_ms > 0 && duration(row.duration_ms)),
+      el('span.took', {}, took > 0 ? duration(took) : score(row)),
     );
   }
 
@@ -147,7 +151,10 @@ class Timeline {
   moveTo(index) {
     const top = index * LANE_HEIGHT;
     this.cursor = index;
-    this.view.scrollTop = Math.min(Math.max(this.view.scrollTop, top + LANE_HEIGHT - this.view.clientHeight), top);
+    this.view.scrollTop = Math.min(
+      Math.max(this.view.scrollTop, top + LANE_HEIGHT - this.view.clientHeight),
+      top,
+    );
     this.draw();
   }
 }

@@ -20,7 +20,7 @@
  *
  * @typedef {[start: number, end: number, status: string]} Span
  * @typedef {{id: string, status: string, note?: string, duration_ms: number, owner?: number, needs: number[],
- *   spans: Span[]}} Row
+ *   spans: Span[], passed?: number, scored?: number}} Row
  * @typedef {{code: string, name: string, definition: string, share: number}} Mode
  * @typedef {{run: string, name: string, status: string, message?: string, archive: string, patch?: string,
  *   started_ms: number, duration_ms: number, span_ms: number, usage: Usage, counts: Record<string, number>,

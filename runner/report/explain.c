@@ -44,6 +44,13 @@ const char *explain_hint(const struct node_state *node) {
     }
 }
 
+const char *explain_repair(const struct node_state *node) {
+    /* A budget's own hint says which one ran out. */
+    bool matters = node->stop_reason && node->problem.code != ERROR_BUDGET_EXCEEDED &&
+                   json_count(json_object_get(node->definition, "repair"), "attempts") > 1;
+    return matters ? repair_hint(node->stop_reason) : NULL;
+}
+
 void explain_quote(GString *out, const char *text) {
     if (!text || !*text)
         return;
@@ -100,11 +107,8 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
     findings_describe_judge(out, attribution);
     if (hint)
         g_string_append_printf(out, "hint: %s\n", hint);
-    /* A budget's own hint says which one ran out. */
-    if (node->stop_reason && node->problem.code != ERROR_BUDGET_EXCEEDED &&
-        json_count(json_object_get(node->definition, "repair"), "attempts") > 1)
-        g_string_append_printf(out, "repair: %s: %s\n", stop_names[node->stop_reason],
-                               repair_hint(node->stop_reason));
+    if (explain_repair(node))
+        g_string_append_printf(out, "repair: %s: %s\n", stop_names[node->stop_reason], explain_repair(node));
 }
 
 char *explain_skip(const struct node_state *node) {

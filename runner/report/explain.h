@@ -7,6 +7,8 @@
 char *explain_message(struct problem problem);
 /* What to do about a failed node's error, or NULL if its mode or its stop reason says that better. */
 const char *explain_hint(const struct node_state *node);
+/* Why its repair stopped and what to do, or NULL if that is not worth saying. */
+const char *explain_repair(const struct node_state *node);
 /* Appends a failed node's evidence, mode and hints as lines. What a program printed stands behind a bar. */
 void explain_failure(const struct run_state *state, const struct node_state *node, GString *out);
 /* The evidence alone, of any failed attempt. */

@@ -8,7 +8,6 @@
 #include "runner/report/studies.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
-#include "verify/repair.h"
 
 #include <string.h>
 
@@ -150,7 +149,7 @@ void html_append_node(GString *out, const struct run_state *state, const struct 
     json_put_text(g_string_append_c(out, '{'), "id", node->id);
     put_command(&detail);
     report_put_error(out, node->problem, explain_hint(node));
-    json_put_text(out, "repair_hint", node->stop_reason ? repair_hint(node->stop_reason) : NULL);
+    json_put_text(out, "repair_hint", explain_repair(node));
     json_put_text(out, "differs", node->difference);
     if (node->attempt && node->attempt->change)
         report_put_changes(out, node);

@@ -8,7 +8,7 @@
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
 #include "spec/text/text.h"
-#include "verify/repair.h"
+#include "spec/trace/trials.h"
 
 enum { LONGEST_NOTE = 160, MOST_EXPLAINED = 50 };
 
@@ -71,6 +71,11 @@ static void put_row(GString *out, const struct rows *rows, const struct node_sta
     json_put_count(out, "duration_ms", node->duration / G_TIME_SPAN_MILLISECOND);
     if (node->owner && place_of(rows, node->owner->id) >= 0)
         json_put_count(out, "owner", place_of(rows, node->owner->id));
+    if (node->is_tally) {
+        struct tally tally = tally_of(node);
+        json_put_count(out, "passed", tally.passed);
+        json_put_count(out, "scored", tally.scored);
+    }
     json_put_raw(out, "needs", "[");
     for (size_t i = 0; i < count_needs(node); i++)
         if (need_of(rows, node, i) >= 0)
@@ -134,7 +139,7 @@ static void put_cause(GString *out, const struct run_state *state, const struct 
         json_put_raw(out, "allow_failure", "true");
     report_put_error(out, witness->problem, explain_hint(witness));
     json_put_text(out, "evidence", printable->str);
-    json_put_text(out, "repair_hint", node->stop_reason ? repair_hint(node->stop_reason) : NULL);
+    json_put_text(out, "repair_hint", explain_repair(node));
     if (victims)
         json_put(out, "broke", victims);
     json_put_raw(out, "attribution", "{");
