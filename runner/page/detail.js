@@ -93,7 +93,7 @@ function attemptView(attempt, isLatest, blame) {
     part('Checks before the work', !index, checksView(attempt, 'baseline')),
     part('Trace', true, steps?.length ? steps.flatMap((step) => stepView(step, blame)) : null),
     part('Output', !steps?.length, block(attempt.output), events.output),
-    part('Standard error', !!error, block(attempt.stderr)),
+    part('Standard error', !!error || !took, block(attempt.stderr)),
     part('Diff', true, attempt.diff && diffView(attempt.diff), events.diff),
     part('Broken rules', true, violations),
     part('Checks', true, checksView(attempt, 'checks')),

@@ -28,9 +28,10 @@ function placeInColumns(boxes) {
   const waiting = new Map(boxes.map((box) => [box, box.needs.size]));
   for (let column = boxes.filter((box) => !box.needs.size), x = 0; column.length; x += BOX.across) {
     const next = [];
-    let free = 0;
+    let [free, pushed] = [0, 0];
     for (const box of column) box.y = [...box.needs].reduce((sum, need) => sum + need.y / box.needs.size, 0);
     for (const box of column.sort((a, b) => a.y - b.y)) {
+      pushed += Math.max(free - box.y, 0);
       Object.assign(box, { x, y: Math.max(box.y, free) });
       free = box.y + BOX.down;
       for (const user of box.users) {
@@ -38,6 +39,8 @@ function placeInColumns(boxes) {
         if (!waiting.get(user)) next.push(user);
       }
     }
+    const lift = Math.min(pushed / column.length, column[0].y);
+    for (const box of column) box.y -= lift;
     column = next;
   }
 }

@@ -26,7 +26,7 @@ function signalView(node, signal, source) {
 /** @param {Verdict} verdict */
 function hintView({ error, attribution, repair_hint }) {
   const hints = [error?.hint ?? attribution?.primary?.hint, repair_hint].filter((hint) => hint !== undefined);
-  if (!hints.length) return null;
+  if (!error || !hints.length) return null;
   return el(
     'div.hint',
     {},
@@ -48,6 +48,7 @@ function causeView(cause) {
       cause.error && el('span.code', {}, cause.error.code),
       cause.allow_failure && el('span.badge', {}, 'allowed to fail'),
     ),
+    cause.command && el('p', {}, el('code', {}, cause.command)),
     cause.broke && el('p', {}, 'It broke ', nodeLinks(cause.broke)),
     cause.error && el('p.message', {}, prose(cause.error.message)),
     block(cause.evidence.replace(/^\| ?/gm, '').trimEnd()),

@@ -9,7 +9,8 @@
  * @typedef {{agent: string, step: number, reasons: string[]}} Blame
  * @typedef {{primary: ?Signal, signals: Signal[], blame: ?Blame, judge?: Attribution}} Attribution
  * @typedef {{error?: Problem, repair_hint?: string, attribution?: Attribution}} Verdict
- * @typedef {Verdict & {id: string, evidence: string, broke?: string[], allow_failure?: boolean}} Cause
+ * @typedef {Verdict & {id: string, command: string, evidence: string, broke?: string[],
+ *   allow_failure?: boolean}} Cause
  *
  * @typedef {{value: number, low: ?number, high: ?number, tasks: number}} Estimate
  * @typedef {{pass_at: Record<string, Estimate>, pass_all: Record<string, Estimate>, passed?: number}} Stage

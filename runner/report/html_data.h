@@ -8,3 +8,5 @@ void html_append_run(GString *out, const struct run_state *state);
 /* Longer texts are cut to about `room` bytes, and long traces in proportion. */
 void html_append_node(GString *out, const struct run_state *state, const struct run_folder *folder,
                       const struct node_state *node, size_t room);
+/* Its command as a line of sh, or "" if it has none. The caller frees it. */
+char *html_command(const struct node_state *node);

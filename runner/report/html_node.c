@@ -121,8 +121,13 @@ static void put_attempt(const struct detail *detail, const struct attempt_state 
         json_put_count(out, "duration_ms",
                        (attempt->finished - attempt->first_started) / G_TIME_SPAN_MILLISECOND);
     report_put_error(out, attempt->problem, NULL);
-    put_long(detail, "output", output);
-    put_long(detail, "stderr", attempt->errors);
+    if (attempt->finished || attempt->work_seq || attempt->trace) {
+        put_long(detail, "output", output);
+        put_long(detail, "stderr", attempt->errors);
+    } else { /* a command at work has only its logs */
+        put_file(detail, "output", attempt, "logs", "stdout");
+        put_file(detail, "stderr", attempt, "logs", "stderr");
+    }
     put_events(out, attempt);
     if (attempt->trace) {
         report_put_usage(out, &attempt->usage);
@@ -134,12 +139,16 @@ static void put_attempt(const struct detail *detail, const struct attempt_state 
     g_string_append_c(out, '}');
 }
 
-static void put_command(const struct detail *detail) {
-    const json_t *run = json_object_get(detail->node->definition, "run");
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (run)
-        json_append_plain(text, run);
-    put_long(detail, "command", text->str);
+char *html_command(const struct node_state *node) {
+    const json_t *run = json_object_get(node->definition, "run");
+    GString *line = g_string_new(json_string_value(run));
+    for (size_t i = 0; i < json_array_size(run); i++) {
+        const char *word = json_string_value(json_array_get(run, i)) ?: "";
+        g_autofree char *quoted =
+            !*word || strpbrk(word, " \t\n'\"\\$`*?[;&|<>()#~") ? g_shell_quote(word) : NULL;
+        g_string_append_printf(line, "%s%s", i ? " " : "", quoted ?: word);
+    }
+    return g_string_free(line, false);
 }
 
 void html_append_node(GString *out, const struct run_state *state, const struct run_folder *folder,
@@ -147,7 +156,8 @@ void html_append_node(GString *out, const struct run_state *state, const struct 
     g_autoptr(GHashTable) cited = g_hash_table_new(NULL, NULL);
     const struct detail detail = {out, state, folder, node, room, cited};
     json_put_text(g_string_append_c(out, '{'), "id", node->id);
-    put_command(&detail);
+    g_autofree char *command = html_command(node);
+    put_long(&detail, "command", command);
     report_put_error(out, node->problem, explain_hint(node));
     json_put_text(out, "repair_hint", explain_repair(node));
     json_put_text(out, "differs", node->difference);

@@ -18,7 +18,8 @@ class Page(HTMLParser):
         self.tags, self.texts = [], {}
         self.feed(text)
         self.run = json.loads(self.texts["run-data"])
-        self.details = {node["id"]: node for node in map(json.loads, self.texts["node-data"].split("\n")[:-1])}
+        lines = self.texts["node-data"].split("\n")[:-1]
+        self.details = {node["id"]: node for node in map(json.loads, lines)}
         self.rows = {row["id"]: row for row in self.run["rows"]}
 
     def handle_starttag(self, tag, attributes):
@@ -92,6 +93,7 @@ def test_causes_that_failed_the_run_come_first(project):
     first, second = page.run["causes"]
     assert (first["id"], second["id"]) == ("build", "lint")
     assert "no such header" in first["evidence"] and first["error"]["hint"]
+    assert (first["command"], second["command"]) == ("echo no such header >&2; exit 2", "false")
     assert page.rows["test"]["note"] == "blocked by build"
 
 

@@ -106,7 +106,11 @@ const scenes = {
     await sees('.agent', /coder.*ready.*2,000 tokens.*0\.50/);
     await sees('.counts', '40 passed');
 
+    await click('.lane', 'hold');
+    await sees('#detail [data-key="Standard error"] pre', 'holding');
+    await press('Escape');
     await click('.lane', 'gate');
+    await sees('#detail h2', 'gate');
     await sees('#detail header', 'running');
     await page.locator('.close').focus();
     await page.locator('#timeline').evaluate((view) => (view.scrollTop = 300));

@@ -14,10 +14,12 @@ SIZES = pytest.mark.parametrize("size", ["desktop", "phone"])
 
 def play(project, scene, size, url=None):
     command = [installed("node"), Path(__file__).with_name("page_scenes.mjs"), scene, size]
-    page = url or (project.root.parent / "page.html").as_uri()
+    page = (project.root.parent / "page.html").as_uri() if url is None else url
     env = {**project.env, "NODE_PATH": str(INSTALLED / "playwright-core/node_modules"), "MARKUP": MARKUP}
     env["PATH"] = os.environ["PATH"]
-    played = subprocess.run([*command, page], cwd=project.root, env=env, capture_output=True, timeout=2 * PATIENCE)
+    played = subprocess.run(
+        [*command, page], cwd=project.root, env=env, capture_output=True, timeout=2 * PATIENCE
+    )
     assert played.returncode == 0, played.stderr.decode()
 
 
