@@ -121,7 +121,7 @@ install: SHARE = $(DESTDIR)$(PREFIX)/share
 install: all $(BUILD)/fleetrun.1
 	install -D -m 755 $(BUILD)/fleetrun $(DESTDIR)$(PREFIX)/bin/fleetrun
 	install -D -m 644 -t $(SHARE)/doc/fleetrun README.md CHANGELOG.md LICENSE
-	install -D -m 644 -t $(SHARE)/doc/fleetrun/docs docs/*.md
+	install -D -m 644 -t $(SHARE)/doc/fleetrun/docs docs/*.md docs/*.png
 	install -D -m 644 -t $(SHARE)/fleetrun/schemas schemas/*.json
 	install -D -m 644 -t $(SHARE)/man/man1 $(BUILD)/fleetrun.1
 	install -D -m 644 runner/cli/completions/fleetrun.bash $(SHARE)/bash-completion/completions/fleetrun

@@ -189,5 +189,5 @@ function revealCited() {
   )
     around.open = true;
   cited.classList.add('cited');
-  cited.scrollIntoView({ block: 'center' });
+  cited.scrollIntoView({ block: 'nearest' });
 }

@@ -14,7 +14,13 @@ let panelOpener = null;
 function setPanel(open) {
   const closing = !open && !panel.hidden;
   if (open && panel.hidden) panelOpener = document.activeElement;
+  // The page narrows beside the panel, which must not move what the reader was at.
+  const anchor = panelOpener?.closest('section');
+  const top = anchor?.getBoundingClientRect().top ?? 0;
+  const toggled = panel.hidden === open;
   panel.hidden = !open;
+  if (toggled) graph.arrange();
+  if (anchor) scrollBy(0, anchor.getBoundingClientRect().top - top);
   byId('page').inert = open && narrow.matches;
   if (closing && panelOpener instanceof HTMLElement) panelOpener.focus({ preventScroll: true });
 }
@@ -34,6 +40,7 @@ async function showChoice(moved) {
   setPanel(true);
   if (!moved) return;
   panel.focus({ preventScroll: true });
+  panel.scrollTop = 0;
   revealCited();
 }
 

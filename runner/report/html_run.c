@@ -92,7 +92,7 @@ static void put_critical_path(GString *out, const struct rows *rows) {
         if (nodes[i]->newest && nodes[i]->finished_seq > (last < 0 ? 0 : nodes[last]->finished_seq))
             last = i;
     json_put_raw(out, "critical", "[");
-    while (last >= 0) {
+    while (last >= 0 && rows->state->status != STATUS_RUNNING) {
         const struct node_state *node = nodes[last];
         json_put_count(out, NULL, last);
         last = -1;

@@ -132,3 +132,13 @@ def test_a_long_trace_keeps_its_ends_and_what_is_cited(project):
 def test_a_page_that_cannot_be_written_is_an_error(project, path, status):
     result = project.run({"nodes": {"task": {"run": "true"}}}, "--html", path)
     assert result.status == status and path in result.stderr
+
+
+def test_a_cause_that_passed_shows_the_check_that_it_broke(project):
+    plan = mender(project)
+    check = {"name": "old", "run": ["sh", "-c", "cat a.txt; grep -q old a.txt"]}
+    plan["nodes"]["after"] = {"run": "true", "needs": ["task"], "writes": [], "verify": [check]}
+    _, page = page_of(project, plan)
+    (cause,) = page.run["causes"]
+    assert (cause["id"], cause["broke"], page.rows["task"]["status"]) == ("task", ["after"], "passed")
+    assert "new" in cause["evidence"]
