@@ -168,7 +168,7 @@ static bool put_stored(int root, const char *path, const struct version *version
 bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned flags, GError **error) {
     bool sync_each = flags & APPLY_DURABLY && edits.count <= MOST_SYNCED_SINGLY;
     /* Removals come first, to clear the way for a folder that replaces a file, and the reverse. */
-    for (int putting = 0; putting <= 1; putting++) {
+    for (int putting = 0; edits.count && putting <= 1; putting++) {
         for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
             const struct version *version = flags & APPLY_BACKWARDS ? &edit->before : &edit->after;
             if (putting ? version->mode && !put_stored(root, edit->path, version, blobs, sync_each, error)

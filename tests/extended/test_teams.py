@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from support import REPOSITORY, missing
 from teams import attempts
 from workspaces import checkout
