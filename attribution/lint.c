@@ -4,6 +4,10 @@
 #include "attribution/rivals.h"
 #include "attribution/test_files.h"
 #include "spec/plan/expand.h"
+#include "spec/plan/template.h"
+#include "verify/policy.h"
+
+#include <string.h>
 
 /* What rules work out about the whole plan, each part when it is first wanted. */
 struct linter {
@@ -96,6 +100,25 @@ static char *takes_turns(struct linter *linter, const struct node *node) {
                            rival->id, node->id);
 }
 
+static bool is_fixed(const struct command *command) {
+    return command->words.count && !strstr(command->words.items[0], TEMPLATE_OPEN);
+}
+
+static char *runs_denied_program(struct linter *linter, const struct node *node) {
+    for (int i = -1; i < node->verify.count; i++) {
+        const struct command *command = i < 0 ? &node->run : &node->verify.items[i].run;
+        const char *words[] = {is_fixed(command) ? command->words.items[0]
+                               : command->script ? "bash"
+                                                 : NULL,
+                               NULL};
+        g_autofree char *refusal = *words ? policy_refuses_command(&linter->plan->fleet.policy, words) : NULL;
+        if (refusal)
+            return g_strdup_printf("node '%s' will fail: %.*s", node->id, (int)strcspn(refusal, "\n"),
+                                   refusal);
+    }
+    return NULL;
+}
+
 static const struct rule {
     const char *name;
     enum mast_code mode;
@@ -112,6 +135,9 @@ static const struct rule {
     {"shared-writes", FM_2_5, takes_turns,
      "give each its own `writes`, or have one need the other, so that it is told what the first did"},
 };
+
+static const struct rule denied_program = {"denied-program", FM_1_2, runs_denied_program,
+                                           "run a program that the fleet's `policy` allows"};
 
 static void apply(struct linter *linter, const struct rule *rule, const struct node *node) {
     g_autofree char *message = rule->judge(linter, node);
@@ -136,7 +162,10 @@ GArray *lint_plan(const struct plan *plan) {
     struct linter linter = {.plan = plan, .authors = authors, .warned = warned};
     linter.warnings = g_array_new(false, false, sizeof(struct warning));
     g_array_set_clear_func(linter.warnings, warning_clear);
-    /* Every rule is about agents or writers, and those work on views. */
+    const struct policy *policy = &plan->fleet.policy;
+    for (int i = 0; (policy->allow_programs.items || policy->deny_programs.count) && i < plan->n_nodes; i++)
+        apply(&linter, &denied_program, &plan->nodes[i]);
+    /* Every other rule is about agents or writers, and those work on views. */
     for (int i = 0; plan->has_views && i < plan->n_nodes; i++)
         for (size_t j = 0; plan->nodes[i].isolated && j < G_N_ELEMENTS(rules); j++)
             apply(&linter, &rules[j], &plan->nodes[i]);

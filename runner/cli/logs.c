@@ -2,6 +2,7 @@
 #include "runner/cli/lookup.h"
 #include "runner/report/github.h"
 #include "runner/store/files.h"
+#include "spec/text/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +21,25 @@ struct reader {
     const char *last_path;
 };
 
+static void show_printable(const char *bytes, size_t size, FILE *out) {
+    g_autofree char *text = g_utf8_make_valid(bytes, (gssize)size);
+    g_autoptr(GString) printable = g_string_new(NULL);
+    text_append_printable(printable, text);
+    (void)fputs(printable->str, out);
+}
+
 static bool send_rest(int from, FILE *out) {
-    if (!github_guards(out))
+    bool on_terminal = isatty(fileno(out));
+    if (!github_guards(out) && !on_terminal)
         return fflush(out) == 0 && files_send(from, fileno(out));
     char block[64 << 10];
     ssize_t size;
-    while ((size = read(from, block, sizeof block)) > 0 && fwrite(block, (size_t)size, 1, out))
-        ;
+    while ((size = read(from, block, sizeof block)) > 0 && !ferror(out)) {
+        if (on_terminal)
+            show_printable(block, (size_t)size, out);
+        else
+            (void)fwrite(block, (size_t)size, 1, out);
+    }
     return fflush(out) == 0 && !size;
 }
 

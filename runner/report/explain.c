@@ -31,12 +31,13 @@ const char *explain_hint(const struct node_state *node) {
                    : "resume when it is back, or lower the agent's `slots`; no attempt was used up";
     switch (node->problem.code) {
     case ERROR_TIMEOUT:
-        return "find what it was waiting for, or raise the `timeout` that ran out";
+        return "find what it was waiting for, or raise the `timeout` that ran out, which a fleet's "
+               "`max_timeout` caps";
     case ERROR_CHECK_BROKEN:
         return "mend the check in the plan; it says nothing about the work";
     case ERROR_EXIT_NONZERO:
     case ERROR_VERIFY_FAILED:
-        return node->is_agent
+        return node->is_agent || node->allow_failure
                    ? NULL
                    : "mend what it reports, or set `allow_failure: true` if the run may pass anyway";
     default:

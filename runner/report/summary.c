@@ -18,7 +18,7 @@ static void append_detail(GString *text, const char *title, const char *detail) 
     g_string_append_printf(text, "    %s%s\n", title, line);
 }
 
-/* Programs tend to say last what went wrong. */
+/* The lines around the last that speaks of a failure, or else the very last. */
 static void append_last_words(GString *text, const struct run_state *state,
                               const struct attempt_state *attempt, guint most) {
     g_autoptr(GString) evidence = g_string_new(NULL);
@@ -29,7 +29,12 @@ static void append_last_words(GString *text, const struct run_state *state,
     for (char **line = lines; *line && (**line == '|' || !quoted->len); line++)
         if (**line == '|' && (*line)[strspn(*line, "| \t\r")])
             g_ptr_array_add(quoted, *line);
-    for (guint i = quoted->len - MIN(quoted->len, most); i < quoted->len; i++)
+    guint end = quoted->len;
+    while (end &&
+           !regex_constant_matches("(?i)error|fail|panic|fatal|assert|expected", quoted->pdata[end - 1]))
+        end--;
+    end = end ? MAX(MIN(end + most / 2, quoted->len), MIN(most, quoted->len)) : quoted->len;
+    for (guint i = end - MIN(end, most); i < end; i++)
         append_detail(text, "", quoted->pdata[i]);
 }
 

@@ -95,6 +95,6 @@ struct trace *transcript_finish(struct transcript *transcript, struct stream_res
     if (trace_length(trace)) /* an answer that was held back is the last thing said */
         transcript->at = trace_step(trace, trace_length(trace) - 1)->at;
     *result = stream_finish(transcript->stream);
-trace->unanswered = result->cut_off && !result->vague && !result->provider;
+    trace->unanswered = result->cut_off && !result->vague && !result->provider;
     return trace;
 }

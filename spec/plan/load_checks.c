@@ -1,6 +1,8 @@
 /* Reads a node's `verify` list. */
 #include "spec/plan/loader.h"
 
+#include <string.h>
+
 static void read_run(struct loader *loader, const struct tree *value, void *field) {
     read_words(loader, value,
                "quote it to pass it as text, or move it into a script; a check never has `shell: true`",
@@ -73,8 +75,12 @@ static char *describe(const struct check *check) {
     else if (check->kind == CHECK_OUTPUT)
         g_string_printf(name, "%s %s", check->matches ? "matches" : "not_matches",
                         check->matches ?: check->not_matches);
-    for (int i = 0; i < check->run.words.count; i++)
-        g_string_append_printf(name, "%s%s", i ? " " : "", check->run.words.items[i]);
+    for (int i = 0; i < check->run.words.count; i++) {
+        const char *word = check->run.words.items[i];
+        g_autofree char *quoted =
+            strpbrk(word, " ;&|<>*") && !strstr(word, TEMPLATE_OPEN) ? g_shell_quote(word) : NULL;
+        g_string_append_printf(name, "%s%s", i ? " " : "", quoted ?: word);
+    }
     return g_string_free(name, false);
 }
 

@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-enum { SHORTEST_LINE = 8 };
+enum { SHORTEST_LINE = 8, LONGEST_COLOURED = 64 << 20, MOST_HELD_BACK = 64 << 10 };
+
+#define ESCAPE_IN_JSON "\\u001b"
 
 struct mask {
     GPtrArray *forms; /* of GString */
@@ -74,13 +76,51 @@ void mask_free(struct mask *mask) {
     g_free(mask);
 }
 
-bool mask_finds(const struct mask *mask, struct subject text) {
-    for (guint i = 0; mask && i < mask->forms->len; i++) {
+/* The length of the terminal's escape sequence at `p`, which may be cut short by the text's end; or 0. */
+static size_t escape_length(const char *p, const char *end) {
+    size_t left = (size_t)(end - p), in_json = MIN(left, strlen(ESCAPE_IN_JSON));
+    size_t length = *p == '\033'                                                         ? 1
+                    : *p == '\\' && g_ascii_strncasecmp(p, ESCAPE_IN_JSON, in_json) == 0 ? in_json
+                                                                                         : 0;
+    if (!length || length == left || (p[length] != '[' && p[length] != '('))
+        return length;
+    for (length++; length < left && (g_ascii_isdigit(p[length]) || p[length] == ';' || p[length] == '?');)
+        length++;
+    return length + (length < left && g_ascii_isalpha(p[length]));
+}
+
+/* A program may colour a part of a secret, and whoever reads its output sees the whole. So secrets are also
+ * looked for in the text without its escape sequences. NULL if it has none. `places`, if given, gets the
+ * place in `text` of each byte that is left. */
+static GString *uncoloured(struct subject text, GArray *places) {
+    if (!text.size || text.size > LONGEST_COLOURED ||
+        (!memchr(text.bytes, '\033', text.size) &&
+         !memmem(text.bytes, text.size, ESCAPE_IN_JSON, strlen(ESCAPE_IN_JSON) - 1)))
+        return NULL;
+    GString *plain = g_string_sized_new(text.size);
+    for (guint32 at = 0, length; at < text.size; at += MAX(length, 1)) {
+        length = (guint32)escape_length(text.bytes + at, text.bytes + text.size);
+        if (!length)
+            g_string_append_c(plain, text.bytes[at]);
+        if (!length && places)
+            g_array_append_val(places, at);
+    }
+    return plain;
+}
+
+static bool holds_form(const struct mask *mask, struct subject text) {
+    for (guint i = 0; i < mask->forms->len; i++) {
         const GString *form = mask->forms->pdata[i];
         if (form->len <= text.size && memmem(text.bytes, text.size, form->str, form->len))
             return true;
     }
     return false;
+}
+
+bool mask_finds(const struct mask *mask, struct subject text) {
+    g_autoptr(GString) plain = mask ? uncoloured(text, NULL) : NULL;
+    return mask && (holds_form(mask, text) ||
+                    (plain && holds_form(mask, (struct subject){plain->str, plain->len, false})));
 }
 
 static size_t occurrences(const GString *form, struct subject text) {
@@ -109,18 +149,19 @@ static int by_start(const void *left, const void *right) {
     return (a->start > b->start) - (a->start < b->start);
 }
 
-static GArray *find_spans(const struct mask *mask, const GString *text) {
-    GArray *spans = g_array_new(false, false, sizeof(struct span));
+/* `places` is NULL, or says where each byte of `text` was. */
+static void find_spans(const struct mask *mask, const GString *text, const GArray *places, GArray *spans) {
     for (guint i = 0; i < mask->forms->len; i++) {
         const GString *form = mask->forms->pdata[i];
         const char *end = text->str + text->len;
         for (const char *p = text->str; (p = memmem(p, (size_t)(end - p), form->str, form->len)); p++) {
             struct span span = {(size_t)(p - text->str), (size_t)(p - text->str) + form->len};
+            if (places)
+                span = (struct span){g_array_index(places, guint32, span.start),
+                                     g_array_index(places, guint32, span.end - 1) + 1};
             g_array_append_val(spans, span);
         }
     }
-    g_array_sort(spans, by_start);
-    return spans;
 }
 
 /* Where the longest ending of `text` that could grow into a secret starts. */
@@ -142,9 +183,18 @@ struct masked_piece mask_stream_feed(struct mask_stream *stream, const char *byt
     GString *masked = stream->masked = stream->masked ?: g_string_new(NULL);
     g_string_append_len(g_string_erase(raw, 0, (gssize)stream->settled), bytes, (gssize)size);
     g_string_truncate(masked, 0);
-    size_t settled = stream->settled = last ? raw->len : undecided_from(stream->mask, raw),
-           done = stream->covered;
-    g_autoptr(GArray) spans = find_spans(stream->mask, raw);
+    size_t settled = last ? raw->len : undecided_from(stream->mask, raw), done = stream->covered;
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct span));
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(guint32));
+    g_autoptr(GString) plain = uncoloured((struct subject){raw->str, raw->len, false}, places);
+    find_spans(stream->mask, raw, NULL, spans);
+    if (plain)
+        find_spans(stream->mask, plain, places, spans);
+    size_t open = plain && !last ? undecided_from(stream->mask, plain) : places->len;
+    if (open < places->len && raw->len - g_array_index(places, guint32, open) < MOST_HELD_BACK)
+        settled = MIN(settled, g_array_index(places, guint32, open));
+    stream->settled = settled;
+    g_array_sort(spans, by_start);
     for (guint i = 0; i < spans->len && g_array_index(spans, struct span, i).start < settled; i++) {
         struct span span = g_array_index(spans, struct span, i);
         if (span.start >= done)

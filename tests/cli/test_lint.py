@@ -152,3 +152,10 @@ def test_order_holds_through_a_matrix_that_is_yet_to_be_computed(project):
     cells = {"run": "true", "matrix": {"n": "${{ needs.list.json }}"}, "needs": ["list", "a"]}
     nodes = {"list": {"run": "cat list.json"}, "a": writer("src"), "cells": cells}
     assert warnings(project, **nodes, b=writer("src", needs="cells")) == []
+
+
+def test_a_program_that_the_policy_refuses_is_warned_of(project):
+    nodes = {"a": {"run": "touch x"}, "b": {"run": "echo", "verify": [{"run": "ls"}]}, "c": {"run": "echo"}}
+    project.write("plan.yaml", {"fleet": {"policy": {"allow_programs": ["echo"]}}, "nodes": nodes})
+    warnings = project.fleetrun("check", "plan.yaml", "--json").report["warnings"]
+    assert {each["node"]: each["rule"] for each in warnings} == dict.fromkeys("ab", "denied-program")

@@ -147,3 +147,12 @@ def test_later_command_receives_the_real_value(project):
 def test_plan_error_does_not_quote_a_secret(project):
     result = project.run({"nodes": {"task": {"run": "true", "timeout": SECRET}}}, env=ENV)
     assert result.status == 2 and "***" in result.stderr and SECRET not in result.console
+
+
+@pytest.mark.parametrize("pause", ["", "sleep 0.1;"])
+def test_a_secret_with_colour_inside_it_is_masked(project, pause):
+    script = f"printf '\\033[31mghp_\\033['; {pause} printf 'm\\033[K%s\\n' ${{MY_TOKEN#ghp_}}; false"
+    result = project.run({"nodes": {"a": {"run": script, "shell": True}}},
+                         "-v", env={"MY_TOKEN": "ghp_abcdef123456"})
+    assert "abcdef123456" not in result.console and "***" in result.nodes["a"]["output"]
+    assert b"abcdef123456" not in b"".join(result.archive.files.values())

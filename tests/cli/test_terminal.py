@@ -197,3 +197,9 @@ def test_the_last_screen_says_what_broke_and_what_to_do(project, failures):
     rows = [line[start:start + 80] for line in lines for start in range(0, len(line) or 1, 80)]
     story = ["root causes: bad0", "bad0: EXIT_NONZERO", "no such widget", "hint: ", "FAILED in", "resume"]
     assert re.search(".*".join(story), "".join(rows[-23:]))
+
+
+def test_the_summary_quotes_the_failure_and_not_the_noise_after_it(project):
+    noisy = {"run": "echo 'FAIL test_add'; seq -f 'notice %g' 12 >&2; false", "shell": True}
+    summary = project.run({"nodes": {"a": noisy}}, report=False).stdout.split("root causes")[1]
+    assert "FAIL test_add" in summary and "notice 12" not in summary
