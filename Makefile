@@ -104,7 +104,7 @@ modes-study: all
 extended: all schema-suite blame-study
 	tests/extended/install
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) tests/extended/isolate \
-		$(PYTHON) -B -m pytest -q -n 3 tests/extended $(EXTENDED)
+		$(PYTHON) -B -m pytest -q -n 3 --dist loadgroup tests/extended $(EXTENDED)
 
 # Needs clang and its runtime: the packages clang and libclang-rt-dev.
 fuzz:
@@ -113,6 +113,11 @@ fuzz:
 
 bench: all $(BUILD)/bench/bare $(BUILD)/bench/parse
 	$(PYTHON) -B -m bench --build $(BUILD) $(BENCH)
+
+# Needs root, and the Slurm and sshd that tests/extended/install adds.
+.PHONY: bench-launchers
+bench-launchers: all
+	$(PYTHON) -B -m tests.extended.bench_launchers $(BUILD)/fleetrun
 
 $(BUILD)/fleetrun.1: $(BUILD)/fleetrun
 	$(abspath $<) __manual >$@
