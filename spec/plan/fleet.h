@@ -87,6 +87,15 @@ struct breaker {
     gint64 failures, cooldown;
 };
 
+/* An AntLegion bus. */
+struct bus_settings {
+    const char *url;                     /* NULL if the fleet has no bus */
+    const char *author, *token_env;      /* each may be NULL */
+    struct strings interests, publishes; /* globs of types, and types; each may be empty */
+    gint64 claim_timeout;                /* 0 if not given; a 3.0 bus states its own */
+    gint64 ttl, poll, max_tries;
+};
+
 struct fleet {
     GPtrArray *agents;
     GHashTable *roles;  /* by name, less the built-in ones */
@@ -94,8 +103,11 @@ struct fleet {
     int routing;        /* enum routing */
     struct policy policy;
     struct breaker breaker;
+    struct bus_settings bus;
     struct budget budget; /* already part of the plan's */
 };
 
 /* NULL if there is none, or `name` is NULL. */
 const struct agent *fleet_agent(const struct fleet *fleet, const char *name);
+/* Whether it is an http or https address with no password in it. */
+bool is_web_address(const char *url);

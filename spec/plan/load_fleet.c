@@ -3,7 +3,9 @@
 
 #include <string.h>
 
-enum { DEFAULT_BREAKER_FAILURES = 3 };
+enum { DEFAULT_BREAKER_FAILURES = 3, DEFAULT_BUS_TRIES = 3 };
+#define DEFAULT_BUS_TTL (300 * G_TIME_SPAN_SECOND)
+#define DEFAULT_BUS_POLL G_TIME_SPAN_SECOND
 #define DEFAULT_BREAKER_COOLDOWN (30 * G_TIME_SPAN_SECOND)
 
 static void read_uses(struct loader *loader, const struct tree *value, void *field) {
@@ -60,11 +62,15 @@ static void read_price(struct loader *loader, const struct tree *value, void *fi
         complain(loader, value, "a price needs `input` and `output`" HINT "give each for a million tokens");
 }
 
+bool is_web_address(const char *url) {
+    g_autoptr(GUri) parsed = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
+    return parsed && g_uri_get_host(parsed) && !g_uri_get_userinfo(parsed) &&
+           text_index((const char *[]){"http", "https", NULL}, g_uri_get_scheme(parsed)) >= 0;
+}
+
 static void read_url(struct loader *loader, const struct tree *value, void *field) {
     const char *url = text_of(loader, value);
-    g_autoptr(GUri) parsed = url ? g_uri_parse(url, G_URI_FLAGS_NONE, NULL) : NULL;
-    if (parsed && g_uri_get_host(parsed) && !g_uri_get_userinfo(parsed) &&
-        text_index((const char *[]){"http", "https", NULL}, g_uri_get_scheme(parsed)) >= 0)
+    if (url && is_web_address(url))
         *(const char **)field = url;
     else if (url)
         complain(loader, value,
@@ -72,17 +78,21 @@ static void read_url(struct loader *loader, const struct tree *value, void *fiel
                  "write it like http://localhost:8000/v1");
 }
 
-static void read_key_env(struct loader *loader, const struct tree *value, void *field) {
+static void read_secret_name(struct loader *loader, const struct tree *value, const char *key, void *field) {
     const char *name = text_of(loader, value);
     if (name && (!*name || name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")])) {
         /* With no place, the line is not quoted: it may well hold the key itself. */
         diagnose(loader->diagnostics, (struct place){0},
-                 "%s:%d: `key_env` is not the name of a variable" HINT "give the name, never the key",
-                 value->at.source->name, value->at.line);
+                 "%s:%d: `%s` is not the name of a variable" HINT "give the name, never the key",
+                 value->at.source->name, value->at.line, key);
     } else if (name) {
         *(const char **)field = name;
         g_hash_table_add(loader->plan->secret_names, (void *)name);
     }
+}
+
+static void read_key_env(struct loader *loader, const struct tree *value, void *field) {
+    read_secret_name(loader, value, "key_env", field);
 }
 
 enum { NOT_FOR_COMMANDS = 1, NOT_FOR_CLIS = 2, NOT_FOR_APIS = 4 };
@@ -230,6 +240,31 @@ static void read_breaker(struct loader *loader, const struct tree *value, void *
     ((struct breaker *)field)->given = form_read(loader, &(struct form)FORM("a breaker", keys), value, field);
 }
 
+static void read_token_env(struct loader *loader, const struct tree *value, void *field) {
+    read_secret_name(loader, value, "token_env", field);
+}
+
+static void read_bus(struct loader *loader, const struct tree *value, void *field) {
+    static const struct key keys[] = {
+        {"url", read_url, offsetof(struct bus_settings, url), 0},
+        {"author", read_text, offsetof(struct bus_settings, author), 0},
+        {"interests", read_strings, offsetof(struct bus_settings, interests), 0},
+        {"publishes", read_strings, offsetof(struct bus_settings, publishes), 0},
+        {"token_env", read_token_env, offsetof(struct bus_settings, token_env), 0},
+        {"claim_timeout", read_duration, offsetof(struct bus_settings, claim_timeout), 0},
+        {"ttl", read_duration, offsetof(struct bus_settings, ttl), 0},
+        {"poll", read_duration, offsetof(struct bus_settings, poll), 0},
+        {"max_tries", read_positive, offsetof(struct bus_settings, max_tries), 0},
+    };
+    struct bus_settings *bus = field;
+    *bus = (struct bus_settings){
+        .ttl = DEFAULT_BUS_TTL, .poll = DEFAULT_BUS_POLL, .max_tries = DEFAULT_BUS_TRIES};
+    if (value->kind == TREE_SCALAR)
+        read_url(loader, value, &bus->url);
+    else if (form_read(loader, &(struct form)FORM("a bus", keys), value, bus) && !tree_get(value, "url"))
+        complain(loader, value, "the bus has no address" HINT "add `url: http://HOST:PORT`");
+}
+
 static const struct key fleet_keys[] = {
     {"agents", read_agents, 0, 0},
     {"roles", read_roles, 0, 0},
@@ -239,7 +274,7 @@ static const struct key fleet_keys[] = {
     {"breaker", read_breaker, offsetof(struct fleet, breaker), 0},
     {"budget", read_budget, offsetof(struct fleet, budget), 0},
     {.name = "launcher"},
-    {.name = "bus"},
+    {"bus", read_bus, offsetof(struct fleet, bus), 0},
 };
 
 void load_fleet(struct loader *loader, const struct tree *fleet) {

@@ -62,6 +62,7 @@ PROBES = {
     "agent": plan_with(fleet={"agents": {"a": PROBE}}),
     "price": plan_with(fleet={"agents": {"a": {"uses": "codex", "price": PROBE}}}),
     "route": plan_with(fleet={"routes": {"a": PROBE}}),
+    "bus": plan_with(fleet={"bus": PROBE}),
     "policy": plan_with(fleet={"policy": PROBE}),
     "breaker": plan_with(fleet={"breaker": PROBE}),
 }

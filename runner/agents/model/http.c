@@ -82,10 +82,28 @@ void http_free(struct http *http) {
     g_free(http);
 }
 
-struct http_result http_post(struct http *http, const char *body, http_receiver *receiver, void *data) {
+void http_aim(struct http *http, const char *url, int seconds) {
+    curl.easy_setopt(http->handle, CURLOPT_URL, url);
+    curl.easy_setopt(http->handle, CURLOPT_TIMEOUT, (long)seconds);
+}
+
+static enum http_cause cause_of(CURLcode code) {
+    switch (code) {
+    case CURLE_COULDNT_CONNECT:
+        return HTTP_REFUSED;
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY:
+        return HTTP_NO_HOST;
+    case CURLE_OPERATION_TIMEDOUT:
+        return HTTP_TIMED_OUT;
+    default:
+        return HTTP_OTHER;
+    }
+}
+
+static struct http_result perform(struct http *http, http_receiver *receiver, void *data) {
     http->receiver = receiver;
     http->data = data;
-    curl.easy_setopt(http->handle, CURLOPT_POSTFIELDS, body);
     CURLcode code = curl.easy_perform(http->handle);
     long status = 0;
     curl_off_t seconds = 0;
@@ -93,5 +111,15 @@ struct http_result http_post(struct http *http, const char *body, http_receiver 
     curl.easy_getinfo(http->handle, CURLINFO_RETRY_AFTER, &seconds);
     return (struct http_result){(int)status,
                                 CLAMP(seconds, 0, G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND) * G_TIME_SPAN_SECOND,
-                                code == CURLE_OK ? NULL : curl.easy_strerror(code)};
+                                code == CURLE_OK ? NULL : curl.easy_strerror(code), cause_of(code)};
+}
+
+struct http_result http_post(struct http *http, const char *body, http_receiver *receiver, void *data) {
+    curl.easy_setopt(http->handle, CURLOPT_POSTFIELDS, body);
+    return perform(http, receiver, data);
+}
+
+struct http_result http_get(struct http *http, http_receiver *receiver, void *data) {
+    curl.easy_setopt(http->handle, CURLOPT_HTTPGET, 1L);
+    return perform(http, receiver, data);
 }

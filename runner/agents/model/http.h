@@ -1,4 +1,4 @@
-/* http.h: POST requests to one URL, with the reply's body handed over as it arrives. No redirect is followed.
+/* http.h: HTTP requests, with the reply's body handed over as it arrives. No redirect is followed.
  *
  * libcurl is loaded on first use: linking it and its libraries would slow every start of fleetrun. */
 #pragma once
@@ -12,13 +12,20 @@ struct http *http_new(const char *url, const char *const *headers, GError **erro
 void http_free(struct http *http);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 
+/* Sends the next requests to `url`, and gives each at most `seconds`. */
+void http_aim(struct http *http, const char *url, int seconds);
+
 /* Returns false to end the transfer. */
 typedef bool http_receiver(void *data, const char *bytes, size_t size);
 
+enum http_cause { HTTP_OTHER, HTTP_REFUSED, HTTP_NO_HOST, HTTP_TIMED_OUT };
+
 struct http_result {
-    int status;          /* 0 if none came */
-    gint64 retry_after;  /* 0 if the server named no time */
-    const char *failure; /* why the transfer did not reach its end, or NULL; static */
+    int status;            /* 0 if none came */
+    gint64 retry_after;    /* 0 if the server named no time */
+    const char *failure;   /* why the transfer did not reach its end, or NULL; static */
+    enum http_cause cause; /* of the failure */
 };
 
 struct http_result http_post(struct http *http, const char *body, http_receiver *receiver, void *data);
+struct http_result http_get(struct http *http, http_receiver *receiver, void *data);
