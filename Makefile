@@ -25,7 +25,7 @@ FUZZERS := $(basename $(wildcard tests/fuzz/*.c))
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 15
 
-.PHONY: fuzz all deps demo test unit extended schema-suite bench install clean print-includes
+.PHONY: fuzz all deps demo test unit extended schema-suite bus-vectors bench install clean print-includes
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -64,7 +64,7 @@ $(BUILD)/bench/bare: $(BUILD)/bench/bare.o
 $(BUILD)/bench/parse: $(BUILD)/bench/parse.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/tests/extended/schema_suite: $(BUILD)/tests/extended/schema_suite.o $(BUILD)/libfleetrun.a
+$(BUILD)/tests/extended/%: $(BUILD)/tests/extended/%.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/study/blame_rows: $(BUILD)/study/blame_rows.o $(BUILD)/libfleetrun.a
@@ -86,6 +86,10 @@ test: all unit
 schema-suite: $(BUILD)/tests/extended/schema_suite
 	@$(abspath $<)
 
+# Skips unless BUS_VECTORS names a folder with AntLegion's vectors: see docs/bus.md.
+bus-vectors: $(BUILD)/tests/extended/bus_vectors
+	@$(abspath $<)
+
 # These two need LABELLED_TRACES to name a folder with who-and-when/ and tau-retail/: see docs/blame.md.
 .PHONY: blame-weights blame-study
 blame-weights: $(BUILD)/study/blame_rows
@@ -101,7 +105,7 @@ modes-study: all
 	@$(PYTHON) -B -m study.modes $(BUILD)/fleetrun $(MODES)
 
 # Installs the real agent CLIs from npm, and runs them against a mock model.
-extended: all schema-suite blame-study
+extended: all schema-suite bus-vectors blame-study
 	tests/extended/install
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) tests/extended/isolate \
 		$(PYTHON) -B -m pytest -q -n 3 --dist loadgroup tests/extended $(EXTENDED)

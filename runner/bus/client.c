@@ -8,7 +8,7 @@
 enum { PING_SECONDS = 3, REQUEST_SECONDS = 15, PAGE = 500, SENDS = 3, DEFAULT_CLAIM_SECONDS = 600 };
 #define RESEND_PAUSE (100 * G_TIME_SPAN_MILLISECOND)
 
-static double clock_seconds(void) {
+double bus_now(void) {
     return (double)g_get_real_time() / G_TIME_SPAN_SECOND;
 }
 
@@ -45,7 +45,7 @@ struct bus *bus_new(const struct bus_settings *settings, GError **error) {
 void bus_free(struct bus *bus) {
     http_free(bus->http);
     bus_log_free(bus->log);
-    mask_free(bus->mask);
+    g_clear_pointer(&bus->mask, mask_free);
     g_free(bus->url);
     g_free(bus->author);
     g_free(bus);
@@ -74,7 +74,7 @@ json_t *bus_ping(struct bus *bus, GError **error) {
 
 static char *encode_fact(const struct bus *bus, const char *type, const json_t *payload, const json_t *refs) {
     g_autofree char *nonce = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
-    g_autoptr(json_t) now = json_real(clock_seconds());
+    g_autoptr(json_t) now = json_real(bus_now());
     GString *body = g_string_new("{");
     json_put_text(body, "type", type);
     json_put_text(body, "author", bus->author);
@@ -180,7 +180,7 @@ bool bus_sync(struct bus *bus, GError **error) {
 }
 
 struct lifecycle bus_state(const struct bus *bus, const char *id) {
-    return fold_lifecycle(bus->log, id, bus->rules, clock_seconds());
+    return fold_lifecycle(bus->log, id, bus->rules, bus_now());
 }
 
 static bool act(struct bus *bus, const char *type, const char *ref, const char *id, json_t *payload,

@@ -49,7 +49,9 @@ json_t *bus_query(struct bus *bus, struct bus_filter filter, GError **error);
 
 /* Brings the log up to date, and pings when it starts from nothing. One request if nothing is new. */
 bool bus_sync(struct bus *bus, GError **error);
-/* By the log as it is, and this machine's clock. */
+/* This machine's clock, in the bus's unit. */
+double bus_now(void);
+/* By the log as it is, and that clock. */
 struct lifecycle bus_state(const struct bus *bus, const char *id);
 
 /* Each appends its fact, syncs past it, and folds. True says only that the bus answered: ask `after` who won,

@@ -1,5 +1,24 @@
 #include "runner/bus/fact.h"
 
+json_t *fact_parse(const char *bytes, size_t size) {
+    json_t *whole = json_read(bytes, size, FACT_DEPTH_LIMIT);
+    if (whole)
+        return whole;
+    g_autoptr(GString) kept = g_string_sized_new(size);
+    bool quoted = false, escaped = false;
+    gint64 depth = 0;
+    for (const char *p = bytes; p < bytes + size; p++) {
+        if (!quoted && (*p == '[' || *p == '{') && ++depth == FACT_DEPTH_LIMIT)
+            g_string_append(kept, "null");
+        if (depth < FACT_DEPTH_LIMIT)
+            g_string_append_c(kept, *p);
+        depth -= !quoted && (*p == ']' || *p == '}');
+        quoted ^= *p == '"' && !escaped;
+        escaped = *p == '\\' && !escaped;
+    }
+    return json_read(kept->str, kept->len, FACT_DEPTH_LIMIT);
+}
+
 bool fact_read(json_t *json, struct fact *fact) {
     *fact = (struct fact){.seq = json_count(json, "seq"),
                           .received = json_number_value(json_object_get(json, "recv")),

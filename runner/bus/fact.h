@@ -16,6 +16,10 @@ struct fact {
     json_t *json;                   /* all of it, as the bus gave it */
 };
 
+/* Parses a bus's reply. If it nests too deep for that, what lies below FACT_DEPTH_LIMIT becomes null: a log
+ * is for ever, and one fact must not hide all that follow it. */
+enum { FACT_DEPTH_LIMIT = 200 };
+json_t *fact_parse(const char *bytes, size_t size);
 /* It borrows from `json`. False if that lacks a `seq` or an `id`. */
 bool fact_read(json_t *json, struct fact *fact);
 /* NULL if it has no such ref. */

@@ -1,6 +1,5 @@
 #include "runner/bus/request.h"
 
-#include "runner/agents/model/http.h"
 #include "spec/text/text.h"
 
 enum { DETAIL_LIMIT = 300 };
@@ -25,7 +24,7 @@ bool bus_fail(const struct bus *bus, enum bus_failure failure, const char *detai
     return false;
 }
 
-static void fail_transfer(const struct bus *bus, struct http_result result, GError **error) {
+void bus_fail_transfer(const struct bus *bus, struct http_result result, GError **error) {
     static const struct {
         enum bus_failure failure;
         const char *hint;
@@ -57,11 +56,11 @@ json_t *bus_exchange(struct bus *bus, struct bus_request *request, GError **erro
     struct http_result result = request->body ? http_post(bus->http, request->body, collect, body)
                                               : http_get(bus->http, collect, body);
     request->too_large = body->len > BUS_REPLY_LIMIT;
-    g_autoptr(json_t) reply = result.failure ? NULL : json_parse(body->str, body->len, NULL);
+    g_autoptr(json_t) reply = result.failure ? NULL : fact_parse(body->str, body->len);
     if (request->too_large)
         bus_fail(bus, BUS_UNKNOWN, "its reply is over 64 MiB", NULL, error);
     else if (result.failure)
-        fail_transfer(bus, result, error);
+        bus_fail_transfer(bus, result, error);
     else if (result.status / 100 != 2)
         fail_status(bus, result.status, reply, error);
     else if (!reply)

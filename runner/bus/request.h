@@ -1,6 +1,7 @@
 /* request.h: one exchange with a bus, and what its failure means. For runner/bus alone. */
 #pragma once
 
+#include "runner/agents/model/http.h"
 #include "runner/bus/client.h"
 
 enum { BUS_REPLY_LIMIT = 64 << 20 };
@@ -15,3 +16,4 @@ json_t *bus_exchange(struct bus *bus, struct bus_request *request, GError **erro
 /* `detail` may be the bus's own text, and `hint` NULL. Returns false. */
 bool bus_fail(const struct bus *bus, enum bus_failure failure, const char *detail, const char *hint,
               GError **error);
+void bus_fail_transfer(const struct bus *bus, struct http_result result, GError **error);

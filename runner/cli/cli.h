@@ -31,7 +31,7 @@ void cli_print_error(const char *text);
 int cli_dispatch(int argc, char **argv);
 
 typedef int command_main(int argc, char **argv);
-command_main command_help, command_manual, command_completion, command_complete;
+command_main command_bus, command_help, command_manual, command_completion, command_complete;
 
 command_main command_run, command_resume, command_cancel, command_runs, command_show, command_logs,
     command_report, command_gc, command_doctor, command_ask, command_prompt, command_check, command_graph,

@@ -25,6 +25,7 @@ static const struct command_entry commands[] = {
     {"replay", "verify an archive, or run its checks again", command_replay},
     {"serve", "show runs live in a browser, and serve metrics", command_serve},
     {"mcp", "serve the project to an AI client, over MCP", command_mcp},
+    {"bus", "read and write an AntLegion bus", command_bus},
     {"skill", "teach AI clients to use fleetrun", command_skill},
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},

@@ -26,6 +26,7 @@ const struct example help_examples[] = {
     {"replay", "run.tar.zst --recheck", "See whether an archive's checks still give its verdicts"},
     {"serve", "--port 0", "Serve on any free port"},
     {"mcp", "--fleet fleet.yaml", "Hold every call to this fleet's policy and budget"},
+    {"bus", "query 'task.*' --fleet fleet.yaml", "List the tasks on the fleet's bus"},
     {"skill", "install --client claude", "Tell Claude Code how to use fleetrun"},
     {"gc", "--older-than 720h --dry-run", "See which runs are over 30 days old"},
     {"doctor", "plan.yaml", "See whether the plan's agents can start"},

@@ -1,4 +1,5 @@
 /* `fleetrun mcp`: serves the project to an AI client. */
+#include "runner/mcp/bus.h"
 #include "runner/mcp/catalogue.h"
 #include "runner/mcp/protocol.h"
 #include "spec/text/path.h"
@@ -26,9 +27,11 @@ static char *read_fleet(const char *path) {
     return whole ? g_steal_pointer(&text) : NULL;
 }
 
-static bool fleet_loads(const struct plan_bounds *bounds) {
+static bool fleet_loads(const struct plan_bounds *bounds, bool *has_bus) {
     g_auto(Session) session = {0};
-    return catalogue_load(&session, bounds, NULL);
+    bool loads = catalogue_load(&session, bounds, NULL);
+    *has_bus = loads && session.plan->fleet.bus.url;
+    return loads;
 }
 
 int command_mcp(int argc, char **argv) {
@@ -49,10 +52,12 @@ int command_mcp(int argc, char **argv) {
     if (chdir(start) != 0 || chdir(root) != 0)
         return cli_fail(EXIT_USAGE, "cannot enter %s: %s", start, g_strerror(errno));
     const struct plan_bounds bounds = {root, fleet, text};
-    if (fleet && (!text || !fleet_loads(&bounds)))
+    bool has_bus = false;
+    if (fleet && (!text || !fleet_loads(&bounds, &has_bus)))
         return EXIT_USAGE;
     if (!fleet)
         cli_print_error("fleetrun: warning: " UNBOUND HINT "pass --fleet FILE\n");
-    mcp_serve(mcp_tools, &bounds, fleet ? INTRODUCTION BOUND : INTRODUCTION UNBOUND);
+    g_autofree const struct mcp_tool **with_bus = has_bus ? mcp_with_bus(mcp_tools) : NULL;
+    mcp_serve(with_bus ?: mcp_tools, &bounds, fleet ? INTRODUCTION BOUND : INTRODUCTION UNBOUND);
     return EXIT_PASSED;
 }

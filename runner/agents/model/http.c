@@ -87,7 +87,7 @@ void http_aim(struct http *http, const char *url, int seconds) {
     curl.easy_setopt(http->handle, CURLOPT_TIMEOUT, (long)seconds);
 }
 
-static enum http_cause cause_of(CURLcode code) {
+enum http_cause http_cause_of(int code) {
     switch (code) {
     case CURLE_COULDNT_CONNECT:
         return HTTP_REFUSED;
@@ -111,7 +111,7 @@ static struct http_result perform(struct http *http, http_receiver *receiver, vo
     curl.easy_getinfo(http->handle, CURLINFO_RETRY_AFTER, &seconds);
     return (struct http_result){(int)status,
                                 CLAMP(seconds, 0, G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND) * G_TIME_SPAN_SECOND,
-                                code == CURLE_OK ? NULL : curl.easy_strerror(code), cause_of(code)};
+                                code == CURLE_OK ? NULL : curl.easy_strerror(code), http_cause_of(code)};
 }
 
 struct http_result http_post(struct http *http, const char *body, http_receiver *receiver, void *data) {

@@ -19,6 +19,8 @@ void http_aim(struct http *http, const char *url, int seconds);
 typedef bool http_receiver(void *data, const char *bytes, size_t size);
 
 enum http_cause { HTTP_OTHER, HTTP_REFUSED, HTTP_NO_HOST, HTTP_TIMED_OUT };
+/* What one of libcurl's error codes means. */
+enum http_cause http_cause_of(int code);
 
 struct http_result {
     int status;            /* 0 if none came */
