@@ -26,6 +26,7 @@ static const struct command_entry commands[] = {
     {"serve", "show runs live in a browser, and serve metrics", command_serve},
     {"mcp", "serve the project to an AI client, over MCP", command_mcp},
     {"bus", "read and write an AntLegion bus", command_bus},
+    {"listen", "run a plan for each fact on a bus", command_listen},
     {"skill", "teach AI clients to use fleetrun", command_skill},
     {"gc", "remove old runs", command_gc},
     {"doctor", "say which protections this machine gives", command_doctor},

@@ -27,6 +27,7 @@ const struct example help_examples[] = {
     {"serve", "--port 0", "Serve on any free port"},
     {"mcp", "--fleet fleet.yaml", "Hold every call to this fleet's policy and budget"},
     {"bus", "query 'task.*' --fleet fleet.yaml", "List the tasks on the fleet's bus"},
+    {"listen", "plan.yaml --author builder", "Serve the fleet's bus under this name"},
     {"skill", "install --client claude", "Tell Claude Code how to use fleetrun"},
     {"gc", "--older-than 720h --dry-run", "See which runs are over 30 days old"},
     {"doctor", "plan.yaml", "See whether the plan's agents can start"},

@@ -81,7 +81,7 @@ static gboolean on_run_timeout(void *data) {
     return G_SOURCE_REMOVE;
 }
 
-static sigset_t stopping_signals(void) {
+sigset_t engine_stopping_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
@@ -93,7 +93,7 @@ static sigset_t stopping_signals(void) {
 }
 
 void engine_hold_signals(void) {
-    sigset_t signals = stopping_signals();
+    sigset_t signals = engine_stopping_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
@@ -178,7 +178,7 @@ static enum status final_status(const struct run *run) {
 }
 
 static void loop_until_done(struct run *run) {
-    sigset_t stopping = stopping_signals();
+    sigset_t stopping = engine_stopping_signals();
     int signals = signalfd(-1, &stopping, SFD_CLOEXEC | SFD_NONBLOCK);
     guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, run, NULL);
     g_autoptr(GSource) limit = g_timeout_source_new(G_MAXUINT);

@@ -5,6 +5,8 @@
 #include "runner/store/store.h"
 #include "spec/plan/plan.h"
 
+#include <signal.h>
+
 struct run_options {
     int jobs; /* 0 for the plan's `concurrency`, else the number of cores */
     bool fail_fast;
@@ -15,6 +17,7 @@ struct run_options {
 /* Keeps SIGINT, SIGTERM and SIGHUP for engine_run. They stay held after it, so none cuts the reports short.
  */
 void engine_hold_signals(void);
+sigset_t engine_stopping_signals(void);
 
 /* Begins the run, or goes on with the one that `recorder` holds, and records it to its end.
  * *signal is the one that cancelled it, or 0. False if fleetrun itself could not go on. */

@@ -1,0 +1,221 @@
+#include "runner/listen/job.h"
+
+#include "runner/listen/params.h"
+#include "runner/listen/result.h"
+#include "runner/listen/seat.h"
+#include "runner/store/files.h"
+#include "runner/store/history.h"
+#include "runner/store/runs.h"
+#include "spec/text/path.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { ANSWER = STDERR_FILENO + 1 };
+
+struct job {
+    pid_t runner;
+    int answer; /* a file in memory, where the runner leaves its result */
+    json_t *result;
+};
+
+/* Shared with the alarm's handler. The first is 0 once the runner is signalled or reaped, for a second signal
+ * would cut its clean-up short. */
+static _Atomic pid_t to_stop;
+static volatile sig_atomic_t stopped;
+
+bool job_load_plan(struct session *session) {
+    g_autoptr(json_t) declared = params_declared(session->plan_path), given = session->params;
+    session->params = json_copy(given);
+    params_fill(session->params, declared, NULL);
+    bool loaded = session_load(session);
+    json_decref(session->params);
+    session->params = g_steal_pointer(&given);
+    return loaded;
+}
+
+static struct session session_like(const struct session *model) {
+    return (struct session){.plan_path = g_strdup(model->plan_path),
+                            .fleet = g_strdup(model->fleet),
+                            .params = json_copy(model->params),
+                            .options = model->options,
+                            .verbose = model->verbose,
+                            .quiet = !model->verbose};
+}
+
+bool job_plan_loads(const struct session *model) {
+    struct session session = session_like(model);
+    bool loads = job_load_plan(&session);
+    session_clear(&session);
+    cli_mask_errors(model->mask);
+    return loads;
+}
+
+static bool has_passed(const struct run_folder *folder) {
+    g_auto(RunSummary) summary = history_summary(folder);
+    return g_str_equal(summary.status, status_names[STATUS_PASSED]);
+}
+
+static bool was_cut_short(const struct run_folder *folder) {
+    g_auto(RunSummary) summary = history_summary(folder);
+    return summary.name && store_has_begun(folder) &&
+           !g_str_equal(summary.status, status_names[STATUS_FAILED]);
+}
+
+bool job_has_passed(const struct session *model, const char *root, const char *fact) {
+    g_autofree char *plan = path_resolve(model->plan_path, NULL);
+    g_autoptr(RunFolder) folder = seat_noted_run(root, plan, fact);
+    return folder && has_passed(folder);
+}
+
+/* In a temporary folder, since views show those, and hide the project's store. */
+static char *write_fact(const json_t *fact, GError **error) {
+    g_autofree char *path = NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_put(text, NULL, fact);
+    g_auto(Descriptor) fd = g_file_open_tmp("fleetrun-fact-XXXXXX.json", &path, error);
+    if (fd < 0 || files_write_all(fd, text->str, text->len, path, error))
+        return g_steal_pointer(&path);
+    unlink(path);
+    return NULL;
+}
+
+/* The session's own errors go to the console, and these have to reach the bus. */
+static bool fits_plan(const struct session *session, GError **error) {
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    const struct plan_request request = {session->plan_path, session->fleet, .params = session->params};
+    G_GNUC_UNUSED g_autoptr(Plan) plan = plan_load(&request, diagnostics);
+    g_autofree char *first = diagnostics_any(diagnostics) ? diagnostics_first(diagnostics) : NULL;
+    return !first || fail(error, "%s", first);
+}
+
+static json_t *recall_result(const struct run_folder *folder, const struct mask *mask, GError **error) {
+    g_autoptr(Recorder) recorder = recorder_open(folder->journal, JOURNAL_READ, error);
+    return recorder ? result_of_run(recorder->state, mask) : NULL;
+}
+
+static bool begin_run(struct session *session, const char *root, const char *plan, const char *fact,
+                      GError **error) {
+    bool is_ready = session->folder ? session_reopen(session) == EXIT_PASSED
+                                    : session_load(session) && session_create(session, root) == EXIT_PASSED;
+    if (!is_ready)
+        return fits_plan(session, error) && fail(error, "the run could not begin");
+    return seat_note_run(session->folder, plan, fact, error);
+}
+
+static json_t *run_once(struct session *session, const char *root, const char *fact, const struct mask *mask,
+                        GError **error) {
+    g_autofree char *plan = path_resolve(session->plan_path, NULL);
+    g_autoptr(RunFolder) earlier = seat_noted_run(root, plan, fact);
+    /* The fact is ours now, so whoever still runs it has lost it. */
+    pid_t runner = earlier ? runs_cancel(earlier, error) : 0;
+    if (runner < 0 || (runner && !runs_await_stop(earlier, runner, error)))
+        return NULL;
+    if (earlier && has_passed(earlier))
+        return recall_result(earlier, mask, error);
+    if (earlier && was_cut_short(earlier)) {
+        session->folder = g_steal_pointer(&earlier);
+        g_clear_pointer(&session->plan_path, g_free);
+    }
+    if (!begin_run(session, root, plan, fact, error))
+        return NULL;
+    session_carry_out(session);
+    return result_of_run(session->recorder->state, session->mask);
+}
+
+static void be_runner(const struct session *model, const char *root, const json_t *fact) {
+    g_auto(Session) session = session_like(model);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) declared = params_declared(session.plan_path);
+    g_autofree char *file = json_object_get(declared, PARAM_FACT_FILE) ? write_fact(fact, &error) : NULL;
+    if (file)
+        json_object_set_new(session.params, PARAM_FACT_FILE, json_string(file));
+    params_fill(session.params, declared, fact);
+    g_autoptr(json_t) result =
+        error ? NULL : run_once(&session, root, json_text(fact, "id"), model->mask, &error);
+    if (file)
+        unlink(file);
+    result = result ?: result_of_failure(error->message, model->mask);
+    json_dumpfd(result, ANSWER, JSON_COMPACT);
+}
+
+static bool detach(pid_t worker, int answer) {
+    sigset_t none;
+    sigemptyset(&none);
+    (void)signal(SIGALRM, SIG_DFL);
+    (void)signal(SIGTERM, SIG_DFL);
+    bool ready = setsid() >= 0 && dup2(answer, ANSWER) >= 0 && fcntl(ANSWER, F_SETFD, FD_CLOEXEC) == 0 &&
+                 prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == worker;
+    closefrom(ANSWER + 1);
+    return ready && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+struct job *job_start(const struct session *model, const char *root, const json_t *fact) {
+    struct job *job = g_new0(struct job, 1);
+    pid_t worker = getpid();
+    (void)fflush(NULL);
+    job->answer = memfd_create("result", MFD_CLOEXEC);
+    job->runner = job->answer < 0 ? -1 : fork();
+    if (job->runner == 0) {
+        if (detach(worker, job->answer))
+            be_runner(model, root, fact);
+        (void)fflush(NULL);
+        _exit(EXIT_PASSED);
+    }
+    if (job->runner < 0)
+        job->result = result_of_failure("cannot start a process", NULL);
+    stopped = false;
+    to_stop = MAX(job->runner, 0);
+    return job;
+}
+
+static void stop_runner(G_GNUC_UNUSED int signal) {
+    pid_t runner = atomic_exchange(&to_stop, 0);
+    if (!runner)
+        return;
+    stopped = true;
+    kill(runner, SIGTERM);
+}
+
+void job_stop_at(G_GNUC_UNUSED struct job *job, gint64 time) {
+    gint64 left = MAX(time - g_get_monotonic_time(), 1);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_runner, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {left / G_USEC_PER_SEC, left % G_USEC_PER_SEC}},
+              NULL);
+}
+
+void job_stop(G_GNUC_UNUSED struct job *job) {
+    stop_runner(0);
+}
+
+bool job_was_stopped(G_GNUC_UNUSED const struct job *job) {
+    return stopped;
+}
+
+json_t *job_result(struct job *job, bool wait) {
+    siginfo_t ending = {0};
+    if (job->result)
+        return job->result;
+    /* It is reaped only once the alarm cannot reach it, or that might hit another process. */
+    if (waitid(P_PID, (id_t)job->runner, &ending, WEXITED | WNOWAIT | (wait ? 0 : WNOHANG)) == 0 &&
+        !ending.si_pid)
+        return NULL;
+    to_stop = 0;
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    waitpid(job->runner, NULL, 0);
+    lseek(job->answer, 0, SEEK_SET);
+    job->result = json_loadfd(job->answer, 0, NULL) ?: result_of_failure("the run's process died", NULL);
+    return job->result;
+}
+
+void job_free(struct job *job) {
+    job_stop(job);
+    json_decref(job_result(job, true));
+    descriptor_close(&job->answer);
+    g_free(job);
+}

@@ -1,0 +1,12 @@
+/* result.h: what a worker tells the bus about a run. Each function returns a new payload, masked. */
+#pragma once
+
+#include "spec/text/mask.h"
+#include "spec/trace/state.h"
+
+enum { RESULT_SIZE_LIMIT = 64 * 1024, RESULT_NODE_LIMIT = 100 };
+
+json_t *result_of_run(const struct run_state *state, const struct mask *mask);
+/* For a try that left no run to describe. */
+json_t *result_of_failure(const char *message, const struct mask *mask);
+bool result_passed(const json_t *result);
