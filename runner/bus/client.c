@@ -157,25 +157,27 @@ json_t *bus_query(struct bus *bus, struct bus_filter filter, GError **error) {
     return g_steal_pointer(&facts);
 }
 
-/* A log has no name, so the last fact is read again: if it is gone or another, so is the log. */
+/* A log has no name, so each page repeats the last fact: if it is gone or another, so is the log. */
 bool bus_sync(struct bus *bus, GError **error) {
     for (;;) {
         const struct fact *last = bus_log_last(bus->log);
         g_autoptr(json_t) info = last ? NULL : bus_ping(bus, error);
         if (!last && !info)
             return false;
-        g_autoptr(json_t) facts = bus_query(
-            bus, (struct bus_filter){.since = last ? last->seq - 1 : 0, .limit = G_MAXINT64}, error);
+        g_autoptr(json_t) facts =
+            bus_query(bus, (struct bus_filter){.since = last ? last->seq - 1 : 0, .limit = PAGE}, error);
         if (!facts)
             return false;
-        if (!last || g_strcmp0(json_text(json_array_get(facts, 0), "id"), last->id) == 0) {
-            for (size_t i = last != NULL; i < json_array_size(facts); i++)
-                bus_log_add(bus->log, json_array_get(facts, i));
-            return true;
+        if (last && g_strcmp0(json_text(json_array_get(facts, 0), "id"), last->id) != 0) {
+            bus_log_free(bus->log);
+            bus->log = bus_log_new();
+            bus->resets++;
+            continue;
         }
-        bus_log_free(bus->log);
-        bus->log = bus_log_new();
-        bus->resets++;
+        for (size_t i = last != NULL; i < json_array_size(facts); i++)
+            bus_log_add(bus->log, json_array_get(facts, i));
+        if (json_array_size(facts) < PAGE)
+            return true;
     }
 }
 

@@ -104,6 +104,26 @@ def test_a_long_log_is_paged(bus, run):
     assert "several facts" in run("state", "a").stderr and run("state", "z").status == 2
 
 
+def test_a_reset_between_pages_leaves_nothing_of_the_old_log(bus, run):
+    old = [bus.publish("task.build") for _ in range(600)]
+
+    def intercept(method, path, body):
+        if "since=" in path and "since=0" not in path:
+            bus.intercept = None
+            bus.reset()
+            for _ in old:
+                bus.publish("task.other")
+
+    bus.intercept = intercept
+    assert "no fact has" in run("state", old[0]).stderr
+
+
+def test_a_page_that_is_too_large_is_asked_for_in_parts(bus, run):
+    ids = [bus.publish("task.build") for _ in range(120)]
+    bus.intercept = lambda _, path, __: (200, b" " * (65 << 20)) if "limit=500" in path else None
+    assert run("state", ids[-1]).stdout == "open\n"
+
+
 def test_only_under_the_old_protocol_does_the_fleet_time_claims(project, bus):
     with MockBus("2.0") as old:
         for each, state in ((old, "open"), (bus, "claimed by gone")):
