@@ -122,7 +122,7 @@ gint64 board_earlier_tries(const struct board *board, const char *id) {
 
 static double pause_after(const struct board *board, gint64 tries) {
     double poll = (double)board->settings->poll / G_USEC_PER_SEC;
-    return MIN(poll * (1 << MIN(tries, MOST_DOUBLINGS)), LONGEST_PAUSE_SECONDS);
+    return MIN(poll * (1 << CLAMP(tries, 0, MOST_DOUBLINGS)), LONGEST_PAUSE_SECONDS);
 }
 
 const struct fact *board_next(struct board *board, struct fold_rules rules, double now, bool *is_spent) {

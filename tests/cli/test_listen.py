@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 import pytest
-from support import HANG, MIB, PATIENCE, REPOSITORY, await_file, eventually, missing, shell
+from support import HANG, MIB, PATIENCE, REPOSITORY, answer, await_file, eventually, missing, shell, usage
 
 sys.path.append(str(REPOSITORY / "tests/mock"))
 from mock_bus import MockBus  # noqa: E402
@@ -198,11 +198,12 @@ def test_a_large_fact_reaches_a_view_as_a_file_and_its_result_is_cut(site):
         ({"run": "true", "verify": [{"run": "false"}]}, {}, {"n": 1}, "VERIFY_FAILED"),
         ({"run": HANG}, {"timeout": "30ms"}, {"n": 1}, "time limit"),
         ({"run": "true"}, {}, {"n": "one"}, "no integer"),
+        ({"run": "echo ${{ params.payload_long }}"}, {}, {"n": 1, "long": "x" * (MIB // 4)}, "in a file"),
         (shell("kill -9 $PPID"), {}, {"n": 1}, "died"),
     ],
 )
 def test_a_fact_that_fails_is_left_open_by_every_worker(site, node, keys, payload, told):
-    site.plan(node, {"payload_n": {"type": "integer"}}, keys=keys, max_tries=2)
+    site.plan(node, {"payload_n": {"type": "integer"}, "payload_long": ""}, keys=keys, max_tries=2)
     task = site.bus.publish("task.a", payload)
     for author in ("first", "second"):
         site.await_left_open(site.listen("--author", author))
@@ -210,6 +211,16 @@ def test_a_fact_that_fails_is_left_open_by_every_worker(site, node, keys, payloa
     assert [failure["try"] for failure in failures] == [1, 2]
     assert told in json.dumps(failures[1])
     assert site.bus.state(task) == ("open", None) and not site.bus.find(author="second", claim_of=task)
+
+
+def test_each_fact_is_held_to_the_budget_of_the_plan(site):
+    plan = site.project.agent_plan([usage(500), answer()])
+    site.plan(None, max_tries=1)
+    plan["fleet"] |= json.loads(site.project.read("plan.yaml"))["fleet"]
+    site.project.write("plan.yaml", {**plan, "budget": {"tokens": 100}})
+    task = site.bus.publish("task.a")
+    site.await_left_open(site.listen())
+    assert site.result(task, "fleetrun.failed")["nodes"]["task"]["error"]["code"] == "BUDGET_EXCEEDED"
 
 
 def test_a_fact_that_kills_its_worker_uses_up_its_tries(site):
