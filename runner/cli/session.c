@@ -212,7 +212,10 @@ int session_create(struct session *session, const char *root) {
     session->recorder = session->folder && (!mark || files_write(mark, "", 0, &error))
                             ? recorder_open(session->folder->journal, JOURNAL_CREATE, &error)
                             : NULL;
-    return session->recorder ? EXIT_PASSED : cli_fail(EXIT_FAULT, "%s", error->message);
+    if (session->recorder)
+        return EXIT_PASSED;
+    cli_fail(EXIT_FAULT, "%s", error->message);
+    return EXIT_FAULT;
 }
 
 int session_reopen(struct session *session) {

@@ -72,6 +72,8 @@ void mask_add(struct mask **mask, const char *secret) {
 }
 
 void mask_free(struct mask *mask) {
+    if (!mask)
+        return;
     g_ptr_array_unref(mask->forms);
     g_free(mask);
 }
