@@ -112,7 +112,9 @@ static bool try_revising(struct run *run, const struct node *reviewer) {
         return false;
     for (int i = 0; i < run->plan->n_nodes; i++) {
         const struct node *node = &run->plan->nodes[i];
-        if (marks[i] && is_reopened(node, run_node_state(run, node)))
+        /* A rejecter leaves the queue only by being reopened, whatever its status after a resume. */
+        if (marks[i] &&
+            (g_ptr_array_find(run->rejecters, node, NULL) || is_reopened(node, run_node_state(run, node))))
             reopen(run, node, reviewer, json_object_get(shares, node->id));
     }
     if (run->lineage.known)
