@@ -3,6 +3,7 @@
 
 #include "runner/agents/model/model.h"
 #include "runner/cli/help.h"
+#include "runner/remote/far.h"
 #include "runner/workspace/keeper.h"
 #include "spec/text/text.h"
 
@@ -35,6 +36,7 @@ static const struct command_entry commands[] = {
     {"help", "explain a command", command_help},
     {"__complete", NULL, command_complete},
     {"__manual", NULL, command_manual},
+    {FAR_COMMAND, NULL, far_main},
     {KEEPER_COMMAND, NULL, keeper_main},
     {MODEL_COMMAND, NULL, model_main},
 };

@@ -92,6 +92,8 @@ static struct forecast foresee(struct forecaster *forecaster, const struct node 
                    plural(node->trials->count));
     if (node_gives_verdict(node))
         return say(forecaster, RUN, "a verdict is never cached");
+    if (plan->fleet.launcher)
+        return say(forecaster, RUN, "nothing is cached under a launcher");
     if (!node->inputs.items || forecaster->session->options.no_cache)
         return say(forecaster, RUN,
                    node->inputs.items ? "the cache is off" : "it has no `inputs`, so it always runs");

@@ -62,7 +62,8 @@ static bool load(struct session *session, struct restaged *restaged) {
     session->plan_path = g_strdup(restaged->plan_path);
     if (restaged->new_plan)
         g_clear_pointer(&session->plan_text, g_free);
-    session->elsewhere = (struct plan_elsewhere){restaged_locate, restaged, json_object_get(before, "globs")};
+    session->elsewhere =
+        (struct plan_elsewhere){restaged_locate, restaged, json_object_get(before, "globs"), NULL};
     if (!session_load(session))
         return false;
     struct plan *plan = session->plan;
@@ -72,6 +73,7 @@ static bool load(struct session *session, struct restaged *restaged) {
                          "use --plan, with a copy whose `dir` is inside");
     plan->has_inputs = false;
     plan->timeout = 0;
+    plan->fleet.launcher = NULL;
     plan->fleet.policy.writable = (struct strings){0};
     return true;
 }

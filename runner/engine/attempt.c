@@ -91,7 +91,7 @@ void attempt_conclude(struct attempt *attempt) {
     if (!attempt->rechecked)
         attempt_record(attempt, &event);
     caching_conclude(attempt);
-    if (attempt->post.assignment)
+    if (attempt->post.assignment && attempt->run->staffing)
         staffing_release(attempt->run->staffing, &attempt->post, attempt->state);
     if (attempt->state->agent && !attempt->rechecked && !attempt->post.recorded)
         attempt_save(attempt, release);
@@ -152,11 +152,25 @@ bool attempt_can_resume(const struct run *run, const struct node *node) {
     return true;
 }
 
+static void recall_output(struct attempt *attempt) {
+    const char *output =
+        arena_adopt(attempt->arena, state_output(attempt->run->state, attempt->state), g_free);
+    attempt->output = (struct subject){output, strlen(output), false};
+}
+
 void attempt_resume(struct run *run, const struct node *node, attempt_done *done) {
     struct attempt *attempt = attempt_new(run, node, done);
-    const char *output = arena_adopt(attempt->arena, state_output(run->state, attempt->state), g_free);
-    attempt->output = (struct subject){output, strlen(output), false};
+    recall_output(attempt);
     attempt_record(attempt, &(struct event){.type = EVENT_ATTEMPT_RESUMED});
+    attempt_next(attempt);
+}
+
+void attempt_take_over(struct run *run, const struct node *node, const struct assignment *assignment,
+                       GPtrArray *layers, attempt_done *done) {
+    struct attempt *attempt = attempt_new(run, node, done);
+    attempt->post = (struct post){.assignment = assignment, .budget = attempt->state->reserved};
+    attempt->layers = layers;
+    recall_output(attempt);
     attempt_next(attempt);
 }
 
@@ -186,6 +200,8 @@ void attempt_probe(struct run *run, const struct node *node, struct probe *probe
 }
 
 void attempt_stop(struct attempt *attempt, gint64 grace) {
-    if (attempt->process)
+    if (attempt->process && attempt->errand)
+        errand_stop(attempt->errand, grace);
+    else if (attempt->process)
         process_stop(attempt->process, grace);
 }

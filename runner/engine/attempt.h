@@ -44,6 +44,7 @@ struct attempt {
     struct lookup *lookup;  /* NULL unless its result may be cached */
     struct product product;
     bool uncacheable;
+    struct errand *errand;   /* NULL unless it runs behind a launcher */
     struct process *process; /* the one running now, or NULL */
     const char *dir;
     struct subject output;    /* all of it and unmasked, once the work is over */
@@ -62,6 +63,9 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
                    attempt_done *done);
 /* The same, but takes up the node's latest attempt after its work, which is not done again. */
 void attempt_resume(struct run *run, const struct node *node, attempt_done *done);
+/* The same on the far side of a launcher, for the attempt that the coordinator has started or resumed. */
+void attempt_take_over(struct run *run, const struct node *node, const struct assignment *assignment,
+                       GPtrArray *layers, attempt_done *done);
 bool attempt_can_resume(const struct run *run, const struct node *node);
 /* Runs a passed node's `run` and `file` checks again, on the tree with `changes`, which must outlive that.
  * Never calls `done` before returning. */
@@ -94,6 +98,8 @@ bool attempt_start_process(struct attempt *attempt, const struct launch *launch,
 /* Returns why the process that has just ended never started, or NULL. */
 const char *attempt_end_process(struct attempt *attempt);
 void attempt_save(struct attempt *attempt, void (*then)(void *attempt));
+/* Once it is prepared. */
+bool attempt_has_views(const struct attempt *attempt);
 void attempt_conclude(struct attempt *attempt);
 
 /* The stages, which pipeline.c puts in order. */
@@ -103,6 +109,9 @@ attempt_stage stage_checks, stage_setup;                                    /* c
 attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
 attempt_stage stage_brief;                                                  /* reviewing.c */
 attempt_stage stage_keep;                                                   /* keeping.c */
+/* runner/remote/near.c */
+attempt_stage stage_launch;
+void errand_stop(struct errand *errand, gint64 grace);
 /* replaying.c */
 attempt_stage stage_replay;
 void replay_prepare(struct attempt *attempt);

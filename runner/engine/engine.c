@@ -3,6 +3,8 @@
 #include "runner/engine/begin.h"
 #include "runner/engine/ledger.h"
 #include "runner/engine/recording.h"
+#include "runner/remote/job.h"
+#include "runner/remote/launcher.h"
 #include "runner/store/history.h"
 #include "runner/workspace/land.h"
 #include "spec/text/failure.h"
@@ -37,11 +39,13 @@ static void run_advance(struct run *run) {
 
 void run_halt(struct run *run, const char *reason, gint64 grace) {
     run->halt_reason = run->halt_reason ?: g_strdup(reason);
-    schedule_halt(run->schedule);
     GHashTableIter attempts;
     g_hash_table_iter_init(&attempts, run->attempts);
     for (void *attempt; g_hash_table_iter_next(&attempts, &attempt, NULL);)
         attempt_stop(attempt, grace);
+    if (!run->schedule)
+        return;
+    schedule_halt(run->schedule);
     g_autoptr(GList) timers = g_hash_table_get_values(run->sleepers);
     for (const GList *timer = timers; timer; timer = timer->next)
         g_source_remove(GPOINTER_TO_UINT(timer->data));
@@ -153,7 +157,8 @@ static void share_out_slots(struct run *run) {
     const struct plan *plan = run->plan;
     gint64 most = plan->may_grow ? NODE_LIMIT : plan->n_nodes,
            slots = plan->may_grow ? AGENT_KINDS * DEFAULT_SLOTS : 0;
-    gint64 jobs = MIN(run->options->jobs ?: plan->concurrency ?: (gint64)g_get_num_processors(), most);
+    gint64 usual = plan->fleet.launcher ? plan->fleet.launcher->slots : 0;
+    gint64 jobs = MIN(run->options->jobs ?: plan->concurrency ?: usual ?: (gint64)g_get_num_processors(), most);
     run->agents_unmetered = !run->options->jobs && !plan->concurrency;
     for (guint i = 0; i < plan->fleet.agents->len; i++)
         slots += MIN(((const struct agent *)plan->fleet.agents->pdata[i])->slots, most);
@@ -197,19 +202,21 @@ static void loop_until_done(struct run *run) {
     close(signals);
 }
 
-static bool open_site(struct run *run, GError **error) {
+bool run_open_site(struct run *run, GError **error) {
     g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
     g_autofree char *blobs = g_build_filename(run->folder->path, STORE_BLOBS, NULL);
-    if (!land_recover(store, error))
-        return false;
-    if (!run->plan->has_views && !run->state->changes->len)
-        return true;
     const struct recording *recording = run->options->recording;
     run->site = site_new(&(struct site_request){run->plan->project, store, blobs, run->recorder->mask,
                                                 run->plan->fleet.policy.writable,
                                                 recording ? recording_state(recording)->changes : NULL},
                          error);
     return run->site;
+}
+
+static bool open_site(struct run *run, GError **error) {
+    g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
+    return land_recover(store, error) &&
+           ((!run->plan->has_views && !run->state->changes->len) || run_open_site(run, error));
 }
 
 static void run_nodes(struct run *run) {
@@ -238,9 +245,15 @@ static void run_nodes(struct run *run) {
 
 bool engine_run(struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
                 struct recorder *recorder, const struct run_options *options, int *signal, GError **error) {
-    struct run run = {
-        .plan = plan, .folder = folder, .options = options, .recorder = recorder, .state = recorder->state};
+    struct run run = {.plan = plan,
+                      .request = request,
+                      .folder = folder,
+                      .options = options,
+                      .recorder = recorder,
+                      .state = recorder->state};
     supervisor_sweep(json_text(run.state->request, "mark"));
+    if (plan->fleet.launcher && run.state->seq)
+        launcher_sweep(plan->fleet.launcher, folder->id);
     run.supervisor = supervisor_new(error);
     if (!run.supervisor)
         return false;
@@ -251,6 +264,9 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
         run.halt_reason = g_strdup("fleetrun could not go on");
     supervisor_free(run.supervisor, run.forced ? 0 : PROCESS_GRACE);
     g_clear_pointer(&run.site, site_free);
+    g_clear_pointer(&run.job_index, job_index_free);
+    if (run.may_have_left_jobs)
+        launcher_sweep(plan->fleet.launcher, folder->id);
     if (!begun)
         return false;
     if (options->recording && !run.halt_reason)

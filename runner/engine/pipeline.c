@@ -41,6 +41,16 @@ static bool limits_programs(const struct attempt *attempt) {
     return policy->allow_programs.items || policy->deny_programs.count;
 }
 
+static bool is_launched(const struct attempt *attempt) {
+    return attempt->run->plan->fleet.launcher;
+}
+
+bool attempt_has_views(const struct attempt *attempt) {
+    return attempt->run->site &&
+           (attempt->node->isolated || attempt->layers->len || attempt->state->change || attempt->probe ||
+            (attempt->post.recorded && attempt->post.recorded->change));
+}
+
 static void stage_prepare(struct attempt *attempt) {
     struct run *run = attempt->run;
     g_autoptr(GError) error = NULL;
@@ -60,9 +70,7 @@ static void stage_prepare(struct attempt *attempt) {
             attempt->arena, change ? ledger_bases(run, change) : ledger_layers(run, attempt->node, NULL),
             (GDestroyNotify)g_ptr_array_unref);
     }
-    if (!error && run->site &&
-        (attempt->node->isolated || attempt->layers->len || attempt->state->change || attempt->probe ||
-         (attempt->post.recorded && attempt->post.recorded->change))) {
+    if (!error && attempt_has_views(attempt) && !is_launched(attempt)) {
         attempt->workspace = site_choose(run->site, attempt->node->workspace, &error);
         if (error)
             attempt_fail(attempt, ERROR_POLICY_DENIED, "%s", error->message);
@@ -72,7 +80,7 @@ static void stage_prepare(struct attempt *attempt) {
 
 static void wait_for_disk(void *data) {
     struct attempt *attempt = data;
-    if (!attempt->save_error)
+    if (!attempt->save_error && attempt->run->recorder->journal)
         journal_sync(attempt->run->recorder->journal, &attempt->save_error);
 }
 
@@ -108,8 +116,8 @@ static bool does_work(const struct attempt *attempt) {
 /* An agent's files are kept as it finds them, and a command's as its checks do. */
 static bool has_files_to_keep(const struct attempt *attempt) {
     const struct run *run = attempt->run;
-    return run->site && (run->plan->has_agents || attempt->node->trial) && !run->options->recording &&
-           !attempt->rechecked && !node_is_reviewer(attempt->node) &&
+    return run->site && run->kept_globs && (run->plan->has_agents || attempt->node->trial) &&
+           !run->options->recording && !attempt->rechecked && !node_is_reviewer(attempt->node) &&
            (attempt->node->prompt || attempt->node->trial
                 ? attempt->phase == PHASE_PREPARE
                 : attempt->phase == PHASE_VERIFY && checks_look_at_files(attempt->node->verify));
@@ -170,6 +178,7 @@ static const struct stage {
     {PHASE_PREPARE, stage_prepare, always, false},
     {PHASE_PREPARE, stage_police, limits_programs, false},
     {PHASE_PREPARE, stage_keep, has_files_to_keep, false},
+    {PHASE_PREPARE, stage_launch, is_launched, false}, /* concludes the attempt itself */
     CHECKS_ON_A_FRESH_VIEW(PHASE_BASELINE),
     {PHASE_WORK, stage_brief, is_to_review, false},
     {PHASE_WORK, stage_open_view, needs_view, false},

@@ -12,12 +12,15 @@
 struct run {
     struct plan *plan;
     const struct run_folder *folder;
+    const struct plan_request *request;
     const struct run_options *options;
     struct recorder *recorder;
     const struct run_state *state;
     struct supervisor *supervisor;
-    struct schedule *schedule;
+    struct schedule *schedule; /* these two are NULL on the far side of a launcher */
     struct staffing *staffing;
+    struct job_index *job_index; /* NULL until an attempt is launched */
+    bool may_have_left_jobs;
     bool agents_unmetered; /* no one gave a job limit, so only their slots limit them */
     int jobs;
     struct site *site; /* NULL if no node works on a view */
@@ -43,6 +46,7 @@ struct run {
 
 /* Stops all work, giving processes `grace` to end. The first reason stands. */
 void run_halt(struct run *run, const char *reason, gint64 grace);
+bool run_open_site(struct run *run, GError **error);
 /* Tells the scheduler of the nodes that the plan has gained. */
 void run_grow(struct run *run);
 /* Halts because fleetrun itself cannot go on. Takes `error`. */

@@ -192,6 +192,8 @@ static void record_standing(struct staffing *staffing, const struct agent *agent
 }
 
 void staffing_note_fault(struct staffing *staffing, const struct post *post, const struct event *fault) {
+    if (!staffing)
+        return;
     const struct agent *agent = post->assignment->agent;
     struct agent_standing before = dispatch_standing(staffing->dispatcher, agent);
     int cause = text_index(provider_fault_names, fault->kind);

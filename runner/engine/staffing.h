@@ -28,6 +28,7 @@ enum staffing_answer staffing_request(struct staffing *staffing, const struct no
 /* Wakes one waiting node that now has an answer. False if there is none. */
 bool staffing_wake(struct staffing *staffing);
 
+/* Does nothing without a `staffing`. */
 void staffing_note_fault(struct staffing *staffing, const struct post *post, const struct event *fault);
 void staffing_release(struct staffing *staffing, const struct post *post,
                       const struct attempt_state *attempt);

@@ -135,7 +135,7 @@ static void begin_attempt(struct run *run, const struct node *node, const char *
         return;
     }
     const struct lookup *lookup = node->inputs.items ? caching_lookup_of(run, node) : NULL;
-    if (node_may_be_cached(node) && !kind && !lookup && !run->halt_reason) {
+    if (run->plan->has_inputs && node_may_be_cached(node) && !kind && !lookup && !run->halt_reason) {
         caching_look_up(run, node);
         return;
     }

@@ -19,13 +19,16 @@ bool recorder_catch_up(struct recorder *recorder, GError **error) {
     return journal_read(recorder->journal, recorder->state->seq, fold_line, recorder, error);
 }
 
+struct recorder *recorder_new_unsaved(void) {
+    return g_memdup2(&(struct recorder){.state = state_new()}, sizeof(struct recorder));
+}
+
 struct recorder *recorder_open(const char *path, enum journal_mode mode, GError **error) {
     struct journal *journal = journal_open(path, mode, error);
     if (!journal)
         return NULL;
-    g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
+    g_autoptr(Recorder) recorder = recorder_new_unsaved();
     recorder->journal = journal;
-    recorder->state = state_new();
     recorder->state->fetch = journal_fetch;
     recorder->state->source = journal;
     bool ok = mode == JOURNAL_CREATE ||
@@ -39,12 +42,12 @@ void recorder_free(struct recorder *recorder) {
     g_clear_handle_id(&recorder->timer, g_source_remove);
     g_clear_error(&recorder->failure);
     state_free(recorder->state);
-    journal_close(recorder->journal);
+    g_clear_pointer(&recorder->journal, journal_close);
     g_free(recorder);
 }
 
 bool recorder_commit(struct recorder *recorder, GError **error) {
-    if (!recorder->failure && journal_commit(recorder->journal, &recorder->failure))
+    if (recorder->journal && !recorder->failure && journal_commit(recorder->journal, &recorder->failure))
         recorder->committed = recorder->state->seq;
     if (recorder->observer.on_commit)
         recorder->observer.on_commit(recorder->observer.data);
@@ -69,7 +72,7 @@ void record(struct recorder *recorder, struct event *event) {
     event->time = g_get_real_time();
     struct event masked = *event;
     G_GNUC_UNUSED g_autoptr(Arena) replacements = event_mask(&masked, recorder->mask);
-    if (!recorder->failure)
+    if (recorder->journal && !recorder->failure)
         journal_append(recorder->journal, &masked, &recorder->failure);
     if (!state_apply(recorder->state, &masked))
         g_error("a %s event came out of turn", event_names[event->type]);

@@ -26,6 +26,8 @@ typedef struct recorder {
 
 /* Opens the journal and folds what it holds. */
 struct recorder *recorder_open(const char *path, enum journal_mode mode, GError **error);
+/* One with no journal, whose observer hands the events on. */
+struct recorder *recorder_new_unsaved(void);
 void recorder_free(struct recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 

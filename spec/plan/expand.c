@@ -138,6 +138,7 @@ static void settle(struct loader *loader, const struct node *planner, int first,
     planner->expansion->first_task = first;
     planner->expansion->n_tasks = (int)count;
     planner->expansion->root->taken += (gint64)count;
+    g_ptr_array_add(plan->grown, (void *)planner);
     relink_users(loader, planner, first);
     order_nodes(loader);
     find_guards(loader, first);

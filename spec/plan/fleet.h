@@ -96,6 +96,24 @@ struct bus_settings {
     gint64 ttl, poll, max_tries;
 };
 
+enum launcher_kind { LAUNCHER_SLURM, LAUNCHER_COMMAND };
+enum { DEFAULT_SLURM_SLOTS = 32 };
+
+/* Where attempts run, if not here. */
+struct launcher {
+    int uses;                                  /* enum launcher_kind */
+    struct strings run, args;                  /* a command's prefix; more words for either kind */
+    bool shell;                                /* the prefix hands what follows it to a shell */
+    const char *partition, *account, *program; /* each may be NULL */
+    const char *folder;                        /* of the fleet's file, where it starts */
+    gint64 slots;                              /* how many commands run at once; 0 for one a core */
+};
+
+/* Each is 0 if not given. */
+struct resources {
+    gint64 cpus, memory, gpus;
+};
+
 struct fleet {
     GPtrArray *agents;
     GHashTable *roles;  /* by name, less the built-in ones */
@@ -104,7 +122,8 @@ struct fleet {
     struct policy policy;
     struct breaker breaker;
     struct bus_settings bus;
-    struct budget budget; /* already part of the plan's */
+    const struct launcher *launcher; /* or NULL */
+    struct budget budget;            /* already part of the plan's */
 };
 
 /* NULL if there is none, or `name` is NULL. */

@@ -146,6 +146,7 @@ bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagn
         *group = before;
         return false;
     }
+    g_ptr_array_add(plan->grown, awaiting);
     relink_users(&loader, awaiting, first);
     settle_graph(&loader, first);
     return true;

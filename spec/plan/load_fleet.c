@@ -273,7 +273,7 @@ static const struct key fleet_keys[] = {
     {"policy", read_policy, offsetof(struct fleet, policy), 0},
     {"breaker", read_breaker, offsetof(struct fleet, breaker), 0},
     {"budget", read_budget, offsetof(struct fleet, budget), 0},
-    {.name = "launcher"},
+    {"launcher", read_launcher, offsetof(struct fleet, launcher), 0},
     {"bus", read_bus, offsetof(struct fleet, bus), 0},
 };
 

@@ -148,7 +148,7 @@ static const struct key keys[] = {
     {"outputs", read_globs, FIELD(outputs), 0},
     {"setup", read_setup, FIELD(setup), NEEDS_A_VIEW},
     {"workspace", read_workspace, FIELD(workspace), NEEDS_A_VIEW},
-    {.name = "resources"},
+    {"resources", read_resources, FIELD(resources), 0},
 };
 static const struct form form = FORM("a node", keys);
 G_STATIC_ASSERT(G_N_ELEMENTS(keys) <= MOST_KEYS);
@@ -247,7 +247,7 @@ static void keep_node(struct loader *loader, struct node *node, const struct dra
                       const struct tree *const *values) {
     struct plan *plan = loader->plan;
     plan->has_views |= draft->node.isolated;
-    plan->has_inputs |= draft->node.inputs.items && !draft->node.trials;
+    plan->has_inputs |= draft->node.inputs.items && !draft->node.trials && !plan->fleet.launcher;
     plan->has_agents |= !values[KEY_RUN];
     struct node bare = *node;
     *node = draft->node;

@@ -74,6 +74,7 @@ const struct source *load_source(struct loader *loader, struct place at, const c
         return NULL;
     g_autofree char *here = path_resolve(".", NULL);
     const struct plan_elsewhere *elsewhere = &loader->plan->elsewhere;
+    text = json_string_value(json_array_get(elsewhere->texts, sources->len)) ?: text;
     g_autofree char *located =
         elsewhere->locate && !text ? elsewhere->locate(elsewhere->data, path, sources->len) : NULL;
     const char *shown = path_within(here, located ?: path) ?: located ?: path;

@@ -70,7 +70,7 @@ bool number_of(struct loader *loader, const struct tree *value, gint64 least, gi
 int flag_of(const char *text); /* 1, 0, or -1 for neither; no diagnostic */
 int choice_of(struct loader *loader, const struct tree *value, const char *what, const char *const *choices);
 value_reader read_text, read_template, read_regex, read_flag, read_positive, read_duration, read_variables,
-    read_secrets, read_strings, read_amount, read_budget, read_nothing;
+    read_secrets, read_strings, read_amount, read_size, read_budget, read_nothing;
 
 /* load_command.c */
 void read_words(struct loader *loader, const struct tree *value, const char *remedy, struct command *command);
@@ -96,6 +96,8 @@ bool group_plans(const struct group *group), group_has_parts(const struct group 
 void load_nodes(struct loader *loader, int first);
 void add_role_checks(struct loader *loader, struct node *node);
 void apply_policy(struct loader *loader, struct node *node);
+
+value_reader read_launcher, read_resources; /* load_launcher.c */
 
 /* load_trials.c */
 value_reader read_trials;

@@ -22,13 +22,6 @@ static const char *find_project(struct plan *plan) {
                : arena_take(plan->arena, project_root(plan->dir));
 }
 
-static void read_size(struct loader *loader, const struct tree *value, void *field) {
-    const char *text = text_of(loader, value);
-    if (text && !size_parse(text, field))
-        complain(loader, value, "'%s' is not a size" HINT "give a number with a unit: 500MB, 2GB or 1GiB",
-                 text);
-}
-
 static void read_cache(struct loader *loader, const struct tree *value, void *field) {
     static const struct key cache_keys[] = {
         {"dir", read_text, offsetof(struct cache_settings, dir), 0},
@@ -151,6 +144,7 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->globbed = arena_adopt(arena, json_object(), json_release);
     plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->layout = layout_new(arena);
+    plan->grown = arena_adopt(arena, g_ptr_array_new(), free_array);
     plan->cache.max_size = DEFAULT_CACHE_SIZE;
     plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);

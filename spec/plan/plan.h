@@ -108,7 +108,8 @@ struct node {
     const char *dir;              /* template, relative to the plan's `dir`; or NULL */
     gint64 timeout, idle_timeout; /* 0 for none */
     gint64 retries;
-    struct strings secrets; /* the names of those that its agent and checks may see */
+    const struct resources *resources; /* or NULL */
+    struct strings secrets;            /* the names of those that its agent and checks may see */
     bool allow_failure;
     struct checks verify;
     int baseline; /* enum baseline */
@@ -164,7 +165,9 @@ struct plan_elsewhere {
     /* The file to read for the source with this path and index. The caller frees it. */
     char *(*locate)(void *data, const char *path, guint index);
     void *data;
-    const json_t *globbed; /* as the plan had it then */
+    const GPtrArray *grown; /* the nodes that plan_grow and plan_expand have laid out, in order */
+    json_t *globbed;        /* as the plan had it then */
+    const json_t *texts;    /* or NULL; of the sources, by index, in place of their files */
 };
 
 /* For a plan from a client, which must keep to someone else's fleet and project. Paths are absolute. */

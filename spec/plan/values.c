@@ -203,3 +203,10 @@ void read_budget(struct loader *loader, const struct tree *value, void *field) {
     else
         form_read(loader, &(struct form)FORM("a budget", keys), value, field);
 }
+
+void read_size(struct loader *loader, const struct tree *value, void *field) {
+    const char *text = text_of(loader, value);
+    if (text && !size_parse(text, field))
+        complain(loader, value, "'%s' is not a size" HINT "give a number with a unit: 500MB, 2GB or 1GiB",
+                 text);
+}

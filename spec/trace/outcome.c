@@ -25,7 +25,7 @@ const char *const stop_names[] = {
     "", "ok", "no_judgement", "not_governed", "no_progress", "max_attempts", "budget", NULL,
 };
 
-const char *const provider_fault_names[] = {"",     "rate_limit", "overload", "unreachable",
+const char *const provider_fault_names[] = {"",     "rate_limit", "overload", "unreachable", "lost",
                                             "auth", "quota",      "down",     NULL};
 
 bool error_is_crash(enum error_code code) {
@@ -43,6 +43,7 @@ const char *provider_fault_phrase(enum provider_fault fault) {
         [PROVIDER_RATE_LIMIT] = "its provider's rate limit was hit",
         [PROVIDER_OVERLOAD] = "its provider is overloaded or failing",
         [PROVIDER_UNREACHABLE] = "its provider cannot be reached",
+        [PROVIDER_LOST] = "the attempt was lost",
         [PROVIDER_AUTH] = "its provider refused its key",
         [PROVIDER_QUOTA] = "its quota is spent",
         [PROVIDER_DOWN] = "it keeps failing",

@@ -39,6 +39,7 @@ enum provider_fault {
     PROVIDER_RATE_LIMIT,
     PROVIDER_OVERLOAD,
     PROVIDER_UNREACHABLE,
+    PROVIDER_LOST, /* by its launcher */
     PROVIDER_AUTH,
     PROVIDER_QUOTA,
     PROVIDER_DOWN

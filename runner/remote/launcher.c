@@ -1,0 +1,79 @@
+#include "runner/remote/launcher.h"
+
+#include "runner/remote/protocol.h"
+
+#include <unistd.h>
+
+enum { MEBIBYTE = 1 << 20 };
+
+G_GNUC_PRINTF(2, 3) static void add(struct invocation *invocation, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(invocation->argv, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static void add_srun(struct invocation *invocation, const struct launcher *launcher,
+                     struct resources resources, const char *run_id) {
+    bool is_step = g_getenv("SLURM_JOB_ID");
+    invocation_add(invocation, "srun");
+    add(invocation, "--job-name=fleetrun-%s", run_id);
+    invocation_add(invocation, "--nodes=1");
+    invocation_add(invocation, "--ntasks=1");
+    add(invocation, "--cpus-per-task=%ld", MAX(resources.cpus, 1));
+    /* Without these a step holds all of its node's share of the allocation. A memory of 0 holds none. */
+    if (is_step)
+        invocation_add(invocation, "--exact");
+    if (is_step || resources.memory)
+        add(invocation, "--mem=%ldM", (resources.memory + MEBIBYTE - 1) / MEBIBYTE);
+    if (resources.gpus)
+        add(invocation, "--gpus=%ld", resources.gpus);
+    if (!is_step && launcher->partition)
+        add(invocation, "--partition=%s", launcher->partition);
+    if (!is_step && launcher->account)
+        add(invocation, "--account=%s", launcher->account);
+}
+
+/* A step ends with its srun. A job may stay in the queue. */
+static void cancel_jobs(const char *run_id) {
+    g_autofree char *name = g_strconcat("--name=fleetrun-", run_id, NULL),
+                    *user = g_strdup_printf("--user=%u", getuid());
+    const char *words[] = {"timeout", "20", "scancel", name, user, NULL};
+    g_spawn_sync(NULL, (char **)words, NULL,
+                 G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
+                 NULL, NULL, NULL, NULL);
+}
+
+static void add_prefix(struct invocation *invocation, const struct launcher *launcher,
+                       G_GNUC_UNUSED struct resources resources, G_GNUC_UNUSED const char *run_id) {
+    for (int i = 0; i < launcher->run.count; i++)
+        invocation_add(invocation, launcher->run.items[i]);
+}
+
+static const struct {
+    void (*add_words)(struct invocation *invocation, const struct launcher *launcher,
+                      struct resources resources, const char *run_id);
+    void (*sweep)(const char *run_id);
+} kinds[] = {
+    [LAUNCHER_SLURM] = {add_srun, cancel_jobs},
+    [LAUNCHER_COMMAND] = {add_prefix, NULL},
+};
+
+struct invocation *launcher_invocation(const struct launcher *launcher, const struct node *node,
+                                       const char *run_id) {
+    g_autofree char *own = g_file_read_link("/proc/self/exe", NULL);
+    const char *program = launcher->program ?: own ?: "fleetrun";
+    struct invocation *invocation = invocation_new(launcher->folder, environ);
+    kinds[launcher->uses].add_words(invocation, launcher,
+                                    node->resources ? *node->resources : (struct resources){0}, run_id);
+    for (int i = 0; i < launcher->args.count; i++)
+        invocation_add(invocation, launcher->args.items[i]);
+    g_ptr_array_add(invocation->argv, launcher->shell ? g_shell_quote(program) : g_strdup(program));
+    invocation_add(invocation, FAR_COMMAND);
+    return invocation;
+}
+
+void launcher_sweep(const struct launcher *launcher, const char *run_id) {
+    if (kinds[launcher->uses].sweep)
+        kinds[launcher->uses].sweep(run_id);
+}
