@@ -28,6 +28,8 @@ static void add_srun(struct invocation *invocation, const struct launcher *launc
         add(invocation, "--mem=%ldM", (resources.memory + MEBIBYTE - 1) / MEBIBYTE);
     if (resources.gpus)
         add(invocation, "--gpus=%ld", resources.gpus);
+    else if (is_step) /* or it asks its one node for all of the allocation's */
+        invocation_add(invocation, "--gres=none");
     if (!is_step && launcher->partition)
         add(invocation, "--partition=%s", launcher->partition);
     if (!is_step && launcher->account)

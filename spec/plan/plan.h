@@ -165,9 +165,8 @@ struct plan_elsewhere {
     /* The file to read for the source with this path and index. The caller frees it. */
     char *(*locate)(void *data, const char *path, guint index);
     void *data;
-    const GPtrArray *grown; /* the nodes that plan_grow and plan_expand have laid out, in order */
-    json_t *globbed;        /* as the plan had it then */
-    const json_t *texts;    /* or NULL; of the sources, by index, in place of their files */
+    const json_t *globbed; /* as the plan had it then */
+    const json_t *texts;   /* or NULL; of the sources, by index, in place of their files */
 };
 
 /* For a plan from a client, which must keep to someone else's fleet and project. Paths are absolute. */
@@ -188,7 +187,8 @@ struct plan {
     bool has_views, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
     struct cache_settings cache;
     struct layout *layout;
-    json_t *globbed; /* what each matrix's glob matched */
+    GPtrArray *grown; /* the nodes that plan_grow and plan_expand have laid out, in order */
+    json_t *globbed;  /* what each matrix's glob matched */
     struct plan_elsewhere elsewhere;
     const struct plan_bounds *bounds; /* or NULL */
     int land;                         /* enum land */
