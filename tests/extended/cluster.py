@@ -208,7 +208,9 @@ class Cluster:
         return self.run("squeue", "--noheader", "--format=%i").split()
 
     def steps(self):
-        return self.run("squeue", "--noheader", "--steps", "--format=%i").split()
+        """Those on live nodes: Slurm goes on listing a step that was killed with its node."""
+        lines = self.run("squeue", "--noheader", "--steps", "--format=%i %N").splitlines()
+        return [line.split()[0] for line in lines if line.split()[-1] not in set(NODES) - set(self.machines)]
 
     @contextmanager
     def allocation(self):
