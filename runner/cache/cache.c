@@ -202,12 +202,8 @@ static void save(struct cache *cache, bool trim) {
 }
 
 static bool write_object(const struct cache *cache, const struct digest *name, struct subject bytes) {
-    g_autofree char *path = object_path(cache, name->hex),
-                    *partial = g_strdup_printf("%s.%d", path, gettid());
-    bool ok = files_write(partial, bytes.bytes, bytes.size, NULL) && rename(partial, path) == 0;
-    if (!ok)
-        unlink(partial);
-    return ok;
+    g_autofree char *path = object_path(cache, name->hex);
+    return files_replace(path, bytes.bytes, bytes.size, NULL);
 }
 
 void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content) {

@@ -24,7 +24,7 @@ static bool keep_sources(const struct plan *plan, const struct run_folder *folde
         g_autofree char *masked = mask_text(mask, source->text);
         gsize size = masked ? strlen(masked) : 0;
         const char *bytes = masked ?: g_bytes_get_data(source->bytes, &size);
-        if (!files_write(path, bytes, size, error))
+        if (!files_replace(path, bytes, size, error))
             return false;
     }
     return true;
@@ -41,7 +41,7 @@ static bool keep_resolved(const struct run_state *state, const struct run_folder
     }
     g_string_append(out, "\n}}\n");
     g_autofree char *path = g_build_filename(folder->path, STORE_RESOLVED, NULL);
-    return files_write(path, out->str, out->len, error);
+    return files_replace(path, out->str, out->len, error);
 }
 
 /* A param that holds a secret is recorded as null, so that a resume asks for it and never runs with ***. */

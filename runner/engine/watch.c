@@ -108,7 +108,7 @@ static const char *save_input(struct attempt *attempt, const char *prompt, const
                                                                             ".fleetrun-input", NULL))
                               : kept;
     GError *fault = NULL;
-    if (files_write(kept, prompt, strlen(prompt), &fault) &&
+    if (files_replace(kept, prompt, strlen(prompt), &fault) &&
         (!input || files_write(given, input, strlen(input), &fault)) &&
         recorder_commit(attempt->run->recorder, &fault))
         return given;

@@ -66,7 +66,7 @@ static char *note_path(const char *root, const char *plan, const char *fact) {
 
 bool seat_note_run(const struct run_folder *folder, const char *plan, const char *fact, GError **error) {
     g_autofree char *path = note_path(folder->root, plan, fact);
-    return files_write(path, folder->id, strlen(folder->id), error);
+    return files_replace(path, folder->id, strlen(folder->id), error);
 }
 
 static struct run_folder *read_note(const char *root, const char *path) {

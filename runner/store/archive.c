@@ -116,7 +116,7 @@ static bool pack_path(struct packer *packer, const char *name, GError **error) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     for (const char *child; folder && ok && (child = g_dir_read_name(folder));) {
         g_autofree char *child_name = g_build_filename(name, child, NULL);
-        ok = pack_path(packer, child_name, error);
+        ok = g_str_has_suffix(child, FILES_DRAFT_SUFFIX) || pack_path(packer, child_name, error);
     }
     return folder && ok;
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,6 +66,20 @@ bool files_write(const char *path, const void *bytes, size_t size, GError **erro
         return false;
     bool ok = files_write_all(fd, bytes, size, path, error);
     close(fd);
+    return ok;
+}
+
+bool files_replace(const char *path, const void *bytes, size_t size, GError **error) {
+    /* Not named after the file, whose name may leave no room, nor the process: machines share folders. */
+    guint64 name = 0;
+    (void)!getrandom(&name, sizeof name, 0);
+    g_autofree char *folder = g_path_get_dirname(path),
+                    *draft = g_strdup_printf("%s/%016lx" FILES_DRAFT_SUFFIX, folder, name);
+    bool ok = files_write(draft, bytes, size, NULL) && rename(draft, path) == 0;
+    if (!ok) {
+        fail_errno(error, "cannot write %s", path);
+        unlink(draft);
+    }
     return ok;
 }
 

@@ -25,6 +25,10 @@ bool files_make_parent(const char *path, GError **error);
 int files_create(const char *path, int access, GError **error);
 bool files_write_all(int fd, const void *bytes, size_t size, const char *path, GError **error);
 bool files_write(const char *path, const void *bytes, size_t size, GError **error);
+/* The same, but a kill leaves the path as it was, with at most a draft beside it whose name ends like this.
+ */
+bool files_replace(const char *path, const void *bytes, size_t size, GError **error);
+#define FILES_DRAFT_SUFFIX ".fleetrun-draft"
 bool files_copy(const char *from, const char *to, GError **error);
 /* Sends the rest of `from` to `to`. False with errno set. */
 bool files_send(int from, int to);

@@ -11,14 +11,12 @@
 #define PRIVATE_POINTER "private"
 
 static bool write_blob(const char *folder, const char *name, const void *bytes, size_t size, GError **error) {
-    g_autofree char *path = g_build_filename(folder, name, NULL),
-                    *partial = g_strdup_printf("%s.%d", path, gettid());
+    g_autofree char *path = g_build_filename(folder, name, NULL);
     struct stat status;
     if (stat(path, &status) == 0 && (size_t)status.st_size == size)
         return true;
     g_mkdir_with_parents(folder, 0700); /* some of the files were private */
-    return files_write(partial, bytes, size, error) &&
-           (rename(partial, path) == 0 || fail_errno(error, "cannot write %s", path));
+    return files_replace(path, bytes, size, error);
 }
 
 bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error) {

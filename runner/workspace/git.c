@@ -251,5 +251,5 @@ bool git_write_patch(const struct site *site, struct edits edits, const char *pa
     g_autofree char *work = g_build_filename(scratch, "work", NULL);
     g_autoptr(GBytes) patch = files_remove(work, error) ? make_patch(site, edits, work, error) : NULL;
     files_remove(work, NULL);
-    return patch && files_write(path, g_bytes_get_data(patch, NULL), g_bytes_get_size(patch), error);
+    return patch && files_replace(path, g_bytes_get_data(patch, NULL), g_bytes_get_size(patch), error);
 }

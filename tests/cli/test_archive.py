@@ -86,6 +86,15 @@ def test_logs_keep_bytes_as_they_were_printed(project):
     assert bytes(range(256)) in project.run_node(run="cat bytes").archive.under("logs")
 
 
+def test_a_draft_that_a_kill_left_is_not_archived(project):
+    project.run_agent("false")
+    (prompts,) = project.root.glob(".fleetrun/runs/*/prompts")
+    (prompts / "0123.fleetrun-draft").write_text("half a pro")
+    result = project.fleetrun("resume", "--json")
+    assert sorted(name for name in result.archive.files if name.startswith("prompts/")) == [
+        "prompts/task.1.md", "prompts/task.2.md"]
+
+
 def test_each_run_has_an_archive_of_its_own(project):
     reports = [project.run({"nodes": {"task": shell(script)}}).report for script in ("true", "false", "true")]
     found = {str(path.relative_to(project.root)) for path in project.root.glob(".fleetrun/runs/*.tar.zst")}
