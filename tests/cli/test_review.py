@@ -2,7 +2,7 @@
 
 import pytest
 from changes import Meeting, agent, check, fate, plan_of
-from support import HOLD, RELEASED, answer, missing, say, start_until_held, usage
+from support import HOLD, RELEASED, answer, eventually, journal_events, missing, say, start_until_held, usage
 from teams import APPROVE, attempts, prompt_of, reviewer, verdict
 
 NO = verdict(False, task="Name it better.")
@@ -234,6 +234,19 @@ def test_a_resume_in_mid_revision_keeps_the_findings_and_the_count(project):
     assert attempts(result) == {"a": 2, "b": 1, "c": 2, "review": 2} and "A is off." in prompt_of(
         result, "a", 3
     )
+
+
+def test_a_rejection_that_was_waiting_for_other_work_is_acted_on_after_a_resume(project):
+    plan = crew(project, verdict(False, a="A is off."), APPROVE, slow=agent(HOLD, needs=["a"], writes=["d"]))
+    project.write("plan.yaml", plan)
+    process = start_until_held(project, "plan.yaml", log="slow.1.stderr")
+    (journal,) = project.root.glob(".fleetrun/runs/*/journal.db")
+    rejection = {"type": "attempt_finished", "node": "review"}.items()
+    assert eventually(lambda: any(rejection <= event.items() for event in journal_events(journal)))
+    process.kill()
+    process.communicate()
+    result = project.fleetrun("resume", "--json", env=RELEASED)
+    assert (result.status, attempts(result)["a"], attempts(result)["review"]) == (0, 2, 2)
 
 
 @pytest.mark.parametrize(
