@@ -118,6 +118,11 @@ fuzz:
 bench: all $(BUILD)/bench/bare $(BUILD)/bench/parse
 	$(PYTHON) -B -m bench --build $(BUILD) $(BENCH)
 
+# Needs root, and the Slurm and sshd that tests/extended/install adds.
+.PHONY: bench-launchers
+bench-launchers: all
+	PYTHONPATH=tests/cli $(PYTHON) -B -m tests.extended.bench_launchers $(BUILD)/fleetrun
+
 $(BUILD)/fleetrun.1: $(BUILD)/fleetrun
 	$(abspath $<) __manual >$@
 

@@ -1,6 +1,8 @@
 /* Reads a fleet's `launcher`, and the `resources` that a node asks of it. */
 #include "spec/plan/loader.h"
 
+#include "spec/text/quantity.h"
+
 static void read_kind(struct loader *loader, const struct tree *value, void *field) {
     int kind = choice_of(loader, value, "launcher", (const char *[]){"slurm", "command", NULL});
     *(int *)field = MAX(kind, 0);
@@ -53,10 +55,18 @@ static void read_gpus(struct loader *loader, const struct tree *value, void *fie
     number_of(loader, value, 0, G_MAXINT, field);
 }
 
+/* Slurm's users write 4G for 4GiB, and a job given less than they meant is killed. */
+static void read_memory(struct loader *loader, const struct tree *value, void *field) {
+    const char *text = text_of(loader, value);
+    g_autofree char *binary = g_strconcat(text ?: "", "iB", NULL);
+    if (text && !size_parse(binary, field))
+        read_size(loader, value, field);
+}
+
 void read_resources(struct loader *loader, const struct tree *value, void *field) {
     static const struct key resource_keys[] = {
         {"cpus", read_positive, offsetof(struct resources, cpus), 0},
-        {"memory", read_size, offsetof(struct resources, memory), 0},
+        {"memory", read_memory, offsetof(struct resources, memory), 0},
         {"gpus", read_gpus, offsetof(struct resources, gpus), 0},
     };
     struct resources *resources = *(struct resources **)field = ARENA_NEW(loader->arena, struct resources, 1);

@@ -83,13 +83,13 @@ def missing(text, *parts):
     return [part for part in parts if part not in text]
 
 
-def eventually(condition):
-    """Whether `condition()` comes true within PATIENCE."""
-    deadline = time.monotonic() + PATIENCE
+def eventually(condition, seconds=PATIENCE, pause=0.01):
+    """Whether `condition()` comes true in time."""
+    deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.01)
+        time.sleep(pause)
     return True
 
 

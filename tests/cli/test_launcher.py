@@ -1,4 +1,4 @@
-"""`launcher`: attempts run behind a prefix, with a local run's results. Real Slurm and ssh are in the extended tests."""
+"""`launcher`: attempts run behind a prefix, with a local run's results. tests/extended has Slurm and ssh."""
 
 import json
 

@@ -14,9 +14,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from support import eventually
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 NODES = ("n1", "n2")
@@ -85,12 +86,7 @@ def child_of(process):
 
 def wait_until(condition, seconds=30):
     """Whether `condition()` comes true in time. It is asked seldom, for asking may start a program."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.05)
-    return True
+    return eventually(condition, seconds, pause=0.05)
 
 
 class Cluster:

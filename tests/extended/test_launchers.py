@@ -146,7 +146,7 @@ def test_commands_agents_and_checks_run_on_the_far_side(cluster, remote, way):
 @pytest.mark.parametrize("way", ["jobs"])
 def test_partition_account_arguments_and_resources_reach_a_job(cluster, remote):
     remote.launcher.update(partition="second", account="lab", args=["--comment=for the paper"])
-    resources = {"cpus": 3, "memory": "300MiB", "gpus": 1}
+    resources = {"cpus": 3, "memory": "300M", "gpus": 1}
     process = remote.start_until_hanging({"nodes": {"task": {"run": HANG, "resources": resources}}})
     (job,) = cluster.jobs()
     shown = cluster.run("scontrol", "show", "job", job)
