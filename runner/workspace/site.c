@@ -9,9 +9,11 @@
 #include "spec/trace/change.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define PROJECT_NOTE "project"
@@ -50,6 +52,23 @@ static bool is_usable(const char *root, const char *folder) {
     return !g_str_equal(real, root) && !path_within(root, real) && access(real, W_OK | X_OK) == 0;
 }
 
+/* A lock on a folder holds only on the machine that took it, so on a file system that others may share, such
+ * as a cluster's homes, each machine keeps to a folder of its own. */
+static char *own_part_of(const char *base) {
+    enum { ZFS_MAGIC = 0x2fc12fc1 };
+    static const unsigned long local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                          F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC,
+                                          ZFS_MAGIC};
+    struct statfs system = {0};
+    statfs(base, &system);
+    for (size_t i = 0; i < G_N_ELEMENTS(local); i++)
+        if ((unsigned long)system.f_type == local[i])
+            return g_strdup(base);
+    char *own = g_build_filename(base, g_get_host_name(), NULL);
+    mkdir(own, 0700);
+    return own;
+}
+
 static char *find_scratch_base(const char *root, bool create) {
     g_autofree char *name = g_strdup_printf("fleetrun-%u", geteuid());
     const char *parents[] = {g_get_user_state_dir(), "/var/tmp", "/tmp"};
@@ -60,7 +79,7 @@ static char *find_scratch_base(const char *root, bool create) {
         if (!path_within(root, base) && (!create || g_mkdir_with_parents(base, 0700) == 0) &&
             lstat(base, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
             is_usable(root, base))
-            return g_steal_pointer(&base);
+            return own_part_of(base);
     }
     return NULL;
 }

@@ -168,3 +168,14 @@ def test_sigkill_leaves_no_process_and_the_next_run_works(project):
         process.kill()
     assert began and eventually(lambda: not project.processes())
     assert project.run(HELLO).output() == "hello"
+
+
+def test_machines_that_may_share_a_home_keep_their_views_apart(project):
+    """ramfs stands in for a network's file system: fleetrun does not know it to be local."""
+    mount = 'mount -t ramfs none "$HOME"'
+    if from_script(project, f"unshare -Urm {mount}").status:
+        pytest.skip("no user namespaces")
+    project.write("plan.yaml", {"nodes": {"task": {"run": "touch a", "writes": ["a"]}}})
+    script = f'{mount} && for host in one two; do hostname $host && "$0" -q plan.yaml >&2 || exit; done'
+    result = from_script(project, script + '; ls "$HOME/.local/state/fleetrun"', "unshare", "-Urmu")
+    assert (result.status, result.stdout.split(), project.has("a")) == (0, ["one", "two"], True), result
