@@ -5,18 +5,35 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import agents, attribute, cache, check, output, spawn, trials, views
+from bench import (
+    agents,
+    attribute,
+    bus,
+    cache,
+    check,
+    commands,
+    history,
+    output,
+    schedule,
+    spawn,
+    trials,
+    views,
+)
 from bench.harness import BenchError, Options, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "spawn": spawn.run,
     "check": check.run,
+    "schedule": schedule.run,
+    "commands": commands.run,
+    "history": history.run,
     "cache": cache.run,
     "agents": agents.run,
     "attribute": attribute.run,
     "output": output.run,
     "views": views.run,
     "trials": trials.run,
+    "bus": bus.run,
 }
 
 

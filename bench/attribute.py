@@ -2,7 +2,6 @@
 
 import json
 import random
-import resource
 import statistics
 import subprocess
 import tempfile
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.harness import BenchError, Options, print_table, take_turns, time_and_weigh, time_command
+from bench.harness import BenchError, Options, print_table, take_turns, time_and_weigh, time_on_processor
 from bench.tools import find_built
 
 SHORT, LONG = 10_000, 100_000
@@ -103,14 +102,6 @@ FORMATS: dict[str, Callable[[int], str]] = {
 }
 
 
-def processor_seconds(argv: list[str], folder: Path) -> float:
-    """The command has one thread, so on an idle machine this is also the time that passes."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    time_command(argv, folder)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def measure(fleetrun: str, name: str, folder: Path, rounds: int) -> list[str]:
     commands, sizes = [], []
     for steps in (SHORT, LONG):
@@ -120,7 +111,7 @@ def measure(fleetrun: str, name: str, folder: Path, rounds: int) -> list[str]:
         found = json.loads(subprocess.run(commands[-1], capture_output=True).stdout or "{}")
         if found.get("format") != name.split(",")[0] or not found["blame"]:
             raise BenchError(f"{steps} steps of {name} were not attributed: {found}")
-    short, long = take_turns([partial(processor_seconds, argv, folder) for argv in commands], rounds)
+    short, long = take_turns([partial(time_on_processor, argv, folder) for argv in commands], rounds)
     peak = time_and_weigh(commands[1], folder)[1]
     return [
         name,

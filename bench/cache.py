@@ -11,7 +11,16 @@ from functools import partial
 from pathlib import Path
 
 from bench.graphs import Graph, chain, final_nodes, funnel, layered
-from bench.harness import BenchError, Contender, Options, Result, print_results, take_turns, time_and_weigh
+from bench.harness import (
+    CLEAN,
+    BenchError,
+    Contender,
+    Options,
+    Result,
+    print_results,
+    take_turns,
+    time_and_weigh,
+)
 from bench.tools import find_built, find_ninja, find_task, names
 
 SIZE = 5_000
@@ -19,7 +28,6 @@ LAYER_WIDTH = 100
 JOBS = 2
 SEED = 1
 ROUNDS_PER_COLD_RUN = 3
-CLEAN = ["env", "-i", "PATH=/usr/bin:/bin"]  # The caller's own secrets would be looked for in each output.
 
 
 def outputs(nodes: Sequence[int]) -> list[str]:

@@ -1,13 +1,13 @@
-"""How long a very large plan takes to read and validate, beside ninja's dry run of the same graph."""
+"""How long a very large plan takes to read and validate, beside ninja's and Task's reading of the same."""
 
 import subprocess
 from dataclasses import replace
 
 from bench.graphs import Graph, chain, layered
 from bench.harness import BenchError, Contender, Options, compare, fresh_folder, print_results
-from bench.tools import Workload, find_built, find_ninja, for_fleetrun, for_ninja
+from bench.tools import Workload, find_built, find_ninja, find_task, for_fleetrun, for_ninja, for_task
 
-SIZE = 100_000
+SMALL, SIZE = 10_000, 100_000
 LAYER_WIDTH = 100
 SEED = 1
 # ninja recurses along a chain, and overflows the usual stack. fleetrun gets no such help.
@@ -45,10 +45,15 @@ def ninja_dry_run(name: str, ninja: str, graph: Graph) -> Contender:
 def run(options: Options) -> None:
     print("Nothing is started. ninja's stack limit is lifted, or the chain would crash it.")
     fleetrun = find_built(options.build / "fleetrun")
-    ninja = find_ninja(options)
+    ninja, task = find_ninja(options), find_task(options)
+    layers = layered(SIZE, LAYER_WIDTH, SEED)
     for title, graph in {
-        f"{SIZE:,} nodes in layers of {LAYER_WIDTH}": layered(SIZE, LAYER_WIDTH, SEED),
+        f"{SMALL:,} nodes in layers of {LAYER_WIDTH}": layered(SMALL, LAYER_WIDTH, SEED),
+        f"{SIZE:,} nodes in layers of {LAYER_WIDTH}": layers,
         f"A chain of {SIZE:,}": chain(SIZE),
     }.items():
         peers = [ninja_dry_run(*ninja, graph)] if ninja else []
         print_results(title, compare([*peers, fleetrun_check(fleetrun, graph)], options.rounds))
+    if task:
+        listing = Contender(f"{task[0]} --list-all", [task[1], "--list-all"], for_task(workload(layers))[1])
+        print_results("The layers beside Task, once", compare([fleetrun_check(fleetrun, layers), listing], 1))

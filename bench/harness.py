@@ -6,6 +6,7 @@ A machine's speed drifts, so contenders take turns, and a ratio only ever compar
 import os
 import platform
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -19,6 +20,10 @@ from pathlib import Path
 
 # Under `make bench`, these would hand the outer make's flags and job slots to the make being timed.
 MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
+# A prefix that drops the caller's variables: its secrets and git settings would change the work.
+CLEAN = ["env", "-i", "PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1"]
+
+Timer = Callable[[], float]  # Does some work, and returns its seconds.
 
 
 class BenchError(Exception):
@@ -74,6 +79,18 @@ def time_command(argv: Sequence[str], folder: Path) -> float:
     return seconds
 
 
+def processor_seconds() -> float:
+    """What the commands that have ended so far have used."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def time_on_processor(argv: Sequence[str], folder: Path) -> float:
+    before = processor_seconds()
+    time_command(argv, folder)
+    return processor_seconds() - before
+
+
 def time_and_weigh(argv: Sequence[str], folder: Path) -> tuple[float, int | None]:
     """Adds the peak RSS in KiB, from GNU time: Linux would charge a direct child for this interpreter too."""
     gnu_time = shutil.which("time")
@@ -89,7 +106,7 @@ def measure_peak_rss(contender: Contender) -> int | None:
         return time_and_weigh(contender.argv, folder)[1]
 
 
-def take_turns(timers: Sequence[Callable[[], float]], rounds: int) -> list[list[float]]:
+def take_turns(timers: Sequence[Timer], rounds: int) -> list[list[float]]:
     """Returns each timer's seconds, one a round."""
     seconds: list[list[float]] = [[] for _ in timers]
     for round_number in range(rounds):
@@ -130,6 +147,20 @@ def print_results(title: str, results: Sequence[Result]) -> None:
     ]
     print(f"\n### {title}\n")
     print_table(["Tool", "Median", "Range", f"Ratio to {results[0].name}", "Peak RSS"], rows)
+
+
+def print_growth(
+    unit: str, sizes: tuple[int, int], works: Sequence[Mapping[str, Timer]], rounds: int
+) -> None:
+    """`works` has the same timers, by name, for each of the two sizes."""
+    rows = []
+    for name in works[0]:
+        small, large = (
+            Result(name, each, None) for each in take_turns([work[name] for work in works], rounds)
+        )
+        times = [format_seconds(statistics.median(result.seconds)) for result in (small, large)]
+        rows.append([name, *times, f"{large.ratio_to(small):.1f}"])
+    print_table(["Work", *(f"{size:,} {unit}" for size in sizes), "Ratio"], rows)
 
 
 def format_seconds(seconds: float) -> str:

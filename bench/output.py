@@ -5,7 +5,16 @@ import random
 import tempfile
 from pathlib import Path
 
-from bench.harness import BenchError, Contender, Options, compare, fresh_folder, print_results, time_command
+from bench.harness import (
+    CLEAN,
+    BenchError,
+    Contender,
+    Options,
+    compare,
+    fresh_folder,
+    print_results,
+    time_command,
+)
 from bench.tools import find_built
 
 SIZE = 10**9
@@ -33,15 +42,14 @@ def require_whole_log(contender: Contender) -> None:
 def run(options: Options) -> None:
     print("`cat` copies a file to a file. fleetrun runs `cat` as a node, then hashes and compresses its log.")
     fleetrun = find_built(options.build / "fleetrun")
-    clean = ["env", "-i", "PATH=/usr/bin:/bin"]  # The caller's own secrets would be looked for too.
     with tempfile.TemporaryDirectory(prefix="fleetrun-bench.") as folder:
         source = Path(folder, "source")
         write_source(source)
         plan = {"plan.yaml": f"nodes:\n  flood: {{run: [cat, '{source}']}}\n"}
         contenders = [
-            Contender("cat", [*clean, "sh", "-c", 'exec cat "$0" > copy', str(source)], {}),
-            Contender("fleetrun", [*clean, fleetrun, "plan.yaml"], plan),
-            Contender("fleetrun, one secret", [*clean, SECRET, fleetrun, "plan.yaml"], plan),
+            Contender("cat", [*CLEAN, "sh", "-c", 'exec cat "$0" > copy', str(source)], {}),
+            Contender("fleetrun", [*CLEAN, fleetrun, "plan.yaml"], plan),
+            Contender("fleetrun, one secret", [*CLEAN, SECRET, fleetrun, "plan.yaml"], plan),
         ]
         require_whole_log(contenders[-1])
         print_results("1 GB from one node", compare(contenders, options.rounds))

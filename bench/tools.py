@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,10 @@ class Workload:
     graph: Graph
     command: str  # What every node runs: an absolute path and plain words, which no tool needs quoted.
     jobs: int
+    arguments: Sequence[str] = ()  # If given, a further word for each node.
+
+    def command_of(self, node: int) -> str:
+        return f"{self.command} {self.arguments[node]}" if self.arguments else self.command
 
 
 Invocation = tuple[list[str], dict[str, str]]  # Arguments, and files by name.
@@ -44,7 +48,7 @@ def for_bare(workload: Workload) -> Invocation:
 
 def for_fleetrun(workload: Workload) -> Invocation:
     plan = "nodes:\n" + "".join(
-        f"  n{node}: {{run: {workload.command}, needs: [{names(needs, ', ')}]}}\n"
+        f"  n{node}: {{run: {workload.command_of(node)}, needs: [{names(needs, ', ')}]}}\n"
         for node, needs in enumerate(workload.graph)
     )
     return ["plan.yaml", "-j", str(workload.jobs)], {"plan.yaml": plan}
@@ -53,14 +57,17 @@ def for_fleetrun(workload: Workload) -> Invocation:
 def for_make(workload: Workload) -> Invocation:
     rules = f".PHONY: all {names(range(len(workload.graph)))}\nall: {names(final_nodes(workload.graph))}\n"
     rules += "".join(
-        f"n{node}: {names(needs)}\n\t{workload.command}\n" for node, needs in enumerate(workload.graph)
+        f"n{node}: {names(needs)}\n\t{workload.command_of(node)}\n"
+        for node, needs in enumerate(workload.graph)
     )
     return ["-j", str(workload.jobs)], {"Makefile": rules}
 
 
 def for_ninja(workload: Workload) -> Invocation:
-    rules = f"rule run\n  command = {workload.command}\n" + "".join(
-        f"build n{node}: run {names(needs)}\n" for node, needs in enumerate(workload.graph)
+    rules = f"rule run\n  command = {workload.command}{' $word' if workload.arguments else ''}\n" + "".join(
+        f"build n{node}: run {names(needs)}\n"
+        + (f"  word = {workload.arguments[node]}\n" if workload.arguments else "")
+        for node, needs in enumerate(workload.graph)
     )
     return ["-j", str(workload.jobs)], {"build.ninja": rules}
 
@@ -70,7 +77,7 @@ def for_task(workload: Workload) -> Invocation:
     tasks = "version: '3'\nrun: once\ntasks:\n"
     tasks += f"  default: {{deps: [{names(final_nodes(workload.graph), ', ')}]}}\n"
     tasks += "".join(
-        f"  n{node}: {{cmds: [{workload.command}], deps: [{names(needs, ', ')}]}}\n"
+        f"  n{node}: {{cmds: [{workload.command_of(node)}], deps: [{names(needs, ', ')}]}}\n"
         for node, needs in enumerate(workload.graph)
     )
     return ["--concurrency", str(workload.jobs)], {"Taskfile.yml": tasks}

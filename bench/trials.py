@@ -1,15 +1,22 @@
 """What fleetrun itself costs for a trial, and whether that grows with the size of the study."""
 
 import json
-import resource
 import statistics
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.harness import BenchError, Options, format_seconds, print_table, take_turns, time_command
+from bench.harness import (
+    CLEAN,
+    BenchError,
+    Options,
+    format_seconds,
+    print_table,
+    processor_seconds,
+    take_turns,
+    time_command,
+)
 from bench.tools import find_built
-from bench.views import CLEAN
 
 SIZES = (200, 2_000)
 TRIALS_OF_A_TASK = 5
@@ -48,11 +55,6 @@ def make_plan(setting: Setting, trials: int) -> str:
     entry = {"uses": "command", "run": ["sh", "agent.sh"], "output": "events"}
     plan = {"fleet": {"agents": dict.fromkeys(agents, entry)}, "nodes": {"solve": node}}
     return json.dumps({**plan, **({"budget": {"cost": 1_000}} if setting.budget else {})})
-
-
-def processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 class Study:

@@ -10,7 +10,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.harness import BenchError, Options, Result, format_seconds, print_table, take_turns, time_command
+from bench.harness import (
+    CLEAN,
+    BenchError,
+    Options,
+    Result,
+    format_seconds,
+    print_table,
+    take_turns,
+    time_command,
+)
 from bench.tools import find_built
 
 CHANGES_BY_TREE = {50_000: (1, 1_000), 5_000: (1, 1_000)}  # In files.
@@ -20,8 +29,6 @@ FILE_BYTES = (200, 4_000)
 SEED = 1
 MARK = "edited"
 
-# The caller's git settings and secrets would each change the work being timed.
-CLEAN = ["env", "-i", "PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1"]
 GIT = [*CLEAN, "git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
 
 PLAN = """\

@@ -128,7 +128,9 @@ def test_first_sign_of_a_bad_key_stops_it(project, uses):
 def test_provider_fault_is_waited_out(project, name, cause):
     uses = name.split("/")[0]
     again = f'test -e "$HOME/.{uses}/tried" && {{ {replay(uses + "/plain")}; }}; touch "$HOME/.{uses}/tried"'
-    result = run(project, uses, f"{again}\n{replay(name, 1)}")
+    # The recorded delays reach 35 s, and would be honoured.
+    hurried = f"""{recorded(name + '.jsonl')} | sed -E 's/("retry_delay_ms":)[0-9]+/\\1100/'; exit 1"""
+    result = run(project, uses, f"{again}\n{hurried}")
     assert result.output() == HELLO
     assert events(result, "attempt_finished")[0]["cause"] == cause
 
