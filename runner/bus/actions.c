@@ -3,6 +3,8 @@
 #include "runner/bus/causation.h"
 #include "runner/bus/roster.h"
 
+#include <string.h>
+
 enum { DEFAULT_LIMIT = 100 };
 
 json_t *action_run(bus_action *action, struct bus *bus, const json_t *arguments, GError **error) {
@@ -24,35 +26,9 @@ json_t *action_roster(struct bus *bus, G_GNUC_UNUSED const json_t *arguments, GE
                : NULL;
 }
 
-json_t *action_publish(struct bus *bus, const json_t *arguments, GError **error) {
-    g_autoptr(json_t) receipt =
-        bus_publish(bus, json_text(arguments, "type"), json_object_get(arguments, "payload"),
-                    json_object_get(arguments, "refs"), error);
-    return receipt ? json_pack("{ss sI}", "id", json_text(receipt, "id"), "seq",
-                               (json_int_t)json_count(receipt, "seq"))
-                   : NULL;
-}
-
-json_t *action_query(struct bus *bus, const json_t *arguments, GError **error) {
-    json_t *refs = json_object_get(arguments, "refs");
-    if (json_object_size(refs) > 1) {
-        fail(error, "a bus filters by one ref at a time");
-        return NULL;
-    }
-    const char *ref = json_object_iter_key(json_object_iter(refs));
-    const struct bus_filter filter = {.since = json_count(arguments, "since"),
-                                      .limit = json_count(arguments, "limit") ?: DEFAULT_LIMIT,
-                                      .type = json_text(arguments, "type"),
-                                      .author = json_text(arguments, "by"),
-                                      .ref = ref,
-                                      .ref_value = ref ? json_text(refs, ref) : NULL};
-    json_t *facts = bus_query(bus, filter, error);
-    return facts ? json_pack("{so}", "facts", facts) : NULL;
-}
-
-/* Syncs, and gives the whole id that the argument starts. */
-static char *find_id(struct bus *bus, const json_t *arguments, GError **error) {
-    const char *start = json_text(arguments, "id"), *found = NULL;
+/* Syncs, and gives the whole id that starts so. */
+static char *complete_id(struct bus *bus, const char *start, GError **error) {
+    const char *found = NULL;
     if (!bus_sync(bus, error))
         return NULL;
     int count = 0;
@@ -67,6 +43,58 @@ static char *find_id(struct bus *bus, const json_t *arguments, GError **error) {
     fail(error, "%s an id that starts with '%s'" HINT "a query lists the facts",
          count ? "several facts have" : "no fact has", start);
     return NULL;
+}
+
+static char *find_id(struct bus *bus, const json_t *arguments, GError **error) {
+    return complete_id(bus, json_text(arguments, "id"), error);
+}
+
+/* A bus would take an id as it is printed for one that names nothing. */
+static bool complete_refs(struct bus *bus, json_t *refs, GError **error) {
+    static const char *const keys[] = {"parent",     "supersedes", "claim_of",
+                                       "release_of", "resolves",   "tombstones"};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const char *given = json_text(refs, keys[i]);
+        if (!given || strlen(given) != SHORT_ID)
+            continue;
+        g_autofree char *whole = complete_id(bus, given, error);
+        if (!whole)
+            return false;
+        json_object_set_new(refs, keys[i], json_string(whole));
+    }
+    return true;
+}
+
+json_t *action_publish(struct bus *bus, const json_t *arguments, GError **error) {
+    json_t *refs = json_object_get(arguments, "refs");
+    g_autoptr(json_t) receipt = complete_refs(bus, refs, error)
+                                    ? bus_publish(bus, json_text(arguments, "type"),
+                                                  json_object_get(arguments, "payload"), refs, error)
+                                    : NULL;
+    return receipt ? json_pack("{ss sI}", "id", json_text(receipt, "id"), "seq",
+                               (json_int_t)json_count(receipt, "seq"))
+                   : NULL;
+}
+
+json_t *action_query(struct bus *bus, const json_t *arguments, GError **error) {
+    json_t *refs = json_object_get(arguments, "refs");
+    if (json_object_size(refs) > 1) {
+        fail(error, "a bus filters by one ref at a time");
+        return NULL;
+    }
+    if (!complete_refs(bus, refs, error))
+        return NULL;
+    const char *ref = json_object_iter_key(json_object_iter(refs));
+    const struct bus_filter filter = {.since = json_count(arguments, "since"),
+                                      .limit = json_count(arguments, "limit") ?: DEFAULT_LIMIT,
+                                      .type = json_text(arguments, "type"),
+                                      .author = json_text(arguments, "by"),
+                                      .ref = ref,
+                                      .ref_value = ref ? json_text(refs, ref) : NULL};
+    json_t *facts = bus_query(bus, filter, error);
+    return facts ? json_pack("{so sb}", "facts", facts, "at_limit",
+                             (gint64)json_array_size(facts) == filter.limit)
+                 : NULL;
 }
 
 /* `done` is left out if NULL. */
@@ -94,7 +122,8 @@ json_t *action_claim(struct bus *bus, const json_t *arguments, GError **error) {
 json_t *action_release(struct bus *bus, const json_t *arguments, GError **error) {
     g_autofree char *id = find_id(bus, arguments, error);
     struct lifecycle after;
-    return id && bus_release(bus, id, &after, error) ? describe(id, after, NULL) : NULL;
+    bool was_held = id && lifecycle_is(bus_state(bus, id), FACT_CLAIMED, bus->author);
+    return id && bus_release(bus, id, &after, error) ? describe(id, after, json_boolean(was_held)) : NULL;
 }
 
 json_t *action_resolve(struct bus *bus, const json_t *arguments, GError **error) {

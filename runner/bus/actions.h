@@ -10,3 +10,5 @@ bus_action action_ping, action_roster, action_publish, action_query, action_clai
 
 /* Runs one, and masks the token in its result. */
 json_t *action_run(bus_action *action, struct bus *bus, const json_t *arguments, GError **error);
+
+enum { SHORT_ID = 12 }; /* how much of an id is printed */

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SHORT_ID = 12, FIELD_LIMIT = 200 };
+enum { FIELD_LIMIT = 200 };
 
 /* Each value from the bus passes through here, so none can move the cursor or start a line. */
 static void print_field(const char *before, const json_t *value, size_t limit) {
@@ -60,6 +60,8 @@ static void print_facts(const json_t *facts, const char *indent) {
 
 static void print_query(const json_t *result) {
     print_facts(json_object_get(result, "facts"), "");
+    if (json_flag(result, "at_limit"))
+        (void)fputs("there may be more: use --since or --limit\n", stderr);
 }
 
 static void print_state(const json_t *result) {
@@ -67,6 +69,8 @@ static void print_state(const json_t *result) {
     if (json_text(result, "owner"))
         print_member(" by ", result, "owner");
     putchar('\n');
+    if (json_is_false(json_object_get(result, "done")))
+        (void)fputs("that did not count: this author does not hold the claim\n", stderr);
 }
 
 static void print_causation(const json_t *result) {

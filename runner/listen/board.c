@@ -73,7 +73,7 @@ void board_catch_up(struct board *board) {
         else if (g_str_equal(fact->type, FACT_REGISTRY) && g_str_equal(fact->author, board->author))
             board->registration = fact;
         else if (parent && g_str_equal(fact->type, board_result_type(board->settings)) &&
-                 result_passed(json_object_get(fact->json, "payload")) &&
+                 result_is_of_a_passed_try(json_object_get(fact->json, "payload")) &&
                  latest_try(board, parent, fact->author))
             g_hash_table_insert(board->results, (void *)parent, (void *)fact);
     }
@@ -120,6 +120,16 @@ gint64 board_earlier_tries(const struct board *board, const char *id) {
     return tries_before(board, id, latest_try(board, id, board->author)).count;
 }
 
+bool board_is_in_a_loop(const struct board *board, const struct fact *fact) {
+    int rounds = 0;
+    for (const struct fact *parent;
+         rounds < MOST_ROUNDS && (parent = bus_log_find(board->log, fact_ref(fact, "parent"))) &&
+         parent->seq < fact->seq;
+         fact = parent)
+        rounds += g_str_equal(parent->type, board_result_type(board->settings));
+    return rounds == MOST_ROUNDS;
+}
+
 static double pause_after(const struct board *board, gint64 tries) {
     double poll = (double)board->settings->poll / G_USEC_PER_SEC;
     return MIN(poll * (1 << CLAMP(tries, 0, MOST_DOUBLINGS)), LONGEST_PAUSE_SECONDS);
@@ -137,7 +147,7 @@ const struct fact *board_next(struct board *board, struct fold_rules rules, doub
             continue;
         struct tries tries =
             board_result(board, fact->id) ? (struct tries){0} : tries_before(board, fact->id, G_MAXINT64);
-        *is_spent = tries.count >= board->settings->max_tries;
+        *is_spent = tries.count >= board->settings->max_tries || board_is_in_a_loop(board, fact);
         if (*is_spent ? g_hash_table_add(board->spent, (void *)fact)
                       : now >= tries.failed_at + pause_after(board, tries.count))
             return fact;

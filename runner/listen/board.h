@@ -29,6 +29,10 @@ bool board_has_tried(const struct board *board, const char *id);
 /* How many tries count, of those before the worker's own latest. */
 gint64 board_earlier_tries(const struct board *board, const char *id);
 
-/* The oldest fact that is worth a claim, or NULL. One that has used up its tries is given once more, with
- * *is_spent set. */
+enum { MOST_ROUNDS = 10 };
+/* Whether it descends from that many results of this worker's type, as when two workers answer each other. */
+bool board_is_in_a_loop(const struct board *board, const struct fact *fact);
+
+/* The oldest fact that is worth a claim, or NULL. One that has used up its tries, or is in a loop, is given
+ * once, with *is_spent set. */
 const struct fact *board_next(struct board *board, struct fold_rules rules, double now, bool *is_spent);

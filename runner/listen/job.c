@@ -6,6 +6,7 @@
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/store/runs.h"
+#include "spec/text/digest.h"
 #include "spec/text/path.h"
 
 #include <signal.h>
@@ -61,10 +62,9 @@ static bool has_passed(const struct run_folder *folder) {
     return g_str_equal(summary.status, status_names[STATUS_PASSED]);
 }
 
-static bool was_cut_short(const struct run_folder *folder) {
+static bool can_be_resumed(const struct run_folder *folder) {
     g_auto(RunSummary) summary = history_summary(folder);
-    return summary.name && store_has_begun(folder) &&
-           !g_str_equal(summary.status, status_names[STATUS_FAILED]);
+    return summary.name && store_has_begun(folder);
 }
 
 bool job_has_passed(const struct session *model, const char *root, const char *fact) {
@@ -73,16 +73,18 @@ bool job_has_passed(const struct session *model, const char *root, const char *f
     return folder && has_passed(folder);
 }
 
-/* In a temporary folder, since views show those, and hide the project's store. */
-static char *write_fact(const json_t *fact, GError **error) {
-    g_autofree char *path = NULL;
+/* In a temporary folder, since views show those, and hide the project's store. It is the same for each try,
+ * or a resume would take every node that names it for a changed one. */
+static char *path_of_fact(const char *root, const char *plan, const json_t *fact) {
+    g_autofree char *key = g_strjoin("\n", root, plan, json_text(fact, "id"), NULL);
+    return g_strdup_printf("%s/fleetrun-fact-%.24s.json", g_get_tmp_dir(), digest_of(key, strlen(key)).hex);
+}
+
+static bool write_fact(const json_t *fact, const char *path, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
     json_put(text, NULL, fact);
-    g_auto(Descriptor) fd = g_file_open_tmp("fleetrun-fact-XXXXXX.json", &path, error);
-    if (fd < 0 || files_write_all(fd, text->str, text->len, path, error))
-        return g_steal_pointer(&path);
-    unlink(path);
-    return NULL;
+    return g_file_set_contents_full(path, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                                    error);
 }
 
 /* The session's own errors go to the console, and these have to reach the bus. */
@@ -108,39 +110,41 @@ static bool begin_run(struct session *session, const char *root, const char *pla
     return seat_note_run(session->folder, plan, fact, error);
 }
 
-static json_t *run_once(struct session *session, const char *root, const char *fact, const struct mask *mask,
-                        GError **error) {
+static json_t *run_once(struct session *session, const char *root, const json_t *fact,
+                        const struct mask *mask, GError **error) {
     g_autofree char *plan = path_resolve(session->plan_path, NULL);
-    g_autoptr(RunFolder) earlier = seat_noted_run(root, plan, fact);
+    g_autoptr(RunFolder) earlier = seat_noted_run(root, plan, json_text(fact, "id"));
     /* The fact is ours now, so whoever still runs it has lost it. */
     pid_t runner = earlier ? runs_cancel(earlier, error) : 0;
     if (runner < 0 || (runner && !runs_await_stop(earlier, runner, error)))
         return NULL;
     if (earlier && has_passed(earlier))
         return recall_result(earlier, mask, error);
-    if (earlier && was_cut_short(earlier)) {
+    g_autoptr(json_t) declared = params_declared(session->plan_path);
+    g_autofree char *file =
+        json_object_get(declared, PARAM_FACT_FILE) ? path_of_fact(root, plan, fact) : NULL;
+    if (file)
+        json_object_set_new(session->params, PARAM_FACT_FILE, json_string(file));
+    params_fill(session->params, declared, fact);
+    /* A new run would land the changes of the nodes that passed a second time. */
+    if (earlier && can_be_resumed(earlier)) {
         session->folder = g_steal_pointer(&earlier);
         g_clear_pointer(&session->plan_path, g_free);
     }
-    if (!begin_run(session, root, plan, fact, error))
-        return NULL;
-    session_carry_out(session);
-    return result_of_run(session->recorder->state, session->mask);
+    bool begun = (!file || write_fact(fact, file, error)) &&
+                 begin_run(session, root, plan, json_text(fact, "id"), error);
+    if (begun)
+        session_carry_out(session);
+    if (file)
+        unlink(file);
+    return begun ? result_of_run(session->recorder->state, session->mask) : NULL;
 }
 
 static void be_runner(const struct session *model, const char *root, const json_t *fact) {
     g_auto(Session) session = session_like(model);
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) declared = params_declared(session.plan_path);
-    g_autofree char *file = json_object_get(declared, PARAM_FACT_FILE) ? write_fact(fact, &error) : NULL;
-    if (file)
-        json_object_set_new(session.params, PARAM_FACT_FILE, json_string(file));
-    params_fill(session.params, declared, fact);
     g_autoptr(json_t) result =
-        error ? NULL : run_once(&session, root, json_text(fact, "id"), model->mask, &error);
-    if (file)
-        unlink(file);
-    result = result ?: result_of_failure(error->message, model->mask);
+        run_once(&session, root, fact, model->mask, &error) ?: result_of_failure(error->message, model->mask);
     json_dumpfd(result, ANSWER, JSON_COMPACT);
 }
 

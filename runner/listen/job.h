@@ -1,5 +1,5 @@
 /* job.h: the run of a plan for one fact, in a process of its own that is cancelled if its worker dies.
- * A run for the same fact that was cut short is resumed, and one that passed is only reported.
+ * An earlier run for the same fact is resumed, or only reported if it passed.
  * A worker has at most one job at a time. */
 #pragma once
 

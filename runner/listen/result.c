@@ -3,6 +3,7 @@
 #include "attribution/root_cause.h"
 #include "runner/mcp/fit.h"
 #include "runner/report/report.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 
@@ -21,9 +22,10 @@ static void add_node(json_t *nodes, const struct run_state *state, const struct 
         return;
     g_autofree char *output = state_node_output(state, node);
     const struct problem *problem = &node->problem;
-    json_t *error =
-        problem->code ? json_pack("{ss ss*}", "code", error_names[problem->code], "message", problem->message)
-                      : NULL;
+    json_t *error = problem->code ? json_pack("{ss ss* ss*}", "code", error_names[problem->code], "message",
+                                              problem->message, "cause",
+                                              problem->cause ? provider_fault_names[problem->cause] : NULL)
+                                  : NULL;
     json_object_set_new(nodes, node->id,
                         json_pack("{ss ss* so*}", "status", status_names[node->status], "output",
                                   *output ? output : NULL, "error", error));
@@ -61,4 +63,20 @@ json_t *result_of_failure(const char *message, const struct mask *mask) {
 
 bool result_passed(const json_t *result) {
     return g_strcmp0(json_text(result, "status"), status_names[STATUS_PASSED]) == 0;
+}
+
+bool result_is_of_a_passed_try(const json_t *result) {
+    return result_passed(result) && json_text(result, "run") && json_count(result, "try");
+}
+
+const char *result_lasting_fault(const json_t *result) {
+    const char *id;
+    json_t *node;
+    json_object_foreach(json_object_get(result, "nodes"), id, node) {
+        const json_t *error = json_object_get(node, "error");
+        int cause = text_index(provider_fault_names, json_text(error, "cause"));
+        if (cause > 0 && provider_fault_is_lasting(cause) && !result_passed(result))
+            return json_text(error, "message");
+    }
+    return NULL;
 }

@@ -1,5 +1,6 @@
 #include "runner/listen/worker.h"
 
+#include "runner/agents/model/http.h"
 #include "runner/listen/board.h"
 #include "runner/listen/job.h"
 #include "runner/listen/move.h"
@@ -208,13 +209,17 @@ static bool release(struct worker *worker, bool counts, GError **error) {
     return true;
 }
 
-/* A plan that was broken while we listened would use up the tries of every fact. */
-static bool leaves_over_plan(struct worker *worker) {
-    if (json_text(job_result(worker->task.job, false), "run") || job_plan_loads(worker->model))
-        return false;
-    worker->is_leaving = true;
-    worker->status = EXIT_USAGE;
-    return true;
+/* A plan that was broken while we listened, or an agent with no key, would use up the tries of every fact. */
+static bool leaves_over_own_fault(struct worker *worker) {
+    const json_t *result = job_result(worker->task.job, false);
+    const char *lasting = result_lasting_fault(result);
+    if (lasting)
+        worker->status =
+            cli_fail(EXIT_FAULT, "%s" HINT "mend that and listen again; the fact lost no try", lasting);
+    else if (!json_text(result, "run") && !job_plan_loads(worker->model))
+        worker->status = EXIT_USAGE;
+    worker->is_leaving |= worker->status != EXIT_PASSED;
+    return worker->status != EXIT_PASSED;
 }
 
 static void forget(struct worker *worker) {
@@ -244,7 +249,7 @@ static bool advance(struct worker *worker, GError **error) {
         job_stop(task->job);
         return false;
     case MOVE_PUBLISH:
-        return leaves_over_plan(worker) ? release(worker, false, error) : publish(worker, error);
+        return leaves_over_own_fault(worker) ? release(worker, false, error) : publish(worker, error);
     case MOVE_RESOLVE:
         return resolve(worker, error);
     case MOVE_GIVE_UP:
@@ -264,6 +269,12 @@ static bool take_task(struct worker *worker, GError **error) {
     if (!fact)
         return false;
     gint64 tries = worker->settings->max_tries;
+    if (is_spent && board_is_in_a_loop(worker->board, fact)) {
+        say(worker,
+            "%.12s is left open: it follows from %d results of this plan, so workers may be in a loop",
+            fact->id, MOST_ROUNDS);
+        return true;
+    }
     if (is_spent && !job_has_passed(worker->model, worker->root, fact->id)) {
         say(worker, "%.12s is left open: it has had its %" G_GINT64_FORMAT " %s", fact->id, tries,
             tries == 1 ? "try" : "tries");
@@ -314,6 +325,7 @@ int worker_serve(const struct session *model, const char *root, struct bus *bus)
     g_autofree char *instance = g_uuid_string_random();
     struct worker worker = {model, &model->plan->fleet.bus, root, instance, .bus = bus};
     sigset_t signals = engine_stopping_signals();
+    http_heed_signals(bus->http, &signals);
     sigaddset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     while (!is_done(&worker)) {

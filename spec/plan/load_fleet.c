@@ -244,12 +244,21 @@ static void read_token_env(struct loader *loader, const struct tree *value, void
     read_secret_name(loader, value, "token_env", field);
 }
 
+static void read_fact_types(struct loader *loader, const struct tree *value, void *field) {
+    const struct strings *types = field;
+    read_strings(loader, value, field);
+    for (int i = 0; i < types->count; i++)
+        if (!g_regex_match_simple("^[A-Za-z0-9_-]+(\\.[A-Za-z0-9_-]+)*$", types->items[i], 0, 0))
+            complain(loader, value, "'%s' is no type of fact" HINT "write a dotted name, such as task.done",
+                     types->items[i]);
+}
+
 static void read_bus(struct loader *loader, const struct tree *value, void *field) {
     static const struct key keys[] = {
         {"url", read_url, offsetof(struct bus_settings, url), 0},
         {"author", read_text, offsetof(struct bus_settings, author), 0},
         {"interests", read_strings, offsetof(struct bus_settings, interests), 0},
-        {"publishes", read_strings, offsetof(struct bus_settings, publishes), 0},
+        {"publishes", read_fact_types, offsetof(struct bus_settings, publishes), 0},
         {"token_env", read_token_env, offsetof(struct bus_settings, token_env), 0},
         {"claim_timeout", read_duration, offsetof(struct bus_settings, claim_timeout), 0},
         {"ttl", read_duration, offsetof(struct bus_settings, ttl), 0},
@@ -279,6 +288,9 @@ static const struct key fleet_keys[] = {
 
 void load_fleet(struct loader *loader, const struct tree *fleet) {
     loader->plan->fleet.breaker = (struct breaker){false, DEFAULT_BREAKER_FAILURES, DEFAULT_BREAKER_COOLDOWN};
-    if (fleet)
+    if (tree_get(fleet, "nodes"))
+        complain(loader, fleet,
+                 "this is a plan, not a fleet" HINT "move its `fleet` into a file, and name that");
+    else if (fleet)
         form_read(loader, &(struct form)FORM("a fleet", fleet_keys), fleet, &loader->plan->fleet);
 }

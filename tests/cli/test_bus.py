@@ -50,6 +50,7 @@ def test_a_task_is_published_claimed_and_resolved(bus, run):
         ("resolve", "me", 1, "open"),
         ("claim", "you", 0, "claimed by you"),
         ("claim", "me", 1, "claimed by you"),
+        ("release", "nobody", 1, "claimed by you"),
         ("release", "you", 0, "open"),
         ("claim", "me", 0, "claimed by me"),
         ("resolve", "you", 1, "claimed by me"),
@@ -59,7 +60,15 @@ def test_a_task_is_published_claimed_and_resolved(bus, run):
     for action, author, status, said in steps:
         result = run(action, task[:12], author=author)
         assert (result.status, result.stdout) == (status, said + "\n"), action
-    assert bus.state(task) == ("resolved", "me") and len(bus.facts) == 5
+    assert bus.state(task) == ("resolved", "me") and len(bus.facts) == 6
+
+
+def test_a_ref_takes_an_id_as_it_is_printed(bus, run):
+    task = bus.publish("task.a")
+    child = run("publish", "note", "--ref", f"parent={task[:12]}").stdout.strip()
+    assert bus.by_id[child]["refs"] == {"parent": task}
+    assert child[:12] in run("query", "--ref", f"parent={task[:12]}").stdout
+    assert run("publish", "note", "--ref", f"parent={'0' * 12}").status == 2
 
 
 @both_protocols

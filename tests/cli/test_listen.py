@@ -8,7 +8,9 @@ import time
 from collections import Counter
 
 import pytest
-from support import HANG, MIB, PATIENCE, REPOSITORY, answer, await_file, eventually, missing, shell, usage
+from support import (
+    FLEETRUN, HANG, MIB, PATIENCE, REPOSITORY, answer, await_file, eventually, missing, shell, usage,
+)
 
 sys.path.append(str(REPOSITORY / "tests/mock"))
 from mock_bus import MockBus  # noqa: E402
@@ -213,6 +215,60 @@ def test_a_fact_that_fails_is_left_open_by_every_worker(site, node, keys, payloa
     assert site.bus.state(task) == ("open", None) and not site.bus.find(author="second", claim_of=task)
 
 
+def test_a_further_try_keeps_what_passed_even_if_it_names_the_facts_file(site):
+    first = {"run": ["sh", "-c", 'test -s "$0" && echo >> first', "${{ params.fact_file }}"]}
+    nodes = {"first": first, "task": {**shell("test -e tried || ! touch tried"), "needs": "first"}}
+    site.plan(None, {"fact_file": {}}, keys={"nodes": nodes})
+    task = site.bus.publish("task.a")
+    site.listen()
+    site.await_resolved(task)
+    assert (site.result(task)["try"], len(site.lines("first"))) == (2, 1)
+
+
+def test_a_plans_own_note_is_not_taken_for_its_result(site):
+    note = ["bus", "publish", "task.done", '{"status": "passed"}', "--author", "me", "--url", site.bus.url]
+    node = {"run": [str(FLEETRUN), *note, "--ref", "parent=${{ params.fact }}"], "verify": [{"run": "false"}]}
+    site.plan(node, {"fact": {}}, publishes=["task.done"], max_tries=2)
+    task = site.bus.publish("task.a")
+    site.await_left_open(site.listen("--author", "me"))
+    assert site.bus.find("task.done", parent=task) and site.bus.state(task) == ("open", None)
+
+
+def test_a_worker_whose_agent_has_no_key_leaves_and_costs_no_try(site):
+    site.plan({"prompt": "Go."})
+    plan = json.loads(site.project.read("plan.yaml"))
+    plan["fleet"]["agents"] = {"coder": {"uses": "command", "run": ["cat"], "key_env": "UNSET"}}
+    site.project.write("plan.yaml", plan)
+    task = site.bus.publish("task.a")
+    result = site.finish(site.listen())
+    assert result.status == 3 and "UNSET is not set" in result.stderr
+    assert [fact["payload"] for fact in site.bus.find(release_of=task)] == [{"fleetrun_try": False}]
+    site.listen(env={"UNSET": "made-up"})
+    site.await_resolved(task)
+
+
+def test_a_fact_that_follows_from_ten_of_its_own_results_is_left_open(site):
+    site.plan({"run": "true"}, interests=["task.new"], publishes=["task.done"])
+    chain = [site.bus.publish("task.done")]
+    for _ in range(9):
+        chain.append(site.bus.publish("task.done", parent=chain[-1]))
+    near, far = (site.bus.publish("task.new", parent=parent) for parent in chain[-2:])
+    site.await_left_open(site.listen())
+    assert [site.bus.state(task)[0] for task in (near, far)] == ["resolved", "open"]
+
+
+def test_signals_are_heeded_while_the_bus_hangs(site):
+    site.plan(GATED)
+    _, worker = site.begin()
+    asked, thawed = threading.Event(), threading.Event()
+    site.bus.intercept = lambda *_: asked.set() or thawed.wait(PATIENCE) and None
+    assert asked.wait(PATIENCE)
+    worker.terminate()
+    site.await_stopped_run()
+    assert "aborted" in site.stop(worker).stdout  # A request that ran its course would have timed out.
+    thawed.set()
+
+
 def test_each_fact_is_held_to_the_budget_of_the_plan(site):
     plan = site.project.agent_plan([usage(500), answer()])
     site.plan(None, max_tries=1)
@@ -347,6 +403,8 @@ def test_what_keeps_it_from_listening_is_explained(site):
     assert not missing(refusal(), "2 fleetrun: error", "names no bus")
     site.plan({"run": "true"}, interests=[])
     assert not missing(refusal(), "2 ", "interests")
+    site.plan({"run": "true"}, publishes=["result.*"])
+    assert not missing(refusal(), "2 ", "no type of fact")
     site.plan({"run": "true"}, author="me")
     site.bus.token = "made-up"
     assert not missing(refusal(), "3 fleetrun: error", "401")

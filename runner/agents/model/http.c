@@ -24,6 +24,8 @@ struct http {
     struct curl_slist *headers;
     http_receiver *receiver;
     void *data;
+    sigset_t heeded;
+    gint64 began;
 };
 
 static bool load_curl(GError **error) {
@@ -87,6 +89,21 @@ void http_aim(struct http *http, const char *url, int seconds) {
     curl.easy_setopt(http->handle, CURLOPT_TIMEOUT, (long)seconds);
 }
 
+static int on_progress(void *data, G_GNUC_UNUSED curl_off_t expected, G_GNUC_UNUSED curl_off_t received,
+                       G_GNUC_UNUSED curl_off_t to_send, G_GNUC_UNUSED curl_off_t sent) {
+    const struct http *http = data;
+    sigset_t pending;
+    return g_get_monotonic_time() - http->began > G_TIME_SPAN_SECOND / 2 && sigpending(&pending) == 0 &&
+           sigandset(&pending, &pending, &http->heeded) == 0 && !sigisemptyset(&pending);
+}
+
+void http_heed_signals(struct http *http, const sigset_t *blocked) {
+    http->heeded = *blocked;
+    curl.easy_setopt(http->handle, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl.easy_setopt(http->handle, CURLOPT_XFERINFODATA, http);
+    curl.easy_setopt(http->handle, CURLOPT_NOPROGRESS, 0L);
+}
+
 enum http_cause http_cause_of(int code) {
     switch (code) {
     case CURLE_COULDNT_CONNECT:
@@ -95,6 +112,7 @@ enum http_cause http_cause_of(int code) {
     case CURLE_COULDNT_RESOLVE_PROXY:
         return HTTP_NO_HOST;
     case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_ABORTED_BY_CALLBACK:
         return HTTP_TIMED_OUT;
     default:
         return HTTP_OTHER;
@@ -104,6 +122,7 @@ enum http_cause http_cause_of(int code) {
 static struct http_result perform(struct http *http, http_receiver *receiver, void *data) {
     http->receiver = receiver;
     http->data = data;
+    http->began = g_get_monotonic_time();
     CURLcode code = curl.easy_perform(http->handle);
     long status = 0;
     curl_off_t seconds = 0;

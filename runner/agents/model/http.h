@@ -5,6 +5,8 @@
 
 #include "spec/text/failure.h"
 
+#include <signal.h>
+
 typedef struct http Http;
 
 /* `headers` are whole lines, up to a NULL. */
@@ -14,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 
 /* Sends the next requests to `url`, and gives each at most `seconds`. */
 void http_aim(struct http *http, const char *url, int seconds);
+
+/* While one of these signals is pending, a request that stalls times out within about a second. */
+void http_heed_signals(struct http *http, const sigset_t *blocked);
 
 /* Returns false to end the transfer. */
 typedef bool http_receiver(void *data, const char *bytes, size_t size);
