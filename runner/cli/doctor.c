@@ -1,6 +1,7 @@
 /* `fleetrun doctor`: which protections this machine gives a project, and which agents can start. */
 #include "runner/agents/checkup.h"
 #include "runner/cli/session.h"
+#include "runner/remote/launcher.h"
 #include "runner/workspace/site.h"
 #include "spec/text/text.h"
 
@@ -41,6 +42,17 @@ static bool put_agents(GString *out, bool json, const struct plan *plan) {
     }
     g_string_append(out, json ? "}" : "");
     return ok;
+}
+
+static bool put_launcher(GString *out, bool json, const struct launcher *launcher) {
+    g_autoptr(Invocation) invocation = launcher_invocation(launcher, &(struct node){0}, "");
+    const char *program = invocation->argv->pdata[0];
+    g_autofree char *path = invocation_find(invocation, program),
+                    *found =
+                        g_strconcat(path ?: "", ", not tried; all else here is about this machine", NULL),
+                    *missing = g_strconcat(program, " is not on PATH", NULL);
+    put_finding(g_string_append(out, json ? "" : "\n"), json, "launcher", path ? NULL : missing, found);
+    return path;
 }
 
 static bool put_site(GString *out, bool json, const struct site *site) {
@@ -95,6 +107,7 @@ int command_doctor(int argc, char **argv) {
         return cli_fail(EXIT_FAULT, "%s", error->message);
     g_autoptr(GString) out = g_string_new(json ? "{" : NULL);
     bool ok = put_site(out, json, site);
+    ok &= !session.plan->fleet.launcher || put_launcher(out, json, session.plan->fleet.launcher);
     ok &= put_agents(out, json, session.plan);
     g_autofree char *masked = mask_text(session.mask, g_string_append(out, json ? "}\n" : "")->str);
     (void)fputs(masked ?: out->str, stdout);

@@ -63,7 +63,7 @@ static bool load(struct session *session, struct restaged *restaged) {
     if (restaged->new_plan)
         g_clear_pointer(&session->plan_text, g_free);
     session->elsewhere =
-        (struct plan_elsewhere){restaged_locate, restaged, json_object_get(before, "globs"), NULL};
+        (struct plan_elsewhere){restaged_locate, restaged, .globbed = json_object_get(before, "globs")};
     if (!session_load(session))
         return false;
     struct plan *plan = session->plan;

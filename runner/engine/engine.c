@@ -252,9 +252,10 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
                       .recorder = recorder,
                       .state = recorder->state};
     supervisor_sweep(json_text(run.state->request, "mark"));
-    if (plan->fleet.launcher && run.state->seq)
-        launcher_sweep(plan->fleet.launcher, folder->id);
-    run.supervisor = supervisor_new(error);
+    g_auto(GStrv) sweeper = launcher_sweeper(plan->fleet.launcher, folder->id);
+    if (run.state->seq)
+        launcher_sweep(sweeper);
+    run.supervisor = supervisor_new(sweeper, error);
     if (!run.supervisor)
         return false;
     bool begun = begin_run(plan, request, options, supervisor_mark(run.supervisor), folder, recorder, error);
@@ -266,7 +267,7 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
     g_clear_pointer(&run.site, site_free);
     g_clear_pointer(&run.job_index, job_index_free);
     if (run.may_have_left_jobs)
-        launcher_sweep(plan->fleet.launcher, folder->id);
+        launcher_sweep(sweeper);
     if (!begun)
         return false;
     if (options->recording && !run.halt_reason)

@@ -70,7 +70,7 @@ static void ask_for_short_slices(void) {
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-struct supervisor *supervisor_new(GError **error) {
+struct supervisor *supervisor_new(char *const *last_words, GError **error) {
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (null < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
         fail_errno(error, "cannot prepare to run commands");
@@ -81,7 +81,7 @@ struct supervisor *supervisor_new(GError **error) {
     supervisor->null = null;
     g_snprintf(supervisor->mark, sizeof supervisor->mark, MARK_PREFIX "%08X%08X", g_random_int(),
                g_random_int());
-    supervisor->watchdog = watchdog_start(supervisor->mark, error);
+    supervisor->watchdog = watchdog_start(supervisor->mark, last_words, error);
     if (!supervisor->watchdog) {
         close(null);
         g_free(supervisor);

@@ -4,8 +4,8 @@
 #include <glib.h>
 #include <sys/types.h>
 
-/* One to a program. It adopts every orphan among our descendants. */
-struct supervisor *supervisor_new(GError **error);
+/* One to a program. It adopts every orphan among our descendants. `last_words` is as for a watchdog. */
+struct supervisor *supervisor_new(char *const *last_words, GError **error);
 /* Ends whatever finished processes left running. No process may still be unfinished. */
 void supervisor_free(struct supervisor *supervisor, gint64 grace);
 

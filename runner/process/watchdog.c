@@ -19,7 +19,8 @@ struct watchdog {
     pid_t *sessions; /* memory shared with it; 0 is a free place */
 };
 
-static _Noreturn void keep_watch(int lifeline, const pid_t *sessions, const char *mark) {
+static _Noreturn void keep_watch(int lifeline, const pid_t *sessions, const char *mark,
+                                 char *const *last_words) {
     setsid(); /* out of reach of a signal to our process group */
     prctl(PR_SET_NAME, "watchdog");
     dup2(lifeline, STDIN_FILENO);
@@ -27,10 +28,13 @@ static _Noreturn void keep_watch(int lifeline, const pid_t *sessions, const char
     while (read(STDIN_FILENO, &(char){0}, 1) < 0 && errno == EINTR) {
     }
     family_end(&(struct family){.sessions = sessions, .n_sessions = MOST_SESSIONS, .mark = mark}, 0);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+    if (last_words)
+        execvp(last_words[0], last_words);
     _exit(0);
 }
 
-struct watchdog *watchdog_start(const char *mark, GError **error) {
+struct watchdog *watchdog_start(const char *mark, char *const *last_words, GError **error) {
     int ends[2];
     pid_t *sessions = mmap(NULL, SESSIONS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t pid = sessions != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
@@ -39,7 +43,7 @@ struct watchdog *watchdog_start(const char *mark, GError **error) {
         return NULL;
     }
     if (pid == 0)
-        keep_watch(ends[0], sessions, mark);
+        keep_watch(ends[0], sessions, mark, last_words);
     close(ends[0]);
     return g_memdup2(&(struct watchdog){pid, ends[1], sessions}, sizeof(struct watchdog));
 }

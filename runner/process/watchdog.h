@@ -4,8 +4,9 @@
 #include <glib.h>
 #include <sys/types.h>
 
-/* `mark` starts a variable that all our descendants inherit. Call this before there are other threads. */
-struct watchdog *watchdog_start(const char *mark, GError **error);
+/* `mark` starts a variable that all our descendants inherit. `last_words`, if not NULL, is a command to run
+ * after the killing. Call this before there are other threads. */
+struct watchdog *watchdog_start(const char *mark, char *const *last_words, GError **error);
 /* Ends the watchdog without its killing anything. */
 void watchdog_dismiss(struct watchdog *watchdog);
 pid_t watchdog_pid(const struct watchdog *watchdog);

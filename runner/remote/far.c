@@ -15,6 +15,7 @@ struct far {
     struct run run; /* first, so that the pipeline's callbacks lead here */
     struct arena *arena;
     const json_t *job;
+    char **environment; /* the coordinator's */
     struct probe probe;
     gint64 events;
     bool is_over, was_signalled;
@@ -61,15 +62,27 @@ static const char *bytes_of(const struct far *far, const json_t *object, const c
     return json_text(object, key) ? arena_take(far->arena, g_strcompress(json_text(object, key))) : NULL;
 }
 
+/* Their absence here means something too: a step with no GPU has no CUDA_VISIBLE_DEVICES. */
+static bool is_of_one_machine(const char *name) {
+    static const char *const globs[] = {"SLURM_*",          "*_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+                                        "ZE_AFFINITY_MASK", "SSH_AUTH_SOCK",     "DISPLAY",
+                                        "XDG_RUNTIME_DIR"};
+    for (size_t i = 0; i < G_N_ELEMENTS(globs); i++)
+        if (g_pattern_match_simple(globs[i], name))
+            return true;
+    return false;
+}
+
 /* What this machine sets for itself, such as PATH and HOME, stands. */
-static void take_variables(const json_t *variables) {
+static void take_variables(struct far *far) {
+    const json_t *variables = json_object_get(far->job, "env");
+    far->environment = ARENA_NEW(far->arena, char *, json_array_size(variables) + 1);
     for (size_t i = 0; i < json_array_size(variables); i++) {
-        g_autofree char *entry = g_strcompress(json_string_value(json_array_get(variables, i)) ?: "");
-        char *equals = strchr(entry, '=');
-        if (equals && equals != entry) {
-            *equals = '\0';
-            setenv(entry, equals + 1, false);
-        }
+        const char *entry = far->environment[i] = (char *)arena_take(
+            far->arena, g_strcompress(json_string_value(json_array_get(variables, i)) ?: ""));
+        g_autofree char *name = g_strndup(entry, strcspn(entry, "="));
+        if (*name && entry[strlen(name)] && !is_of_one_machine(name))
+            setenv(name, entry + strlen(name) + 1, false);
     }
 }
 
@@ -83,7 +96,7 @@ static bool settle_in(struct far *far, GError **error) {
     far->run.folder =
         arena_adopt(far->arena, store_run(bytes_of(far, far->job, "root"), json_text(far->job, "run")),
                     (GDestroyNotify)run_folder_free);
-    take_variables(json_object_get(far->job, "env"));
+    take_variables(far);
     return (store_has_begun(far->run.folder) && chdir(bytes_of(far, far->job, "here")) == 0 &&
             files_make_parent(bytes_of(far, far->job, "record"), NULL) &&
             access(far->run.folder->path, W_OK) == 0) ||
@@ -126,17 +139,18 @@ static bool load_plan(struct far *far, GError **error) {
     const json_t *given = json_object_get(far->job, "plan"), *bound = json_object_get(given, "bounds");
     struct plan_bounds bounds = {.project = bytes_of(far, bound, "project"),
                                  .fleet = bytes_of(far, bound, "fleet")};
-    struct plan_request request = {
-        .path = bytes_of(far, given, "path"),
-        .fleet = bytes_of(far, given, "fleet"),
-        .params = json_object_get(given, "params"),
-        .elsewhere = {.globbed = json_object_get(given, "globs"), .texts = json_object_get(given, "texts")},
-        .bounds = bound ? arena_copy(far->arena, &bounds, sizeof bounds) : NULL};
+    struct plan_request request = {.path = bytes_of(far, given, "path"),
+                                   .fleet = bytes_of(far, given, "fleet"),
+                                   .params = json_object_get(given, "params"),
+                                   .elsewhere = {.globbed = json_object_get(given, "globs"),
+                                                 .texts = json_object_get(given, "texts"),
+                                                 .environment = far->environment},
+                                   .bounds = bound ? arena_copy(far->arena, &bounds, sizeof bounds) : NULL};
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     struct run *run = &far->run;
     run->plan = arena_adopt(far->arena, plan_load(&request, diagnostics), (GDestroyNotify)plan_free);
     g_autofree char *why = run->plan ? NULL : diagnostics_first(diagnostics);
-    if (why)
+    if (!run->plan)
         return fail(error, "the plan does not load on %s: %s", g_get_host_name(), why);
     run->recorder->mask = arena_adopt(far->arena, secrets_mask(run->plan), (GDestroyNotify)mask_free);
     run->plan->fleet.launcher = NULL;
@@ -222,7 +236,7 @@ static bool carry_out(struct far *far, GError **error) {
     const struct node *node = plan_find(run->plan, json_text(far->job, "node"));
     sigset_t stopping = engine_stopping_signals();
     engine_hold_signals();
-    run->supervisor = supervisor_new(error);
+    run->supervisor = supervisor_new(NULL, error);
     if (!run->supervisor)
         return false;
     g_auto(Descriptor) signals = signalfd(-1, &stopping, SFD_CLOEXEC | SFD_NONBLOCK);

@@ -37,13 +37,10 @@ static void add_srun(struct invocation *invocation, const struct launcher *launc
 }
 
 /* A step ends with its srun. A job may stay in the queue. */
-static void cancel_jobs(const char *run_id) {
+static GStrv cancel_jobs(const char *run_id) {
     g_autofree char *name = g_strconcat("--name=fleetrun-", run_id, NULL),
                     *user = g_strdup_printf("--user=%u", getuid());
-    const char *words[] = {"timeout", "20", "scancel", name, user, NULL};
-    g_spawn_sync(NULL, (char **)words, NULL,
-                 G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
-                 NULL, NULL, NULL, NULL);
+    return g_strdupv((char *[]){"timeout", "20", "scancel", "--quiet", name, user, NULL});
 }
 
 static void add_prefix(struct invocation *invocation, const struct launcher *launcher,
@@ -55,7 +52,7 @@ static void add_prefix(struct invocation *invocation, const struct launcher *lau
 static const struct {
     void (*add_words)(struct invocation *invocation, const struct launcher *launcher,
                       struct resources resources, const char *run_id);
-    void (*sweep)(const char *run_id);
+    GStrv (*sweeper)(const char *run_id);
 } kinds[] = {
     [LAUNCHER_SLURM] = {add_srun, cancel_jobs},
     [LAUNCHER_COMMAND] = {add_prefix, NULL},
@@ -75,7 +72,13 @@ struct invocation *launcher_invocation(const struct launcher *launcher, const st
     return invocation;
 }
 
-void launcher_sweep(const struct launcher *launcher, const char *run_id) {
-    if (kinds[launcher->uses].sweep)
-        kinds[launcher->uses].sweep(run_id);
+GStrv launcher_sweeper(const struct launcher *launcher, const char *run_id) {
+    return launcher && kinds[launcher->uses].sweeper ? kinds[launcher->uses].sweeper(run_id) : NULL;
+}
+
+void launcher_sweep(GStrv sweeper) {
+    if (sweeper)
+        g_spawn_sync(NULL, sweeper, NULL,
+                     G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+                     NULL, NULL, NULL, NULL, NULL);
 }

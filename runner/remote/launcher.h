@@ -8,5 +8,8 @@
 /* The command that runs one attempt of the node there. */
 struct invocation *launcher_invocation(const struct launcher *launcher, const struct node *node,
                                        const char *run_id);
-/* Cancels what the run may have left in a queue, and waits for the request to be taken. */
-void launcher_sweep(const struct launcher *launcher, const char *run_id);
+/* The command that cancels the run's jobs, for the caller to free. NULL if there can be none, or no launcher.
+ */
+GStrv launcher_sweeper(const struct launcher *launcher, const char *run_id);
+/* Runs that, if it is not NULL, and waits for the request to be taken. */
+void launcher_sweep(GStrv sweeper);

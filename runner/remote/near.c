@@ -4,6 +4,7 @@
 #include "runner/remote/launcher.h"
 #include "runner/remote/protocol.h"
 #include "runner/store/files.h"
+#include "runner/workspace/blobs.h"
 #include "spec/text/text.h"
 
 #include <errno.h>
@@ -11,7 +12,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ERRORS_KEPT = 2000, LONGEST_LINE = 256 << 20, RECHECK_TRIES = 4, STOP_PATIENCE_SECONDS = 5 };
+enum {
+    ERRORS_KEPT = 2000,
+    LONGEST_LINE = 256 << 20,
+    RECHECK_TRIES = 4,
+    STOP_PATIENCE_SECONDS = 5,
+    QUIET_WAIT_SECONDS = 3
+};
 
 struct errand {
     struct attempt *attempt;
@@ -39,6 +46,21 @@ static gboolean give_up(void *data) {
 static void wait_at_most(struct errand *errand, gint64 seconds) {
     g_clear_handle_id(&errand->timer, g_source_remove);
     errand->timer = g_timeout_add((guint)seconds * 1000, give_up, errand);
+}
+
+static char *launchers_words(const struct errand *errand) {
+    g_autofree char *valid = g_utf8_make_valid(errand->errors->str, (gssize)errand->errors->len);
+    return text_one_line(g_strstrip(valid), ERRORS_KEPT);
+}
+
+static gboolean tell_of_wait(void *data) {
+    struct errand *errand = data;
+    g_autofree char *said = launchers_words(errand);
+    errand->timer = 0;
+    if (!errand->attempt->rechecked && !errand->is_stopping)
+        attempt_record(errand->attempt,
+                       &(struct event){.type = EVENT_ATTEMPT_WAITING, .text = *said ? said : NULL});
+    return G_SOURCE_REMOVE;
 }
 
 void errand_stop(struct errand *errand, gint64 grace) {
@@ -117,6 +139,22 @@ static void on_output(void *data, enum stream stream, const char *bytes, size_t 
         wait_at_most(errand, FAR_SILENCE_SECONDS);
 }
 
+/* A file that held a secret is kept among the far side's views, which may be on a disk of its own. */
+static void require_whole_change(struct attempt *attempt) {
+    const struct change *change = attempt->rechecked ? NULL : attempt->state->change;
+    const char *blobs = change ? attempt->run->site->blobs : NULL;
+    for (size_t i = 0; change && i < 2 * change->edits.count; i++) {
+        const struct edit *edit = &change->edits.items[i / 2];
+        const struct version *version = i % 2 ? &edit->before : &edit->after;
+        g_autoptr(GBytes) kept = NULL;
+        if (!blob_is_at_hand(blobs, version) && !(kept = blob_load(blobs, &version->digest, NULL)))
+            attempt_fail(attempt, ERROR_SPAWN_FAILED,
+                         "its edit of %s cannot be brought here, as that file holds a secret" HINT
+                         "give both sides one XDG_STATE_HOME, or resume without the launcher",
+                         edit->path);
+    }
+}
+
 /* False if there is no record, or if it speaks of events that never came. */
 static bool take_result(struct errand *errand) {
     struct attempt *attempt = errand->attempt;
@@ -126,10 +164,15 @@ static bool take_result(struct errand *errand) {
     unlink(errand->record);
     int code = text_index(error_names, json_text(result, "code")),
         cause = text_index(provider_fault_names, json_text(result, "cause"));
+    if (result && !errand->has_begun)
+        errand->refusal = "the attempt ran, but nothing that it printed came back" HINT
+                          "the launcher must pass stdout on, unchanged";
     if (code < 0 || json_count(result, "events") != errand->seqs->len ||
         (code == ERROR_ABORTED && !errand->is_stopping))
         return false;
-    if (code)
+    if (!code)
+        require_whole_change(attempt);
+    else
         attempt_fail(attempt, code, "%s", code == ERROR_ABORTED ? attempt->run->halt_reason : json_text(result, "message") ?: "");
     attempt->cause = MAX(cause, 0);
     attempt->satisfied = json_flag(result, "satisfied");
@@ -140,9 +183,7 @@ static bool take_result(struct errand *errand) {
 }
 
 static char *describe_loss(const struct errand *errand, const struct process_result *result) {
-    g_autofree char *how = process_describe(result, &errand->launch),
-                    *valid = g_utf8_make_valid(errand->errors->str, (gssize)errand->errors->len),
-                    *said = text_one_line(g_strstrip(valid), ERRORS_KEPT);
+    g_autofree char *how = process_describe(result, &errand->launch), *said = launchers_words(errand);
     return g_strdup_printf("%s: %s%s%s%s", provider_fault_phrase(PROVIDER_LOST),
                            errand->fell_silent ? "it fell silent" : "the launcher ",
                            errand->fell_silent ? "" : how, *said ? ": " : "", said);
@@ -199,6 +240,7 @@ static bool start_launcher(struct errand *errand, GError **error) {
     if (g_unix_set_fd_nonblocking(errand->input, true, error) &&
         attempt_start_process(attempt, &errand->launch, NULL, error)) {
         errand->sender = g_unix_fd_add(errand->input, G_IO_OUT, send_more, errand);
+        errand->timer = g_timeout_add(QUIET_WAIT_SECONDS * 1000, tell_of_wait, errand);
         return true;
     }
     descriptor_close(&errand->input);

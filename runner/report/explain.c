@@ -26,7 +26,8 @@ const char *explain_hint(const struct node_state *node) {
         return "give that check to the node that broke it too; or if this node is meant to mend it, set "
                "`baseline: must_fail`";
     if (node->problem.cause == PROVIDER_LOST)
-        return "mend the fleet's `launcher` or the machine behind it, then resume; no attempt was used up";
+        return "mend the fleet's `launcher`, the node's `resources` or the machine, then resume; no attempt "
+               "was used up";
     if (node->problem.cause)
         return provider_fault_is_lasting(node->problem.cause)
                    ? "mend the agent's key, quota or program, then resume; no attempt was used up"

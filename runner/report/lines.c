@@ -181,6 +181,9 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
                                count_nodes(state, STATUS_PASSED), nodes->len);
     else if (event->type == EVENT_NODE_RESET && event->text && !event->data)
         print_note(out, "redoing", state_node(state, event->node), event->text);
+    else if (event->type == EVENT_ATTEMPT_WAITING)
+        print_note(out, "queued", state_node(state, event->node),
+                   event->text ?: "its launcher has not started it yet");
     else if (event->type == EVENT_ATTEMPT_RESUMED)
         print_note(out, "checking", state_node(state, event->node),
                    "its work was done before the interruption");

@@ -29,6 +29,20 @@ static const struct key keys[] = {
     {"slots", read_positive, FIELD(slots), 0},
 };
 
+/* Each would run an attempt several times, take its stdin or stdout, or hide its job from a cancel. */
+static void refuse_own_options(struct loader *loader, const struct tree *args, struct strings words) {
+    static const char *const globs[] = {"-n*",     "--ntasks*", "-N*", "--nodes",     "--nodes=*",
+                                        "-o*",     "--output*", "-i*", "--input*",    "-l",
+                                        "--label", "--pty*",    "-J*", "--job-name*", "--multi-prog"};
+    for (int i = 0; i < words.count; i++)
+        for (size_t j = 0; j < G_N_ELEMENTS(globs); j++)
+            if (g_pattern_match_simple(globs[j], words.items[i]))
+                complain(loader, args,
+                         "fleetrun cannot work with srun's %s" HINT
+                         "remove it: each attempt is one task, whose name, input and output are fleetrun's",
+                         words.items[i]);
+}
+
 void read_launcher(struct loader *loader, const struct tree *value, void *field) {
     struct launcher *launcher = ARENA_NEW(loader->arena, struct launcher, 1);
     if (!form_read(loader, &(struct form)FORM("a launcher", keys), value, launcher) ||
@@ -46,6 +60,8 @@ void read_launcher(struct loader *loader, const struct tree *value, void *field)
     for (int i = 0; !tree_get(value, "shell") && i < launcher->run.count; i++)
         launcher->shell |=
             g_str_equal(launcher->run.items[i], "ssh") || g_str_has_suffix(launcher->run.items[i], "/ssh");
+    if (launcher->uses == LAUNCHER_SLURM)
+        refuse_own_options(loader, tree_get(value, "args"), launcher->args);
     launcher->slots = launcher->slots ?: launcher->uses == LAUNCHER_SLURM ? DEFAULT_SLURM_SLOTS : 0;
     launcher->folder = arena_take(loader->arena, g_path_get_dirname(value->at.source->path));
     *(const struct launcher **)field = launcher;

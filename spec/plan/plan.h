@@ -167,6 +167,7 @@ struct plan_elsewhere {
     void *data;
     const json_t *globbed; /* as the plan had it then */
     const json_t *texts;   /* or NULL; of the sources, by index, in place of their files */
+    char **environment;    /* or NULL; what `${{ env }}` reads in place of ours */
 };
 
 /* For a plan from a client, which must keep to someone else's fleet and project. Paths are absolute. */

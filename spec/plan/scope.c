@@ -5,6 +5,7 @@
 #include "spec/trace/outcome.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static bool resolve_param(const struct scope *scope, const char *name, json_t **value, GError **error) {
     json_t *found = json_object_get(scope->unit->params, name);
@@ -30,7 +31,8 @@ static bool resolve_variable(struct scope *scope, const char *name, json_t **val
         if (!text)
             return false;
     } else {
-        const char *inherited = variables_get(scope->unit->env, name) ?: g_getenv(name);
+        const char *inherited = variables_get(scope->unit->env, name)
+                                    ?: g_environ_getenv(scope->plan->elsewhere.environment ?: environ, name);
         text = inherited ? g_utf8_make_valid(inherited, -1) : NULL;
     }
     *value = text ? json_string(text) : NULL;

@@ -53,14 +53,19 @@ static void add_variables(struct mask **mask, const struct plan *plan, struct va
     }
 }
 
-struct mask *secrets_mask(const struct plan *plan) {
-    struct mask *mask = NULL;
-    for (char **entry = environ; *entry; entry++) {
+static void add_environment(struct mask **mask, const struct plan *plan, char *const *entry) {
+    for (; entry && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
         const char *equals = strchr(*entry, '=');
         if (equals && is_secret(plan, name, equals + 1))
-            mask_add(&mask, equals + 1);
+            mask_add(mask, equals + 1);
     }
+}
+
+struct mask *secrets_mask(const struct plan *plan) {
+    struct mask *mask = NULL;
+    add_environment(&mask, plan, environ);
+    add_environment(&mask, plan, plan->elsewhere.environment);
     for (guint i = 0; i < plan->layout->parts->len; i++) {
         const struct unit *unit = plan->layout->parts->pdata[i];
         const char *name;

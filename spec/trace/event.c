@@ -10,6 +10,7 @@ const char *const event_names[] = {
     [EVENT_NODE_RESET] = "node_reset",
     [EVENT_NODE_REMOVED] = "node_removed",
     [EVENT_ATTEMPT_STARTED] = "attempt_started",
+    [EVENT_ATTEMPT_WAITING] = "attempt_waiting",
     [EVENT_ATTEMPT_RESUMED] = "attempt_resumed",
     [EVENT_BRIEFED] = "briefed",
     [EVENT_MESSAGE] = "message",

@@ -12,6 +12,7 @@ enum event_type {
     EVENT_NODE_RESET,
     EVENT_NODE_REMOVED,
     EVENT_ATTEMPT_STARTED,
+    EVENT_ATTEMPT_WAITING,
     EVENT_ATTEMPT_RESUMED,
     EVENT_BRIEFED,
     /* What an agent says, from here to EVENT_OTHER. */

@@ -339,6 +339,8 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     if (!attempt || attempt->index != event->attempt)
         return false;
     switch (event->type) {
+    case EVENT_ATTEMPT_WAITING:
+        break;
     case EVENT_ATTEMPT_RESUMED:
         resume_attempt(node, event);
         break;

@@ -4,7 +4,19 @@ import json
 
 import pytest
 from changes import agent, check, plan_of
-from support import HANG, HOLD, RELEASED, answer, call, eventually, missing, shell, start_until_held, usage
+from support import (
+    HANG,
+    HOLD,
+    RELEASED,
+    answer,
+    await_file,
+    call,
+    eventually,
+    missing,
+    shell,
+    start_until_held,
+    usage,
+)
 from teams import APPROVE, reviewer, tasks, verdict
 
 # As ssh does: another environment, another folder, a banner, and a shell between.
@@ -125,6 +137,39 @@ def test_an_attempt_that_is_signalled_there_has_no_result(project):
     assert project.run(behind({"nodes": {"task": shell(preempted)}})).output() == "whole"
 
 
+def test_expressions_read_the_coordinators_variables_and_its_gpus_stay_behind(project):
+    node = shell('echo ${{ env.FAR }} "$FAR" "${CUDA_VISIBLE_DEVICES-none}"')
+    result = project.run(behind({"nodes": {"task": node}}), env={"FAR": "here", "CUDA_VISIBLE_DEVICES": "0"})
+    assert result.output() == "here 1 none"
+
+
+def test_a_wait_is_shown_with_what_the_launcher_said(project):
+    script = f"echo job 7 is queued >&2; {await_file('go')}; {FAR}"
+    project.write("plan.yaml", behind({"nodes": {"task": {"run": "true"}}}, script))
+    process = project.start("plan.yaml")
+    assert process.stdout.readline().split(None, 1) == [b"queued", b"task: job 7 is queued\n"]
+    project.write("go", "")
+    assert project.finish(process).status == 0
+
+
+def test_an_edit_that_only_the_far_side_holds_fails_its_node_alone(project):
+    project.write("settings", "the-secret-value\n")
+    nodes = {name: shell(f"echo more >> {name}", writes=[name]) for name in ("settings", "other")}
+    own_disk = 'far=$(mktemp -d "$HOME/far.XXXX"); XDG_STATE_HOME=$far sh -c "$*"; rm -rf "$far"'
+    env = {"A_TOKEN": "the-secret-value"}
+    result = project.run(behind({"nodes": nodes}, own_disk), env=env)
+    assert (result.statuses, project.has("other")) == ({"settings": "failed", "other": "passed"}, True)
+    assert "holds a secret" in result.nodes["settings"]["error"]["message"]
+    project.write("plan.yaml", {"nodes": nodes})
+    assert project.fleetrun("resume", env=env).status == 0 and "more" in project.read("settings")
+
+
+def test_doctor_says_whether_the_launcher_can_start(project):
+    project.write("plan.yaml", behind({"nodes": {"task": {"run": "true"}}}, run=["no-such-program"]))
+    result = project.fleetrun("doctor", "plan.yaml")
+    assert result.status == 1 and "no-such-program" in result.stdout
+
+
 def test_a_lost_baseline_is_tried_again(project):
     plan = project.agent_plan("false", baseline="skip", verify=[{"run": "true"}])
     assert project.run(behind(plan, f"test -e once || {{ touch once; exit 0; }}; {FAR}")).status == 0
@@ -135,6 +180,7 @@ def test_a_lost_baseline_is_tried_again(project):
     [
         ('sed -u \'s|"root":"|&/nonexistent|\' | sh -c "$*"', "shared file system"),
         ('sh -c "$*" < /dev/null', "must pass stdin on"),
+        ('sh -c "$*" > /dev/null', "must pass stdout on"),
     ],
 )
 def test_what_can_never_work_is_said_at_once(project, script, complaint):
@@ -165,6 +211,7 @@ def test_a_time_limit_holds_there(project):
     [
         ({}, "doesn't say how"),
         ({"uses": "command"}, "doesn't say how"),
+        ({"uses": "slurm", "args": ["--time=5", "-n2"]}, "srun's -n2"),
         ({"uses": "slrum"}, "did you mean 'slurm'"),
         ({"uses": "command", "run": "ssh a", "partition": "p"}, "no meaning"),
     ],

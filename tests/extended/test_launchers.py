@@ -228,6 +228,8 @@ def test_resume_after_a_kill_leaves_nothing_of_the_old_attempt(remote):
     process = remote.start_until_hanging({"nodes": {"task": shell(HANG_ONCE)}})
     with process:
         os.kill(child_of(process), signal.SIGKILL)
+    if not remote.allocation:
+        assert wait_until(lambda: not remote.cluster.jobs(), seconds=10), "the watchdog left a job"
     result = remote.fleetrun("resume", "--json")
     assert result.output().startswith("pid:") and result.stopped_early and not remote.hanging()
 
