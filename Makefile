@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
 BUILD ?= build
+DEB_DIR ?= .
 CFLAGS ?= -O2 -g -fno-plt
 # Debian's interpreter, which sees the pytest that `make deps` installs.
 PYTHON ?= /usr/bin/python3
@@ -25,7 +26,7 @@ FUZZERS := $(basename $(wildcard tests/fuzz/*.c))
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 15
 
-.PHONY: fuzz all deps demo test unit extended schema-suite bus-vectors bench install clean print-includes
+.PHONY: fuzz all deps demo test unit extended schema-suite bus-vectors bench install deb clean print-includes
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -131,14 +132,22 @@ install: all $(BUILD)/fleetrun.1
 	install -D -m 755 $(BUILD)/fleetrun $(DESTDIR)$(PREFIX)/bin/fleetrun
 	install -D -m 644 -t $(SHARE)/doc/fleetrun README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t $(SHARE)/doc/fleetrun/docs docs/*.md docs/*.png
+	tar -c --exclude=.fleetrun --exclude=__pycache__ --mode=u+w,go=rX examples | \
+		tar -xp --no-same-owner -C $(SHARE)/doc/fleetrun
 	install -D -m 644 -t $(SHARE)/fleetrun/schemas schemas/*.json
+	ln -sfn ../../fleetrun/schemas $(SHARE)/doc/fleetrun/schemas
 	install -D -m 644 -t $(SHARE)/man/man1 $(BUILD)/fleetrun.1
 	install -D -m 644 runner/cli/completions/fleetrun.bash $(SHARE)/bash-completion/completions/fleetrun
 	install -D -m 644 runner/cli/completions/fleetrun.zsh $(SHARE)/zsh/site-functions/_fleetrun
 	install -D -m 644 -t $(SHARE)/fish/vendor_completions.d runner/cli/completions/fleetrun.fish
 
+deb: all $(BUILD)/fleetrun.1
+	$(RM) -r $(BUILD)/deb
+	$(MAKE) -s install DESTDIR=$(BUILD)/deb/debian/tmp PREFIX=/usr
+	packaging/build-deb $(BUILD)/deb $(DEB_DIR)
+
 clean:
-	$(RM) -r $(BUILD)
+	$(RM) -r $(BUILD) fleetrun_*.deb
 
 print-includes:
 	@echo $(INCLUDES)

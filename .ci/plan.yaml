@@ -47,6 +47,9 @@ nodes:
   install:
     run: .ci/check-install
 
+  deb:
+    run: .ci/check-deb
+
   # Only that the benchmarks still run: a shared machine's times prove nothing.
   bench:
     run: [make, -s, bench, BENCH=--no-peers --rounds 1 spawn]
