@@ -1,34 +1,54 @@
-"""Checks that includes point one way: runner -> attribution -> verify -> spec. Run it from the root."""
+"""Checks that includes point one way between folders. Run it from the root."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ("spec", "verify", "attribution", "runner")  # Each may include itself and those before it.
+# A folder may include itself and those of earlier rows. One that is not listed is part of its parent.
+LAYERS = (
+    ("spec",),
+    ("verify",),
+    ("attribution",),
+    ("runner/store", "runner/process", "runner/http"),
+    ("runner/workspace", "runner/agents", "runner/bus", "runner/report"),
+    ("runner/cache", "runner/traces", "runner/serve"),
+    ("runner/engine",),
+    ("runner/session",),
+    ("runner/mcp", "runner/listen"),
+    ("runner/cli",),
+)
+HEIGHTS = {Path(folder): height for height, row in enumerate(LAYERS) for folder in row}
+ROOTS = sorted({folder.parts[0] for folder in HEIGHTS})
 INCLUDE = re.compile(r'\s*#\s*include\s*(?P<opening>["<])(?P<header>[^">]+)')
 
 
-def violations(source: Path, allowed: tuple[str, ...]) -> Iterator[str]:
+def layer_of(path: Path) -> Path | None:
+    return next((folder for folder in path.parents if folder in HEIGHTS), None)
+
+
+def violations(source: Path) -> Iterator[str]:
+    own = layer_of(source)
+    if not own:
+        yield f"{source}: error: give its folder a place in LAYERS"
+        return
     for number, line in enumerate(source.read_text().splitlines(), start=1):
         include = INCLUDE.match(line)
         if not include:
             continue
-        parts = Path(include["header"]).parts
-        if ".." in parts or (include["opening"] == '"' and parts[0] not in LAYERS):
+        header = Path(include["header"])
+        other = layer_of(header)
+        if ".." in header.parts or (include["opening"] == '"' and not other):
             yield f'{source}:{number}: error: write includes from the root, like "spec/plan/plan.h"'
-        elif parts[0] in LAYERS and parts[0] not in allowed:
-            yield f"{source}:{number}: error: {allowed[-1]}/ may not include from {parts[0]}/"
+        elif other and other != own and HEIGHTS[other] >= HEIGHTS[own]:
+            yield f"{source}:{number}: error: {own}/ may not include from {other}/"
 
 
 def main() -> int:
-    errors = []
-    for height, layer in enumerate(LAYERS, start=1):
-        sources = sorted(Path(layer).rglob("*.[ch]"))
-        if not sources:
-            errors.append(f"error: no C files under {layer}/")
-        for source in sources:
-            errors.extend(violations(source, LAYERS[:height]))
+    errors = [f"error: no C files under {folder}/" for folder in HEIGHTS if not any(folder.rglob("*.[ch]"))]
+    for root in ROOTS:
+        for source in sorted(Path(root).rglob("*.[ch]")):
+            errors.extend(violations(source))
     for error in errors:
         print(error, file=sys.stderr)
     return 1 if errors else 0

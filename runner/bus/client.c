@@ -1,7 +1,7 @@
 #include "runner/bus/client.h"
 
-#include "runner/agents/model/http.h"
 #include "runner/bus/request.h"
+#include "runner/http/http.h"
 
 #include <string.h>
 

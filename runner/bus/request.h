@@ -1,8 +1,8 @@
 /* request.h: one exchange with a bus, and what its failure means. For runner/bus alone. */
 #pragma once
 
-#include "runner/agents/model/http.h"
 #include "runner/bus/client.h"
+#include "runner/http/http.h"
 
 enum { BUS_REPLY_LIMIT = 64 << 20 };
 

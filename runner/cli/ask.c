@@ -1,11 +1,12 @@
 /* `fleetrun ask`: one task with no plan. It makes up a plan of one node, so all else is as in any run. */
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/session.h"
 
 #include "spec/plan/template.h"
 
 #include <unistd.h>
 
-/* The task and the flags are text, and stay so even where they look like a value. */
+/* The flags are text, and stay so even where they look like a value. */
 static json_t *literal(const char *text) {
     g_autofree char *escaped = text ? template_escape(text) : NULL;
     return json_string(escaped);
@@ -25,13 +26,6 @@ static char *read_stdin(void) {
         g_string_append_len(text, block, size);
     g_autofree char *bytes = g_string_free(text, false);
     return g_utf8_make_valid(bytes, -1);
-}
-
-void session_ask(struct session *session, const char *task, json_t *node) {
-    json_object_set_new(node, "prompt", literal(task));
-    g_autoptr(json_t) plan = json_pack("{ss s{sO}}", "name", "ask", "nodes", ASKED_NODE, node);
-    session->plan_path = g_strdup("(ask)");
-    session->plan_text = json_dumps(plan, JSON_INDENT(2));
 }
 
 int command_ask(int argc, char **argv) {

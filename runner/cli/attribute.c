@@ -1,6 +1,7 @@
 /* `fleetrun attribute`: where and how runs went wrong, ours or another tool's. */
+#include "runner/cli/cli.h"
 #include "runner/cli/judge.h"
-#include "runner/cli/lookup.h"
+#include "runner/session/lookup.h"
 #include "runner/store/files.h"
 #include "runner/traces/present.h"
 #include "spec/text/text.h"

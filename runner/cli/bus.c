@@ -1,6 +1,7 @@
 /* `fleetrun bus`: one action on an AntLegion bus. */
 #include "runner/bus/actions.h"
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/session.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>

@@ -1,7 +1,9 @@
 /* `fleetrun check`: loads a plan and lints it, without running or writing anything. */
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/session.h"
 
 #include "attribution/lint.h"
+#include "runner/report/warnings.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>
@@ -24,34 +26,6 @@ static void print_text(const struct plan *plan, const GArray *warnings) {
            plural(warnings->len));
 }
 
-/* A file's name need not be UTF-8. */
-static void put_masked(GString *out, const char *key, const char *text, const struct mask *mask) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1), *masked = mask_text(mask, valid);
-    json_put_text(out, key, masked ?: valid);
-}
-
-static void put_warning(GString *out, const struct warning *warning, const struct mask *mask) {
-    json_put_raw(out, NULL, "{");
-    put_masked(out, "file", warning->node->at.source->name, mask);
-    json_put_count(out, "line", warning->node->at.line);
-    json_put_count(out, "column", warning->node->at.column);
-    put_masked(out, "node", warning->node->id, mask);
-    json_put_text(out, "rule", warning->rule);
-    json_put_text(out, "mode", warning->mode->code);
-    put_masked(out, "message", warning->message, mask);
-    json_put_text(out, "hint", warning->hint);
-    g_string_append_c(out, '}');
-}
-
-void session_print_warnings(const struct session *session, const GArray *warnings) {
-    g_autoptr(GString) out = g_string_new("{");
-    json_put_count(out, "nodes", session->plan->n_nodes);
-    json_put_raw(out, "warnings", "[");
-    for (guint i = 0; i < warnings->len; i++)
-        put_warning(out, &g_array_index(warnings, struct warning, i), session->mask);
-    printf("%s]}\n", out->str);
-}
-
 int command_check(int argc, char **argv) {
     g_auto(Session) session = {.to_inspect = true};
     gboolean json = false, strict = false;
@@ -71,7 +45,7 @@ int command_check(int argc, char **argv) {
         return EXIT_USAGE;
     g_autoptr(GArray) warnings = lint_plan(session.plan);
     if (json)
-        session_print_warnings(&session, warnings);
+        warnings_print_json(session.plan, warnings, session.mask);
     else
         print_text(session.plan, warnings);
     if (!cli_flush())

@@ -1,52 +1,9 @@
 #include "runner/cli/cli.h"
 
 #include "runner/cli/help.h"
-#include "spec/text/path.h"
-#include "spec/text/text.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-static const struct mask *error_mask;
-
-void cli_mask_errors(const struct mask *mask) {
-    error_mask = mask;
-}
-
-void cli_print_error(const char *text) {
-    g_autofree char *masked = mask_text(error_mask, text);
-    (void)fflush(stdout);
-    (void)fputs(masked ?: text, stderr);
-}
-
-int cli_fail(enum exit_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *line = g_strdup_printf("fleetrun: error: %s\n", message);
-    cli_print_error(line);
-    return status;
-}
-
-bool cli_tell(bool ok, GError **error) {
-    if (!ok)
-        cli_fail(EXIT_FAULT, "%s", (*error)->message);
-    g_clear_error(error);
-    return ok;
-}
-
-bool cli_flush(void) {
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return true;
-    struct pollfd out = {.fd = STDOUT_FILENO};
-    return poll(&out, 1, 0) > 0 ||
-           !cli_fail(EXIT_FAULT, "cannot write to stdout: %s", g_strerror(errno ?: EIO));
-}
 
 /* GLib reads "-j 2" but not "-j2", which is how make's users write it. */
 static GStrv separate_short_values(char **argv, const GOptionEntry *entries) {
@@ -90,9 +47,4 @@ bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usag
         return !cli_fail(EXIT_USAGE, "too %s arguments" HINT "usage: %s [OPTION…] %s",
                          *argc - 1 < usage.least ? "few" : "many", g_get_prgname(), usage.arguments);
     return true;
-}
-
-char *cli_show_path(const char *path) {
-    g_autofree char *here = path_resolve(".", NULL);
-    return g_strdup(path_within(here, path) ?: path);
 }

@@ -1,10 +1,7 @@
 /* cli.h: what the commands share. A command gets its own name as argv[0] and returns the exit status. */
 #pragma once
 
-#include "spec/text/failure.h"
-#include "spec/text/mask.h"
-
-enum exit_status { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE, EXIT_FAULT, EXIT_SIGNAL_BASE = 128 };
+#include "runner/session/errors.h"
 
 struct usage_text {
     const char *arguments, *summary;
@@ -14,19 +11,10 @@ struct usage_text {
 /* Leaves the arguments that are no options in argv[1…]. False after printing what is wrong.
  * A command calls it before it does anything: help, the man page and completion learn its options here. */
 bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usage_text usage);
-/* Prints "fleetrun: error: …" and returns `status`. */
-int cli_fail(enum exit_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* A path as short as the current folder allows. */
-char *cli_show_path(const char *path);
 
-/* Prints and clears *error unless `ok`, which it returns: one output that fails must not cost the others. */
-bool cli_tell(bool ok, GError **error);
-/* False, after saying so, if stdout could not be written. A reader that has seen enough and left is no fault.
- */
-bool cli_flush(void);
-/* Applies `mask` to all errors from now on. It must outlive them. */
-void cli_mask_errors(const struct mask *mask);
-void cli_print_error(const char *text);
+struct session;
+/* Loads the plan, and says what a run would do. Returns the exit status. */
+int cli_dry_run(struct session *session);
 
 int cli_dispatch(int argc, char **argv);
 

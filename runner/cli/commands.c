@@ -3,7 +3,7 @@
 
 #include "runner/agents/model/model.h"
 #include "runner/cli/help.h"
-#include "runner/remote/far.h"
+#include "runner/engine/remote/far.h"
 #include "runner/workspace/keeper.h"
 #include "spec/text/text.h"
 

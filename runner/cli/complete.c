@@ -2,7 +2,7 @@
  * candidate a line, each with a tab and a description, and `:files` or `:folders` if the shell should add
  * those. An argument's placeholder in --help says what it takes. */
 #include "runner/cli/commands.h"
-#include "runner/cli/lookup.h"
+#include "runner/session/lookup.h"
 #include "runner/store/history.h"
 #include "spec/plan/plan.h"
 #include "spec/text/text.h"

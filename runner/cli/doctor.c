@@ -1,7 +1,8 @@
 /* `fleetrun doctor`: which protections this machine gives a project, and which agents can start. */
 #include "runner/agents/checkup.h"
-#include "runner/cli/session.h"
-#include "runner/remote/launcher.h"
+#include "runner/cli/cli.h"
+#include "runner/engine/remote/launcher.h"
+#include "runner/session/session.h"
 #include "runner/workspace/site.h"
 #include "spec/text/text.h"
 

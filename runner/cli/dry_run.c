@@ -1,6 +1,7 @@
 /* `fleetrun PLAN --dry-run`: what would run, and why. It reads the cache and the inputs, and changes nothing.
  */
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/session.h"
 
 #include "runner/cache/lineage.h"
 #include "runner/report/report.h"
@@ -114,7 +115,7 @@ static void print_forecast(GString *out, bool json, const struct node *node,
     g_string_append_c(out, '}');
 }
 
-int session_dry_run(struct session *session) {
+int cli_dry_run(struct session *session) {
     session->to_inspect = true;
     if (!session_load(session))
         return EXIT_USAGE;

@@ -1,5 +1,6 @@
 /* `fleetrun graph`: draws a plan. Nodes are named by number, so that an id is only ever a label. */
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/session.h"
 
 #include <stdio.h>
 #include <string.h>

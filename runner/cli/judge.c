@@ -1,8 +1,8 @@
 #include "runner/cli/judge.h"
 
 #include "attribution/opinion.h"
-#include "runner/cli/lookup.h"
 #include "runner/report/explain.h"
+#include "runner/session/lookup.h"
 #include "runner/store/files.h"
 #include "runner/store/unpack.h"
 #include "runner/workspace/restage.h"
@@ -71,7 +71,7 @@ static json_t *opinion_of(struct judge *judge, const struct trace_source *source
                                                                    : NULL;
     const struct node_state *node = state ? state_node(state, id) : NULL;
     if (!node || node->status != STATUS_PASSED) {
-        g_autofree char *why = node ? explain_message(node->problem)
+        g_autofree char *why = node ? problem_message(node->problem)
                                     : g_strdup("it was not asked about this trace"),
                         *place = g_strdup_printf(source->line ? "%s:%zu" : "%s", source->file, source->line),
                         *text = g_strdup_printf("the judge gave no opinion on %s: %s", place, why),

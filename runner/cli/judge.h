@@ -2,7 +2,7 @@
  * ordinary run then puts to the agent, and again to give each its answer. Failures are printed here. */
 #pragma once
 
-#include "runner/cli/session.h"
+#include "runner/session/session.h"
 #include "runner/traces/source.h"
 
 typedef struct judge {

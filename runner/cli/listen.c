@@ -1,4 +1,5 @@
 /* `fleetrun listen`: runs a plan for each fact of interest on a bus. */
+#include "runner/cli/cli.h"
 #include "runner/listen/job.h"
 #include "runner/listen/seat.h"
 #include "runner/listen/worker.h"

@@ -1,6 +1,7 @@
 /* `fleetrun logs`: what a run's nodes printed, each stream to the same stream of ours. */
-#include "runner/cli/lookup.h"
+#include "runner/cli/cli.h"
 #include "runner/report/github.h"
+#include "runner/session/lookup.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
 

@@ -1,4 +1,5 @@
 /* `fleetrun mcp`: serves the project to an AI client. */
+#include "runner/cli/cli.h"
 #include "runner/mcp/bus.h"
 #include "runner/mcp/catalogue.h"
 #include "runner/mcp/protocol.h"

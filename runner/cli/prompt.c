@@ -1,5 +1,6 @@
 /* `fleetrun prompt`: what a node's agent would be told, without running anything. */
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/session.h"
 
 #include "runner/engine/prompt.h"
 #include "spec/text/text.h"

@@ -1,9 +1,10 @@
 /* `fleetrun replay`: an archive's report from its events, or its checks and contracts carried out again. */
-#include "runner/cli/lookup.h"
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
 #include "runner/engine/recording.h"
 #include "runner/report/console.h"
 #include "runner/report/report.h"
+#include "runner/session/lookup.h"
+#include "runner/session/session.h"
 #include "runner/store/files.h"
 #include "runner/store/unpack.h"
 #include "runner/workspace/restage.h"

@@ -1,6 +1,7 @@
 /* `fleetrun PLAN` and `fleetrun resume`. */
-#include "runner/cli/lookup.h"
-#include "runner/cli/session.h"
+#include "runner/cli/cli.h"
+#include "runner/session/lookup.h"
+#include "runner/session/session.h"
 
 int command_run(int argc, char **argv) {
     g_auto(Session) session = {0};
@@ -20,7 +21,7 @@ int command_run(int argc, char **argv) {
     if (!cli_parse(&argc, &argv, entries, usage) || !session_read_options(&session))
         return EXIT_USAGE;
     session.plan_path = g_strdup(argv[1]);
-    return dry_run ? session_dry_run(&session) : session_start(&session);
+    return dry_run ? cli_dry_run(&session) : session_start(&session);
 }
 
 int command_resume(int argc, char **argv) {

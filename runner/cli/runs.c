@@ -1,7 +1,8 @@
 /* `fleetrun runs`, `cancel` and `gc`: the project's runs as a whole. */
 #include "runner/store/runs.h"
-#include "runner/cli/lookup.h"
+#include "runner/cli/cli.h"
 #include "runner/report/report.h"
+#include "runner/session/lookup.h"
 #include "runner/store/history.h"
 #include "runner/workspace/land.h"
 #include "spec/text/quantity.h"

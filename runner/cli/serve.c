@@ -1,6 +1,7 @@
 /* `fleetrun serve`: the dashboard, until a signal ends it. */
-#include "runner/cli/lookup.h"
+#include "runner/cli/cli.h"
 #include "runner/serve/dashboard.h"
+#include "runner/session/lookup.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,7 +1,8 @@
 /* `fleetrun show` and `fleetrun report`: a stored run, for a person or in any report format. */
-#include "runner/cli/lookup.h"
-#include "runner/cli/outputs.h"
+#include "runner/cli/cli.h"
 #include "runner/report/console.h"
+#include "runner/session/lookup.h"
+#include "runner/session/outputs.h"
 
 static int present(const struct outputs *outputs, const struct stored *stored) {
     if (!outputs_any(outputs))

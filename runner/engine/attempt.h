@@ -109,7 +109,7 @@ attempt_stage stage_checks, stage_setup;                                    /* c
 attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
 attempt_stage stage_brief;                                                  /* reviewing.c */
 attempt_stage stage_keep;                                                   /* keeping.c */
-/* runner/remote/near.c */
+/* remote/near.c */
 attempt_stage stage_launch;
 void errand_stop(struct errand *errand, gint64 grace);
 /* replaying.c */

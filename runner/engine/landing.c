@@ -5,7 +5,6 @@
 #include "attribution/bisection.h"
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
-#include "runner/report/explain.h"
 #include "runner/workspace/git.h"
 #include "runner/workspace/land.h"
 
@@ -246,7 +245,7 @@ static void start_recheck(struct landing *landing);
 static void after_recheck(void *data, const struct node *node, struct problem problem) {
     struct landing *landing = data;
     if (problem.code)
-        g_hash_table_insert(landing->failures, (void *)node, explain_message(problem));
+        g_hash_table_insert(landing->failures, (void *)node, problem_message(problem));
     if (++landing->finished == landing->unchecked->len)
         workers_run(thaw, judge_rechecks, landing);
     else if (landing->started < landing->unchecked->len)

@@ -4,7 +4,6 @@
 
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
-#include "runner/report/explain.h"
 #include "runner/store/files.h"
 #include "runner/workspace/git.h"
 #include "spec/text/text.h"
@@ -44,7 +43,7 @@ static void record_verdict(struct run *run, const struct node *node, const struc
     struct scope scope = needs_scope(run->plan, node, &run->needs);
     g_autofree char *name = scope_text(&scope, node->verify.items[check].name, NULL),
                     *answer = state_output(run->state, reviewer->attempt),
-                    *why = explain_message(reviewer->problem);
+                    *why = problem_message(reviewer->problem);
     bool approves = reviewer->status == STATUS_PASSED,
          rejects = !approves && review_is_rejection(reviewer->attempt);
     g_autoptr(json_t) verdict = rejects ? review_parse(answer) : NULL;

@@ -3,7 +3,7 @@
  * A worker has at most one job at a time. */
 #pragma once
 
-#include "runner/cli/session.h"
+#include "runner/session/session.h"
 
 struct job;
 

@@ -1,8 +1,8 @@
 #include "runner/listen/result.h"
 
 #include "attribution/root_cause.h"
-#include "runner/mcp/fit.h"
 #include "runner/report/report.h"
+#include "spec/text/fit.h"
 #include "spec/text/text.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "runner/listen/worker.h"
 
-#include "runner/agents/model/http.h"
+#include "runner/http/http.h"
 #include "runner/listen/board.h"
 #include "runner/listen/job.h"
 #include "runner/listen/move.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/bus/client.h"
-#include "runner/cli/session.h"
+#include "runner/session/session.h"
 
 /* `model` is as for job_start. Returns the exit status. */
 int worker_serve(const struct session *model, const char *root, struct bus *bus);

@@ -1,7 +1,7 @@
 #include "runner/mcp/call.h"
 
-#include "runner/mcp/fit.h"
 #include "runner/store/files.h"
+#include "spec/text/fit.h"
 #include "spec/text/text.h"
 
 #include <signal.h>

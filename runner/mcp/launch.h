@@ -1,8 +1,8 @@
 /* launch.h: a client's run, in a process and session of its own. Failures are printed here. */
 #pragma once
 
-#include "runner/cli/session.h"
 #include "runner/mcp/tool.h"
+#include "runner/session/session.h"
 
 /* Has the session keep to the server's fleet, if there is one. */
 void launch_bind(struct session *session, const struct plan_bounds *bounds);

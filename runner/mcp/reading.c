@@ -1,10 +1,10 @@
 /* The tools that follow a run, from its journal. */
 #include "runner/mcp/reading.h"
 
-#include "runner/mcp/fit.h"
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
+#include "spec/text/fit.h"
 
 enum { EVENT_LIMIT = 4096, NODE_SIZE_LIMIT = 8192, DEFAULT_EVENTS = 100, RUNNING_LISTED = 50 };
 #define POLL_INTERVAL (20 * G_TIME_SPAN_MILLISECOND)

@@ -1,8 +1,8 @@
 /* reading.h: what the tools that read a run share with those that start one. */
 #pragma once
 
-#include "runner/cli/lookup.h"
 #include "runner/mcp/tool.h"
+#include "runner/session/lookup.h"
 
 // clang-format off
 #define RUN_ARGUMENT JSON("run": {"type": "string", "pattern": "^([0-9-]+|latest)$", \

@@ -2,6 +2,7 @@
 #include "attribution/lint.h"
 #include "runner/mcp/launch.h"
 #include "runner/mcp/reading.h"
+#include "runner/report/warnings.h"
 #include "runner/store/runs.h"
 
 #define INLINE_PLAN "<plan>"
@@ -38,7 +39,7 @@ static int check(const struct plan_bounds *bounds, json_t *arguments, G_GNUC_UNU
     if (!session_load(&session))
         return MCP_INVALID_PLAN;
     g_autoptr(GArray) warnings = lint_plan(session.plan);
-    session_print_warnings(&session, warnings);
+    warnings_print_json(session.plan, warnings, session.mask);
     return MCP_OK;
 }
 

@@ -2,8 +2,10 @@
  * tool may block, and may use the commands' code: what it prints on stderr is the message of its failure. */
 #pragma once
 
-#include "runner/cli/cli.h"
+#include "runner/session/errors.h"
 #include "spec/plan/plan.h"
+
+enum { MCP_RESULT_LIMIT = 48 * 1024, MCP_PAGE_LIMIT = MCP_RESULT_LIMIT - 8 * 1024 };
 
 /* The first three agree with the commands' exit statuses. */
 enum mcp_code {

@@ -12,12 +12,6 @@
 
 enum { FIRST_LINES = 15, LAST_LINES = 20, LONGEST_LINE = 400, MOST_NAMED = 5 };
 
-char *explain_message(struct problem problem) {
-    const char *hint = problem.message ? strstr(problem.message, HINT) : NULL;
-    return hint ? g_strndup(problem.message, (size_t)(hint - problem.message))
-                : g_strdup(problem.message ?: "");
-}
-
 const char *explain_hint(const struct node_state *node) {
     const char *own = node->problem.message ? strstr(node->problem.message, HINT) : NULL;
     if (own)
@@ -79,7 +73,7 @@ void explain_evidence(const struct run_state *state, const struct attempt_state 
     for (const struct check_result *check = attempt->rechecks ?: attempt->checks ?: attempt->work_seq ? NULL : attempt->baseline; check; check = check->next) {
         if (!check->clause)
             continue;
-        g_autofree char *message = explain_message((struct problem){.message = check->message});
+        g_autofree char *message = problem_message((struct problem){.message = check->message});
         /* The first is the node's own error. */
         if (failed++)
             g_string_append_printf(out, "the check `%s` failed too: %s\n", check->name,

@@ -3,8 +3,6 @@
 
 #include "spec/trace/state.h"
 
-/* The problem's message, less any hint in it. */
-char *explain_message(struct problem problem);
 /* What to do about a failed node's error, or NULL if its mode or its stop reason says that better. */
 const char *explain_hint(const struct node_state *node);
 /* Why its repair stopped and what to do, or NULL if that is not worth saying. */

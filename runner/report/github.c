@@ -132,7 +132,7 @@ void github_describe(GString *out, const struct run_state *state, const struct e
     append_group(out, state, node);
     if (node->status != STATUS_FAILED)
         return;
-    g_autofree char *message = explain_message(node->problem),
+    g_autofree char *message = problem_message(node->problem),
                     *title = g_strdup_printf("%s: %s", node->id, error_names[node->problem.code]);
     g_autoptr(GString) detail = g_string_new(message);
     explain_failure(state, node, g_string_append_c(detail, '\n'));

@@ -56,7 +56,7 @@ static char *note_on(const struct node_state *node) {
     if (node->status == STATUS_SKIPPED)
         return explain_skip(node);
     if (node->problem.code)
-        return explain_message(node->problem);
+        return problem_message(node->problem);
     if (was_rescued(node))
         return g_strdup("passed after repair");
     return g_strdup(was_cached(node) ? "cached" : node->reason);

@@ -16,7 +16,7 @@ static void put_flag(GString *out, const char *key, bool flag) {
 void report_put_error(GString *out, struct problem problem, const char *hint) {
     if (!problem.code)
         return;
-    g_autofree char *message = explain_message(problem);
+    g_autofree char *message = problem_message(problem);
     json_put_raw(out, "error", "{");
     json_put_text(out, "code", error_names[problem.code]);
     json_put_text(out, "cause", problem.cause ? provider_fault_names[problem.cause] : NULL);
@@ -72,7 +72,7 @@ void report_put_violations(GString *out, const struct violation *violations) {
         return;
     json_put_raw(out, "violations", "[");
     for (const struct violation *violation = violations; violation; violation = violation->next) {
-        g_autofree char *message = explain_message((struct problem){.message = violation->message});
+        g_autofree char *message = problem_message((struct problem){.message = violation->message});
         json_put_raw(out, NULL, "{");
         json_put_text(out, "clause", violation->clause);
         json_put_text(out, "message", message);

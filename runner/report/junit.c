@@ -59,7 +59,7 @@ static void append_case(GString *out, const struct run_state *state, const struc
     g_string_append(out, ">\n");
     if (result != PASSED) {
         g_autofree char *message =
-            node->status == STATUS_SKIPPED ? explain_skip(node) : explain_message(node->problem);
+            node->status == STATUS_SKIPPED ? explain_skip(node) : problem_message(node->problem);
         g_autoptr(GString) detail = g_string_new(NULL);
         if (result == FAILURE) {
             g_string_printf(detail, "%s\n", message);

@@ -26,7 +26,7 @@ static GString *begin_line(const char *word, const struct node_state *node) {
 }
 
 static void append_problem(GString *line, struct problem problem) {
-    g_autofree char *message = explain_message(problem);
+    g_autofree char *message = problem_message(problem);
     g_autofree char *short_message = text_one_line(message, LONGEST_MESSAGE);
     g_string_append_printf(line, ": %s: %s", error_names[problem.code], short_message);
 }

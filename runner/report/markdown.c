@@ -52,7 +52,7 @@ static void append_heading(GString *out, const struct run_state *state) {
 }
 
 static void append_failure(GString *out, const struct run_state *state, const struct node_state *node) {
-    g_autofree char *message = explain_message(node->problem);
+    g_autofree char *message = problem_message(node->problem);
     g_autoptr(GString) detail = g_string_new(message);
     explain_failure(state, node, g_string_append_c(detail, '\n'));
     append_code(g_string_append(out, "\n### "), node->id);

@@ -40,7 +40,7 @@ static void append_last_words(GString *text, const struct run_state *state,
 
 static void append_failure(GString *text, const struct run_state *state, const struct node_state *node,
                            guint quoted) {
-    g_autofree char *message = explain_message(node->problem), *line = text_one_line(message, LONGEST_DETAIL);
+    g_autofree char *message = problem_message(node->problem), *line = text_one_line(message, LONGEST_DETAIL);
     g_string_append_printf(text, "  %s: %s: %s\n", node->id, error_names[node->problem.code], line);
     if (node->attempt)
         append_last_words(text, state, node->attempt, quoted);

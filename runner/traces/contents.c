@@ -145,7 +145,7 @@ static void read_recording(const struct cursor *whole, enum agent_kind kind) {
     const char *message = result.provider ? result.provider_message : result.fault;
     subject.cause = result.provider ? provider_fault_names[result.provider] : NULL;
     subject.message =
-        message ? arena_take(arena, explain_message((struct problem){.message = message})) : NULL;
+        message ? arena_take(arena, problem_message((struct problem){.message = message})) : NULL;
     visit_trace(whole, agent_kinds[kind].name, subject);
 }
 

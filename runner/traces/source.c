@@ -20,7 +20,7 @@ static struct trace_subject node_subject(const struct node_state *node, struct a
     if (node->status != STATUS_FAILED)
         return subject;
     subject.cause = subject.attribution->primary ? NULL : label_cause(node->problem);
-    subject.message = node->problem.code ? arena_take(arena, explain_message(node->problem)) : NULL;
+    subject.message = node->problem.code ? arena_take(arena, problem_message(node->problem)) : NULL;
     return subject;
 }
 

@@ -1,6 +1,8 @@
 #include "spec/trace/outcome.h"
 
-#include <stddef.h>
+#include "spec/text/failure.h"
+
+#include <string.h>
 
 const char *const status_names[] = {"pending", "running", "passed", "failed", "skipped", "cancelled", NULL};
 
@@ -49,4 +51,10 @@ const char *provider_fault_phrase(enum provider_fault fault) {
         [PROVIDER_DOWN] = "it keeps failing",
     };
     return phrases[fault];
+}
+
+char *problem_message(struct problem problem) {
+    const char *hint = problem.message ? strstr(problem.message, HINT) : NULL;
+    return hint ? g_strndup(problem.message, (size_t)(hint - problem.message))
+                : g_strdup(problem.message ?: "");
 }

@@ -54,6 +54,8 @@ struct problem {
     const char *message;
     enum provider_fault cause;
 };
+/* Its message, less any hint in it. The caller frees it. */
+char *problem_message(struct problem problem);
 
 enum stop_reason {
     STOP_NOT_YET,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/agents/model/api.h"
-#include "runner/agents/model/http.h"
+#include "runner/http/http.h"
 #include "verify/policy.h"
 
 struct conversation {

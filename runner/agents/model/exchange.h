@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/agents/model/api.h"
-#include "runner/agents/model/http.h"
+#include "runner/http/http.h"
 
 /* Emits usage and every error, and tries again after those that may pass. NULL once it has given up. */
 struct reply *exchange(struct http *http, const struct api *api, const json_t *request);

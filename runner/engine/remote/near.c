@@ -1,8 +1,8 @@
 /* The coordinator's side of a launcher: the stage that stands in for all the others. It sends the job,
  * records the events that come back, and believes only the result record. */
-#include "runner/remote/job.h"
-#include "runner/remote/launcher.h"
-#include "runner/remote/protocol.h"
+#include "runner/engine/remote/job.h"
+#include "runner/engine/remote/launcher.h"
+#include "runner/engine/remote/protocol.h"
 #include "runner/store/files.h"
 #include "runner/workspace/blobs.h"
 #include "spec/text/text.h"

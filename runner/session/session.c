@@ -1,13 +1,14 @@
-#include "runner/cli/session.h"
+#include "runner/session/session.h"
 
-#include "runner/cli/lookup.h"
 #include "runner/engine/begin.h"
 #include "runner/report/console.h"
 #include "runner/report/github.h"
 #include "runner/report/report.h"
+#include "runner/session/lookup.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
 #include "spec/plan/secrets.h"
+#include "spec/plan/template.h"
 #include "spec/text/path.h"
 
 #include <string.h>
@@ -84,6 +85,14 @@ bool session_recall(struct session *session, const json_t *before, const char *r
         json_object_set(session->params, name, value);
     }
     return true;
+}
+
+void session_ask(struct session *session, const char *task, json_t *node) {
+    g_autofree char *literal = template_escape(task);
+    json_object_set_new(node, "prompt", json_string(literal));
+    g_autoptr(json_t) plan = json_pack("{ss s{sO}}", "name", "ask", "nodes", ASKED_NODE, node);
+    session->plan_path = g_strdup("(ask)");
+    session->plan_text = json_dumps(plan, JSON_INDENT(2));
 }
 
 static struct plan_request request_of(const struct session *session) {

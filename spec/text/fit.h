@@ -1,9 +1,7 @@
-/* fit.h: shortens JSON to what a model can afford to read. */
+/* fit.h: shortens JSON to a size that its reader can take. */
 #pragma once
 
 #include "spec/text/json.h"
-
-enum { MCP_RESULT_LIMIT = 48 * 1024, MCP_PAGE_LIMIT = MCP_RESULT_LIMIT - 8 * 1024 };
 
 size_t fit_size(const json_t *value);
 /* A new reference to `value` if it takes at most `size` bytes. Otherwise to a copy that does, whose long

@@ -1,4 +1,4 @@
-#include "runner/remote/job.h"
+#include "runner/engine/remote/job.h"
 
 #include "spec/plan/expand.h"
 #include "spec/version.h"

@@ -1,7 +1,7 @@
 /* lookup.h: finding the stored run that a command's arguments name. Failures are printed here. */
 #pragma once
 
-#include "runner/cli/cli.h"
+#include "runner/session/errors.h"
 #include "runner/store/recorder.h"
 #include "runner/store/store.h"
 

@@ -1,4 +1,4 @@
-#include "runner/cli/lookup.h"
+#include "runner/session/lookup.h"
 
 #include "runner/store/unpack.h"
 #include "spec/text/path.h"

@@ -1,4 +1,4 @@
-#include "runner/mcp/fit.h"
+#include "spec/text/fit.h"
 
 #include "spec/text/text.h"
 

@@ -1,6 +1,6 @@
-#include "runner/remote/launcher.h"
+#include "runner/engine/remote/launcher.h"
 
-#include "runner/remote/protocol.h"
+#include "runner/engine/remote/protocol.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "runner/remote/far.h"
+#include "runner/engine/remote/far.h"
 
 #include "runner/engine/attempt.h"
 #include "runner/store/files.h"

@@ -2,6 +2,6 @@
  * coordinator would, as protocol.h describes. */
 #pragma once
 
-#include "runner/remote/protocol.h"
+#include "runner/engine/remote/protocol.h"
 
 int far_main(int argc, char **argv);

@@ -1,4 +1,4 @@
-#include "runner/agents/model/http.h"
+#include "runner/http/http.h"
 
 #include "spec/version.h"
 

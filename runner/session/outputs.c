@@ -1,8 +1,8 @@
-#include "runner/cli/outputs.h"
+#include "runner/session/outputs.h"
 
-#include "runner/cli/cli.h"
 #include "runner/report/html.h"
 #include "runner/report/report.h"
+#include "runner/session/errors.h"
 #include "runner/store/files.h"
 #include "runner/workspace/restage.h"
 #include "spec/text/path.h"

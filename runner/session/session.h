@@ -2,9 +2,9 @@
  * to its reports. Failures are printed here. */
 #pragma once
 
-#include "runner/cli/cli.h"
-#include "runner/cli/outputs.h"
 #include "runner/engine/engine.h"
+#include "runner/session/errors.h"
+#include "runner/session/outputs.h"
 
 #define ASKED_NODE "task"
 
@@ -67,7 +67,3 @@ int session_reopen(struct session *session);
  * `recorder`. */
 int session_start(struct session *session);
 int session_carry_out(struct session *session);
-/* Prints the loaded plan's size and lint_plan's warnings, as JSON. */
-void session_print_warnings(const struct session *session, const GArray *warnings);
-/* Loads the plan, and says what a run would do. */
-int session_dry_run(struct session *session);
