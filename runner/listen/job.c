@@ -3,6 +3,7 @@
 #include "runner/listen/params.h"
 #include "runner/listen/result.h"
 #include "runner/listen/seat.h"
+#include "runner/session/allowance.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/store/runs.h"
@@ -16,6 +17,8 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define BUDGET_SPENT "too little is left of the fleet's `budget`, which is one sum for all facts"
 
 enum { ANSWER = STDERR_FILENO + 1 };
 
@@ -101,13 +104,33 @@ static json_t *recall_result(const struct run_folder *folder, const struct mask 
     return recorder ? result_of_run(recorder->state, mask) : NULL;
 }
 
-static bool begin_run(struct session *session, const char *root, const char *plan, const char *fact,
-                      GError **error) {
-    bool is_ready = session->folder ? session_reopen(session) == EXIT_PASSED
-                                    : session_load(session) && session_create(session, root) == EXIT_PASSED;
-    if (!is_ready)
-        return fits_plan(session, error) && fail(error, "the run could not begin");
-    return seat_note_run(session->folder, plan, fact, error);
+/* As opposed to stopping one that had overspent, which may be the fact's doing. */
+static bool lacked_budget_for_an_attempt(const struct run_state *state) {
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        if (node->problem.code == ERROR_BUDGET_EXCEEDED &&
+            !(node->attempt && node->attempt->problem.code == ERROR_BUDGET_EXCEEDED))
+            return true;
+    }
+    return false;
+}
+
+static json_t *carry_out(struct session *session, const char *root, const char *plan, const char *fact,
+                         GError **error) {
+    if (session->folder ? session_reopen(session) != EXIT_PASSED : !session_load(session)) {
+        if (fits_plan(session, error))
+            fail(error, "the run could not begin");
+        return NULL;
+    }
+    enum grant grant = allowance_draw(session, root, true, error);
+    if (grant == GRANT_REFUSED)
+        return result_mark_lasting(result_of_failure(NULL, NULL), BUDGET_SPENT);
+    if (grant == GRANT_FAILED || !seat_note_run(session->folder, plan, fact, error))
+        return NULL;
+    session_carry_out(session);
+    json_t *result = result_of_run(session->recorder->state, session->mask);
+    bool ran_out = grant == GRANT_PARTIAL && lacked_budget_for_an_attempt(session->recorder->state);
+    return ran_out ? result_mark_lasting(result, BUDGET_SPENT) : result;
 }
 
 static json_t *run_once(struct session *session, const char *root, const json_t *fact,
@@ -131,13 +154,12 @@ static json_t *run_once(struct session *session, const char *root, const json_t 
         session->folder = g_steal_pointer(&earlier);
         g_clear_pointer(&session->plan_path, g_free);
     }
-    bool begun = (!file || write_fact(fact, file, error)) &&
-                 begin_run(session, root, plan, json_text(fact, "id"), error);
-    if (begun)
-        session_carry_out(session);
+    json_t *result = !file || write_fact(fact, file, error)
+                         ? carry_out(session, root, plan, json_text(fact, "id"), error)
+                         : NULL;
     if (file)
         unlink(file);
-    return begun ? result_of_run(session->recorder->state, session->mask) : NULL;
+    return result;
 }
 
 static void be_runner(const struct session *model, const char *root, const json_t *fact) {
@@ -152,6 +174,7 @@ static bool detach(pid_t worker, int answer) {
     sigset_t none;
     sigemptyset(&none);
     (void)signal(SIGALRM, SIG_DFL);
+    (void)signal(SIGINT, SIG_DFL);
     (void)signal(SIGTERM, SIG_DFL);
     bool ready = setsid() >= 0 && dup2(answer, ANSWER) >= 0 && fcntl(ANSWER, F_SETFD, FD_CLOEXEC) == 0 &&
                  prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == worker;
@@ -178,12 +201,12 @@ struct job *job_start(const struct session *model, const char *root, const json_
     return job;
 }
 
-static void stop_runner(G_GNUC_UNUSED int signal) {
+static void stop_runner(int signal) {
     pid_t runner = atomic_exchange(&to_stop, 0);
     if (!runner)
         return;
     stopped = true;
-    kill(runner, SIGTERM);
+    kill(runner, signal == SIGALRM ? SIGTERM : signal);
 }
 
 void job_stop_at(G_GNUC_UNUSED struct job *job, gint64 time) {
@@ -193,8 +216,8 @@ void job_stop_at(G_GNUC_UNUSED struct job *job, gint64 time) {
               NULL);
 }
 
-void job_stop(G_GNUC_UNUSED struct job *job) {
-    stop_runner(0);
+void job_stop(G_GNUC_UNUSED struct job *job, int signal) {
+    stop_runner(signal);
 }
 
 bool job_was_stopped(G_GNUC_UNUSED const struct job *job) {
@@ -218,7 +241,7 @@ json_t *job_result(struct job *job, bool wait) {
 }
 
 void job_free(struct job *job) {
-    job_stop(job);
+    job_stop(job, SIGTERM);
     json_decref(job_result(job, true));
     descriptor_close(&job->answer);
     g_free(job);

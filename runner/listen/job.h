@@ -18,7 +18,8 @@ bool job_has_passed(const struct session *model, const char *root, const char *f
 struct job *job_start(const struct session *model, const char *root, const json_t *fact);
 /* Has the job stopped at this monotonic time, even if the caller is blocked then. Replaces an earlier one. */
 void job_stop_at(struct job *job, gint64 time);
-void job_stop(struct job *job);
+/* Its run says that `signal` cancelled it. */
+void job_stop(struct job *job, int signal);
 bool job_was_stopped(const struct job *job);
 /* The payload that says how it ended, which the job owns; NULL until then, unless told to `wait`. */
 json_t *job_result(struct job *job, bool wait);

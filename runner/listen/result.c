@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#define LASTING "lasting_fault"
+
 static json_t *fit_for_bus(json_t *result, const struct mask *mask) {
     g_autoptr(json_t) masked = mask_json(mask, result) ?: json_incref(result);
     json_t *fitted = fit_json(masked, RESULT_SIZE_LIMIT - sizeof ",\"cut\":true")
@@ -69,6 +71,12 @@ bool result_is_of_a_passed_try(const json_t *result) {
     return result_passed(result) && json_text(result, "run") && json_count(result, "try");
 }
 
+json_t *result_mark_lasting(json_t *result, const char *why) {
+    if (!result_passed(result))
+        json_object_set_new(result, LASTING, json_string(why));
+    return result;
+}
+
 const char *result_lasting_fault(const json_t *result) {
     const char *id;
     json_t *node;
@@ -78,5 +86,5 @@ const char *result_lasting_fault(const json_t *result) {
         if (cause > 0 && provider_fault_is_lasting(cause) && !result_passed(result))
             return json_text(error, "message");
     }
-    return NULL;
+    return json_text(result, LASTING);
 }

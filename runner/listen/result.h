@@ -12,5 +12,7 @@ json_t *result_of_failure(const char *message, const struct mask *mask);
 bool result_passed(const json_t *result);
 /* For a payload on the bus, where a plan's own notes may be of the same type. */
 bool result_is_of_a_passed_try(const json_t *result);
-/* The message of a bad key, a spent quota or the like that failed the run, or NULL. */
+/* Notes that a failure would befall every other fact too, and returns `result`. */
+json_t *result_mark_lasting(json_t *result, const char *why);
+/* The message of that, or of a bad key, a spent quota or the like that failed the run, or NULL. */
 const char *result_lasting_fault(const json_t *result);

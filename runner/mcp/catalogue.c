@@ -2,9 +2,9 @@
  */
 #include "runner/mcp/catalogue.h"
 
-#include "runner/mcp/allowance.h"
 #include "runner/mcp/launch.h"
 #include "runner/report/report.h"
+#include "runner/session/allowance.h"
 #include "spec/plan/expand.h"
 
 bool catalogue_load(struct session *session, const struct plan_bounds *bounds, json_t *wishes) {
@@ -90,7 +90,7 @@ static int list_fleet(const struct plan_bounds *bounds, G_GNUC_UNUSED json_t *ar
     g_ptr_array_foreach(known, add_role, roles);
     g_hash_table_foreach(fleet->routes, add_route, routes);
     if (budget) {
-        struct budget taken = allowance_taken(bounds->project, NULL);
+        struct budget taken = allowance_taken(bounds->project);
         json_object_set_new(
             budget, "taken",
             json_pack("{sf sI}", "cost", report_round(taken.cost), "tokens", (json_int_t)taken.tokens));

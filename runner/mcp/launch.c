@@ -1,6 +1,6 @@
 #include "runner/mcp/launch.h"
 
-#include "runner/mcp/allowance.h"
+#include "runner/session/allowance.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 
@@ -25,20 +25,11 @@ void launch_bind(struct session *session, const struct plan_bounds *bounds) {
 }
 
 static int open_within_budget(struct session *session, const char *root) {
-    struct plan *plan = session->plan;
-    struct budget whole = plan->fleet.budget;
-    bool draws = session->bounds && plan->has_agents && (whole.cost > 0 || whole.tokens);
     g_autoptr(GError) error = NULL;
-    G_GNUC_UNUSED g_auto(Descriptor) lock = draws ? allowance_lock(root, &error) : -1;
-    if (error)
-        return MCP_FAIL(MCP_FAULT, "%s", error->message);
-    if (draws && !allowance_lower(whole, allowance_taken(root, session->folder ? session->folder->id : NULL),
-                                  &plan->budget, &error))
+    if (session->bounds && allowance_draw(session, root, false, &error) == GRANT_REFUSED)
         return MCP_FAIL(MCP_BUDGET_EXCEEDED, "%s", error->message);
-    if (!session->folder && session_create(session, root))
-        return MCP_FAULT;
-    return cli_tell(!draws || allowance_note(session->folder, plan->budget, &error), &error) ? MCP_OK
-                                                                                             : MCP_FAULT;
+    bool is_open = !error && (session->folder || session_create(session, root, &error));
+    return cli_tell(is_open, &error) ? MCP_OK : MCP_FAULT;
 }
 
 static int load(struct session *session) {

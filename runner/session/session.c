@@ -211,20 +211,16 @@ int session_carry_out(struct session *session) {
     return recorder->state->status == STATUS_PASSED ? EXIT_PASSED : EXIT_FAILED;
 }
 
-int session_create(struct session *session, const char *root) {
+bool session_create(struct session *session, const char *root, GError **error) {
     engine_hold_signals();
-    g_autoptr(GError) error = NULL;
-    session->folder = store_create_run(root, &error);
+    session->folder = store_create_run(root, error);
     g_autofree char *mark = session->folder && session->is_aside
                                 ? g_build_filename(session->folder->path, STORE_ASIDE, NULL)
                                 : NULL;
-    session->recorder = session->folder && (!mark || files_write(mark, "", 0, &error))
-                            ? recorder_open(session->folder->journal, JOURNAL_CREATE, &error)
+    session->recorder = session->folder && (!mark || files_write(mark, "", 0, error))
+                            ? recorder_open(session->folder->journal, JOURNAL_CREATE, error)
                             : NULL;
-    if (session->recorder)
-        return EXIT_PASSED;
-    cli_fail(EXIT_FAULT, "%s", error->message);
-    return EXIT_FAULT;
+    return session->recorder;
 }
 
 int session_reopen(struct session *session) {
@@ -245,5 +241,6 @@ int session_start(struct session *session) {
     if (!session_load(session))
         return EXIT_USAGE;
     g_autofree char *root = project_root(session->plan->folder);
-    return session_create(session, root) ?: session_carry_out(session);
+    g_autoptr(GError) error = NULL;
+    return cli_tell(session_create(session, root, &error), &error) ? session_carry_out(session) : EXIT_FAULT;
 }

@@ -59,9 +59,9 @@ bool session_load(struct session *session);
 bool session_run(struct session *session, FILE *out, int *signal, GError **error);
 /* Writes the run's report into its folder, and packs that. */
 bool session_archive(const struct run_folder *folder, const struct recorder *recorder, GError **error);
-/* Each returns 0, or the exit status for a failure. The first makes a run for the loaded plan in the project
- * `root`. The second takes over the stored run in `folder`, and loads its plan as it is now. */
-int session_create(struct session *session, const char *root);
+/* Makes a run for the loaded plan in the project `root`. It alone prints nothing. */
+bool session_create(struct session *session, const char *root, GError **error);
+/* Takes over the stored run in `folder`, and loads its plan as it is now. Returns 0, or an exit status. */
 int session_reopen(struct session *session);
 /* Each returns the exit status. The first loads the plan and begins a run; the second goes on with
  * `recorder`. */

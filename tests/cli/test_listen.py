@@ -269,6 +269,45 @@ def test_signals_are_heeded_while_the_bus_hangs(site):
     thawed.set()
 
 
+def test_a_run_is_cancelled_by_the_signal_that_its_worker_got(site):
+    site.plan(GATED)
+    _, worker = site.begin()
+    worker.send_signal(signal.SIGINT)
+    assert "cancelled by SIGINT" in site.finish(worker).stdout
+
+
+def plan_with_a_sum(site, tokens, *steps, **keys):
+    """Each fact spends 60 of the fleet's `tokens`."""
+    site.plan({"prompt": "Go.", **keys})
+    plan = json.loads(site.project.read("plan.yaml"))
+    coder = site.project.stand_in([*steps, usage(60), answer()])
+    plan["fleet"] |= {"agents": {"coder": coder}, "budget": {"tokens": tokens}}
+    site.project.write("plan.yaml", plan)
+
+
+@pytest.mark.parametrize("tokens, keys", [(120, {}), (150, {"budget": {"tokens": 70}})])
+def test_the_fleets_budget_is_one_sum_for_all_facts(site, tokens, keys):
+    plan_with_a_sum(site, tokens, **keys)
+    tasks = [site.bus.publish("task.a", {"n": n}) for n in range(3)]
+    result = site.finish(site.listen())
+    assert result.status == 3 and "the fleet's `budget`" in result.stderr
+    assert [site.bus.state(task)[0] for task in tasks] == ["resolved", "resolved", "open"]
+    plan_with_a_sum(site, 200, **keys)
+    site.listen()
+    site.await_resolved(tasks[2])
+    assert site.result(tasks[2])["try"] == 1
+
+
+def test_a_worker_waits_for_the_budget_that_another_holds(site):
+    plan_with_a_sum(site, 120, await_file(site.project.root.parent / "go"))
+    tasks = [site.bus.publish("task.a", {"n": n}) for n in range(2)]
+    site.listen(), site.listen()
+    assert eventually(lambda: all(site.bus.state(task)[0] == "claimed" for task in tasks))
+    site.project.write("../go", "")
+    site.await_resolved(*tasks)
+    assert [site.result(task)["try"] for task in tasks] == [1, 1]
+
+
 def test_each_fact_is_held_to_the_budget_of_the_plan(site):
     plan = site.project.agent_plan([usage(500), answer()])
     site.plan(None, max_tries=1)

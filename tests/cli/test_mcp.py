@@ -270,6 +270,18 @@ def test_the_budget_is_one_sum_for_all_calls_and_servers(project):
         assert client.data("run", plan=plan_of(run="true"))["status"] == "passed"
 
 
+def test_a_run_whose_agents_are_done_is_resumed_though_others_spent_the_budget(project):
+    nodes = {"paid": {"prompt": "x"}, "last": {"run": "test -e mended", "needs": ["paid"]}}
+    with serve(project, budget={"tokens": 200}) as client:
+        first, *_ = [client.data("run", plan={"nodes": nodes})["run"] for _ in range(3)]
+    project.write("fleet.yaml", {**json.loads(project.read("fleet.yaml")), "budget": {"tokens": 120}})
+    project.write("mended", "")
+    with Client(project, "--fleet", "fleet.yaml") as client:
+        client.data("resume", run=first)
+        assert client.data("result", run=first, wait=30)["status"] == "passed"
+        assert client.data("catalogue")["budget"]["taken"]["tokens"] == 180
+
+
 def test_runs_that_start_together_share_the_budget(project):
     plan = {"budget": {"tokens": 100}, **plan_of(prompt="x")}
     with serve(project, HANG, answer(), budget={"tokens": 200}) as client:
