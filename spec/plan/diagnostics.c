@@ -113,6 +113,10 @@ bool diagnostics_any(const struct diagnostics *diagnostics) {
     return diagnostics->all->len > 0;
 }
 
+guint diagnostics_count(const struct diagnostics *diagnostics) {
+    return diagnostics->all->len;
+}
+
 bool diagnostics_full(const struct diagnostics *diagnostics) {
     return diagnostics->more;
 }

@@ -1,6 +1,8 @@
 #include "spec/plan/expression.h"
 
 #include "spec/text/failure.h"
+#include "spec/text/regex.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 
@@ -24,9 +26,16 @@ static void complain(struct parser *parser, const char *wanted) {
              parser->p, parser->p < parser->end ? "'" : "");
 }
 
+/* A no-break space, which a paste leaves behind, is a blank too. */
+static size_t blank_size(const struct parser *parser) {
+    if (parser->end - parser->p >= 2 && memcmp(parser->p, "\xc2\xa0", 2) == 0)
+        return 2;
+    return parser->p < parser->end && g_ascii_isspace(*parser->p);
+}
+
 static bool accept(struct parser *parser, const char *token) {
-    while (parser->p < parser->end && g_ascii_isspace(*parser->p))
-        parser->p++;
+    for (size_t blank; (blank = blank_size(parser));)
+        parser->p += blank;
     size_t size = strlen(token);
     if (parser->error || (size_t)(parser->end - parser->p) < size || memcmp(parser->p, token, size) != 0)
         return false;
@@ -53,12 +62,22 @@ static char *parse_quoted(struct parser *parser) {
 
 static char *parse_name(struct parser *parser) {
     const char *start = parser->p;
-    while (parser->p < parser->end &&
+    while (parser->p < parser->end && !blank_size(parser) &&
            (g_ascii_isalnum(*parser->p) || strchr("_-", *parser->p) || *parser->p & 0x80))
         parser->p++;
     if (parser->p == start)
         complain(parser, "a name");
     return g_strndup(start, (size_t)(parser->p - start));
+}
+
+/* Looks ahead. In a condition `||` may just mean "or", so only a literal after it is a fallback. */
+static bool expects_absence(struct parser ahead) {
+    if (accept(&ahead, "==") || accept(&ahead, "!="))
+        return accept(&ahead, "null");
+    if (!accept(&ahead, "||"))
+        return false;
+    return !ahead.resolver->in_condition || accept(&ahead, "'") || accept(&ahead, "true") ||
+           accept(&ahead, "false") || (ahead.p < ahead.end && g_ascii_isdigit(*ahead.p));
 }
 
 static json_t *parse_reference(struct parser *parser) {
@@ -88,16 +107,28 @@ static json_t *parse_reference(struct parser *parser) {
     if (path->len == 1 && (same_but_for_case(names[0], "true") || same_but_for_case(names[0], "false")))
         return json_boolean(same_but_for_case(names[0], "true"));
     json_t *value = NULL;
+    parser->resolver->expects_absence = expects_absence(*parser);
     if (!parser->muted && (path->len > 1 || !g_str_equal(names[0], "null")))
         parser->resolver->resolve(parser->resolver, names, &value, &parser->error);
     return value;
 }
 
-bool expression_is_true(const json_t *value) {
-    if (json_is_string(value))
-        return *json_string_value(value) && !same_but_for_case(json_string_value(value), "false");
-    return json_is_number(value) ? json_number_value(value) != 0
-                                 : value && !json_is_null(value) && !json_is_false(value);
+/* What `||` passes over for its fallback. A 0 or a `no` is false, yet it is a value that someone chose. */
+static bool is_nothing(const json_t *value) {
+    const char *text = json_string_value(value);
+    return text ? !*text || same_but_for_case(text, "false")
+                : !value || json_is_null(value) || json_is_false(value);
+}
+
+/* Params and YAML's scalars are text, so text is false where it spells a zero or a no. */
+static bool is_true(const json_t *value) {
+    const char *text = json_string_value(value);
+    if (is_nothing(value))
+        return false;
+    if (text)
+        return text_flag(text) != 0 &&
+               !(strchr(text, '0') && regex_constant_matches("\\A[-+]?0*\\.?0+\\z", text));
+    return !json_is_number(value) || json_number_value(value) != 0;
 }
 
 static bool are_equal(const json_t *a, const json_t *b) {
@@ -112,46 +143,48 @@ static bool are_equal(const json_t *a, const json_t *b) {
         bool same = g_ascii_strtod(left->str, &left_end) == g_ascii_strtod(right->str, &right_end);
         return same && !*left_end && !*right_end;
     }
-    return json_is_boolean(a) || json_is_boolean(b) ? same_but_for_case(left->str, right->str)
+    return json_is_boolean(a) || json_is_boolean(b) ? text_flag(left->str) == text_flag(right->str)
                                                     : g_string_equal(left, right);
 }
 
-static json_t *parse_or(struct parser *parser);
-
-static json_t *parse_operand(struct parser *parser) {
-    json_t *value = NULL;
-    if (++parser->depth > EXPRESSION_DEPTH_LIMIT) {
-        complain(parser, "less nesting");
-    } else if (accept(parser, "!")) {
-        g_autoptr(json_t) operand = parse_operand(parser);
-        value = json_boolean(!expression_is_true(operand));
-    } else if (accept(parser, "(")) {
-        value = parse_or(parser);
-        expect(parser, ")");
-    } else if (accept(parser, "'")) {
-        g_autofree char *text = parse_quoted(parser);
-        value = json_string(text);
-    } else {
-        value = parse_reference(parser);
-    }
-    parser->depth--;
-    return value;
-}
-
+/* `no || yes` is true, though its value is the first, so a truth is carried beside each value. */
 struct operand {
     json_t *value;
-    const char *const *words;
+    bool holds;
+    const char *const *words; /* of a reference that is always one of them */
     bool is_quoted;
 };
 
-static struct operand parse_side(struct parser *parser) {
-    parser->resolver->words = NULL;
-    bool has_more = accept(parser, "") && parser->p < parser->end;
-    struct operand side = {.is_quoted = has_more && *parser->p == '\''};
-    bool is_reference = has_more && g_ascii_isalpha(*parser->p);
-    side.value = parse_operand(parser);
-    side.words = is_reference ? parser->resolver->words : NULL;
-    return side;
+static struct operand truth(bool holds) {
+    return (struct operand){.value = json_boolean(holds), .holds = holds};
+}
+
+static struct operand parse_or(struct parser *parser);
+
+static struct operand parse_operand(struct parser *parser) {
+    struct operand operand = {0};
+    if (++parser->depth > EXPRESSION_DEPTH_LIMIT) {
+        complain(parser, "less nesting");
+    } else if (accept(parser, "!")) {
+        struct operand negated = parse_operand(parser);
+        json_decref(negated.value);
+        operand = truth(!negated.holds);
+    } else if (accept(parser, "(")) {
+        struct operand inner = parse_or(parser);
+        operand = (struct operand){.value = inner.value, .holds = inner.holds};
+        expect(parser, ")");
+    } else if (accept(parser, "'")) {
+        g_autofree char *text = parse_quoted(parser);
+        operand = (struct operand){.value = json_string(text), .is_quoted = true};
+        operand.holds = is_true(operand.value);
+    } else {
+        parser->resolver->words = NULL;
+        operand.value = parse_reference(parser);
+        operand.holds = is_true(operand.value);
+        operand.words = parser->resolver->words;
+    }
+    parser->depth--;
+    return operand;
 }
 
 static void refuse_impossible(struct parser *parser, struct operand reference, struct operand literal) {
@@ -163,52 +196,69 @@ static void refuse_impossible(struct parser *parser, struct operand reference, s
          json_string_value(literal.value) ?: "", known);
 }
 
-static json_t *parse_comparison(struct parser *parser) {
-    struct operand left = parse_side(parser);
+static struct operand parse_comparison(struct parser *parser) {
+    struct operand left = parse_operand(parser);
     bool wants_equal = accept(parser, "==");
     if (!wants_equal && !accept(parser, "!="))
-        return left.value;
-    struct operand right = parse_side(parser);
+        return left;
+    struct operand right = parse_operand(parser);
     refuse_impossible(parser, left, right);
     refuse_impossible(parser, right, left);
     bool equal = are_equal(left.value, right.value);
     json_decref(left.value);
     json_decref(right.value);
-    return json_boolean(equal == wants_equal);
+    return truth(equal == wants_equal);
 }
-/* Gives the first operand whose truth is `decisive`, else the last, so that `a || 'default'` works. */
-static json_t *parse_chain(struct parser *parser, const char *token, bool decisive,
-                           json_t *(*parse_next)(struct parser *)) {
-    json_t *value = parse_next(parser);
-    while (accept(parser, token)) {
-        bool decided = expression_is_true(value) == decisive, mutes = decided && parser->resolver->lazy;
-        parser->muted += mutes;
-        json_t *next = parse_next(parser);
-        parser->muted -= mutes;
-        json_decref(decided ? next : value);
-        value = decided ? value : next;
+
+static struct operand parse_unless(struct parser *parser, bool needless,
+                                   struct operand (*parse)(struct parser *)) {
+    bool mutes = needless && parser->resolver->lazy;
+    parser->muted += mutes;
+    struct operand operand = parse(parser);
+    parser->muted -= mutes;
+    return operand;
+}
+
+/* Gives the last operand if all before it hold, else something that `||` passes over. */
+static struct operand parse_and(struct parser *parser) {
+    struct operand left = parse_comparison(parser);
+    while (accept(parser, "&&")) {
+        struct operand right = parse_unless(parser, !left.holds, parse_comparison);
+        json_decref(left.holds ? left.value : right.value);
+        if (left.holds) {
+            left = right;
+        } else if (!is_nothing(left.value)) {
+            json_decref(left.value);
+            left = truth(false);
+        }
     }
-    return value;
+    return left;
 }
 
-static json_t *parse_and(struct parser *parser) {
-    return parse_chain(parser, "&&", false, parse_comparison);
-}
-
-static json_t *parse_or(struct parser *parser) {
-    return parse_chain(parser, "||", true, parse_and);
+/* Gives the first operand that is something, else the last, so that `a || 'default'` works. */
+static struct operand parse_or(struct parser *parser) {
+    struct operand left = parse_and(parser);
+    while (accept(parser, "||")) {
+        struct operand right = parse_unless(parser, left.holds, parse_and);
+        bool falls_back = is_nothing(left.value);
+        json_decref(falls_back ? left.value : right.value);
+        left = (struct operand){.value = falls_back ? right.value : left.value,
+                                .holds = left.holds || right.holds};
+    }
+    return left;
 }
 
 bool expression_evaluate(const char *text, size_t size, struct resolver *resolver, json_t **value,
                          GError **error) {
     struct parser parser = {text, text + size, resolver, NULL, 0, 0};
-    g_autoptr(json_t) result = parse_or(&parser);
+    struct operand whole = parse_or(&parser);
+    g_autoptr(json_t) result = whole.value;
     if (accept(&parser, "") && parser.p < parser.end)
         complain(&parser, "==, !=, && or ||");
     if (parser.error) {
         g_propagate_error(error, parser.error);
         return false;
     }
-    *value = g_steal_pointer(&result);
+    *value = resolver->in_condition ? json_boolean(whole.holds) : g_steal_pointer(&result);
     return true;
 }

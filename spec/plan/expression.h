@@ -19,11 +19,13 @@ struct resolver {
     /* Don't resolve an operand that cannot matter. Off before the run, when each reference is to be checked.
      */
     bool lazy;
+    /* The expression is an `if`, and its value is true or false. */
+    bool in_condition;
+    /* Set for `resolve` where the reference has a fallback or is compared with null. Elsewhere a field that
+     * is not there may be a misspelling. */
+    bool expects_absence;
 };
 
 /* Evaluates the `size` bytes at `text`. *value is as for `resolve`. */
 bool expression_evaluate(const char *text, size_t size, struct resolver *resolver, json_t **value,
                          GError **error);
-
-/* Parameters are text, so the text "false", in any case, is false too. */
-bool expression_is_true(const json_t *value);

@@ -20,6 +20,8 @@ struct axis {
     const char *name;
     json_t *values;      /* NULL until a need has computed them */
     const char **labels; /* each value as ids spell it */
+    json_t *fields;      /* an object with each field that any row has, nested as there; null for a list */
+    const char *const *words; /* NULL unless the plan itself lists the values, and all are text */
     int count;
 };
 
@@ -52,6 +54,7 @@ struct layout {
     GPtrArray *parts;
     GHashTable *pairings; /* needs.c's own */
     GHashTable *schemas;  /* by the tree or source that each came from */
+    GHashTable *choices;  /* from a param's value to all that it could be, NULL-terminated */
     size_t edges;
     int capacity; /* of the plan's nodes */
 };

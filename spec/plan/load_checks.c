@@ -18,11 +18,6 @@ static void keep_tree(G_GNUC_UNUSED struct loader *loader, const struct tree *va
     *(const struct tree **)field = value;
 }
 
-static void refuse_shell(struct loader *loader, const struct tree *value, G_GNUC_UNUSED void *field) {
-    complain(loader, value,
-             "a check never runs through a shell" HINT "move the commands into a script, and run that");
-}
-
 /* A matrix's cells, and nodes that name one file, share one compiled schema. */
 void read_schema(struct loader *loader, const struct tree *value, void *field) {
     const char *path = value->kind == TREE_SCALAR ? text_of(loader, value) : NULL;
@@ -55,7 +50,6 @@ static const struct key keys[] = {
     {"not_matches", read_regex, FIELD(not_matches), 0},
     {"name", read_template, FIELD(name), 0},
     {"timeout", read_duration, FIELD(timeout), 0},
-    {"shell", refuse_shell, 0, 0},
     {"schema", read_schema, FIELD(schema), 0},
     {"changed", read_globs, FIELD(globs), 0},
     {"unchanged", read_globs, FIELD(globs), 0},
@@ -120,6 +114,11 @@ static void classify(struct loader *loader, const struct tree *map, struct check
 static void read_check(struct loader *loader, const struct tree *value, struct check *check) {
     if (value->kind == TREE_SCALAR) {
         complain(loader, value, "a check must be a map" HINT "write `- run: %s`", value->text);
+        return;
+    }
+    if (tree_get(value, "shell")) {
+        complain(loader, tree_get(value, "shell"),
+                 "a check never runs through a shell" HINT "move the commands into a script, and run that");
         return;
     }
     check->timeout = DEFAULT_TIMEOUT;

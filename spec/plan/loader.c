@@ -21,9 +21,8 @@ bool expect_map(struct loader *loader, const struct tree *value, const char *wha
 
 static void refuse_key(struct loader *loader, const struct form *form, const struct tree *key) {
     const char *known[MOST_KEYS + 1] = {0};
-    for (int i = 0, count = 0; i < form->n_keys; i++)
-        if (form->keys[i].read)
-            known[count++] = form->keys[i].name;
+    for (int i = 0; i < form->n_keys; i++)
+        known[i] = form->keys[i].name;
     complain_unknown(loader, key, "key", key->text, known);
 }
 
@@ -36,12 +35,8 @@ bool form_collect(struct loader *loader, const struct form *form, const struct t
         int i = 0;
         while (i < form->n_keys && strcmp(form->keys[i].name, key->text) != 0)
             i++;
-        if (i < form->n_keys && form->keys[i].read)
+        if (i < form->n_keys)
             values[i] = tree_value(map, pair);
-        else if (i < form->n_keys)
-            complain(loader, key,
-                     "'%s' is not supported in %s" HINT "remove it; this version would not honour it",
-                     key->text, form->what);
         else if (!g_str_has_prefix(key->text, "x-"))
             refuse_key(loader, form, key);
     }

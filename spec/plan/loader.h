@@ -21,9 +21,9 @@ typedef void value_reader(struct loader *loader, const struct tree *value, void 
 
 struct key {
     const char *name;
-    value_reader *read; /* NULL for a reserved key, which is refused */
-    size_t offset;      /* of its field; 0 gives the reader the whole target */
-    unsigned flags;     /* the table's own */
+    value_reader *read;
+    size_t offset;  /* of its field; 0 gives the reader the whole target */
+    unsigned flags; /* the table's own */
 };
 
 struct form {
@@ -67,7 +67,6 @@ const struct source *load_source(struct loader *loader, struct place at, const c
 const char *text_of(struct loader *loader, const struct tree *value); /* with its ${{ }} filled in now */
 bool template_is_sound(struct loader *loader, const struct tree *at, const char *template);
 bool number_of(struct loader *loader, const struct tree *value, gint64 least, gint64 most, gint64 *number);
-int flag_of(const char *text); /* 1, 0, or -1 for neither; no diagnostic */
 int choice_of(struct loader *loader, const struct tree *value, const char *what, const char *const *choices);
 value_reader read_text, read_template, read_regex, read_flag, read_positive, read_duration, read_variables,
     read_secrets, read_strings, read_amount, read_size, read_budget, read_nothing;

@@ -67,11 +67,20 @@ static char *as_one_list(struct loader *loader, const struct source *source) {
     if (!g_str_has_suffix(source->path, ".jsonl") && !g_str_has_suffix(source->path, ".ndjson") &&
         !json_is_object(first))
         return NULL;
+    g_autoptr(json_t) whole = *start == '[' ? json_parse(start, strlen(start), NULL) : NULL;
+    if (whole && (!first || json_is_object(json_array_get(whole, 0))))
+        return NULL; /* a plain list of rows, whatever the file is called */
     GString *list = g_string_new("[");
     bool any = false;
     for (const char *line = source->text; *line; line += strcspn(line, "\n") + (strchr(line, '\n') != NULL)) {
         size_t size = strcspn(line, "\n");
         g_autoptr(json_t) row = json_parse(line, size, NULL);
+        if (!row && size && strchr("{[", line[size - 1])) {
+            diagnose(loader->diagnostics, place_at(source, (size_t)(line - source->text)),
+                     "this row is spread over several lines" HINT
+                     "write one whole row on each line, as `jq -c .` does");
+            break;
+        }
         if (!row && strspn(line, " \t") < size && !diagnostics_full(loader->diagnostics))
             diagnose(loader->diagnostics, place_at(source, (size_t)(line - source->text)),
                      "this line is not JSON" HINT "write one whole row on each line");
@@ -90,7 +99,10 @@ static json_t *values_of_file(struct loader *loader, const struct tree *name) {
     if (!source)
         return NULL;
     struct source *rows = arena_copy(loader->arena, source, sizeof *source);
+    guint errors = diagnostics_count(loader->diagnostics);
     rows->text = arena_adopt(loader->arena, as_one_list(loader, source), g_free) ?: source->text;
+    if (diagnostics_count(loader->diagnostics) > errors)
+        return NULL;
     const struct tree *list = tree_parse(loader->arena, rows, loader->diagnostics);
     if (list && list->kind != TREE_LIST && !tree_is_null(list))
         complain(loader, list,
@@ -170,6 +182,32 @@ static void label_values(struct loader *loader, const struct tree *at, struct ax
     }
 }
 
+static void gather_fields(json_t *fields, json_t *row) {
+    const char *name;
+    json_t *value;
+    json_object_foreach(row, name, value) {
+        if (json_is_array(value) || !json_object_get(fields, name))
+            json_object_set_new(fields, name, json_is_array(value) ? json_null() : json_object());
+        gather_fields(json_object_get(fields, name), value);
+    }
+}
+
+/* Notes what expressions may ask of the axis, so that a slip in one is an error and not just false. */
+static void survey_values(struct loader *loader, const struct tree *written, struct axis *axis) {
+    json_t *fields = arena_adopt(loader->arena, json_object(), json_release);
+    const char **words = ARENA_NEW(loader->arena, const char *, (size_t)axis->count + 1);
+    bool is_fixed = written->kind == TREE_LIST, has_lists = false;
+    for (int i = 0; i < axis->count; i++) {
+        json_t *value = json_array_get(axis->values, (size_t)i);
+        gather_fields(fields, value);
+        has_lists |= json_is_array(value);
+        words[i] = json_string_value(value);
+        is_fixed = is_fixed && words[i] && !strstr(written->items[i]->text, TEMPLATE_OPEN);
+    }
+    axis->fields = has_lists ? NULL : fields;
+    axis->words = is_fixed ? words : NULL;
+}
+
 gint64 matrix_read(struct loader *loader, struct group *group) {
     g_autoptr(GPtrArray) sources = loader->scope.reads = g_ptr_array_new();
     const struct tree *matrix = group->matrix;
@@ -183,9 +221,10 @@ gint64 matrix_read(struct loader *loader, struct group *group) {
         struct axis *axis = &group->axes[group->n_axes++];
         guint sources_before = sources->len;
         *axis = (struct axis){
-            tree_key(matrix, i)->text,
-            arena_adopt(loader->arena, values_of(loader, tree_value(matrix, i)), json_release), NULL, 0};
+            .name = tree_key(matrix, i)->text,
+            .values = arena_adopt(loader->arena, values_of(loader, tree_value(matrix, i)), json_release)};
         label_values(loader, tree_value(matrix, i), axis);
+        survey_values(loader, tree_value(matrix, i), axis);
         if (axis->values && !axis->count && sources->len == sources_before)
             complain(loader, tree_value(matrix, i),
                      "axis '%s' is empty" HINT "a matrix with no cells would pass having done nothing",

@@ -34,10 +34,21 @@ static const char *as_type(const char *value, enum param_type type) {
     if (type == PARAM_NUMBER)
         return g_ascii_strtod(value, &end),
                *value && end == value + strspn(value, "0123456789+-.eE") && !*end ? value : NULL;
-    int flag = flag_of(value);
+    int flag = text_flag(value);
     if (type == PARAM_BOOLEAN && flag >= 0)
         return flag ? "true" : "false";
     return type == PARAM_STRING ? value : NULL;
+}
+
+/* NULL unless there are few that it could be. */
+static const char *const *possible_values(struct loader *loader, const struct param *param) {
+    static const char *const flags[] = {"true", "false", NULL};
+    if (param->type == PARAM_BOOLEAN)
+        return flags;
+    if (!param->choices.items)
+        return NULL;
+    const char **values = ARENA_NEW(loader->arena, const char *, (size_t)param->choices.count + 1);
+    return memcpy(values, param->choices.items, (size_t)param->choices.count * sizeof *values);
 }
 
 /* The value as the plan will see it, or NULL after a complaint. */
@@ -49,11 +60,8 @@ static const char *admit(struct loader *loader, const struct tree *key, const st
                  key->text, value, type_names[param->type]);
     if (typed && param->choices.items && !strings_have(param->choices, value) &&
         !strings_have(param->choices, typed)) {
-        g_autofree const char **known = g_new0(const char *, (size_t)param->choices.count + 1);
-        for (int i = 0; i < param->choices.count; i++)
-            known[i] = param->choices.items[i];
         g_autofree char *what = g_strdup_printf("value of param '%s',", key->text);
-        complain_unknown(loader, key, what, typed, known);
+        complain_unknown(loader, key, what, typed, possible_values(loader, param));
     }
     return typed;
 }
@@ -81,7 +89,9 @@ static json_t *settle_param(struct loader *loader, const struct tree *key, const
                      ? "give it under the include's `params`"
                      : arena_take(loader->arena,
                                   g_strdup_printf("pass -p %s=VALUE, or give it a default", key->text)));
-    return json_string(typed ?: "?");
+    json_t *settled = json_string(typed ?: "?");
+    g_hash_table_insert(loader->plan->layout->choices, settled, (void *)possible_values(loader, &param));
+    return settled;
 }
 
 void load_params(struct loader *loader, const struct tree *declared, json_t *given, struct place given_at) {

@@ -125,6 +125,7 @@ static struct layout *layout_new(struct arena *arena) {
         .parts = arena_adopt(arena, g_ptr_array_new(), free_array),
         .by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
         .schemas = arena_adopt(arena, g_hash_table_new(NULL, NULL), free_table),
+        .choices = arena_adopt(arena, g_hash_table_new(NULL, NULL), free_table),
         .pairings = arena_adopt(
             arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
             free_table),

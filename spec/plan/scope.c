@@ -7,11 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool resolve_param(const struct scope *scope, const char *name, json_t **value, GError **error) {
+static bool resolve_param(struct scope *scope, const char *name, json_t **value, GError **error) {
     json_t *found = json_object_get(scope->unit->params, name);
     *value = json_is_string(found) ? json_incref(found) : NULL;
-    if (found)
+    if (found) {
+        scope->resolver.words = g_hash_table_lookup(scope->plan->layout->choices, found);
         return true;
+    }
     struct spelling spelling = {.word = name};
     const char *known;
     json_t *unused;
@@ -39,14 +41,39 @@ static bool resolve_variable(struct scope *scope, const char *name, json_t **val
     return true;
 }
 
+/* A field that is null has no value, like one that is absent. */
 static json_t *follow_path(json_t *value, const char *const *path) {
     for (; *path; path++) {
         guint64 index;
         bool indexes =
             json_is_array(value) && g_ascii_string_to_unsigned(*path, 10, 0, G_MAXINT, &index, NULL);
         value = indexes ? json_array_get(value, index) : json_object_get(value, *path);
+        value = json_is_null(value) ? NULL : value;
     }
     return json_incref(value);
+}
+
+/* A misspelt field would only be false, and so skip its node in a run that passes. A list may be short. */
+static bool check_fields(const struct scope *scope, json_t *value, const char *const *path, const char *what,
+                         const char *name, GError **error) {
+    for (; *path && value && !json_is_null(value) && !scope->resolver.expects_absence; path++) {
+        g_autoptr(json_t) member = follow_path(value, (const char *[]){*path, NULL});
+        bool is_index = json_is_array(value) && g_ascii_isdigit(**path);
+        if (is_index || json_object_get(value, *path)) {
+            value = member;
+            continue;
+        }
+        struct spelling spelling = {.word = *path};
+        const char *known;
+        json_t *unused;
+        json_object_foreach(value, known, unused) spelling_offer(&spelling, known);
+        g_autofree char *guess = spelling.best ? g_strdup_printf("did you mean '%s'? ", spelling.best) : NULL;
+        return fail(error,
+                    "there is no field '%s' in %s '%s', so it has no value" HINT
+                    "%sif it may be absent, give a fallback: (….%s || false)",
+                    *path, what, name, guess ?: "", *path);
+    }
+    return true;
 }
 
 static bool resolve_cell(struct scope *scope, const char *const *path, json_t **value, GError **error) {
@@ -57,10 +84,14 @@ static bool resolve_cell(struct scope *scope, const char *const *path, json_t **
         if (!g_str_equal(group->axes[i].name, path[0]))
             continue;
         scope->resolver.deferred |= scope->node->awaits_matrix;
-        if (!scope->node->awaits_matrix)
-            *value = follow_path(
-                json_array_get(group->axes[i].values, (size_t)cell_choice(group, scope->node->cell, i)),
-                path + 1);
+        const struct axis *axis = &group->axes[i];
+        if (scope->node->awaits_matrix)
+            return true;
+        if (!check_fields(scope, axis->fields, path + 1, "any row of", axis->name, error))
+            return false;
+        scope->resolver.words = path[1] ? NULL : axis->words;
+        *value = follow_path(json_array_get(axis->values, (size_t)cell_choice(group, scope->node->cell, i)),
+                             path + 1);
         return true;
     }
     if (spelling.best)
@@ -160,13 +191,15 @@ static bool resolve_need(struct scope *scope, const char *const *path, json_t **
     bool is_one = needs->len == 1 && (strchr(id, '[') || is_paired(scope->node, group));
     g_autoptr(json_t) whole =
         is_one ? read_field(scope, needs->pdata[0], field, error) : read_cells(scope, needs, field, error);
-    *value = whole ? follow_path(whole, path + 2) : NULL;
-    return whole;
+    if (!whole || !check_fields(scope, whole, path + 2, "the output of", id, error))
+        return false;
+    *value = follow_path(whole, path + 2);
+    return true;
 }
 
 static bool resolve_call(struct scope *scope, const char *name, json_t **value, GError **error) {
     int function = text_index((const char *[]){"always", "success", "failure", NULL}, name);
-    if (function < 0 || !scope->in_condition)
+    if (function < 0 || !scope->resolver.in_condition)
         return fail(
             error, "there is no function '%s' here" HINT "an `if` can call always(), success() and failure()",
             name);
@@ -215,9 +248,9 @@ char *scope_variable(struct scope *scope, const char *template, GError **error) 
 
 bool scope_condition(struct scope *scope, const char *condition, bool *holds, GError **error) {
     g_autoptr(json_t) value = NULL;
-    scope->in_condition = true;
+    scope->resolver.in_condition = true;
     bool ok = template_evaluate(condition, &scope->resolver, &value, error);
-    scope->in_condition = false;
-    *holds = expression_is_true(value);
+    scope->resolver.in_condition = false;
+    *holds = json_is_true(value);
     return ok;
 }

@@ -22,8 +22,8 @@ struct scope {
     void *data;
     GPtrArray *reads; /* if not NULL, gains the group of each need that is read */
 
-    bool in_condition, asked_status; /* the second is set by a call of always(), failure() or success() */
-    bool success, failure;           /* what those two give during the run */
+    bool asked_status;     /* set by a call of always(), failure() or success() */
+    bool success, failure; /* what those two give during the run */
 };
 
 struct scope scope_of(const struct plan *plan, const struct node *node);

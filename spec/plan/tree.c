@@ -260,8 +260,26 @@ static char *json_as_yaml(const char *text) {
     return yaml ? g_string_free(yaml, false) : NULL;
 }
 
+/* YAML would take such a comment for part of the next key or value. */
+static bool refuse_json_comment(const struct source *source, struct diagnostics *diagnostics) {
+    static const char outside_strings[] =
+        "(?:\"(?:[^\"\\\\]|\\\\.)*+\"|'[^']*+'|#.*)(*SKIP)(*FAIL)"
+        "|(?:^|(?<=[,\"\\[\\]{}])|(?<=\"):\\h*[\\w.]+\\h)\\h*\\K(?://|/\\*+)\\s";
+    const char *text = source->text;
+    size_t start;
+    if (!strchr("{[/", text[strspn(text, " \t\n")]) || (!strstr(text, "//") && !strstr(text, "/*")) ||
+        regex_search(regex_constant(outside_strings), (struct subject){text, strlen(text), false}, &start) !=
+            REGEX_MATCH)
+        return false;
+    diagnose(diagnostics, place_at(source, start),
+             "JSON has no comments" HINT "remove it, or start it with #, as in YAML");
+    return true;
+}
+
 const struct tree *tree_parse(struct arena *arena, const struct source *source,
                               struct diagnostics *diagnostics) {
+    if (refuse_json_comment(source, diagnostics))
+        return NULL;
     g_autoptr(GPtrArray) pending = g_ptr_array_sized_new(64);
     g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
     struct parser parser = {
@@ -303,6 +321,10 @@ static json_t *scalar_to_json(const struct tree *tree, bool keep_spelling) {
     return typed && (!written || g_str_equal(written->str, tree->text)) ? g_steal_pointer(&typed) : json_string(tree->text) ?: json_string("?");
 }
 
+static json_t *field_to_json(const struct tree *field, bool keep_spelling) {
+    return tree_is_null(field) && *field->text ? json_null() : tree_to_json(field, keep_spelling);
+}
+
 json_t *tree_to_json(const struct tree *tree, bool keep_spelling) {
     if (tree->kind == TREE_SCALAR)
         return scalar_to_json(tree, keep_spelling);
@@ -310,7 +332,7 @@ json_t *tree_to_json(const struct tree *tree, bool keep_spelling) {
     for (size_t i = 0; i < tree->count; i++) {
         if (tree->kind == TREE_MAP)
             json_object_set_new(value, tree_key(tree, i)->text,
-                                tree_to_json(tree_value(tree, i), keep_spelling));
+                                field_to_json(tree_value(tree, i), keep_spelling));
         else
             json_array_append_new(value, tree_to_json(tree->items[i], keep_spelling));
     }

@@ -45,6 +45,9 @@ bool number_of(struct loader *loader, const struct tree *value, gint64 least, gi
         return false;
     g_autoptr(GString) digits = g_string_new(text);
     g_string_replace(digits, "_", "", 0);
+    const char *point = strchr(digits->str, '.');
+    if (point && point[1] == '0' && !point[2]) /* as programs write it; 1.000 may be a thousand */
+        g_string_truncate(digits, (size_t)(point - digits->str));
     if (g_ascii_string_to_signed(digits->str, 10, least, most, number, NULL))
         return true;
     if (most == G_MAXINT64)
@@ -93,18 +96,12 @@ void read_regex(struct loader *loader, const struct tree *value, void *field) {
         *(const char **)field = value->text;
 }
 
-int flag_of(const char *text) {
-    g_autofree char *word = g_ascii_strdown(text, -1);
-    int index = text_index((const char *[]){"false", "true", "no", "yes", "off", "on", NULL}, word);
-    return index < 0 ? -1 : index % 2;
-}
-
 void read_flag(struct loader *loader, const struct tree *value, void *field) {
     const char *text = text_of(loader, value);
-    if (text && flag_of(text) < 0)
+    if (text && text_flag(text) < 0)
         complain(loader, value, "'%s' is neither true nor false" HINT "write true or false", text);
     else if (text)
-        *(bool *)field = flag_of(text);
+        *(bool *)field = text_flag(text);
 }
 
 void read_positive(struct loader *loader, const struct tree *value, void *field) {

@@ -112,6 +112,14 @@ int text_index(const char *const *words, const char *word) {
     return -1;
 }
 
+int text_flag(const char *text) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    for (int i = 0; i < (int)G_N_ELEMENTS(words); i++)
+        if (g_ascii_strcasecmp(text, words[i]) == 0)
+            return i % 2;
+    return -1;
+}
+
 enum { LONGEST_SPELLING = 64 };
 
 /* Edit distance, with a swap of neighbours as one edit and case ignored. */

@@ -29,6 +29,9 @@ void text_free_string(void *string);
 /* The position of `word` in a NULL-terminated list, or -1. */
 int text_index(const char *const *words, const char *word);
 
+/* 1 for true, yes or on, and 0 for false, no or off, in any case; else -1. */
+int text_flag(const char *text);
+
 /* Finds the likeliest thing that a misspelt `word` meant: offer each candidate, then read `best`. */
 struct spelling {
     const char *word, *best;

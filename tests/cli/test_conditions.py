@@ -17,6 +17,8 @@ CONDITIONS = {
     "needs.probe.status == 'passed'": True,
     "needs.probe.json.dirty": False,
     "needs.probe.json.count == 2": True,
+    "needs.probe.json.absent || false": False,
+    "needs.probe.json.absent == null": True,
     "needs.probe.output == ''": False,
     "success()": True,
     "failure()": False,
@@ -54,7 +56,7 @@ def test_yaml_booleans_are_conditions(project, yes, no):
     assert [fate(result, "a"), fate(result, "b")] == ["passed", "condition"]
 
 
-@pytest.mark.parametrize("no", ["false", "False", "FALSE"])
+@pytest.mark.parametrize("no", ["false", "False", "FALSE", "no", "Off", "0", "0.0"])
 def test_yaml_false_is_false_wherever_it_is_written(project, no):
     result = project.run("""
         params: {go: NO}

@@ -47,6 +47,11 @@ TEST(fills_in_values) {
         {"${{ !v.empty }} ${{ !v.word }} ${{ !v.absent }}", "true false true"},
         {"${{ v.absent || v.empty || 'fallback' }}", "fallback"},
         {"${{ v.word == 'hello' && 'yes' || 'no' }}", "yes"},
+        {"${{ !0 }} ${{ !'0.0' }} ${{ !'Off' }} ${{ !'no' }} ${{ !10 }} ${{ !'0.1' }}",
+         "true true true true false false"},
+        {"${{ 0 || 4 }} ${{ 'no' || 'se' }} ${{ 'no' && 'a' || 'b' }} ${{ true && 0 || 1 }}", "0 no b 0"},
+        {"${{ ('no' || 'yes') && 'a' || 'b' }} ${{ 'no' == false }} ${{ 'x' == false }}", "a true false"},
+        {"${{\xc2\xa0v.word\xc2\xa0}}", "hello"},
         {"${{ true || false && false }} ${{ (true || false) && false }}", "true false"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
