@@ -239,6 +239,7 @@ static void run_nodes(struct run *run) {
     recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
     if (run->site)
         landing_write_patch(run, run->fault ? NULL : &run->fault);
+    g_free(run->followers.marks);
     staffing_free(run->staffing);
     schedule_free(run->schedule);
 }

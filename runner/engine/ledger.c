@@ -33,7 +33,33 @@ static int by_seq(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-GPtrArray *ledger_layers(const struct run *run, const struct node *node, const char **blocker) {
+static void find_followers(struct run *run) {
+    const struct plan *plan = run->plan;
+    const GPtrArray *changes = run->state->landable;
+    g_autofree bool *authors = g_new0(bool, (size_t)plan->n_nodes);
+    for (guint i = 0; i < changes->len; i++) {
+        const struct node *author = plan_find(plan, ((const struct change *)changes->pdata[i])->node);
+        if (author)
+            authors[run_index(run, author)] = true;
+    }
+    bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        for (int j = 0; j < node->n_needs; j++)
+            marks[plan->order[i]] |= authors[node->needs[j]] || marks[node->needs[j]];
+    }
+    g_free(run->followers.marks);
+    run->followers = (struct followers){marks, changes->len, plan->n_nodes};
+}
+
+/* Spares the many commands that follow no change a walk over all their ancestors. */
+static bool follows_a_change(struct run *run, const struct node *node) {
+    if (run->followers.n_changes != run->state->landable->len || run->followers.n_nodes != run->plan->n_nodes)
+        find_followers(run);
+    return run->followers.marks[run_index(run, node)];
+}
+
+GPtrArray *ledger_layers(struct run *run, const struct node *node, const char **blocker) {
     const struct plan *plan = run->plan;
     if (node_is_reviewer(node)) {
         const struct change *work = run_node_state(run, node->owner)->attempt->change;
@@ -42,6 +68,8 @@ GPtrArray *ledger_layers(const struct run *run, const struct node *node, const c
         return bases;
     }
     GPtrArray *layers = g_ptr_array_new();
+    if (!node->isolated && !run->had_conflict && !follows_a_change(run, node))
+        return layers;
     g_autoptr(GPtrArray) waiting = ledger_waiting(run);
     if (!waiting->len && !run->had_conflict)
         return layers;

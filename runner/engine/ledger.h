@@ -10,7 +10,7 @@ GPtrArray *ledger_waiting(const struct run *run);
 
 /* The waiting changes of the node's ancestors and of those it takes turns with, and all that they build on.
  * Sets *blocker, if given, to an ancestor that has failed since it passed, or NULL. */
-GPtrArray *ledger_layers(const struct run *run, const struct node *node, const char **blocker);
+GPtrArray *ledger_layers(struct run *run, const struct node *node, const char **blocker);
 /* What `change` was made on, less what has landed or been dropped since. */
 GPtrArray *ledger_bases(const struct run *run, const struct change *change);
 /* The accepted changes that the node's latest attempt found in place, landed or not. */

@@ -9,6 +9,13 @@
 #include "runner/process/process.h"
 #include "runner/workspace/site.h"
 
+/* The nodes with an ancestor that has made a change, as of when there were this many changes and nodes. */
+struct followers {
+    bool *marks;
+    guint n_changes;
+    int n_nodes;
+};
+
 struct run {
     struct plan *plan;
     const struct run_folder *folder;
@@ -26,9 +33,10 @@ struct run {
     struct site *site; /* NULL if no node works on a view */
     struct gate tree_gate, landing_turn;
     bool had_conflict, landed;
-    GHashTable *attempts; /* those under way */
-    GHashTable *sleepers; /* task → the timer of its back-off */
-    GPtrArray *rejecters; /* reviewers whose revisions wait to begin */
+    struct followers followers; /* ledger.c's */
+    GHashTable *attempts;       /* those under way */
+    GHashTable *sleepers;       /* task → the timer of its back-off */
+    GPtrArray *rejecters;       /* reviewers whose revisions wait to begin */
     struct need_source needs;
     struct memo_site memos;
     struct lineage lineage;

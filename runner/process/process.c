@@ -144,7 +144,8 @@ static gint64 advance(struct process *process, gint64 now) {
         if (process->launch.output_matters)
             process->result.ending = ENDED_UNFINISHED;
     }
-    if (process->launch.may_leave_children || !family_signal(&process->family, 0))
+    if (process->launch.may_leave_children || !supervisor_may_have_orphans(process->supervisor) ||
+        !family_signal(&process->family, 0))
         return 0;
     begin_stop(process, PROCESS_GRACE);
     return now + FAMILY_POLL_INTERVAL;

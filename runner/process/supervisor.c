@@ -109,8 +109,21 @@ int supervisor_make_room(int wanted) {
     return (int)CLAMP((limit - OUR_FILES) / FILES_EACH, 1, wanted);
 }
 
+bool supervisor_may_have_orphans(const struct supervisor *supervisor) {
+    g_autofree char *children = NULL;
+    if (!g_file_get_contents("/proc/thread-self/children", &children, NULL, NULL))
+        return true;
+    char *rest = children;
+    for (pid_t child; (child = (pid_t)g_ascii_strtoll(rest, &rest, 10));)
+        if (child != watchdog_pid(supervisor->watchdog) &&
+            !g_hash_table_contains(supervisor->running, GINT_TO_POINTER(child)))
+            return true;
+    return false;
+}
+
 void supervisor_free(struct supervisor *supervisor, gint64 grace) {
-    family_end(&(struct family){.all_ours = true, .spared = watchdog_pid(supervisor->watchdog)}, grace);
+    if (supervisor_may_have_orphans(supervisor))
+        family_end(&(struct family){.all_ours = true, .spared = watchdog_pid(supervisor->watchdog)}, grace);
     watchdog_dismiss(supervisor->watchdog);
     reap_orphans(supervisor);
     g_source_remove(supervisor->reaper);

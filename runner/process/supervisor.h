@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* One to a program. It adopts every orphan among our descendants. `last_words` is as for a watchdog. */
@@ -22,5 +23,7 @@ int supervisor_null(const struct supervisor *supervisor); /* an open /dev/null *
 void supervisor_own(struct supervisor *supervisor, pid_t pid);
 void supervisor_disown(struct supervisor *supervisor, pid_t pid);
 void supervisor_forget(struct supervisor *supervisor, pid_t pid);
+/* If not, no finished process has left anything running, and /proc need not be searched. */
+bool supervisor_may_have_orphans(const struct supervisor *supervisor);
 /* Takes a pipe that a leftover still holds. Closing it would kill a server at its next line of log. */
 void supervisor_drain(struct supervisor *supervisor, int fd);

@@ -26,7 +26,7 @@ void history_durations(const struct run_folder *current, const char *plan, int w
         if (g_str_equal(ids->pdata[i], current->id))
             continue;
         g_autoptr(RunFolder) folder = store_run(current->root, ids->pdata[i]);
-        g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);
+        g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_GLANCE, NULL);
         g_autoptr(json_t) started = journal ? journal_fetch(journal, 1) : NULL;
         if (g_strcmp0(json_text(json_object_get(started, "data"), "plan"), plan) == 0) {
             journal_durations(journal, offer, &search);
@@ -40,7 +40,7 @@ void history_attempts(const struct run_folder *current,
     g_autoptr(GPtrArray) ids = store_list_runs(current->root);
     for (guint i = 0; i < MIN(ids->len, RUNS_SEARCHED); i++) {
         g_autoptr(RunFolder) folder = store_run(current->root, ids->pdata[i]);
-        g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);
+        g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_GLANCE, NULL);
         if (journal)
             journal_attempts(journal, visit, data);
     }
@@ -48,7 +48,7 @@ void history_attempts(const struct run_folder *current,
 
 struct run_summary history_summary(const struct run_folder *folder) {
     bool live = store_runner(folder);
-    g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_READ, NULL);
+    g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_GLANCE, NULL);
     g_autoptr(json_t) first = journal ? journal_fetch(journal, 1) : NULL;
     g_autoptr(json_t) last = journal ? journal_fetch(journal, G_MAXINT64) : NULL;
     struct event started, latest;

@@ -7,7 +7,8 @@ enum { JOURNAL_FORMAT = 1 };
 
 typedef struct journal Journal;
 
-enum journal_mode { JOURNAL_CREATE, JOURNAL_APPEND, JOURNAL_READ };
+/* A glance is a quicker way to read, for one who closes at once: it may miss a writer that comes later. */
+enum journal_mode { JOURNAL_CREATE, JOURNAL_APPEND, JOURNAL_READ, JOURNAL_GLANCE };
 
 struct journal *journal_open(const char *path, enum journal_mode mode, GError **error);
 /* What was not committed is lost. */

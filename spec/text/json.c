@@ -59,10 +59,13 @@ const char *json_text(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
-gint64 json_count(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
+gint64 json_as_count(const json_t *value) {
     return json_is_real(value) ? (gint64)CLAMP(json_real_value(value), -1e18, 1e18)
                                : json_integer_value(value);
+}
+
+gint64 json_count(const json_t *object, const char *key) {
+    return json_as_count(json_object_get(object, key));
 }
 
 bool json_flag(const json_t *object, const char *key) {

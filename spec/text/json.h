@@ -22,6 +22,7 @@ json_t *json_parse_answer(const char *text, GError **error);
 /* NULL, 0 or false where the member is missing or of another type. */
 const char *json_text(const json_t *object, const char *key);
 gint64 json_count(const json_t *object, const char *key);
+gint64 json_as_count(const json_t *value);
 bool json_flag(const json_t *object, const char *key);
 
 /* A string as itself, anything else as compact JSON. */

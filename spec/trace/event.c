@@ -84,6 +84,25 @@ void event_encode(const struct event *event, GString *out) {
     g_string_append_c(out, '}');
 }
 
+static const struct field *find_field(const char *name) {
+    for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
+        if (*field->name == *name && g_str_equal(field->name, name))
+            return field;
+    return NULL;
+}
+
+static void decode_field(const struct field *field, json_t *member, struct event *event) {
+    void *value = (char *)event + field->offset;
+    if (field->kind == TEXT)
+        *(const char **)value = json_string_value(member);
+    else if (field->kind == COUNT)
+        *(gint64 *)value = json_as_count(member);
+    else if (field->kind == FLAG)
+        *(bool *)value = json_is_true(member);
+    else
+        *(json_t **)value = member;
+}
+
 bool event_decode(const json_t *object, struct event *event) {
     int type = text_index(event_names, json_text(object, "type"));
     if (type < 0)
@@ -94,16 +113,12 @@ bool event_decode(const json_t *object, struct event *event) {
                             .type = (enum event_type)type,
                             .cost = json_number_value(cost),
                             .priced = json_is_number(cost)};
-    for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++) {
-        void *value = (char *)event + field->offset;
-        if (field->kind == TEXT)
-            *(const char **)value = json_text(object, field->name);
-        else if (field->kind == COUNT)
-            *(gint64 *)value = json_count(object, field->name);
-        else if (field->kind == FLAG)
-            *(bool *)value = json_flag(object, field->name);
-        else
-            *(json_t **)value = json_object_get(object, field->name);
+    const char *name;
+    json_t *member;
+    json_object_foreach((json_t *)object, name, member) {
+        const struct field *field = find_field(name);
+        if (field)
+            decode_field(field, member, event);
     }
     return true;
 }
