@@ -70,14 +70,20 @@ static struct forecast consult_cache(struct forecaster *forecaster, const struct
     return forecast;
 }
 
+static bool will_be_skipped(const void *data, const struct node *need) {
+    const struct forecaster *forecaster = data;
+    return forecaster->nodes[need - forecaster->session->plan->nodes].action == SKIP;
+}
+
 static struct forecast foresee(struct forecaster *forecaster, const struct node *node) {
     const struct plan *plan = forecaster->session->plan;
+    const struct node *skipped = node_skipped_by(plan, node, will_be_skipped, forecaster);
+    if (skipped && !node->minds_failure)
+        return say(forecaster, SKIP, "it follows '%s', which is skipped", skipped->id);
     const char *unknown = NULL;
     for (int i = 0; i < node->n_needs; i++) {
         const char *need = plan->nodes[node->needs[i]].id;
         enum action action = forecaster->nodes[node->needs[i]].action;
-        if (action == SKIP && !node->minds_failure)
-            return say(forecaster, SKIP, "it follows '%s', which is skipped", need);
         unknown = unknown ?: action != CACHED ? need : NULL;
     }
     struct scope scope = scope_of(plan, node);

@@ -27,12 +27,9 @@ void task_pass_over(struct run *run, const struct node *node, const char *reason
 }
 
 static char *describe_condition(const struct run *run, const struct node *node) {
-    for (int i = 0; !node->minds_failure && i < node->n_needs; i++) {
-        const struct node_state *need = run_node_state(run, &run->plan->nodes[node->needs[i]]);
-        if (need->status == STATUS_SKIPPED)
-            return g_strdup_printf("it follows '%s', which was skipped", need->id);
-    }
-    return g_strdup("its condition is false");
+    const struct node *need = node->minds_failure ? NULL : needs_find_skipped(run->plan, node, run->state);
+    return need ? g_strdup_printf("it follows '%s', which was skipped", need->id)
+                : g_strdup("its condition is false");
 }
 
 static void record_skip(struct run *run, const struct node *node, json_t *causes) {

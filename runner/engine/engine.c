@@ -139,7 +139,7 @@ static struct schedule_graph describe_graph(const struct run *run) {
             .takes_turns = node->isolated && !node->trials && node->writes.count + node->outputs.count,
             .unmetered = node->awaits_matrix || node->is_tally ||
                          (run->agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
-            .persists = node->minds_failure};
+            .persists = node->minds_failure || node->need_sets};
     }
     return (struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan};
 }

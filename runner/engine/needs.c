@@ -37,14 +37,20 @@ static bool any_ancestor_failed(const struct plan *plan, const struct node *node
     return false;
 }
 
+static bool is_skipped(const void *state, const struct node *need) {
+    return state_node(state, need->id)->status == STATUS_SKIPPED;
+}
+
+const struct node *needs_find_skipped(const struct plan *plan, const struct node *node,
+                                      const struct run_state *state) {
+    return node_skipped_by(plan, node, is_skipped, state);
+}
+
 enum needs_answer needs_decide(const struct plan *plan, const struct node *node, struct need_source *source,
                                GError **error) {
-    bool blocked = false, skipped = false;
-    for (int i = 0; i < node->n_needs; i++) {
-        const struct node_state *need = state_node(source->state, plan->nodes[node->needs[i]].id);
-        blocked |= has_failed(need);
-        skipped |= need->status == STATUS_SKIPPED;
-    }
+    bool blocked = false, skipped = needs_find_skipped(plan, node, source->state);
+    for (int i = 0; i < node->n_needs; i++)
+        blocked |= has_failed(state_node(source->state, plan->nodes[node->needs[i]].id));
     if (!node->minds_failure && (blocked || skipped))
         return blocked ? NEEDS_BLOCKED : NEEDS_CONDITION;
     if (!node->condition)

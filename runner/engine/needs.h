@@ -20,3 +20,7 @@ enum needs_answer needs_decide(const struct plan *plan, const struct node *node,
 
 /* Lays out the matrix that `node` awaits. Returns the errors, for the caller to free, or NULL. */
 char *needs_grow(struct plan *plan, const struct node *node, struct need_source *source);
+
+/* As node_skipped_by, in a run. */
+const struct node *needs_find_skipped(const struct plan *plan, const struct node *node,
+                                      const struct run_state *state);

@@ -138,6 +138,7 @@ bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagn
     }
     add_nodes(&loader, group);
     load_nodes(&loader, first);
+    select_cells(&loader, group, first);
     if (!diagnostics_any(diagnostics))
         refuse_shared_outputs(&loader);
     if (diagnostics_any(diagnostics)) {

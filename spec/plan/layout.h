@@ -45,6 +45,7 @@ struct group {
     int first, count; /* the nodes that stand for it now; for an include, the groups */
     bool is_include;
     const struct task *task; /* or NULL */
+    json_t *chosen;          /* the ids of the computed cells that --only names; NULL for all */
     GPtrArray *sources;      /* the groups that compute its axes, for as long as they have not; else NULL */
 };
 

@@ -150,7 +150,9 @@ void narrow_awaiting(struct plan *plan);
 /* Links again those of the first `count` nodes that need this one, which now stands for more. */
 void relink_users(struct loader *loader, const struct node *needed, int count);
 
-void select_nodes(struct loader *loader, const json_t *only, const json_t *from); /* selection.c */
+/* selection.c. The second is for the cells of a computed matrix, which are the nodes from `first` on. */
+void select_nodes(struct loader *loader, const json_t *only, const json_t *from);
+void select_cells(struct loader *loader, const struct group *group, int first);
 
 /* load_writes.c */
 value_reader read_globs, read_setup, read_workspace, read_baseline, read_writable;

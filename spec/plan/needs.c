@@ -65,7 +65,17 @@ static const GArray *paired_cells(struct plan *plan, const struct group *user, c
     return g_hash_table_lookup(pairings, key);
 }
 
-static void add_declared(struct loader *loader, const struct node *node, GArray *needs);
+/* A node's needs while they are gathered. */
+struct gathering {
+    GArray *all;
+    GArray *includes; /* of struct span: the stretches of `all` that one include's name brought, in order */
+};
+
+struct span {
+    guint start, end;
+};
+
+static void add_declared(struct loader *loader, const struct node *node, struct gathering *needs);
 
 /* Each planner in the list brings its tasks, and those that plan bring theirs. */
 static void add_tasks(const struct plan *plan, GArray *needs) {
@@ -84,12 +94,8 @@ static void add_planner(const struct plan *plan, const struct node *planner, GAr
 }
 
 static void add_group(struct loader *loader, const struct node *node, const struct group *needed,
-                      GArray *needs) {
+                      struct gathering *needs) {
     struct plan *plan = loader->plan;
-    for (int i = 0; needed->is_include && i < needed->count; i++)
-        add_group(loader, node, plan->layout->groups->pdata[needed->first + i], needs);
-    if (needed->is_include)
-        return;
     /* With no cells to wait for the matrix's needs, its dependents must. */
     const struct node *first = &plan->nodes[needed->first];
     if (needed->count && first->awaits_matrix && node_is_laid_out(first) &&
@@ -104,18 +110,29 @@ static void add_group(struct loader *loader, const struct node *node, const stru
         both_have_cells && needed != node->group ? shared_labels(node, node->group, needed) : NULL;
     const GArray *cells = key ? paired_cells(plan, node->group, needed, key) : NULL;
     if (cells)
-        g_array_append_vals(needs, cells->data, cells->len);
+        g_array_append_vals(needs->all, cells->data, cells->len);
     else if (key)
         complain(loader, node,
                  "'%s' needs '%s', which has no cell with the same values" HINT
                  "exclude this cell too, or rename the axis to need every cell",
                  node->id, needed->id);
     for (int i = needed->first; !key && i < needed->first + needed->count; i++)
-        g_array_append_val(needs, i);
+        g_array_append_val(needs->all, i);
+}
+
+static void add_include(struct loader *loader, const struct node *node, const struct group *include,
+                        struct gathering *needs) {
+    struct span span = {.start = needs->all->len};
+    guint earlier = needs->includes->len;
+    for (int i = 0; i < include->count; i++)
+        add_group(loader, node, loader->plan->layout->groups->pdata[include->first + i], needs);
+    span.end = needs->all->len;
+    g_array_set_size(needs->includes, earlier);
+    g_array_append_val(needs->includes, span);
 }
 
 static void add_named(struct loader *loader, const struct node *node, const struct unit *unit,
-                      const struct tree *list, GArray *needs) {
+                      const struct tree *list, struct gathering *needs) {
     for (unsigned i = 0; list && i < list_size(list); i++) {
         const char *name = text_of(loader, list_item(list, i));
         const struct group *group = name ? layout_find(loader->plan, unit, name) : NULL;
@@ -123,9 +140,9 @@ static void add_named(struct loader *loader, const struct node *node, const stru
         const struct node *cell = id ? plan_find(loader->plan, id) : NULL;
         int index = cell ? (int)(cell - loader->plan->nodes) : 0;
         if (group)
-            add_group(loader, node, group, needs);
+            (group->is_include ? add_include : add_group)(loader, node, group, needs);
         else if (cell)
-            g_array_append_val(needs, index);
+            g_array_append_val(needs->all, index);
         else if (name)
             complain_of_need(loader, list_item(list, i), unit, name);
     }
@@ -136,7 +153,7 @@ static const struct tree *own_needs(const struct node *node) {
 }
 
 /* Its own, and those of each include that it is in. */
-static void add_declared(struct loader *loader, const struct node *node, GArray *needs) {
+static void add_declared(struct loader *loader, const struct node *node, struct gathering *needs) {
     const struct part *part = node->group->part;
     loader->scope = scope_of(loader->plan, node);
     add_named(loader, node, &part->unit, own_needs(node), needs);
@@ -150,16 +167,38 @@ static int by_value(const void *left, const void *right) {
     return *(const int *)left - *(const int *)right;
 }
 
+/* One set for each include, and one for each other need among the first `count`. */
+static GPtrArray *divide_into_sets(struct loader *loader, const struct gathering *needs, guint count) {
+    GPtrArray *sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (guint at = 0, next = 0, size; at < count; at += size) {
+        const struct span *span =
+            next < needs->includes->len ? &g_array_index(needs->includes, struct span, next) : NULL;
+        size = 1;
+        if (span && span->start == at) {
+            size = span->end - at;
+            next++;
+        }
+        g_ptr_array_add(sets, g_array_append_vals(g_array_new(false, false, sizeof(int)),
+                                                  &g_array_index(needs->all, int, at), size));
+    }
+    return arena_adopt(loader->arena, sets, (GDestroyNotify)g_ptr_array_unref);
+}
+
 void link_needs(struct loader *loader, struct node *node) {
     struct layout *layout = loader->plan->layout;
     const struct task *task = node->group->task;
     if ((!task && !node->group->part->parent && !own_needs(node)) || layout->edges > EDGE_LIMIT)
         return;
     g_autoptr(GArray) needs = g_array_sized_new(false, false, sizeof(int), 4);
+    g_autoptr(GArray) includes = g_array_new(false, false, sizeof(struct span));
+    struct gathering gathering = {needs, includes};
     if (task)
         g_array_append_vals(needs, task->needs, (guint)task->n_needs);
     else
-        add_declared(loader, node, needs);
+        add_declared(loader, node, &gathering);
+    /* Tasks and their planners, added below, have no conditions left to skip them. */
+    if (includes->len || (task && task->planner->need_sets))
+        node->need_sets = divide_into_sets(loader, &gathering, needs->len);
     add_tasks(loader->plan, needs);
     if (task)
         add_planner(loader->plan, task->planner, needs);
@@ -178,6 +217,29 @@ void link_needs(struct loader *loader, struct node *node) {
 
 bool node_needs(const struct node *node, int index) {
     return node->n_needs && bsearch(&index, node->needs, (size_t)node->n_needs, sizeof index, by_value);
+}
+
+const struct node *node_skipped_by(const struct plan *plan, const struct node *node,
+                                   bool (*is_skipped)(const void *data, const struct node *need),
+                                   const void *data) {
+    for (int i = 0; !node->need_sets && i < node->n_needs; i++)
+        if (is_skipped(data, &plan->nodes[node->needs[i]]))
+            return &plan->nodes[node->needs[i]];
+    for (guint i = 0; node->need_sets && i < node->need_sets->len; i++) {
+        const GArray *set = node->need_sets->pdata[i];
+        const struct node *skipped = NULL;
+        bool ran = false;
+        for (guint j = 0; j < set->len && !ran; j++) {
+            const struct node *need = &plan->nodes[g_array_index(set, int, j)];
+            if (is_skipped(data, need))
+                skipped = skipped ?: need;
+            else /* one that tidies up under always() shows nothing of the rest */
+                ran = !need->minds_failure || need->is_tally;
+        }
+        if (skipped && !ran)
+            return skipped;
+    }
+    return NULL;
 }
 
 /* A matrix can be laid out as soon as its values are known and the matrices that it pairs with are laid out.

@@ -104,6 +104,7 @@ struct node {
     struct globs inputs;          /* from the project's root; no list if it is never cached */
     int n_declared_inputs;        /* the rest are the scripts that it runs */
     int *needs, n_needs;          /* indices into the plan's nodes */
+    GPtrArray *need_sets;         /* NULL unless it needs an include; see node_skipped_by */
     struct variables env;         /* templates; the defaults' first, and the last of a name wins */
     const char *dir;              /* template, relative to the plan's `dir`; or NULL */
     gint64 timeout, idle_timeout; /* 0 for none */
@@ -244,6 +245,11 @@ bool checks_look_at_files(struct checks checks);
 bool nodes_take_turns(const struct node *a, const struct node *b);
 
 bool node_needs(const struct node *node, int index);
+/* The need whose being skipped keeps the node from running, or NULL. An include is not skipped if any
+ * ordinary node of it ran, since others may be meant for a failure or for another occasion. */
+const struct node *node_skipped_by(const struct plan *plan, const struct node *node,
+                                   bool (*is_skipped)(const void *data, const struct node *need),
+                                   const void *data);
 /* Marks the node's ancestors by index. The caller frees the result. */
 bool *plan_ancestors(const struct plan *plan, const struct node *node);
 /* For a node that awaits a matrix: whether plan_grow has been there, and whether it found any cells. */

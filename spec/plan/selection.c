@@ -1,6 +1,8 @@
 /* Leaves out the nodes that --only and --from do not ask for. */
 #include "spec/plan/loader.h"
 
+#include <string.h>
+
 static void mark_group(const struct plan *plan, const struct group *group, bool *marks) {
     for (int i = group->first; i < group->first + group->count; i++) {
         if (group->is_include)
@@ -10,25 +12,74 @@ static void mark_group(const struct plan *plan, const struct group *group, bool 
     }
 }
 
+/* The matrix that may turn out to have this cell once a need has computed it, or NULL. */
+static struct group *future_home(const struct plan *plan, const char *cell) {
+    g_autofree char *id = g_strndup(cell, strcspn(cell, "["));
+    struct group *group = g_hash_table_lookup(plan->layout->by_id, id);
+    return group && group->sources && g_str_has_suffix(cell, "]") ? group : NULL;
+}
+
+static void complain_of_name(struct loader *loader, const char *option, const char *name) {
+    struct spelling spelling = {.word = name};
+    for (int i = 0; i < loader->plan->n_nodes; i++)
+        spelling_offer(&spelling, loader->plan->nodes[i].id);
+    g_autofree char *guess = spelling.best ? g_strdup_printf("did you mean '%s'?", spelling.best) : NULL;
+    diagnose(loader->diagnostics, (struct place){0}, "%s: there is no node '%s'" HINT "%s", option, name,
+             future_home(loader->plan, name) ? "its matrix is computed during the run; name all of it"
+             : guess ?: "see fleetrun graph");
+}
+
+/* A cell that is yet to be computed marks only its matrix's needs. */
+static void choose_future_cell(struct loader *loader, struct group *group, const char *name, bool *marks) {
+    const struct node *awaiting = &loader->plan->nodes[group->first];
+    group->chosen = group->chosen ?: arena_adopt(loader->arena, json_object(), json_release);
+    json_object_set_new(group->chosen, name, json_true());
+    for (int i = 0; i < awaiting->n_needs; i++)
+        marks[awaiting->needs[i]] = true;
+}
+
 static bool *mark_named(struct loader *loader, const json_t *names, const char *option) {
     const struct plan *plan = loader->plan;
     bool *marks = g_new0(bool, (size_t)plan->n_nodes);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i)) ?: "";
         const struct group *group = g_hash_table_lookup(plan->layout->by_id, name);
-        struct spelling spelling = {.word = name};
-        for (int j = 0; !group && !plan_find(plan, name) && j < plan->n_nodes; j++)
-            spelling_offer(&spelling, plan->nodes[j].id);
         if (group)
             mark_group(plan, group, marks);
         else if (plan_find(plan, name))
             marks[plan_find(plan, name) - plan->nodes] = true;
+        else if (future_home(plan, name) && g_str_equal(option, "--only"))
+            choose_future_cell(loader, future_home(plan, name), name, marks);
         else
-            diagnose(loader->diagnostics, (struct place){0}, "%s: there is no node '%s'" HINT "%s%s%s",
-                     option, name, spelling.best ? "did you mean '" : "see fleetrun graph",
-                     spelling.best ?: "", spelling.best ? "'?" : "");
+            complain_of_name(loader, option, name);
     }
     return marks;
+}
+
+/* One that is wanted anyway keeps all its cells. */
+static void mark_chosen_matrices(const struct plan *plan, bool *marks) {
+    for (guint i = 0; i < plan->layout->groups->len; i++) {
+        struct group *group = plan->layout->groups->pdata[i];
+        if (group->chosen && marks[group->first])
+            group->chosen = NULL;
+        else if (group->chosen)
+            marks[group->first] = true;
+    }
+}
+
+void select_cells(struct loader *loader, const struct group *group, int first) {
+    struct plan *plan = loader->plan;
+    const char *name;
+    json_t *unused;
+    json_object_foreach(group->chosen, name, unused) {
+        if (!plan_find(plan, name))
+            diagnose(loader->diagnostics, (struct place){0},
+                     "--only: the matrix has no cell '%s'" HINT
+                     "name a value that its need printed, or a row's `id`",
+                     name);
+    }
+    for (struct node *node = plan->nodes + first; group->chosen && node < plan->nodes + plan->n_nodes; node++)
+        node->left_out = node->owner ? node->owner->left_out : !json_object_get(group->chosen, node->id);
 }
 
 static bool reads(const struct node *node, const struct node *need) {
@@ -65,6 +116,7 @@ void select_nodes(struct loader *loader, const json_t *only, const json_t *from)
         for (int j = 0; j < plan->nodes[late].n_needs; j++)
             before[plan->nodes[late].needs[j]] |= before[late];
     }
+    mark_chosen_matrices(plan, before);
     bool any = false;
     for (int i = 0; i < plan->n_nodes; i++) {
         plan->nodes[i].left_out =

@@ -178,3 +178,29 @@ def test_resume_redoes_what_changed_in_an_included_file(project):
     project.write("lib.yaml", {"nodes": {"kept": shell(FRESH), "mended": {"run": "echo well"}}})
     again = project.fleetrun("resume", "--json")
     assert (again.output("lib/kept"), again.output("lib/mended")) == (first.output("lib/kept"), "well")
+
+
+@pytest.mark.parametrize("build, needs, fate", [
+    ({"run": "true"}, ["lib"], "passed"),
+    ({"run": "true"}, ["lib", "lib/alarm"], "condition"),
+    ({"run": "true", "if": "false"}, ["lib"], "condition"),
+    ({"run": "false"}, ["lib"], "blocked"),
+])
+def test_an_include_counts_as_skipped_only_if_none_of_its_work_ran(project, build, needs, fate):
+    alarm = {"run": "true", "needs": ["build"], "if": "failure()"}
+    tidy = {"run": "true", "needs": ["build"], "if": "always()"}
+    project.write("lib.yaml", {"nodes": {"build": build, "alarm": alarm, "tidy": tidy}})
+    node = project.run(including({"lib": "lib.yaml"}, task={"run": "true", "needs": needs})).node
+    assert (node.get("reason") or node["status"]) == fate
+
+
+def test_trials_and_tasks_run_after_an_include_that_is_partly_skipped(project):
+    project.write("lib.yaml", {"nodes": {"on": {"run": "true"}, "off": {"run": "true", "if": "false"}}})
+    graph = project.stand_in("""echo '{"tasks": [{"id": "a", "goal": "Go."}]}'""")
+    plan = including(
+        {"lib": "lib.yaml"},
+        tries={"run": "true", "trials": 2, "needs": ["lib"]},
+        plan={"prompt": "Plan.", "expand": {"max_nodes": 1}, "needs": ["lib"]},
+    )
+    statuses = project.run({"fleet": {"agents": {"coder": graph}}, **plan}).statuses
+    assert (statuses["tries"], statuses["plan/a"]) == ("passed", "passed")

@@ -95,3 +95,22 @@ def test_resume_keeps_the_selection(project, option, names):
     again = project.fleetrun("resume", "--json", env=RELEASED)
     assert again.statuses == dict.fromkeys(names.split(), "passed")
     assert not project.has("aside.ran")
+
+
+COMPUTED = {"nodes": {
+    "list": {"run": ["echo", '["a", "b"]']},
+    "each": {"run": "touch ${{ matrix.v }}.ran", "needs": "list", "matrix": {"v": "${{ needs.list.json }}"}},
+    "last": {"run": "true", "needs": "each"},
+}}
+
+
+def test_only_names_a_cell_that_a_need_will_compute(project):
+    result = project.run(COMPUTED, "--only", "each[b]")
+    assert result.statuses == {"list": "passed", "each[b]": "passed"}
+    assert project.fleetrun("resume", "--json").statuses == result.statuses and not project.has("a.ran")
+    assert "each[a]" in project.run(COMPUTED, "--only", "each[b]", "--only", "last").statuses
+
+
+def test_a_named_cell_that_is_never_computed_fails_the_run(project):
+    result = project.run(COMPUTED, "--only", "each[c]")
+    assert result.status == 1 and "no cell 'each[c]'" in result.nodes["each"]["error"]["message"]
