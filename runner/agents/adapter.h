@@ -69,6 +69,8 @@ void stream_stop_short(struct agent_stream *stream, const char *message);
  * with a 400. A bad key or a spent quota stops the agent at once. Any later message or tool call clears the
  * fault. */
 bool stream_provider_fault(struct agent_stream *stream, int status, const char *text, gint64 retry_after);
+/* A member that holds an HTTP status, or 0. */
+int stream_status_in(const json_t *object, const char *key);
 
 /* starting.c: what the CLIs' `prepare` functions share. */
 /* Adds the agent's `program`, or else its kind's own. */

@@ -26,7 +26,7 @@ static const char *member_as_text(const json_t *line, const char *key, char **ow
 static void translate_error(struct agent_stream *stream, const json_t *line) {
     double seconds = CLAMP(json_number_value(json_object_get(line, "retry_after")), 0, 1e6);
     const char *text = json_text(line, "text");
-    int status = (int)CLAMP(json_count(line, "status"), 0, 999);
+    int status = stream_status_in(line, "status");
     if (stream_provider_fault(stream, status, text, (gint64)(seconds * G_TIME_SPAN_SECOND)))
         return;
     if (json_flag(line, "cut_off"))

@@ -1,5 +1,6 @@
 /* `uses: dsh`: DeepSeek Harness. By itself it prints only its answer, so it is given a plugin of ours. */
 #include "runner/agents/settings.h"
+#include "runner/agents/tally.h"
 #include "runner/agents/toolset.h"
 #include "spec/text/text.h"
 
@@ -135,10 +136,10 @@ static void translate_reply(struct agent_stream *stream, const json_t *data, boo
         stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = text->str});
     if (usage)
         stream_emit(stream, &(struct event){.type = EVENT_USAGE,
-                                            .input_tokens = count_tokens(usage, "inputTokens") +
-                                                            count_tokens(usage, "cacheReadTokens") +
-                                                            count_tokens(usage, "cacheWriteTokens"),
-                                            .output_tokens = count_tokens(usage, "outputTokens")});
+                                            .input_tokens = tally_tokens(usage, "inputTokens") +
+                                                            tally_tokens(usage, "cacheReadTokens") +
+                                                            tally_tokens(usage, "cacheWriteTokens"),
+                                            .output_tokens = tally_tokens(usage, "outputTokens")});
 }
 
 static void translate_call(struct agent_stream *stream, const json_t *data) {
@@ -172,7 +173,7 @@ static bool report_fault(struct agent_stream *stream, const json_t *failure) {
         if (g_strcmp0(json_text(failure, "code"), wordings[i].code) == 0)
             g_string_append_printf(text, " (%s)", wordings[i].meaning);
     double milliseconds = CLAMP(json_number_value(json_object_get(failure, "providerRetryAfterMs")), 0, 1e9);
-    return stream_provider_fault(stream, (int)CLAMP(json_count(failure, "status"), 0, 999), text->str,
+    return stream_provider_fault(stream, stream_status_in(failure, "status"), text->str,
                                  (gint64)(milliseconds * G_TIME_SPAN_MILLISECOND));
 }
 

@@ -1,5 +1,6 @@
 /* `uses: opencode`. Our settings join the user's in OPENCODE_CONFIG_CONTENT, which outranks its files. */
 #include "runner/agents/settings.h"
+#include "runner/agents/tally.h"
 #include "runner/agents/toolset.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
@@ -178,9 +179,9 @@ static void translate_step_finish(struct agent_stream *stream, const json_t *par
     stream_emit(
         stream,
         &(struct event){.type = EVENT_USAGE,
-                        .input_tokens = count_tokens(tokens, "input") + count_tokens(cache, "read") +
-                                        count_tokens(cache, "write"),
-                        .output_tokens = count_tokens(tokens, "output") + count_tokens(tokens, "reasoning"),
+                        .input_tokens = tally_tokens(tokens, "input") + tally_tokens(cache, "read") +
+                                        tally_tokens(cache, "write"),
+                        .output_tokens = tally_tokens(tokens, "output") + tally_tokens(tokens, "reasoning"),
                         .cost = MAX(cost, 0),
                         .priced = cost > 0});
 }
@@ -191,7 +192,7 @@ static void translate_error(struct agent_stream *stream, const json_t *error) {
                *text = json_text(data, "message") ?: name;
     const char *wait = json_text(json_object_get(data, "responseHeaders"), "retry-after") ?: "";
     gint64 seconds = g_ascii_strtoll(wait, NULL, 10);
-    int status = (int)CLAMP(json_count(data, "statusCode"), 0, 999);
+    int status = stream_status_in(data, "statusCode");
     if (g_str_equal(name, "ProviderAuthError"))
         stream_provider_fault(stream, 401, text, 0);
     else if (g_str_equal(name, "APIError"))

@@ -127,6 +127,10 @@ bool stream_provider_fault(struct agent_stream *stream, int status, const char *
     return true;
 }
 
+int stream_status_in(const json_t *object, const char *key) {
+    return (int)CLAMP(json_count(object, key), 0, 999);
+}
+
 static void end_line(struct agent_stream *stream, enum channel channel) {
     const struct adapter *adapter = stream->adapter;
     GString *line = stream->channels[channel].line;

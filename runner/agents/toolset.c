@@ -4,7 +4,7 @@ bool role_forbids(const struct role *role, const struct known_tool *tool) {
     return tool->kind != BOOKKEEPING && !(role->tools & tool->kind);
 }
 
-static unsigned kind_of(const struct known_tool *tools, const char *name) {
+unsigned toolset_kind(const struct known_tool *tools, const char *name) {
     for (; tools->name; tools++)
         if (g_str_equal(tools->name, name))
             return tools->kind;
@@ -24,7 +24,7 @@ void toolset_call(struct toolset *toolset, struct agent_stream *stream, const st
     call.type = EVENT_TOOL_CALL;
     call.id = call.id ?: "";
     call.name = call.name ?: "";
-    unsigned kind = kind_of(tools, call.name);
+    unsigned kind = toolset_kind(tools, call.name);
     if (kind == BOOKKEEPING) {
         leave_unreported(toolset, stream, call.id);
         return;

@@ -1,4 +1,4 @@
-/* toolset.h: a CLI's own tools, each with the kind that a role knows it by, and its counts of tokens. */
+/* toolset.h: a CLI's own tools, each with the kind that a role knows it by. */
 #pragma once
 
 #include "runner/agents/adapter.h"
@@ -12,6 +12,8 @@ struct known_tool {
     unsigned kind; /* enum tool, or BOOKKEEPING */
 };
 
+/* TOOL_OTHER for a name that the table lacks. */
+unsigned toolset_kind(const struct known_tool *tools, const char *name);
 bool role_forbids(const struct role *role, const struct known_tool *tool);
 
 struct toolset {
@@ -22,8 +24,3 @@ struct toolset {
 void toolset_call(struct toolset *toolset, struct agent_stream *stream, const struct known_tool *tools,
                   struct event call);
 void toolset_result(struct toolset *toolset, struct agent_stream *stream, struct event result);
-
-/* A member that counts tokens, kept within bounds that are safe to add up. */
-static inline gint64 count_tokens(const json_t *object, const char *key) {
-    return CLAMP(json_count(object, key), 0, G_MAXINT32);
-}
