@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { VERSION_MILLISECONDS = 20 * 1000, LONGEST_VERSION = 120 };
+enum { VERSION_MILLISECONDS = 20 * 1000, LONGEST_VERSION = 120, LONGEST_FIRST_LINE = 256 };
 
 static char *ask_version(struct invocation *invocation, GError **error) {
     g_auto(Descriptor) input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -36,6 +36,33 @@ static char *ask_version(struct invocation *invocation, GError **error) {
     return status == 0 ? g_steal_pointer(&line) : NULL;
 }
 
+static bool can_execute(const char *path) {
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) && access(path, X_OK) == 0;
+}
+
+/* Whether the kernel, and `env` if the first line names that, would find something to run it with. */
+static bool has_interpreter(const char *path, const char *name, const struct invocation *invocation,
+                            GError **error) {
+    char start[LONGEST_FIRST_LINE] = "";
+    g_auto(Descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
+    if (read(file, start, sizeof start - 1) < 0 || g_str_has_prefix(start, "\177ELF"))
+        return true;
+    if (!g_str_has_prefix(start, "#!"))
+        return fail(error, "%s does not start with #! and an interpreter", name);
+    start[strcspn(start, "\n")] = '\0';
+    if (strchr(start, '\r'))
+        return fail(error, "the first line of %s ends in CRLF, not LF", name);
+    char *rest;
+    const char *interpreter = strtok_r(start + 2, " \t", &rest) ?: "",
+               *argument = strtok_r(NULL, " \t", &rest);
+    g_autofree char *absolute = g_canonicalize_filename(interpreter, invocation->dir);
+    bool is_looked_up = argument && *argument != '-' && g_str_has_suffix(interpreter, "/env");
+    g_autofree char *found = is_looked_up ? invocation_find(invocation, argument) : NULL;
+    const char *absent = !can_execute(absolute) ? interpreter : is_looked_up && !found ? argument : NULL;
+    g_autofree char *shown = absent ? text_one_line(absent, LONGEST_FIRST_LINE) : NULL;
+    return !absent || fail(error, "the interpreter of %s, '%s', is not installed", name, shown);
+}
+
 static bool describe_program(GString *found, const struct agent *agent, struct invocation *invocation,
                              GError **error) {
     for (int i = 0; i < MAX(agent->run.words.count, 1); i++)
@@ -43,8 +70,11 @@ static bool describe_program(GString *found, const struct agent *agent, struct i
                        agent->run.words.count ? agent->run.words.items[i] : agent_kinds[agent->uses].name);
     const char *name = invocation->argv->pdata[0];
     g_autofree char *path = invocation_find(invocation, name);
-    if (!path || access(path, X_OK) != 0)
+    g_autofree char *absolute = path ? g_canonicalize_filename(path, invocation->dir) : NULL;
+    if (!path || !can_execute(absolute))
         return fail(error, "%s %s", name, path ? "is missing, or not executable" : "is not on PATH");
+    if (!has_interpreter(absolute, name, invocation, error))
+        return false;
     /* A command of the user's might take any argument for a task, so it is not run. */
     g_autofree char *version = agent->uses == AGENT_COMMAND ? NULL : ask_version(invocation, error);
     g_string_append_printf(found, "%s%s%s", path, version ? ", version " : "", version ?: "");

@@ -4,18 +4,30 @@
 #include "spec/text/text.h"
 
 const struct known_tool claude_tools[] = {
-    {"Read", TOOL_READ},           {"Grep", TOOL_SEARCH},
-    {"Glob", TOOL_SEARCH},         {"Edit", TOOL_EDIT},
-    {"Write", TOOL_EDIT},          {"NotebookEdit", TOOL_EDIT},
-    {"Bash", TOOL_SHELL},          {"Monitor", TOOL_SHELL},
-    {"WebFetch", TOOL_WEB},        {"WebSearch", TOOL_WEB},
-    {"Task", TOOL_DELEGATE},       {"Agent", TOOL_DELEGATE},
-    {"Workflow", TOOL_DELEGATE},   {"SendMessage", TOOL_DELEGATE},
-    {"Skill", TOOL_OTHER},         {"TodoWrite", BOOKKEEPING},
-    {"TaskCreate", BOOKKEEPING},   {"TaskGet", BOOKKEEPING},
-    {"TaskList", BOOKKEEPING},     {"TaskUpdate", BOOKKEEPING},
-    {"ToolSearch", BOOKKEEPING},   {"EnterPlanMode", BOOKKEEPING},
-    {"ExitPlanMode", BOOKKEEPING}, {"StructuredOutput", BOOKKEEPING},
+    {"Read", TOOL_READ},
+    {"Grep", TOOL_SEARCH},
+    {"Glob", TOOL_SEARCH},
+    {"Edit", TOOL_EDIT},
+    {"Write", TOOL_EDIT},
+    {"NotebookEdit", TOOL_EDIT},
+    {"Bash", TOOL_SHELL},
+    {"Monitor", TOOL_SHELL},
+    {"WebFetch", TOOL_WEB},
+    {"WebSearch", TOOL_WEB},
+    {"Task", TOOL_DELEGATE},
+    {"Agent", TOOL_DELEGATE},
+    {"Workflow", TOOL_DELEGATE},
+    {"SendMessage", TOOL_DELEGATE},
+    {"Skill", TOOL_OTHER},
+    {"TodoWrite", BOOKKEEPING},
+    {"TaskCreate", BOOKKEEPING},
+    {"TaskGet", BOOKKEEPING},
+    {"TaskList", BOOKKEEPING},
+    {"TaskUpdate", BOOKKEEPING},
+    {"ToolSearch", BOOKKEEPING},
+    {"EnterPlanMode", BOOKKEEPING},
+    {"ExitPlanMode", BOOKKEEPING},
+    {"StructuredOutput", BOOKKEEPING},
     {0},
 };
 
@@ -85,5 +97,7 @@ static bool prepare(struct agent_stream *stream, const struct briefing *briefing
     return true;
 }
 
-const struct adapter claude_adapter = {
-    .own_size = sizeof(struct claude), .prepare = prepare, .translate = claude_translate, .finish = claude_finish};
+const struct adapter claude_adapter = {.own_size = sizeof(struct claude),
+                                       .prepare = prepare,
+                                       .translate = claude_translate,
+                                       .finish = claude_finish};

@@ -1,5 +1,5 @@
-/* claude.h: what the parts of the Claude Code adapter share. claude.c starts it, and claude_events.c reads its
- * stdout. */
+/* claude.h: what the parts of the Claude Code adapter share. claude.c starts it, and claude_events.c reads
+ * its stdout. */
 #pragma once
 
 #include "runner/agents/tally.h"

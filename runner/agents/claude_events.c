@@ -11,7 +11,8 @@ static struct claude *state_of(struct agent_stream *stream) {
                          &state->api_error};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = arena_adopt(stream->arena, g_string_new(NULL), text_free_string);
-    state->replies = arena_adopt(stream->arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), (GDestroyNotify)g_hash_table_unref);
+    state->replies = arena_adopt(stream->arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                 (GDestroyNotify)g_hash_table_unref);
     return state;
 }
 
@@ -71,7 +72,8 @@ static void translate_call(struct agent_stream *stream, const json_t *block) {
     json_t *input = json_object_get(block, "input");
     if (toolset_kind(claude_tools, name) == TOOL_SHELL)
         json_object_del(input, "description");
-    toolset_call(&state->toolset, stream, claude_tools, (struct event){.id = json_text(block, "id"), .name = name, .input = input});
+    toolset_call(&state->toolset, stream, claude_tools,
+                 (struct event){.id = json_text(block, "id"), .name = name, .input = input});
 }
 
 static void translate_text(struct agent_stream *stream, const json_t *line, const char *id,
@@ -114,9 +116,10 @@ static void translate_tool_result(struct agent_stream *stream, const json_t *blo
         const json_t *part = json_array_get(content, i);
         g_string_append(g_string_append(joined, i ? "\n" : ""), json_text(part, "text") ?: "[not text]");
     }
-    toolset_result(&((struct claude *)stream->own)->toolset, stream, (struct event){.id = json_text(block, "tool_use_id"),
-                                        .output = json_string_value(content) ?: joined->str,
-                                        .error = json_flag(block, "is_error")});
+    toolset_result(&((struct claude *)stream->own)->toolset, stream,
+                   (struct event){.id = json_text(block, "tool_use_id"),
+                                  .output = json_string_value(content) ?: joined->str,
+                                  .error = json_flag(block, "is_error")});
 }
 
 /* When the CLI asks for the rest of a reply that was cut off, its result holds only that rest. */

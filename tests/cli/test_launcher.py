@@ -190,6 +190,27 @@ def test_what_can_never_work_is_said_at_once(project, script, complaint):
     assert result.error() == "SPAWN_FAILED" and complaint in result.stderr and "retrying" not in result.stderr
 
 
+@pytest.mark.parametrize(
+    "complaint, passes",
+    [
+        ("Unable to allocate resources: Invalid partition name specified", False),
+        ("Unable to create step for job 2: More processors requested than permitted", False),
+        ("Unable to allocate resources: Unable to contact slurm controller (connect failure)", True),
+    ],
+)
+def test_slurm_is_asked_again_only_if_that_can_help(project, complaint, passes):
+    srun = f"""
+        #!/bin/sh
+        test -e asked || {{ touch asked; echo 'srun: error: {complaint}' >&2; exit 1; }}
+        shift $(($# - 2)); exec "$@"
+    """
+    folder = project.write("bin/srun", srun, executable=True).parent
+    project.write("bin/scancel", "#!/bin/sh\n", executable=True)
+    plan = {"fleet": {"launcher": {"uses": "slurm"}}, "nodes": {"task": {"run": "true"}}}
+    result = project.run(plan, env={"PATH": f"{folder}:{project.env['PATH']}"})
+    assert (result.status == 0) == passes and complaint in result.stderr
+
+
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_a_cancel_or_a_kill_reaches_the_far_side_and_a_resume_goes_on(project, ending):
     project.write("plan.yaml", behind(project.agent_plan([usage(7), HOLD, answer()]), 'setsid -w sh -c "$*"'))

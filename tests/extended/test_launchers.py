@@ -179,6 +179,7 @@ def test_steps_and_jobs_run_side_by_side(remote):
 def test_a_request_that_slurm_refuses_fails_with_its_reason(remote):
     result = remote.run_node(run="true", resources={"cpus": 5})
     assert result.status == 1 and "srun: error" in result.node["error"]["message"], result.node
+    assert "retrying" not in result.stderr
 
 
 @ON_SLURM

@@ -1,6 +1,7 @@
 #include "runner/engine/remote/launcher.h"
 
 #include "runner/engine/remote/protocol.h"
+#include "spec/text/regex.h"
 
 #include <unistd.h>
 
@@ -43,6 +44,13 @@ static GStrv cancel_jobs(const char *run_id) {
     return g_strdupv((char *[]){"timeout", "20", "scancel", "--quiet", name, user, NULL});
 }
 
+/* srun exits with 1 whatever went wrong. A full queue or a controller that is down is not among these. */
+static const char slurm_refusals[] =
+    "srun: (?:unrecognized option|error: (?:.*: )?(?:"
+    "Invalid (?:--|(?:partition|node) name|account|qos|feature|generic resource)|"
+    "Requested (?:node configuration is not available|(?:reservation|time limit) is invalid)|"
+    "More processors requested than permitted|Memory required by task is not available))";
+
 static void add_prefix(struct invocation *invocation, const struct launcher *launcher,
                        G_GNUC_UNUSED struct resources resources, G_GNUC_UNUSED const char *run_id) {
     for (int i = 0; i < launcher->run.count; i++)
@@ -53,9 +61,10 @@ static const struct {
     void (*add_words)(struct invocation *invocation, const struct launcher *launcher,
                       struct resources resources, const char *run_id);
     GStrv (*sweeper)(const char *run_id);
+    const char *refusals; /* matches what it says of a request that it will never take; or NULL */
 } kinds[] = {
-    [LAUNCHER_SLURM] = {add_srun, cancel_jobs},
-    [LAUNCHER_COMMAND] = {add_prefix, NULL},
+    [LAUNCHER_SLURM] = {add_srun, cancel_jobs, slurm_refusals},
+    [LAUNCHER_COMMAND] = {add_prefix, NULL, NULL},
 };
 
 struct invocation *launcher_invocation(const struct launcher *launcher, const struct node *node,
@@ -70,6 +79,11 @@ struct invocation *launcher_invocation(const struct launcher *launcher, const st
     g_ptr_array_add(invocation->argv, launcher->shell ? g_shell_quote(program) : g_strdup(program));
     invocation_add(invocation, FAR_COMMAND);
     return invocation;
+}
+
+bool launcher_refused(const struct launcher *launcher, const char *said) {
+    const char *refusals = kinds[launcher->uses].refusals;
+    return refusals && regex_constant_matches(refusals, said);
 }
 
 GStrv launcher_sweeper(const struct launcher *launcher, const char *run_id) {

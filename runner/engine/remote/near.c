@@ -189,6 +189,17 @@ static char *describe_loss(const struct errand *errand, const struct process_res
                            errand->fell_silent ? "" : how, *said ? ": " : "", said);
 }
 
+static void note_refusal(struct errand *errand) {
+    struct attempt *attempt = errand->attempt;
+    g_autofree char *said = errand->has_begun ? NULL : launchers_words(errand);
+    if (said && launcher_refused(attempt->run->plan->fleet.launcher, said))
+        errand->refusal =
+            arena_take(attempt->arena,
+                       g_strdup_printf("the launcher refuses it: %s" HINT
+                                       "mend the node's `resources` or the fleet's `launcher`, then resume",
+                                       said));
+}
+
 static void finish(struct attempt *attempt) {
     if (attempt->holds_gate)
         gate_leave(&attempt->run->tree_gate);
@@ -205,6 +216,7 @@ static void on_end(void *data, const struct process_result *result) {
     descriptor_close(&errand->input);
     g_clear_handle_id(&errand->sender, g_source_remove);
     g_clear_handle_id(&errand->timer, g_source_remove);
+    note_refusal(errand);
     g_autofree char *loss = take_result(errand) ? NULL : describe_loss(errand, result);
     attempt->run->may_have_left_jobs |= loss != NULL;
     if (loss && attempt->run->halt_reason) {
