@@ -155,17 +155,14 @@ static GHashTable *new_table(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, sums_free);
 }
 
-/* The latest runs, and any older one that is under way. */
 static struct sums *gather(struct metrics *metrics) {
-    g_autoptr(GPtrArray) folders = runs_newest(metrics->root, G_MAXUINT, NULL);
+    g_autoptr(GPtrArray) folders = runs_newest_or_live(metrics->root, METRICS_RUNS);
     GHashTable *by_run = new_table();
     struct sums *total = sums_new();
     for (size_t i = 0; status_names[i]; i++)
         count(total->nodes, status_names[i], 0);
     for (guint i = 0; i < folders->len; i++) {
         const struct run_folder *folder = folders->pdata[i];
-        if (i >= METRICS_RUNS && !store_runner(folder))
-            continue;
         struct sums *sums = sum_run(metrics, folder);
         g_hash_table_insert(by_run, g_strdup(folder->id), sums);
         add_sums(total, sums);

@@ -22,6 +22,38 @@ GPtrArray *runs_newest(const char *root, guint limit, guint *older) {
     return folders;
 }
 
+/* One listing answers for all, where asking each run's lock would take three system calls apiece. */
+static GHashTable *list_unarchived(const char *root) {
+    GHashTable *ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) archived = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *path = g_build_filename(root, STORE_RUNS, NULL);
+    g_autoptr(GDir) runs = g_dir_open(path, 0, NULL);
+    for (const char *name; runs && (name = g_dir_read_name(runs));)
+        if (g_str_has_suffix(name, STORE_ARCHIVE_SUFFIX))
+            g_ptr_array_add(archived, g_strndup(name, strlen(name) - strlen(STORE_ARCHIVE_SUFFIX)));
+        else if (store_is_id(name))
+            g_hash_table_add(ids, g_strdup(name));
+    for (guint i = 0; i < archived->len; i++)
+        g_hash_table_remove(ids, archived->pdata[i]);
+    return ids;
+}
+
+/* A run has no archive until it ends, and a resume removes it. */
+GPtrArray *runs_newest_or_live(const char *root, guint limit) {
+    GPtrArray *folders = runs_newest(root, limit, NULL);
+    g_autoptr(GHashTable) others = list_unarchived(root);
+    for (guint i = 0; i < folders->len; i++)
+        g_hash_table_remove(others, ((const struct run_folder *)folders->pdata[i])->id);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, others);
+    for (void *id; g_hash_table_iter_next(&each, &id, NULL);) {
+        g_autoptr(RunFolder) folder = store_run(root, id);
+        if (store_runner(folder) && store_has_begun(folder))
+            g_ptr_array_add(folders, g_steal_pointer(&folder));
+    }
+    return folders;
+}
+
 static void put_run(GString *out, const struct run_folder *folder) {
     g_auto(RunSummary) run = history_summary(folder);
     g_autoptr(GDateTime) started = g_date_time_new_from_unix_utc(run.started / G_USEC_PER_SEC);

@@ -5,6 +5,8 @@
 
 /* The newest `limit` runs that have begun, as run folders. `older`, unless NULL, gets how many are left. */
 GPtrArray *runs_newest(const char *root, guint limit, guint *older);
+/* Those, and after them any older one that is under way. */
+GPtrArray *runs_newest_or_live(const char *root, guint limit);
 /* Puts an array with a summary of each of these run folders; `key` is as for json_put. */
 void runs_put(GString *out, const char *key, const GPtrArray *folders);
 

@@ -150,6 +150,14 @@ def test_agents_add_up_over_runs_and_an_unknown_cost_stays_unknown(project, serv
     assert 'fleetrun_agent_cost{agent="coder"}' not in server.metrics()
 
 
+def test_metrics_cover_the_latest_runs_and_an_older_one_that_is_under_way(project, server, hold):
+    hold()
+    for _ in range(21):
+        project.run({"nodes": {"task": {"run": "true"}}})
+    metrics = server.metrics()
+    assert [metrics[f'fleetrun_runs{{status="{status}"}}'] for status in ("running", "passed")] == [1, 20]
+
+
 def test_a_label_stays_text_whatever_a_journal_holds(project, server):
     run = project.run_agent([answer()]).report["run"]
     name = json.dumps('a"b\\c\nd')
