@@ -53,7 +53,7 @@ async function showRun(run) {
   showStatistics(run);
   graph.show(run);
   timeline.show(run);
-  if (isNew) graph.reveal(run.root_causes[0]);
+  if (isNew) graph.reveal(run.causes[0]?.id);
   await showChoice(isNew);
 }
 

@@ -58,12 +58,17 @@ function causeView(cause) {
 }
 
 /** @param {Run} run */
-function causesView({ causes, root_causes }) {
+function causesView({ causes, root_causes, counted_causes }) {
   if (!causes.length) return [];
   const cards = causes.map(causeView);
   const unexplained = root_causes.length - causes.length;
+  const allowed = root_causes.length - counted_causes;
+  const title = [
+    counted_causes && counted(counted_causes, 'root cause'),
+    allowed && counted(allowed, 'allowed failure'),
+  ];
   return [
-    el('h2', {}, counted(root_causes.length, 'root cause')),
+    el('h2', {}, title.filter(Boolean).join(', and ')),
     el('div.causes', {}, cards.slice(0, OPEN_CAUSES)),
     cards.length > OPEN_CAUSES &&
       el(

@@ -25,7 +25,8 @@
  * @typedef {{code: string, name: string, definition: string, share: number}} Mode
  * @typedef {{run: string, name: string, status: string, message?: string, archive: string, patch?: string,
  *   started_ms: number, duration_ms: number, span_ms: number, usage: Usage, counts: Record<string, number>,
- *   root_causes: string[], causes: Cause[], modes: Record<string, number>, mast: Mode[],
+ *   root_causes: string[], counted_causes: number, causes: Cause[],
+ *   modes: Record<string, number>, mast: Mode[],
  *   studies?: Record<string, Study>, critical: number[], rows: Row[]}} Run
  *
  * @typedef {{name: string, passed: boolean, message?: string, output?: string, broken_by?: string}} Check

@@ -153,6 +153,7 @@ static void put_cause(GString *out, const struct run_state *state, const struct 
 static void put_causes(GString *out, const struct run_state *state) {
     g_autoptr(GPtrArray) roots = root_causes(state, true), all = root_causes(state, false);
     g_autoptr(GHashTable) victims = find_victims(state);
+    json_put_count(out, "counted_causes", roots->len);
     for (guint i = 0; i < all->len && roots->len < MOST_EXPLAINED; i++)
         if (!g_ptr_array_find(roots, all->pdata[i], NULL))
             g_ptr_array_add(roots, all->pdata[i]);

@@ -38,6 +38,13 @@ def page_of(project, plan, **options):
     return result, Page(project.read("../page.html"))
 
 
+def test_its_root_causes_are_the_consoles_and_allowed_failures_follow(project):
+    nodes = {"lint": {"run": "false", "allow_failure": True}, "test": {"run": "false"}}
+    result, page = page_of(project, {"nodes": nodes})
+    assert [cause["id"] for cause in page.run["causes"]] == ["test", "lint"]
+    assert page.run["counted_causes"] == 1 and "root causes: test\n" in result.stderr
+
+
 def mender(project, *steps, **keys):
     project.write("a.txt", "old\n")
     return project.agent_plan([*steps, "echo new > a.txt", answer()], writes=["a.txt"], **keys)
