@@ -158,8 +158,7 @@ static bool find_settings(struct session *session, const char *url, struct bus_s
                !cli_fail(EXIT_USAGE, "--url is no http or https address without a password");
     }
     session->to_inspect = true;
-    session->plan_path = g_strdup("(bus)");
-    session->plan_text = g_strdup("nodes: {none: {run: 'true'}}");
+    session_idle(session, "(bus)");
     if (!session_read_options(session) || !session_load(session))
         return false;
     *settings = session->plan->fleet.bus;

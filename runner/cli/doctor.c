@@ -95,9 +95,11 @@ int command_doctor(int argc, char **argv) {
         0, 1};
     if (!cli_parse(&argc, &argv, entries, usage) || !session_read_options(&session))
         return EXIT_USAGE;
-    session.plan_path =
-        argv[1] ? g_strdup(argv[1]) : g_build_filename(session.project ?: ".", "(doctor)", NULL);
-    session.plan_text = argv[1] ? NULL : g_strdup("nodes: {none: {run: 'true'}}");
+    g_autofree char *made_up = g_build_filename(session.project ?: ".", "(doctor)", NULL);
+    if (argv[1])
+        session.plan_path = g_strdup(argv[1]);
+    else
+        session_idle(&session, made_up);
     if (!session_load(&session))
         return EXIT_USAGE;
     g_autofree char *store = g_build_filename(session.plan->project, STORE_FOLDER, NULL);

@@ -18,7 +18,7 @@ struct reader {
     int attempt; /* 0 for the latest */
     gboolean checks;
     GHashTable *offsets; /* path → how much is printed */
-    gint64 *next;        /* for each node, its first attempt that may still grow */
+    GHashTable *next;    /* a node's id → its first attempt that may still grow */
     const char *last_path;
 };
 
@@ -77,20 +77,22 @@ static bool print_attempt(struct reader *reader, const struct node_state *node, 
     return ok;
 }
 
-static bool print_all(struct reader *reader, guint n_nodes) {
+static bool print_all(struct reader *reader) {
     const GPtrArray *nodes = reader->stored->state->nodes;
-    for (guint i = 0; i < MIN(n_nodes, nodes->len); i++) {
+    for (guint i = 0; i < nodes->len; i++) {
         const struct node_state *node = nodes->pdata[i];
         if ((reader->stored->node && node != reader->stored->node) || (!node->attempt && !reader->attempt))
             continue;
-        gint64 *next = &reader->next[i],
+        gint64 known = (gint64)GPOINTER_TO_SIZE(g_hash_table_lookup(reader->next, node->id));
+        gint64 next = known ?: reader->attempt ?: MAX(node->n_started, 1),
                last = reader->attempt ? MIN(reader->attempt, node->n_started) : node->n_started;
-        *next = *next ?: reader->attempt ?: MAX(node->n_started, 1);
-        for (gint64 attempt = *next; attempt <= last; attempt++) {
+        for (gint64 attempt = next; attempt <= last; attempt++) {
             if (!print_attempt(reader, node, attempt))
                 return false;
-            *next += attempt < node->n_started || node->status != STATUS_RUNNING;
+            next += attempt < node->n_started || node->status != STATUS_RUNNING;
         }
+        if (next != known)
+            g_hash_table_insert(reader->next, g_strdup(node->id), GSIZE_TO_POINTER(next));
     }
     return true;
 }
@@ -101,11 +103,11 @@ static bool is_over(const struct stored *stored) {
 
 static int print_logs(struct reader *reader, bool follow) {
     struct stored *stored = reader->stored;
-    guint n_nodes = stored->state->nodes->len;
     G_GNUC_UNUSED g_autoptr(GHashTable) offsets = reader->offsets =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    G_GNUC_UNUSED g_autofree gint64 *next = reader->next = g_new0(gint64, n_nodes);
-    while (print_all(reader, n_nodes)) {
+    G_GNUC_UNUSED g_autoptr(GHashTable) next = reader->next =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    while (print_all(reader)) {
         /* poll tells of a reader that has left, even while there is nothing to print. */
         if (!follow || is_over(stored) ||
             poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, FOLLOW_MILLISECONDS) > 0)

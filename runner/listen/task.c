@@ -171,8 +171,7 @@ bool task_advance(struct worker *worker, GError **error) {
 
 bool task_take(struct worker *worker, GError **error) {
     bool is_spent;
-    double now = (double)g_get_real_time() / G_USEC_PER_SEC;
-    const struct fact *fact = board_next(worker->board, worker->bus->rules, now, &is_spent);
+    const struct fact *fact = board_next(worker->board, worker->bus->rules, bus_now(), &is_spent);
     if (!fact)
         return false;
     gint64 tries = worker->settings->max_tries;

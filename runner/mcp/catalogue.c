@@ -10,12 +10,10 @@
 bool catalogue_load(struct session *session, const struct plan_bounds *bounds, json_t *wishes) {
     launch_bind(session, bounds);
     session->to_inspect = true;
-    if (wishes) {
+    if (wishes)
         session_ask(session, "?", wishes);
-    } else {
-        session->plan_path = g_strdup("(catalogue)");
-        session->plan_text = g_strdup("nodes: {nothing: {run: 'true'}}");
-    }
+    else
+        session_idle(session, "(catalogue)");
     return session_load(session);
 }
 

@@ -109,6 +109,18 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
         g_string_append_printf(out, "repair: %s: %s\n", stop_names[node->stop_reason], explain_repair(node));
 }
 
+char *explain_command(const struct node_state *node) {
+    const json_t *run = json_object_get(node->definition, "run");
+    GString *line = g_string_new(json_string_value(run));
+    for (size_t i = 0; i < json_array_size(run); i++) {
+        const char *word = json_string_value(json_array_get(run, i)) ?: "";
+        g_autofree char *quoted =
+            !*word || strpbrk(word, " \t\n'\"\\$`*?[;&|<>()#~") ? g_shell_quote(word) : NULL;
+        g_string_append_printf(line, "%s%s", i ? " " : "", quoted ?: word);
+    }
+    return g_string_free(line, false);
+}
+
 char *explain_skip(const struct node_state *node) {
     if (!json_array_size(node->blocked_by))
         return g_strdup(node->skip_note ?: "by a condition");

@@ -13,6 +13,8 @@ void explain_failure(const struct run_state *state, const struct node_state *nod
 void explain_evidence(const struct run_state *state, const struct attempt_state *attempt, GString *out);
 /* Appends an excerpt of `text`, which may be NULL, behind that bar. */
 void explain_quote(GString *out, const char *text);
+/* Its command as a line of sh, or "" if it has none. */
+char *explain_command(const struct node_state *node);
 /* "blocked by a, b". */
 char *explain_skip(const struct node_state *node);
 

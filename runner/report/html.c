@@ -1,7 +1,6 @@
 /* Joins the files of runner/page/ and a run's data into one document. */
 #include "runner/report/html.h"
 
-#include "runner/report/html_data.h"
 #include "runner/report/report.h"
 #include "spec/text/embed.h"
 
@@ -19,7 +18,7 @@ EMBED(page_live, "runner/page/live.js");
 EMBED(page_main, "runner/page/main.js");
 
 /* The nodes that failed divide one share among them, and the rest another. */
-enum { SHARE = 8 << 20, MOST_ROOM = 64 << 10, LEAST_ROOM = 1 << 10 };
+enum { SHARE = 8 << 20, LEAST_ROOM = 1 << 10 };
 
 /* How a policy names an inline script or style. */
 static char *policy_hash(const char *text) {
@@ -31,34 +30,21 @@ static char *policy_hash(const char *text) {
     return g_base64_encode(digest, size);
 }
 
-static void write_page(FILE *out, bool is_live) {
+static void append_page(GString *out, bool is_live) {
     g_autofree char *script = g_strconcat(page_dom, page_summary, page_statistics, page_timeline, page_graph,
                                           page_detail, page_live, page_main, NULL);
     g_autofree char *script_hash = policy_hash(script), *style_hash = policy_hash(page_style);
-    (void)fprintf(out,
-                  "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                  "script-src 'sha256-%s'; style-src 'sha256-%s'; img-src data:; connect-src '%s'; "
-                  "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n"
-                  "<style>%s</style>\n<script type=\"module\">%s</script>\n%s",
-                  script_hash, style_hash, is_live ? "self" : "none", page_style, script, page_body);
+    g_string_append_printf(out,
+                           "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                           "script-src 'sha256-%s'; style-src 'sha256-%s'; img-src data:; connect-src '%s'; "
+                           "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n"
+                           "<style>%s</style>\n<script type=\"module\">%s</script>\n%s",
+                           script_hash, style_hash, is_live ? "self" : "none", page_style, script, page_body);
 }
 
-void html_shell(FILE *out) {
-    write_page(out, true);
-}
-
-void html_put_run(const struct run_state *state, FILE *out) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    html_append_run(text, state);
-    report_flush(text, out);
-}
-
-void html_put_node(const struct run_state *state, const struct run_folder *folder,
-                   const struct node_state *node, FILE *out) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    html_append_node(text, state, folder, node, MOST_ROOM);
-    report_flush(text, out);
+void html_append_shell(GString *out) {
+    append_page(out, true);
 }
 
 /* With no `<` in it, JSON cannot end the element that holds it. Empties `json`. */
@@ -85,7 +71,7 @@ static void write_details(const struct run_state *state, const struct run_folder
     for (guint i = 0; i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
         size_t room = SHARE / MAX(sharers[has_failed(node)], 1);
-        html_append_node(text, state, folder, node, CLAMP(room, LEAST_ROOM, MOST_ROOM));
+        html_append_node(text, state, folder, node, CLAMP(room, LEAST_ROOM, HTML_MOST_ROOM));
         write_embedded(g_string_append_c(text, '\n'), out);
     }
 }
@@ -96,9 +82,9 @@ bool html_save(const struct run_state *state, const struct run_folder *folder, c
     if (!out)
         return false;
     g_autoptr(GString) text = g_string_new(NULL);
+    append_page(text, false);
+    report_flush(g_string_append(text, "<script type=\"application/json\" id=\"run-data\">"), out);
     html_append_run(text, state);
-    write_page(out, false);
-    (void)fputs("<script type=\"application/json\" id=\"run-data\">", out);
     write_embedded(text, out);
     (void)fputs("</script>\n<script type=\"application/jsonl\" id=\"node-data\">", out);
     write_details(state, folder, out);

@@ -1,5 +1,5 @@
 /* What the page shows of one node: each attempt's prompt, trace, diff, checks and output, cut to size. */
-#include "runner/report/html_data.h"
+#include "runner/report/html.h"
 
 #include "attribution/attribution.h"
 #include "runner/report/explain.h"
@@ -139,24 +139,12 @@ static void put_attempt(const struct detail *detail, const struct attempt_state 
     g_string_append_c(out, '}');
 }
 
-char *html_command(const struct node_state *node) {
-    const json_t *run = json_object_get(node->definition, "run");
-    GString *line = g_string_new(json_string_value(run));
-    for (size_t i = 0; i < json_array_size(run); i++) {
-        const char *word = json_string_value(json_array_get(run, i)) ?: "";
-        g_autofree char *quoted =
-            !*word || strpbrk(word, " \t\n'\"\\$`*?[;&|<>()#~") ? g_shell_quote(word) : NULL;
-        g_string_append_printf(line, "%s%s", i ? " " : "", quoted ?: word);
-    }
-    return g_string_free(line, false);
-}
-
 void html_append_node(GString *out, const struct run_state *state, const struct run_folder *folder,
                       const struct node_state *node, size_t room) {
     g_autoptr(GHashTable) cited = g_hash_table_new(NULL, NULL);
     const struct detail detail = {out, state, folder, node, room, cited};
     json_put_text(g_string_append_c(out, '{'), "id", node->id);
-    g_autofree char *command = html_command(node);
+    g_autofree char *command = explain_command(node);
     put_long(&detail, "command", command);
     report_put_error(out, node->problem, explain_hint(node));
     json_put_text(out, "repair_hint", explain_repair(node));

@@ -1,6 +1,6 @@
 /* What the page shows of a whole run: the report's summary, a short row for each node, and the critical path.
  */
-#include "runner/report/html_data.h"
+#include "runner/report/html.h"
 
 #include "attribution/attribution.h"
 #include "attribution/root_cause.h"
@@ -138,7 +138,7 @@ static void put_cause(GString *out, const struct run_state *state, const struct 
     if (node->allow_failure)
         json_put_raw(out, "allow_failure", "true");
     report_put_error(out, witness->problem, explain_hint(witness));
-    g_autofree char *command = html_command(node), *line = text_one_line(command, LONGEST_NOTE);
+    g_autofree char *command = explain_command(node), *line = text_one_line(command, LONGEST_NOTE);
     json_put_text(out, "command", line);
     json_put_text(out, "evidence", printable->str);
     json_put_text(out, "repair_hint", explain_repair(node));

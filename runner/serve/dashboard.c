@@ -35,25 +35,9 @@ void dashboard_free(struct dashboard *dashboard) {
     g_free(dashboard);
 }
 
-static ssize_t append_bytes(void *body, const char *bytes, size_t size) {
-    g_string_append_len(body, bytes, (gssize)size);
-    return (ssize_t)size;
-}
-
-typedef FILE Stream;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stream, fclose)
-
-static FILE *open_body(const struct response *response) {
-    FILE *out = fopencookie(response->body, "w", (cookie_io_functions_t){.write = append_bytes});
-    if (!out)
-        g_error("out of memory");
-    return out;
-}
-
 static void get_shell(const struct exchange *exchange) {
-    g_autoptr(Stream) out = open_body(exchange->response);
     exchange->response->type = "text/html; charset=utf-8";
-    html_shell(out);
+    html_append_shell(exchange->response->body);
 }
 
 static void get_runs(const struct exchange *exchange) {
@@ -100,8 +84,7 @@ static void get_run(const struct exchange *exchange) {
         response->status = HTTP_NOT_MODIFIED;
         return;
     }
-    g_autoptr(Stream) out = open_body(response);
-    html_put_run(state, out);
+    html_append_run(response->body, state);
 }
 
 static void get_node(const struct exchange *exchange) {
@@ -109,8 +92,7 @@ static void get_node(const struct exchange *exchange) {
     const struct run_state *state = id ? fold(exchange) : NULL;
     const struct node_state *node = state ? state_node(state, id) : NULL;
     if (node) {
-        g_autoptr(Stream) out = open_body(exchange->response);
-        html_put_node(state, exchange->folder, node, out);
+        html_append_node(exchange->response->body, state, exchange->folder, node, HTML_MOST_ROOM);
     } else if (state) {
         response_refuse(exchange->response, HTTP_NOT_FOUND, "the run has no such node");
     } else if (!id) {

@@ -95,6 +95,11 @@ void session_ask(struct session *session, const char *task, json_t *node) {
     session->plan_text = json_dumps(plan, JSON_INDENT(2));
 }
 
+void session_idle(struct session *session, const char *path) {
+    session->plan_path = g_strdup(path);
+    session->plan_text = g_strdup("nodes: {none: {run: 'true'}}");
+}
+
 static struct plan_request request_of(const struct session *session) {
     return (struct plan_request){session->plan_path,  session->fleet,     session->params,
                                  session->plan_text,  session->only,      session->from,

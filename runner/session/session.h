@@ -54,6 +54,8 @@ bool session_read_options(struct session *session);
 bool session_recall(struct session *session, const json_t *before, const char *root);
 /* Makes up a plan whose one node, ASKED_NODE, has the keys in `node` and `task` as its prompt. */
 void session_ask(struct session *session, const char *task, json_t *node);
+/* Makes up a plan that does nothing, for a command that wants only its fleet or its project. */
+void session_idle(struct session *session, const char *path);
 bool session_load(struct session *session);
 /* Runs the loaded plan into `recorder`, with its log on `out`. The rest is as for engine_run. */
 bool session_run(struct session *session, FILE *out, int *signal, GError **error);

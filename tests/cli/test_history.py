@@ -91,6 +91,19 @@ def test_logs_by_node_attempt_and_check(project, repaired):
     assert absent.status == 2 and "no attempt 3" in absent.stderr
 
 
+def test_follow_takes_in_the_nodes_that_a_run_gains(project):
+    cells = {"needs": ["list"], "matrix": {"v": "${{ needs.list.json }}"}, "run": "echo cell ${{ matrix.v }}"}
+    nodes = {"list": shell(f"echo early >&2; {await_file('go')}; echo [1,2,3]"), "cell": cells}
+    project.write("plan.yaml", {"nodes": nodes})
+    run = project.start("plan.yaml")
+    assert eventually(lambda: "early" in project.fleetrun("logs").stderr)
+    follower = project.start("logs", "--follow")
+    assert any(b"early" in line for line in follower.stderr)
+    project.write("go", "")
+    assert not missing(project.finish(follower).stdout, "cell 1", "cell 2", "cell 3")
+    assert project.finish(run).status == 0
+
+
 def test_follow_prints_as_the_node_does_and_ends_with_it(project):
     project.write("plan.yaml", {"nodes": {"task": shell(f"echo early; {await_file('go')} && echo late")}})
     run = project.start("plan.yaml")
