@@ -84,11 +84,12 @@ void json_append_escaped(GString *out, const char *text, size_t size) {
         g_string_append_len(out, text + start, (gssize)(i - start));
         start = i + 1;
         g_string_append_c(out, '\\');
-        if (short_forms[c])
+        if (short_forms[c]) {
             g_string_append_c(out, short_forms[c]);
-        else
-            g_string_append_len(
-                out, (char[]){'u', '0', '0', (char)('0' + (c >> 4)), "0123456789abcdef"[c & 15]}, 5);
+        } else {
+            const char code[] = {'u', '0', '0', (char)('0' + (c >> 4)), "0123456789abcdef"[c & 15]};
+            g_string_append_len(out, code, sizeof code);
+        }
     }
     g_string_append_len(out, text + start, (gssize)(size - start));
 }
