@@ -11,6 +11,8 @@ static void print_line(const char *request, const char *text) {
         gunichar character = g_utf8_get_char(text);
         if (character == '-')
             (void)fputs("\\-", stdout);
+        else if (character == U'…') /* which an ASCII terminal would drop */
+            (void)fputs("...", stdout);
         else if (character >= 0x80)
             printf("\\[u%04X]", character);
         else if (character == '\\' || character == '\'' || character == '"' || character == '`' ||

@@ -49,6 +49,7 @@ def test_the_man_page_and_completion_know_every_command_and_option(project):
 
 @pytest.mark.skipif(not shutil.which("man"), reason="needs man")
 def test_the_man_page_renders_without_warnings(project):
+    project.env["LANG"] = "C"
     page = project.write("fleetrun.1", project.fleetrun("__manual").stdout)
     shown = subprocess.run(["man", "--warnings", "-l", page], env=project.env, capture_output=True, text=True)
     if "minimized" in shown.stdout:
