@@ -240,9 +240,13 @@ char *scope_regex(struct scope *scope, const char *template, GError **error) {
 }
 
 char *scope_variable(struct scope *scope, const char *template, GError **error) {
+    bool in_condition = scope->resolver.in_condition;
+    scope->resolver.in_condition = false;
     scope->in_node_env = true;
     char *value = scope_text(scope, template, error);
     scope->in_node_env = false;
+    scope->resolver.in_condition = in_condition;
+    scope->resolver.words = NULL; /* they were of something inside it */
     return value;
 }
 

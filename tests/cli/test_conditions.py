@@ -198,3 +198,9 @@ def test_console_and_junit_show_the_skip(project):
     result = project.run({"nodes": {"deploy": when("false")}}, "--junit", "out.xml", report=False)
     assert result.status == 0 and missing(result.console, "skipped", "deploy") == []
     assert "<skipped" in project.read("out.xml")
+
+
+def test_condition_reads_a_variable_that_is_made_of_values(project):
+    task = when("env.BUILD == 'very-fast'", env={"BUILD": "very-${{ params.mode }}"})
+    params = {"mode": {"choices": ["fast", "slow"], "default": "fast"}}
+    assert fate(project.run({"params": params, "nodes": {"task": task}}), "task") == "passed"
