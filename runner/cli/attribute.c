@@ -4,6 +4,7 @@
 #include "runner/session/lookup.h"
 #include "runner/store/files.h"
 #include "runner/traces/present.h"
+#include "spec/plan/secrets.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>
@@ -17,10 +18,19 @@ struct audience {
     struct summary summary, judged;
     struct judge *judge; /* or NULL */
     const char *project;
+    const struct mask *mask;
     enum exit_status status;
 };
 
-static void print_all(GString *text) {
+/* A stored run was masked with the secrets of its day, which need not be ours. */
+static void hide_secrets(const struct audience *audience, GString *text) {
+    g_autofree char *masked = mask_text(audience->mask, text->str);
+    if (masked)
+        g_string_assign(text, masked);
+}
+
+static void print_all(const struct audience *audience, GString *text) {
+    hide_secrets(audience, text);
     (void)fwrite(text->str, 1, text->len, stdout);
     g_string_truncate(text, 0);
 }
@@ -39,7 +49,7 @@ static void visit(void *data, struct trace_source *source) {
         present_json(out, source);
     else if (!audience->csv_on_stdout)
         present_text(out, source);
-    print_all(audience->csv_on_stdout ? audience->rows : out);
+    print_all(audience, audience->csv_on_stdout ? audience->rows : out);
 }
 
 static void complain(void *data, const char *message) {
@@ -47,6 +57,7 @@ static void complain(void *data, const char *message) {
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     g_autoptr(GString) printable = g_string_new(NULL);
     text_append_printable(printable, valid);
+    hide_secrets(audience, printable);
     cli_fail(EXIT_USAGE, "%s", printable->str);
     audience->status = MAX(audience->status, EXIT_USAGE);
 }
@@ -68,14 +79,14 @@ static enum exit_status read_argument(const struct trace_visitor *visitor, const
 static void stay_quiet(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const char *message) {
 }
 
-static int consult(struct judge *judge, const char *project, GStrv names) {
+static int consult(struct judge *judge, const char *project, const struct mask *mask, GStrv names) {
     for (; *names; names++) {
         if (g_str_equal(*names, "-") || (g_file_test(*names, G_FILE_TEST_EXISTS) &&
                                          !g_file_test(*names, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR)))
             return cli_fail(EXIT_USAGE, "--judge reads each trace twice, and so cannot read a pipe" HINT
                                         "save it to a file");
         enum exit_status status =
-            read_argument(&(struct trace_visitor){judge_gather, stay_quiet, judge}, project, *names);
+            read_argument(&(struct trace_visitor){judge_gather, stay_quiet, judge, mask}, project, *names);
         if (status)
             return (int)status;
     }
@@ -111,7 +122,8 @@ static int conclude(const struct audience *audience) {
         (audience->json ? summary_json : summary_text)(out, &audience->summary);
     if (audience->summarise && audience->judge)
         (audience->json ? summary_json : summary_text)(out, &audience->judged);
-    print_all(audience->csv_on_stdout ? audience->rows : out);
+    print_all(audience, audience->csv_on_stdout ? audience->rows : out);
+    hide_secrets(audience, audience->rows);
     bool saved =
         !audience->csv || audience->csv_on_stdout ||
         cli_tell(files_write(audience->csv, audience->rows->str, audience->rows->len, &error), &error);
@@ -120,8 +132,9 @@ static int conclude(const struct audience *audience) {
 
 int command_attribute(int argc, char **argv) {
     g_autofree char *project = NULL, *csv = NULL;
+    g_autoptr(Mask) mask = secrets_mask(NULL);
     g_auto(Judge) judge = {0};
-    struct audience audience = {.judged.of_judge = true};
+    struct audience audience = {.judged.of_judge = true, .mask = mask};
     const GOptionEntry entries[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &audience.json, "Print a line of JSON for each trace", NULL},
         {"csv", 0, 0, G_OPTION_ARG_FILENAME, &csv, "Write a row for each trace; - for stdout", "FILE"},
@@ -146,14 +159,14 @@ int command_attribute(int argc, char **argv) {
     audience.csv = csv;
     audience.rows = rows;
     present_csv_header(rows);
-    int status = judge.name ? consult(&judge, project, argv + 1) : 0;
+    int status = judge.name ? consult(&judge, project, mask, argv + 1) : 0;
     if (status)
         return status;
     audience.judge = judge.name ? &judge : NULL;
     audience.project = project;
     for (char **name = argv + 1; *name; name++) {
         enum exit_status read =
-            read_argument(&(struct trace_visitor){visit, complain, &audience}, project, *name);
+            read_argument(&(struct trace_visitor){visit, complain, &audience, mask}, project, *name);
         audience.status = MAX(audience.status, read);
     }
     audience.status = MAX(audience.status, judge.failed ? EXIT_FAILED : EXIT_PASSED);

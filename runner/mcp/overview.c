@@ -4,6 +4,7 @@
 #include "runner/report/report.h"
 #include "runner/store/runs.h"
 #include "runner/traces/present.h"
+#include "spec/plan/secrets.h"
 #include "spec/text/path.h"
 
 enum { DEFAULT_RUNS = 20, TRACES_LISTED = 20 };
@@ -58,7 +59,9 @@ static int read_traces(const struct plan_bounds *bounds, json_t *arguments,
 static int attribute(const struct plan_bounds *bounds, json_t *arguments, json_t **data) {
     g_autoptr(json_t) traces = json_array(), unread = json_array();
     struct findings findings = {.traces = traces, .unread = unread};
-    int code = read_traces(bounds, arguments, &(struct trace_visitor){add_trace, add_complaint, &findings});
+    g_autoptr(Mask) mask = secrets_mask(NULL);
+    int code =
+        read_traces(bounds, arguments, &(struct trace_visitor){add_trace, add_complaint, &findings, mask});
     if (code)
         return code;
     if (!json_array_size(traces) && json_array_size(unread))

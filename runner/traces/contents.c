@@ -230,6 +230,12 @@ enum contents traces_read_bytes(const char *file, GBytes *bytes, const struct tr
         text = decoded;
         size = strlen(decoded);
     }
+    struct subject raw = {text, size, false};
+    g_autoptr(GString) masked = mask_finds(visitor->mask, raw) ? mask_ends(visitor->mask, raw, size) : NULL;
+    if (masked) {
+        text = masked->str;
+        size = masked->len;
+    }
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     const struct cursor whole = {.file = file,
                                  .visitor = visitor,

@@ -30,6 +30,7 @@ struct trace_visitor {
     /* Something could not be read. `message` names its place, and reading goes on. */
     void (*complain)(void *data, const char *message);
     void *data;
+    const struct mask *mask; /* applied to a log before it is read, so that no excerpt cuts a secret in two */
 };
 
 /* A file, a pipe, "-" for stdin, or a folder with all below it. */

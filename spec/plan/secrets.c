@@ -37,7 +37,7 @@ bool looks_secret(const char *name, const char *value) {
 }
 
 static bool is_secret(const struct plan *plan, const char *name, const char *value) {
-    return g_hash_table_contains(plan->secret_names, name) || looks_secret(name, value);
+    return (plan && g_hash_table_contains(plan->secret_names, name)) || looks_secret(name, value);
 }
 
 static void add_variables(struct mask **mask, const struct plan *plan, struct variables variables,
@@ -65,6 +65,8 @@ static void add_environment(struct mask **mask, const struct plan *plan, char *c
 struct mask *secrets_mask(const struct plan *plan) {
     struct mask *mask = NULL;
     add_environment(&mask, plan, environ);
+    if (!plan)
+        return mask;
     add_environment(&mask, plan, plan->elsewhere.environment);
     for (guint i = 0; i < plan->layout->parts->len; i++) {
         const struct unit *unit = plan->layout->parts->pdata[i];

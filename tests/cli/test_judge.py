@@ -108,3 +108,14 @@ def test_an_unknown_judge_and_a_pipe_are_refused(project):
     unknown, piped = (project.fleetrun("attribute", name, "--judge", "nobody") for name in ("log.json", "-"))
     assert (unknown.status, piped.status) == (2, 2)
     assert "nobody" in unknown.stderr and "pipe" in piped.stderr
+
+
+def test_a_secret_of_the_environment_is_neither_printed_nor_sent(project):
+    secret = "sk-" + "q7" * 100  # so long that a quotation would cut it
+    project.write("log.json", [LOG[0], {"role": "assistant", "content": f"I will use {secret}."}])
+    judge(project, verdict(1))
+    arguments = ("log.json", "--judge", "wise", "--fleet", "fleet.yaml")
+    result = project.fleetrun("attribute", *arguments, env={"SOME_API_KEY": secret})
+    prompts = "".join(path.read_text() for path in project.root.glob(".fleetrun/runs/*/prompts/*"))
+    for text in (result.stdout, prompts):
+        assert "I will use ***." in text and "q7q7" not in text

@@ -32,7 +32,7 @@ static void complain(G_GNUC_UNUSED void *summary, const char *message) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct summary summary = {0};
     g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
-    traces_read_bytes("fuzz", bytes, &(struct trace_visitor){visit, complain, &summary});
+    traces_read_bytes("fuzz", bytes, &(struct trace_visitor){visit, complain, &summary, NULL});
     g_assert(summary.subjects == summary.classified + summary.unclassified + summary.infrastructure +
                                      summary.passed + summary.unfinished);
     return 0;

@@ -34,7 +34,7 @@ static void complain(void *out, const char *message) {
 static void expect_outline(const char *log, const char *expected) {
     g_autoptr(GBytes) bytes = g_bytes_new_take(g_strdelimit(g_strdup(log), "'", '"'), strlen(log));
     g_autoptr(GString) out = g_string_new(NULL);
-    traces_read_bytes("log", bytes, &(struct trace_visitor){outline, complain, out});
+    traces_read_bytes("log", bytes, &(struct trace_visitor){outline, complain, out, NULL});
     EXPECT(g_str_equal(out->str, expected), "%s\ngave %s", log, out->str);
 }
 
