@@ -60,6 +60,13 @@ static int largest_first(const void *left, const void *right) {
     return (a->count < b->count) - (a->count > b->count) ?: strcmp(a->name, b->name);
 }
 
+static void count_versions(struct arm *arm, const struct attempt_state *attempt) {
+    if (attempt && attempt->program)
+        count_in(arm->programs, attempt->program);
+    if (attempt && attempt->answering_model)
+        count_in(arm->models, attempt->answering_model);
+}
+
 static void count_trials(struct arm *arm) {
     for (guint i = 0; i < arm->tasks->len; i++) {
         const GPtrArray *trials = ((const struct node_state *)arm->tasks->pdata[i])->children;
@@ -67,6 +74,7 @@ static void count_trials(struct arm *arm) {
             const struct node_state *trial = trials->pdata[j];
             tally_add(&arm->total, trial);
             add_usage(&arm->usage, study_usage(trial));
+            count_versions(arm, trial_is_scored(trial) ? trial->attempt : NULL);
             if (trial_is_pending(trial))
                 count_in(arm->pending, label_cause(trial->problem) ?: "unfinished");
             else if (trial->status == STATUS_FAILED)
@@ -75,6 +83,8 @@ static void count_trials(struct arm *arm) {
     }
     g_array_sort(arm->pending, largest_first);
     g_array_sort(arm->failures, largest_first);
+    g_array_sort(arm->programs, largest_first);
+    g_array_sort(arm->models, largest_first);
     double passed = (double)arm->total.passed,
            tokens = (double)(arm->usage.input_tokens + arm->usage.output_tokens);
     arm->cost_per_success = passed > 0 && !arm->usage.unpriced ? arm->usage.cost / passed : NAN;
@@ -145,6 +155,8 @@ static void arm_free(void *data) {
     g_ptr_array_unref(arm->tasks);
     g_array_unref(arm->failures);
     g_array_unref(arm->pending);
+    g_array_unref(arm->programs);
+    g_array_unref(arm->models);
     g_free(arm);
 }
 
@@ -162,6 +174,8 @@ static void add_task(struct study *study, GHashTable *arms, struct node_state *t
         arm = g_new(struct arm, 1);
         *arm = (struct arm){.name = name,
                             .tasks = g_ptr_array_new(),
+                            .programs = g_array_new(false, false, sizeof(struct bin)),
+                            .models = g_array_new(false, false, sizeof(struct bin)),
                             .failures = g_array_new(false, false, sizeof(struct bin)),
                             .pending = g_array_new(false, false, sizeof(struct bin))};
         g_ptr_array_add(study->arms, arm);

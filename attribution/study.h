@@ -45,6 +45,7 @@ struct arm {
     struct usage usage;
     double cost_per_success, tokens_per_success; /* NAN if unknown, or if nothing passed */
     GArray *failures, *pending;                  /* of struct bin, largest first: by label, and by cause */
+    GArray *programs, *models;                   /* the same: scored trials by the versions that ran */
 };
 
 struct study {

@@ -238,12 +238,27 @@ static char *describe_drift(const struct node *node, const struct node_state *st
     return NULL;
 }
 
+/* From each study to a changed limit that bears on one of its results. All its trials are then redone: a
+ * second chance for only those that met the limit would raise the score. */
+static GHashTable *find_felt_limits(const struct plan *plan, const struct run_state *run) {
+    GHashTable *limits = g_hash_table_new(NULL, NULL);
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
+        const struct node_state *state = node->trial && !node->left_out ? state_node(run, node->id) : NULL;
+        g_autoptr(json_t) definition = state && trial_is_scored(state) ? node_definition(plan, node) : NULL;
+        const char *key = definition ? trial_felt_limit(state, definition) : NULL;
+        if (key)
+            g_hash_table_insert(limits, (void *)node->group, (void *)key);
+    }
+    return limits;
+}
+
 void resume_nodes(struct plan *plan, struct recorder *recorder) {
     const struct run_state *run = recorder->state;
     grow_again(plan, recorder);
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
     g_autoptr(GPtrArray) drifted = drift_find(plan, run);
+    g_autoptr(GHashTable) felt = find_felt_limits(plan, run);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         const struct node_state *state = state_node(run, node->id);
@@ -251,6 +266,9 @@ void resume_nodes(struct plan *plan, struct recorder *recorder) {
         if (!fates[i].reason && node->expansion && !node->expansion->n_tasks && !node->left_out && state &&
             state->status == STATUS_PASSED)
             fates[i].reason = g_strdup("its tasks no longer fit the plan");
+        const char *limit = node->trial && !node->left_out ? g_hash_table_lookup(felt, node->group) : NULL;
+        if (!fates[i].reason && limit)
+            fates[i].reason = g_strdup_printf("its `%s` changed, which bears on its study's results", limit);
         fates[i].changed = fates[i].reason;
     }
     recall_lost_results(plan, run, fates);

@@ -111,6 +111,10 @@ static void put_arm(GString *out, const struct study *study, const struct arm *a
     put_incomplete(out, arm);
     put_bins(out, "pending_causes", arm->pending);
     put_bins(out, "failures", arm->failures);
+    if (arm->programs->len > 1)
+        put_bins(out, "mixed_programs", arm->programs);
+    if (arm->models->len > 1)
+        put_bins(out, "mixed_models", arm->models);
     report_put_usage(out, &arm->usage);
     json_put_real(out, "cost_per_success", report_round(arm->cost_per_success));
     json_put_real(out, "tokens_per_success", report_round(arm->tokens_per_success));

@@ -55,7 +55,8 @@ static void append_bins(GString *out, const char *title, const GArray *bins) {
     g_string_append_printf(out, "    %-*s", TITLE_WIDTH, title);
     for (guint i = 0; i < bins->len; i++) {
         const struct bin *bin = &g_array_index(bins, struct bin, i);
-        g_string_append_printf(out, "%ld %s%s", bin->count, bin->name, i + 1 < bins->len ? ", " : "\n");
+        g_autofree char *name = text_one_line(bin->name, LONGEST_NAME);
+        g_string_append_printf(out, "%ld %s%s", bin->count, name, i + 1 < bins->len ? ", " : "\n");
     }
 }
 
@@ -67,6 +68,10 @@ static void append_arm(GString *out, const struct study *study, const struct arm
     append_stages(out, &study->ks, &arm->estimates, repaired, false);
     append_bins(out, "failed", arm->failures);
     append_bins(out, "pending", arm->pending);
+    if (arm->programs->len > 1)
+        append_bins(out, "mixed programs", arm->programs);
+    if (arm->models->len > 1)
+        append_bins(out, "mixed models", arm->models);
     int last = study->ks.count - 1;
     gint64 lacking = arm->tasks->len - arm->estimates.at[AFTER_REPAIR][PASS_ANY][last].tasks;
     if (lacking)

@@ -373,6 +373,8 @@ static bool apply_to_attempt(struct run_state *state, struct node_state *node, c
     case EVENT_VERSION:
         if (g_strcmp0(event->kind, "model") == 0)
             attempt->answering_model = keep(state, event->text);
+        else
+            attempt->program = keep(state, event->text);
         break;
     case EVENT_BRIEFED:
         attempt->reviewed = keep_json(state, event->data);

@@ -53,7 +53,7 @@ struct attempt_state {
     const json_t *reviewed;              /* of a reviewer: the seq of each change that it was shown */
     const char *agent, *model, *effort, *note;
     struct budget reserved;
-    const char *answering_model; /* the latest that its agent named, or NULL */
+    const char *program, *answering_model; /* the latest versions that its agent named, or NULL */
     gint64 start_seq;
     gint64 started, finished; /* finished is 0 until then */
     gint64 first_started;     /* `started` moves on when it is resumed */

@@ -1,12 +1,14 @@
 #include "spec/trace/trials.h"
 
-/* With no budget of its own, an attempt is stopped at a share of the run's, which says nothing of its agent.
- */
+static bool exceeds(const struct usage *used, struct budget budget) {
+    return (budget.cost > 0 && used->cost > budget.cost) ||
+           (budget.tokens && used->input_tokens + used->output_tokens > budget.tokens);
+}
+
+/* With no budget of its own, an attempt is stopped at a share of the run's, which says nothing of it. */
 static bool lacked_its_share(const struct node_state *trial) {
-    struct budget own = budget_decode(json_object_get(trial->definition, "budget"));
-    const struct usage *used = &trial->attempt->usage;
-    return trial->problem.code == ERROR_BUDGET_EXCEEDED && !(own.cost > 0 && used->cost > own.cost) &&
-           !(own.tokens && used->input_tokens + used->output_tokens > own.tokens);
+    return trial->problem.code == ERROR_BUDGET_EXCEEDED &&
+           !exceeds(&trial->attempt->usage, budget_decode(json_object_get(trial->definition, "budget")));
 }
 
 bool trial_is_scored(const struct node_state *trial) {
@@ -24,6 +26,40 @@ bool trial_passed_at_once(const struct node_state *trial) {
     while (attempt && g_strcmp0(attempt->kind, ATTEMPT_REPAIR) != 0)
         attempt = attempt->previous;
     return trial->status == STATUS_PASSED && !attempt;
+}
+
+static bool felt_time_limit(const struct attempt_state *attempt, const json_t *limit) {
+    gint64 duration;
+    return attempt->problem.code == ERROR_TIMEOUT ||
+           (duration_parse(json_string_value(limit) ?: "", &duration) &&
+            attempt->finished - attempt->started > duration);
+}
+
+static bool felt_budget(const struct attempt_state *attempt, const json_t *limit) {
+    return attempt->problem.code == ERROR_BUDGET_EXCEEDED || exceeds(&attempt->usage, budget_decode(limit));
+}
+
+static bool felt_retries(const struct attempt_state *attempt, G_GNUC_UNUSED const json_t *limit) {
+    return error_is_crash(attempt->problem.code);
+}
+
+const char *trial_felt_limit(const struct node_state *trial, const json_t *definition) {
+    static const struct {
+        const char *key;
+        bool (*felt)(const struct attempt_state *attempt, const json_t *limit);
+    } limits[] = {{"timeout", felt_time_limit},
+                  {"idle_timeout", felt_time_limit},
+                  {"budget", felt_budget},
+                  {"retries", felt_retries}};
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        const json_t *old = json_object_get(trial->definition, limits[i].key),
+                     *new = json_object_get(definition, limits[i].key);
+        for (const struct attempt_state *attempt = trial->attempt;
+             attempt && old != new && !json_equal(old, new); attempt = attempt->previous)
+            if (limits[i].felt(attempt, new))
+                return limits[i].key;
+    }
+    return NULL;
 }
 
 void tally_add(struct tally *tally, const struct node_state *trial) {

@@ -11,6 +11,10 @@ bool trial_is_pending(const struct node_state *trial);
 /* Whether it passed with no repair. */
 bool trial_passed_at_once(const struct node_state *trial);
 
+/* The key of a limit that `definition` changes, and under which this scored trial might have ended otherwise;
+ * or NULL. */
+const char *trial_felt_limit(const struct node_state *trial, const json_t *definition);
+
 struct tally {
     gint64 count, scored, pending, passed, passed_at_once;
 };

@@ -396,3 +396,30 @@ def test_a_provider_fault_gives_a_trial_no_head_start(project):
     plan = project.agent_plan([answer(), work], trials=study(1), verify=[{"file": "done"}])
     assert column(project.run(plan), "status") == ["pending"]
     assert column(project.fleetrun("resume", "--json", env=RELEASED), "status") == ["failed"]
+
+
+@pytest.mark.parametrize("key, value, redone", [
+    ("budget", {"tokens": 500}, True), ("timeout", "1ms", True), ("timeout", "1h", False), ("retries", 3, False),
+])
+def test_a_new_limit_voids_the_whole_study_only_if_a_result_rests_on_it(project, key, value, redone):
+    steps = [on_trial(2, say(json.dumps(usage(100)))), answer()]
+    plan = project.agent_plan(steps, budget={"tokens": 50}, trials=study(2))
+    assert column(project.run(plan), "status") == ["passed", "failed"]
+    plan["nodes"]["task"][key] = value
+    project.write("plan.yaml", plan)
+    again = project.fleetrun(*RESUME)
+    started = Counter(event["node"] for event in events(again, "attempt_started"))
+    assert started == dict.fromkeys(["task#1", "task#2"], 1 + redone)
+    assert (f"task#1: its `{key}` changed" in again.stderr) == redone
+
+
+def test_an_arm_says_when_its_trials_ran_under_different_versions(project):
+    def version(kind, text):
+        return {"type": "version", "kind": kind, "text": text}
+
+    upgrade = on_trial(3, say(json.dumps(version("program", "v2"))))
+    steps = [version("model", "big"), version("program", "v1"), upgrade, answer()]
+    result = project.run(project.agent_plan(steps, trials=study(3)))
+    assert (arm(result)["mixed_programs"], arm(result).get("mixed_models")) == ({"v1": 2, "v2": 1}, None)
+    assert faults("report", result.report) == []
+    assert not missing(project.fleetrun("show").stdout, "mixed programs", "2 v1, 1 v2")
