@@ -22,6 +22,15 @@ static GStrv separate_short_values(char **argv, const GOptionEntry *entries) {
     return g_strv_builder_end(words);
 }
 
+/* Projects are looked for upwards, so a mistyped folder would stand for the project around it. */
+static bool project_exists(const GOptionEntry *entries) {
+    while (entries->long_name && !g_str_equal(entries->long_name, "project"))
+        entries++;
+    const char *folder = entries->long_name ? *(char **)entries->arg_data : NULL;
+    return !folder || g_file_test(folder, G_FILE_TEST_IS_DIR) ||
+           !cli_fail(EXIT_USAGE, "there is no folder '%s'" HINT "give -C the project's folder", folder);
+}
+
 bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usage_text usage) {
     static GStrv words; /* the arguments live as long as the program */
     if (commands_intercept(entries, usage))
@@ -46,5 +55,5 @@ bool cli_parse(int *argc, char ***argv, const GOptionEntry *entries, struct usag
     if (*argc - 1 < usage.least || *argc - 1 > usage.most)
         return !cli_fail(EXIT_USAGE, "too %s arguments" HINT "usage: %s [OPTION…] %s",
                          *argc - 1 < usage.least ? "few" : "many", g_get_prgname(), usage.arguments);
-    return true;
+    return project_exists(entries);
 }

@@ -33,9 +33,11 @@ int command_runs(int argc, char **argv) {
     if (!cli_parse(&argc, &argv, entries,
                    (struct usage_text){"", "Lists the project's runs, newest first.", 0, 0}))
         return EXIT_USAGE;
+    if (limit < 0)
+        return cli_fail(EXIT_USAGE, "%d is not a number of runs" HINT "give -n a whole number", limit);
     g_autofree char *root = lookup_root(project);
     guint older;
-    g_autoptr(GPtrArray) folders = runs_newest(root, all ? G_MAXUINT : (guint)MAX(limit, 0), &older);
+    g_autoptr(GPtrArray) folders = runs_newest(root, all ? G_MAXUINT : (guint)limit, &older);
     g_autoptr(GString) out = g_string_new(NULL);
     if (json)
         runs_put(out, NULL, folders);

@@ -60,8 +60,6 @@ int command_serve(int argc, char **argv) {
                         port);
     if (host && !*host)
         return cli_fail(EXIT_USAGE, "--host is empty" HINT "give an address of this machine");
-    if (project && !g_file_test(project, G_FILE_TEST_IS_DIR))
-        return cli_fail(EXIT_USAGE, "there is no folder '%s'" HINT "give -C the project's folder", project);
     g_autofree char *root = lookup_root(project);
     return serve(root, host ?: DEFAULT_HOST, (int)number);
 }

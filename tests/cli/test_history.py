@@ -91,6 +91,14 @@ def test_logs_by_node_attempt_and_check(project, repaired):
     assert absent.status == 2 and "no attempt 3" in absent.stderr
 
 
+@pytest.mark.parametrize("command", ["gc --keep 0", "resume", "cancel", "runs", "show", "logs", "doctor"])
+def test_a_mistyped_folder_does_not_stand_for_the_project_around_it(project, command):
+    project.run({"nodes": {"task": {"run": "false"}}})
+    result = project.fleetrun(*command.split(), "-C", "mistyped")
+    assert result.status == 2 and "no folder 'mistyped'" in result.stderr
+    assert project.fleetrun("show").status == 0
+
+
 def test_follow_takes_in_the_nodes_that_a_run_gains(project):
     cells = {"needs": ["list"], "matrix": {"v": "${{ needs.list.json }}"}, "run": "echo cell ${{ matrix.v }}"}
     nodes = {"list": shell(f"echo early >&2; {await_file('go')}; echo [1,2,3]"), "cell": cells}
