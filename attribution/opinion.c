@@ -119,8 +119,8 @@ json_t *opinion_ask(const struct trace *trace, const struct attribution *rules, 
         "{\"step\": N, \"signals\": [{\"code\": \"FM-x.y\", \"confidence\": 0.0 to 1.0, \"steps\": [N], "
         "\"reason\": \"one sentence\"}]}\n\n"
         "`step` is the step of an agent at which the work went wrong, or null. Each N must be the `step` of "
-        "a line "
-        "of the trace. Give no signal that the trace does not show: an empty list is better than a guess.\n");
+        "a line of the trace. Give no signal that the trace does not show: an empty list is better than a "
+        "guess.\n");
     g_autoptr(json_t) step = json_pack("{so}", "enum", places);
     json_t *signal = json_pack("{ss s[ss] s{s{so} s{ss si si} s{ss si sO} s{ss}}}", "type", "object",
                                "required", "code", "steps", "properties", "code", "enum", codes, "confidence",

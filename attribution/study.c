@@ -32,17 +32,10 @@ json_t *study_cell(const struct node_state *tally) {
     return json_object_get(settings_of(tally), "cell");
 }
 
-static void add_usage(struct usage *sum, struct usage part) {
-    sum->input_tokens = MIN(sum->input_tokens + part.input_tokens, MOST_TOKENS);
-    sum->output_tokens = MIN(sum->output_tokens + part.output_tokens, MOST_TOKENS);
-    sum->cost += part.cost;
-    sum->unpriced |= part.unpriced;
-}
-
 struct usage study_usage(const struct node_state *trial) {
     struct usage usage = trial->result_usage;
     for (guint i = 0; trial->children && i < trial->children->len; i++)
-        add_usage(&usage, ((const struct node_state *)trial->children->pdata[i])->result_usage);
+        usage_add(&usage, ((const struct node_state *)trial->children->pdata[i])->result_usage);
     return usage;
 }
 
@@ -73,7 +66,7 @@ static void count_trials(struct arm *arm) {
         for (guint j = 0; j < trials->len; j++) {
             const struct node_state *trial = trials->pdata[j];
             tally_add(&arm->total, trial);
-            add_usage(&arm->usage, study_usage(trial));
+            usage_add(&arm->usage, study_usage(trial));
             count_versions(arm, trial_is_scored(trial) ? trial->attempt : NULL);
             if (trial_is_pending(trial))
                 count_in(arm->pending, label_cause(trial->problem) ?: "unfinished");

@@ -1,6 +1,7 @@
 #include "verify/contract.h"
 
 #include "spec/schema/schema.h"
+#include "spec/text/hash.h"
 #include "spec/text/text.h"
 #include "spec/trace/call.h"
 
@@ -80,21 +81,6 @@ void contract_free(struct contract *contract) {
     g_free(contract);
 }
 
-static guint64 mix(guint64 hash, guint64 value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
-static guint64 hash_text(guint64 hash, const char *text) {
-    size_t size = text ? strlen(text) : 0;
-    for (size_t at = 0; at < size; at += sizeof(guint64)) {
-        guint64 word = 0;
-        memcpy(&word, text + at, MIN(sizeof word, size - at));
-        hash = mix(hash, word);
-    }
-    return mix(hash, size + 1);
-}
-
 /* The order of an object's members makes no difference. */
 static guint64 hash_json(guint64 hash, json_t *value) {
     const char *key;
@@ -106,7 +92,7 @@ static guint64 hash_json(guint64 hash, json_t *value) {
     guint64 scalar = (guint64)json_integer_value(value);
     if (json_is_real(value))
         memcpy(&scalar, &(double){json_real_value(value)}, sizeof scalar);
-    hash = mix(mix(mix(hash, value ? json_typeof(value) : JSON_NULL), members), scalar);
+    hash = hash_word(hash_word(hash_word(hash, value ? json_typeof(value) : JSON_NULL), members), scalar);
     return hash_text(hash, json_string_value(value));
 }
 

@@ -49,3 +49,9 @@ const struct agent *fleet_agent(const struct fleet *fleet, const char *name) {
             return fleet->agents->pdata[i];
     return NULL;
 }
+
+bool is_web_address(const char *url) {
+    g_autoptr(GUri) parsed = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
+    return parsed && g_uri_get_host(parsed) && !g_uri_get_userinfo(parsed) &&
+           text_index((const char *[]){"http", "https", NULL}, g_uri_get_scheme(parsed)) >= 0;
+}

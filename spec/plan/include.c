@@ -15,8 +15,7 @@ struct part *part_new(struct loader *loader, const struct part *parent, const ch
     part->unit.env = parent ? parent->unit.env : part->unit.env;
     part->parent = parent;
     g_ptr_array_add(loader->plan->layout->parts, part);
-    loader->scope =
-        (struct scope){.resolver = loader->scope.resolver, .plan = loader->plan, .unit = &part->unit};
+    enter_unit(loader, &part->unit);
     return part;
 }
 
@@ -83,8 +82,7 @@ static void include(struct loader *loader, const struct part *parent, const stru
     static const struct key keys[] = {
         {"file", read_nothing, 0, 0}, {"params", read_nothing, 0, 0}, {"needs", read_nothing, 0, 0}};
     const struct tree *values[MOST_KEYS] = {[FILE_NAME] = entry->kind == TREE_MAP ? NULL : entry};
-    loader->scope =
-        (struct scope){.resolver = loader->scope.resolver, .plan = loader->plan, .unit = &parent->unit};
+    enter_unit(loader, &parent->unit);
     if (entry->kind == TREE_MAP &&
         form_collect(loader, &(struct form)FORM("an include", keys), entry, values) && !values[FILE_NAME])
         complain(loader, entry, "this include names no file" HINT "add `file: other.yaml`");

@@ -107,8 +107,7 @@ void lay_out(struct loader *loader) {
     bool has_parts = false;
     for (guint i = 0; i < groups->len; i++) {
         struct group *group = groups->pdata[i];
-        loader->scope =
-            (struct scope){.resolver = loader->scope.resolver, .plan = plan, .unit = &group->part->unit};
+        enter_unit(loader, &group->part->unit);
         total += group->matrix ? matrix_read(loader, group) : 1;
         plan->may_grow |= group->sources || group_plans(group);
         has_parts |= group_has_parts(group);

@@ -1,4 +1,4 @@
-/* Reads a node's `verify` list. */
+/* Reads a node's `verify` list, and adds the checks that its role implies. */
 #include "spec/plan/loader.h"
 
 #include <string.h>
@@ -137,4 +137,24 @@ void read_checks(struct loader *loader, const struct tree *value, void *field) {
     checks->items = ARENA_NEW(loader->arena, struct check, list_size(value));
     for (unsigned i = 0; i < list_size(value); i++)
         read_check(loader, list_item(value, i), &checks->items[i]);
+}
+
+void add_check(struct loader *loader, struct checks *checks, struct check check) {
+    struct check *items = ARENA_NEW(loader->arena, struct check, (size_t)checks->count + 1);
+    for (int i = 0; i < checks->count; i++)
+        items[i] = checks->items[i];
+    items[checks->count] = check;
+    *checks = (struct checks){items, checks->count + 1};
+}
+
+void add_role_checks(struct loader *loader, struct node *node) {
+    for (const struct role *role = node->role; role; role = role->base)
+        if (role->output && !(role->base && role->base->output == role->output))
+            add_check(loader, &node->verify,
+                      (struct check){.kind = CHECK_OUTPUT,
+                                     .name = "the role's output",
+                                     .schema = role->output,
+                                     .of_role = true});
+    if (node->role->reviews)
+        add_check(loader, &node->verify, (struct check){.kind = CHECK_VERDICT, .name = "verdict"});
 }

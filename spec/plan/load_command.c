@@ -41,6 +41,15 @@ void read_words(struct loader *loader, const struct tree *value, const char *rem
         complain(loader, value, "the command is empty" HINT "name a program to run");
 }
 
+void read_fixed_words(struct loader *loader, const struct tree *value, const char *remedy,
+                      struct strings *words) {
+    struct command command = {0};
+    read_words(loader, value, remedy, &command);
+    *words = command.words;
+    for (int i = 0; i < words->count; i++)
+        words->items[i] = text_of(loader, tree_of_text(loader->arena, words->items[i], value->at)) ?: "?";
+}
+
 void read_script(struct loader *loader, const struct tree *value, struct command *command) {
     if (value->kind != TREE_SCALAR || !value->text[strspn(value->text, " \t\n")]) {
         complain(loader, value,

@@ -19,16 +19,12 @@ static void read_output(struct loader *loader, const struct tree *value, void *f
     *(int *)field = choice_of(loader, value, "output", (const char *[]){"text", "events", NULL});
 }
 
-/* The words are filled in now, and a program given by path is found from the file that names it. */
+/* A program given by path is found from the file that names it. */
 static void read_run(struct loader *loader, const struct tree *value, void *field) {
     struct command *command = field;
-    read_words(loader, value,
-               "quote it to pass it as text, or move it into a script; an agent has no `shell: true`",
-               command);
-    for (int i = 0; i < command->words.count; i++) {
-        const struct tree word = {.at = value->at, .text = command->words.items[i], .quoted = true};
-        read_text(loader, &word, &command->words.items[i]);
-    }
+    read_fixed_words(loader, value,
+                     "quote it to pass it as text, or move it into a script; an agent has no `shell: true`",
+                     &command->words);
     if (command->words.count && strchr(command->words.items[0], '/')) {
         g_autofree char *folder = g_path_get_dirname(value->at.source->path);
         command->words.items[0] =
@@ -60,12 +56,6 @@ static void read_price(struct loader *loader, const struct tree *value, void *fi
     if (form_read(loader, &(struct form)FORM("a price", keys), value, field) &&
         !(tree_get(value, "input") && tree_get(value, "output")))
         complain(loader, value, "a price needs `input` and `output`" HINT "give each for a million tokens");
-}
-
-bool is_web_address(const char *url) {
-    g_autoptr(GUri) parsed = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
-    return parsed && g_uri_get_host(parsed) && !g_uri_get_userinfo(parsed) &&
-           text_index((const char *[]){"http", "https", NULL}, g_uri_get_scheme(parsed)) >= 0;
 }
 
 static void read_url(struct loader *loader, const struct tree *value, void *field) {

@@ -9,12 +9,7 @@ static void read_kind(struct loader *loader, const struct tree *value, void *fie
 }
 
 static void read_prefix(struct loader *loader, const struct tree *value, void *field) {
-    struct command command = {0};
-    struct strings *words = field;
-    read_words(loader, value, "quote it to pass it as text, or move it into a script", &command);
-    *words = command.words;
-    for (int i = 0; i < words->count; i++)
-        words->items[i] = text_of(loader, tree_of_text(loader->arena, words->items[i], value->at)) ?: "?";
+    read_fixed_words(loader, value, "quote it to pass it as text, or move it into a script", field);
 }
 
 #define FIELD(name) offsetof(struct launcher, name)

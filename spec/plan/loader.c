@@ -14,6 +14,10 @@ void complain_unknown(struct loader *loader, const struct tree *at, const char *
         complain(loader, at, "unknown %s '%s'" HINT "use one of: %s", what, word, all);
 }
 
+void enter_unit(struct loader *loader, const struct unit *unit) {
+    loader->scope = (struct scope){.resolver = loader->scope.resolver, .plan = loader->plan, .unit = unit};
+}
+
 bool expect_map(struct loader *loader, const struct tree *value, const char *what) {
     return value->kind == TREE_MAP ||
            complain(loader, value, "%s must be a map" HINT "write it as indented `key: value` lines", what);

@@ -17,6 +17,9 @@ struct loader {
     int lineage;      /* how many roles are waiting for the one that they extend */
 };
 
+/* From now on values are read in that file, outside any node. */
+void enter_unit(struct loader *loader, const struct unit *unit);
+
 typedef void value_reader(struct loader *loader, const struct tree *value, void *field);
 
 struct key {
@@ -73,11 +76,18 @@ value_reader read_text, read_template, read_regex, read_flag, read_positive, rea
 
 /* load_command.c */
 void read_words(struct loader *loader, const struct tree *value, const char *remedy, struct command *command);
+/* The same, with their values filled in now. */
+void read_fixed_words(struct loader *loader, const struct tree *value, const char *remedy,
+                      struct strings *words);
 void read_script(struct loader *loader, const struct tree *value, struct command *command);
 
-value_reader read_checks, read_schema; /* load_checks.c */
-value_reader read_role, read_roles;    /* load_role.c */
-value_reader read_agent, read_effort;  /* load_fleet.c */
+/* load_checks.c */
+value_reader read_checks, read_schema;
+void add_check(struct loader *loader, struct checks *checks, struct check check);
+void add_role_checks(struct loader *loader, struct node *node);
+
+value_reader read_role, read_roles;   /* load_role.c */
+value_reader read_agent, read_effort; /* load_fleet.c */
 void load_fleet(struct loader *loader, const struct tree *fleet);
 
 /* bounds.c. The first two are false after a diagnostic. */
@@ -85,16 +95,17 @@ bool may_set(struct loader *loader, const struct tree *at, const char *key, cons
 bool may_reach(struct loader *loader, struct place at, const char *path);
 void load_binding_fleet(struct loader *loader);
 
-/* load_node.c */
+/* defaults.c */
 void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults);
 const struct tree *default_needs(const struct part *part), *default_matrix(const struct part *part);
 void load_task_defaults(struct loader *loader, struct part *part, const struct node *planner);
 /* Whether the entry's nodes will plan, or have parts. */
 bool group_plans(const struct group *group), group_has_parts(const struct group *group);
-/* Reads the nodes from `first` on, and adds their parts. */
+
+/* load_node.c. Reads the nodes from `first` on, and adds their parts. */
 void load_nodes(struct loader *loader, int first);
-void add_role_checks(struct loader *loader, struct node *node);
-void apply_policy(struct loader *loader, struct node *node);
+
+void apply_policy(struct loader *loader, struct node *node); /* policy.c */
 
 value_reader read_launcher, read_resources; /* load_launcher.c */
 

@@ -285,8 +285,7 @@ GArray *matrix_cells(struct loader *loader, const struct group *group) {
     const struct tree *rules = tree_get(group->matrix, EXCLUDE);
     g_autofree bool *excluded = g_new0(bool, (size_t)total + 1);
     g_autofree int *choices = g_new(int, (size_t)group->n_axes + 1);
-    loader->scope =
-        (struct scope){.resolver = loader->scope.resolver, .plan = loader->plan, .unit = &group->part->unit};
+    enter_unit(loader, &group->part->unit);
     for (unsigned i = 0; rules && i < list_size(rules); i++) {
         bool sound = read_exclusion(loader, group, list_item(rules, i), choices);
         for (int cell = 0; sound && cell < total; cell++) {

@@ -1,9 +1,7 @@
 #include "spec/schema/ecma.h"
 
-#include "spec/text/failure.h"
+#include "spec/text/pcre.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
 #include <string.h>
 
 enum { HEAP_LIMIT_KB = 64 << 10, SEARCH_COST = 20, STEP_COST = 3 };
@@ -95,22 +93,11 @@ static char *translate(const char *p) {
 
 struct ecma *ecma_new(const char *source, GError **error) {
     g_autofree char *translated = translate(source);
-    pcre2_compile_context *context = pcre2_compile_context_create(NULL);
-    pcre2_set_compile_extra_options(context, PCRE2_EXTRA_ALT_BSUX);
-    int problem;
-    PCRE2_SIZE offset;
-    pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)translated, PCRE2_ZERO_TERMINATED,
-                      PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_MATCH_UNSET_BACKREF |
-                          PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT,
-                      &problem, &offset, context);
-    pcre2_compile_context_free(context);
-    if (!code) {
-        PCRE2_UCHAR cause[256];
-        pcre2_get_error_message(problem, cause, sizeof cause);
-        fail(error, "%s", cause);
-    }
-    return (struct ecma *)code;
+    return (struct ecma *)regex_compile(translated,
+                                        PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS |
+                                            PCRE2_MATCH_UNSET_BACKREF | PCRE2_NEVER_BACKSLASH_C |
+                                            PCRE2_AUTO_CALLOUT,
+                                        PCRE2_EXTRA_ALT_BSUX, error);
 }
 
 void ecma_free(void *pattern) {
@@ -148,7 +135,5 @@ enum regex_result ecma_search(const struct ecma *pattern, const char *text, size
     pcre2_match_context_free(context);
     pcre2_match_data_free(match);
     *work = meter.work;
-    if (result >= 0)
-        return REGEX_MATCH;
-    return result == PCRE2_ERROR_NOMATCH ? REGEX_NO_MATCH : REGEX_GAVE_UP;
+    return regex_result_of(result);
 }

@@ -1,9 +1,7 @@
-#include "spec/text/regex.h"
+#include "spec/text/pcre.h"
 
 #include "spec/text/failure.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -13,21 +11,36 @@ struct regex {
     pcre2_code *code;
 };
 
-struct regex *regex_new(const char *pattern, GError **error) {
+pcre2_code *regex_compile(const char *pattern, uint32_t options, uint32_t extra_options, GError **error) {
     pcre2_compile_context *context = pcre2_compile_context_create(NULL);
-    pcre2_set_newline(context, PCRE2_NEWLINE_ANYCRLF);
+    pcre2_set_newline(context, options & PCRE2_MULTILINE ? PCRE2_NEWLINE_ANYCRLF : PCRE2_NEWLINE_LF);
+    pcre2_set_compile_extra_options(context, extra_options);
     int problem;
     PCRE2_SIZE offset;
-    pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                      PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_MULTILINE, &problem, &offset, context);
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_UTF | options,
+                                     &problem, &offset, context);
     pcre2_compile_context_free(context);
     if (!code) {
         PCRE2_UCHAR cause[256];
         pcre2_get_error_message(problem, cause, sizeof cause);
+        g_set_error_literal(error, g_quark_from_static_string("pcre2"), (int)offset, (const char *)cause);
+    }
+    return code;
+}
+
+enum regex_result regex_result_of(int matched) {
+    if (matched >= 0)
+        return REGEX_MATCH;
+    return matched == PCRE2_ERROR_NOMATCH ? REGEX_NO_MATCH : REGEX_GAVE_UP;
+}
+
+struct regex *regex_new(const char *pattern, GError **error) {
+    g_autoptr(GError) problem = NULL;
+    pcre2_code *code = regex_compile(pattern, PCRE2_MATCH_INVALID_UTF | PCRE2_MULTILINE, 0, &problem);
+    if (!code) {
         fail(error,
-             "bad regex: %s, at offset %zu" HINT "put a backslash before a character to match it literally",
-             cause, offset);
+             "bad regex: %s, at offset %d" HINT "put a backslash before a character to match it literally",
+             problem->message, problem->code);
         return NULL;
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE | PCRE2_JIT_PARTIAL_HARD);
@@ -97,9 +110,7 @@ enum regex_result regex_search(const struct regex *regex, struct subject subject
     pcre2_jit_stack_free(stack);
     pcre2_match_context_free(context);
     pcre2_match_data_free(match);
-    if (result >= 0)
-        return REGEX_MATCH;
-    return result == PCRE2_ERROR_NOMATCH ? REGEX_NO_MATCH : REGEX_GAVE_UP;
+    return regex_result_of(result);
 }
 
 GString *regex_remove_all(const struct regex *regex, struct subject subject) {

@@ -19,6 +19,8 @@ struct usage {
     bool unpriced; /* some part is not */
 };
 
+void usage_add(struct usage *sum, struct usage part);
+
 struct violation {
     struct violation *next;
     gint64 seq;

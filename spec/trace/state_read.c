@@ -57,3 +57,14 @@ struct attempt_state *state_last_whole_attempt(const struct node_state *node) {
 bool state_unfinished_work(const struct node_state *node) {
     return node->attempt && node->attempt->worked && node->attempt->problem.code == ERROR_ABORTED;
 }
+
+gint64 state_time(const struct run_state *state, gint64 seq) {
+    return seq > 0 && seq <= state->times->len ? g_array_index(state->times, gint64, seq - 1) : 0;
+}
+
+void usage_add(struct usage *sum, struct usage part) {
+    sum->input_tokens = MIN(sum->input_tokens + part.input_tokens, MOST_TOKENS);
+    sum->output_tokens = MIN(sum->output_tokens + part.output_tokens, MOST_TOKENS);
+    sum->cost += part.cost;
+    sum->unpriced |= part.unpriced;
+}

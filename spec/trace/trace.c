@@ -1,5 +1,6 @@
 #include "spec/trace/trace.h"
 
+#include "spec/text/hash.h"
 #include "spec/text/text.h"
 #include "spec/trace/call.h"
 
@@ -18,24 +19,13 @@ struct trace *trace_new(struct arena *arena, size_t kept) {
     return trace;
 }
 
-/* GLib's hashes have 32 bits, and two of 100,000 steps would often share one. */
-static guint64 hash_of(guint64 hash, const char *text, size_t size) {
-    for (size_t i = 0; i < size; i += sizeof hash) {
-        guint64 word = 0;
-        memcpy(&word, text + i, MIN(size - i, sizeof word));
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
 static struct step *append(struct trace *trace, struct step step) {
     trace->cut |= trace->steps->len == TRACE_STEP_LIMIT;
     if (trace->cut)
         return NULL;
     const char *text = step.text ?: "";
     step.size = strlen(text);
-    step.hash = hash_of(step.size, text, step.size);
+    step.hash = hash_bytes(0, text, step.size);
     step.text = trace->kept && step.size > 2 * trace->kept
                     ? arena_take(trace->arena, text_excerpt(text, step.size, trace->kept, trace->kept))
                     : arena_copy(trace->arena, text, step.size + 1);
@@ -59,7 +49,7 @@ static void add_call(struct trace *trace, const struct event *event, const char 
     if (!call)
         return;
     call->name = arena_string(trace->arena, event->name ?: event->tool ?: "");
-    call->hash = hash_of(call->hash, call->name, strlen(call->name));
+    call->hash = hash_text(call->hash, call->name);
     call->label = arena_take(trace->arena, call_label(event));
     call->edits = call_edits(event);
     call->exercises = call_exercises(event);
@@ -74,7 +64,7 @@ static void add_result(struct trace *trace, const struct event *event) {
     if (!result)
         return;
     if (event->digest) /* the journal holds only its ends */
-        result->hash = hash_of(0, event->digest, strlen(event->digest));
+        result->hash = hash_text(0, event->digest);
     result->pair = GPOINTER_TO_INT(g_hash_table_lookup(trace->open_calls, event->id ?: "")) - 1;
     if (result->pair >= 0)
         g_array_index(trace->steps, struct step, result->pair).pair = trace_length(trace) - 1;
