@@ -12,10 +12,13 @@
 
 enum { LARGEST_INLINE = 64 << 10, BATCH_SIZE = 512 << 10, ROW_OVERHEAD = 250, BUSY_MILLISECONDS = 2000 };
 
+/* A row's id is the start of its name, which spares an index. Of two names that share one, the later stays.
+ */
 static const char schema[] =
-    "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
-    "CREATE TABLE IF NOT EXISTS items (name TEXT PRIMARY KEY, sum TEXT, content BLOB);"
-    "CREATE TABLE IF NOT EXISTS uses (name TEXT PRIMARY KEY, size INT, used INT) WITHOUT ROWID";
+    "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = "
+    "-8192;"
+    "CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY, name TEXT, sum TEXT, content BLOB);"
+    "CREATE TABLE IF NOT EXISTS uses (id INTEGER PRIMARY KEY, size INT, used INT)";
 
 struct pending {
     struct digest name, sum;
@@ -30,7 +33,8 @@ struct cache {
     bool read_only, damaged;
     sqlite3 *db; /* NULL if it could not be opened */
     sqlite3_stmt *find;
-    GArray *pending, *touched;
+    GArray *pending, *touched; /* of struct pending, and of ids */
+    GHashTable *notes;
     size_t pending_size;
 };
 
@@ -47,6 +51,14 @@ static int step(struct cache *cache, sqlite3_stmt *statement) {
     int result = statement ? sqlite3_step(statement) : SQLITE_CORRUPT;
     cache->damaged |= result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
     return result;
+}
+
+static gint64 id_of(const struct digest *name) {
+    enum { ID_DIGITS = 15 };
+    gint64 id = 0;
+    for (int i = 0; i < ID_DIGITS && name->hex[i]; i++)
+        id = id * 16 + g_ascii_xdigit_value(name->hex[i]);
+    return id;
 }
 
 static void disconnect(struct cache *cache) {
@@ -71,8 +83,9 @@ static void connect_index(struct cache *cache) {
         g_usleep((gulong)tries * 5000);
         result = sqlite3_exec(cache->db, schema, NULL, NULL, NULL);
     }
-    cache->find =
-        result == SQLITE_OK ? prepare(cache, "SELECT sum, content FROM items WHERE name = ?") : NULL;
+    cache->find = result == SQLITE_OK
+                      ? prepare(cache, "SELECT sum, content FROM items WHERE id = ? AND name = ?")
+                      : NULL;
     cache->damaged = !cache->find && result != SQLITE_BUSY;
     if (!cache->find)
         disconnect(cache);
@@ -94,7 +107,8 @@ struct cache *cache_open(const char *dir, gint64 max_size, bool read_only) {
     cache->max_size = max_size;
     cache->read_only = read_only;
     cache->pending = g_array_new(false, false, sizeof(struct pending));
-    cache->touched = g_array_new(false, false, sizeof(struct digest));
+    cache->touched = g_array_new(false, false, sizeof(gint64));
+    cache->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *ignore = g_build_filename(cache->dir, ".gitignore", NULL);
     if (!read_only && access(ignore, F_OK) != 0)
         files_write(ignore, "*\n", 2, NULL);
@@ -109,8 +123,9 @@ static char *object_path(const struct cache *cache, const char *name) {
 }
 
 void cache_touch(struct cache *cache, const struct digest *name) {
+    gint64 id = id_of(name);
     g_mutex_lock(&cache->lock);
-    g_array_append_vals(cache->touched, name, 1);
+    g_array_append_val(cache->touched, id);
     g_mutex_unlock(&cache->lock);
 }
 
@@ -118,7 +133,8 @@ GBytes *cache_get(struct cache *cache, const struct digest *name) {
     struct digest sum = {""};
     g_autoptr(GBytes) content = NULL;
     g_mutex_lock(&cache->lock);
-    if (cache->db && sqlite3_bind_text(cache->find, 1, name->hex, -1, SQLITE_STATIC) == SQLITE_OK &&
+    if (cache->db && sqlite3_bind_int64(cache->find, 1, id_of(name)) == SQLITE_OK &&
+        sqlite3_bind_text(cache->find, 2, name->hex, -1, SQLITE_STATIC) == SQLITE_OK &&
         step(cache, cache->find) == SQLITE_ROW) {
         g_strlcpy(sum.hex, (const char *)sqlite3_column_text(cache->find, 0) ?: "", sizeof sum.hex);
         if (sqlite3_column_type(cache->find, 1) != SQLITE_NULL)
@@ -138,30 +154,31 @@ GBytes *cache_get(struct cache *cache, const struct digest *name) {
     return g_steal_pointer(&content);
 }
 
-static void run_with_name(struct cache *cache, sqlite3_stmt *statement, const char *name) {
-    sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
+static void run_with_id(struct cache *cache, sqlite3_stmt *statement, gint64 id) {
+    sqlite3_bind_int64(statement, 1, id);
     step(cache, statement);
     sqlite3_reset(statement);
 }
 
 static void write_pending(struct cache *cache) {
-    g_autoptr(Statement) item = prepare(cache, "REPLACE INTO items VALUES (?, ?, ?)");
+    g_autoptr(Statement) item = prepare(cache, "REPLACE INTO items VALUES (?, ?, ?, ?)");
     g_autoptr(Statement) use = prepare(cache, "REPLACE INTO uses VALUES (?, ?, ?)");
-    g_autoptr(Statement) touch = prepare(cache, "UPDATE uses SET used = ?2 WHERE name = ?1");
+    g_autoptr(Statement) touch = prepare(cache, "UPDATE uses SET used = ?2 WHERE id = ?1");
     gint64 now = g_get_real_time();
     for (guint i = 0; i < cache->touched->len; i++) {
         sqlite3_bind_int64(touch, 2, now++);
-        run_with_name(cache, touch, g_array_index(cache->touched, struct digest, i).hex);
+        run_with_id(cache, touch, g_array_index(cache->touched, gint64, i));
     }
     for (guint i = 0; i < cache->pending->len; i++) {
         const struct pending *put = &g_array_index(cache->pending, struct pending, i);
-        sqlite3_bind_text(item, 2, put->sum.hex, -1, SQLITE_STATIC);
-        sqlite3_bind_blob64(item, 3, put->content ? files_subject(put->content).bytes : NULL, put->size,
+        sqlite3_bind_text(item, 2, put->name.hex, -1, SQLITE_STATIC);
+        sqlite3_bind_text(item, 3, put->sum.hex, -1, SQLITE_STATIC);
+        sqlite3_bind_blob64(item, 4, put->content ? files_subject(put->content).bytes : NULL, put->size,
                             SQLITE_STATIC);
-        run_with_name(cache, item, put->name.hex);
+        run_with_id(cache, item, id_of(&put->name));
         sqlite3_bind_int64(use, 2, (gint64)put->size + ROW_OVERHEAD);
         sqlite3_bind_int64(use, 3, now++);
-        run_with_name(cache, use, put->name.hex);
+        run_with_id(cache, use, id_of(&put->name));
     }
 }
 
@@ -169,16 +186,18 @@ static void evict(struct cache *cache) {
     g_autoptr(Statement) total = prepare(cache, "SELECT total(size) FROM uses");
     gint64 excess = step(cache, total) == SQLITE_ROW ? sqlite3_column_int64(total, 0) - cache->max_size : 0;
     g_autoptr(Statement) oldest =
-        excess > 0 ? prepare(cache, "SELECT name, size FROM uses ORDER BY used") : NULL;
-    g_autoptr(Statement) item = prepare(cache, "DELETE FROM items WHERE name = ?");
-    g_autoptr(Statement) use = prepare(cache, "DELETE FROM uses WHERE name = ?");
+        excess > 0
+            ? prepare(cache, "SELECT name, size, id FROM uses LEFT JOIN items USING (id) ORDER BY used")
+            : NULL;
+    g_autoptr(Statement) item = prepare(cache, "DELETE FROM items WHERE id = ?");
+    g_autoptr(Statement) use = prepare(cache, "DELETE FROM uses WHERE id = ?");
     for (; excess > 0 && step(cache, oldest) == SQLITE_ROW; excess -= sqlite3_column_int64(oldest, 1)) {
         const char *name = (const char *)sqlite3_column_text(oldest, 0) ?: "";
         g_autofree char *path = object_path(cache, name);
         if (!strchr(name, '/'))
             unlink(path);
-        run_with_name(cache, item, name);
-        run_with_name(cache, use, name);
+        run_with_id(cache, item, sqlite3_column_int64(oldest, 2));
+        run_with_id(cache, use, sqlite3_column_int64(oldest, 2));
     }
 }
 
@@ -222,6 +241,37 @@ void cache_put(struct cache *cache, const struct digest *name, const struct dige
     g_mutex_unlock(&cache->lock);
 }
 
+void cache_put_copy(struct cache *cache, const struct digest *name, const void *bytes, size_t size) {
+    g_autoptr(GBytes) content = g_bytes_new(bytes, size);
+    struct digest sum = digest_of(bytes, size);
+    cache_put(cache, name, &sum, content);
+}
+
+static void keep_note(struct cache *cache, const struct digest *name, const struct digest *note) {
+    g_mutex_lock(&cache->lock);
+    g_hash_table_insert(cache->notes, g_strdup(name->hex), g_memdup2(note, sizeof *note));
+    g_mutex_unlock(&cache->lock);
+}
+
+bool cache_get_note(struct cache *cache, const struct digest *name, struct digest *note) {
+    g_mutex_lock(&cache->lock);
+    const struct digest *known = g_hash_table_lookup(cache->notes, name->hex);
+    if (known)
+        *note = *known;
+    g_mutex_unlock(&cache->lock);
+    g_autoptr(GBytes) stored = known ? NULL : cache_get(cache, name);
+    if (!stored || g_bytes_get_size(stored) != sizeof *note)
+        return known;
+    memcpy(note, g_bytes_get_data(stored, NULL), sizeof *note);
+    keep_note(cache, name, note);
+    return true;
+}
+
+void cache_put_note(struct cache *cache, const struct digest *name, const struct digest *note) {
+    keep_note(cache, name, note);
+    cache_put_copy(cache, name, note, sizeof *note);
+}
+
 void cache_flush(struct cache *cache) {
     g_mutex_lock(&cache->lock);
     save(cache, false);
@@ -233,6 +283,7 @@ void cache_close(struct cache *cache) {
     disconnect(cache);
     g_array_unref(cache->pending);
     g_array_unref(cache->touched);
+    g_hash_table_unref(cache->notes);
     g_free(cache->dir);
     g_free(cache);
 }

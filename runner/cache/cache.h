@@ -9,17 +9,21 @@
 
 #define CACHE_FOLDER "fleetrun-cache"
 
-typedef struct cache Cache;
+struct cache;
 
 /* With `read_only`, nothing on disk is created or changed. */
 struct cache *cache_open(const char *dir, gint64 max_size, bool read_only);
 /* Saves what is pending, and drops the items used longest ago until the rest fit. */
 void cache_close(struct cache *cache);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cache, cache_close)
 
 GBytes *cache_get(struct cache *cache, const struct digest *name);
 /* `sum` is the digest of the content. */
 void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content);
+/* The same for bytes that the caller keeps. */
+void cache_put_copy(struct cache *cache, const struct digest *name, const void *bytes, size_t size);
+/* For an item that is one digest and is asked for often: it is also kept in memory. */
+bool cache_get_note(struct cache *cache, const struct digest *name, struct digest *note);
+void cache_put_note(struct cache *cache, const struct digest *name, const struct digest *note);
 /* Counts the item as used, without reading it. */
 void cache_touch(struct cache *cache, const struct digest *name);
 /* Puts are saved in batches; this saves them now. */

@@ -29,16 +29,12 @@ static struct digest stamp_of(const struct stat *status) {
     return digest_of(facts, sizeof facts);
 }
 
-/* A large file is not read again while its stamp stands. No one can set a ctime, so no edit hides behind it.
- */
+/* With `remembers`, the file is not read again while its stamp stands. No one can set a ctime, so no edit
+ * hides behind it. */
 static bool digest_file(const struct memo_site *site, const char *path, const struct stat *status,
-                        struct input *input) {
-    bool remembers = status->st_size >= SMALLEST_REMEMBERED;
-    g_autoptr(GBytes) known = remembers ? cache_get(site->cache, &input->stamp) : NULL;
-    if (known && g_bytes_get_size(known) == sizeof input->digest) {
-        memcpy(&input->digest, g_bytes_get_data(known, NULL), sizeof input->digest);
+                        bool remembers, struct input *input) {
+    if (remembers && cache_get_note(site->cache, &input->stamp, &input->digest))
         return true;
-    }
     g_auto(Descriptor) file = openat(site->tree, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct sha256_ctx sum;
     sha256_init(&sum);
@@ -47,12 +43,17 @@ static bool digest_file(const struct memo_site *site, const char *path, const st
     while (file >= 0 && (size = read(file, block, sizeof block)) > 0)
         sha256_update(&sum, (size_t)size, block);
     input->digest = digest_finish(&sum);
-    if (!size && remembers && status->st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS) {
-        g_autoptr(GBytes) note = g_bytes_new(&input->digest, sizeof input->digest);
-        struct digest note_sum = digest_of(&input->digest, sizeof input->digest);
-        cache_put(site->cache, &input->stamp, &note_sum, note);
-    }
+    if (!size && remembers && status->st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS)
+        cache_put_note(site->cache, &input->stamp, &input->digest);
     return !size;
+}
+
+struct digest inputs_digest_program(const struct memo_site *site, const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return (struct digest){""};
+    struct input input = {.stamp = stamp_of(&status)};
+    return digest_file(site, path, &status, true, &input) ? input.digest : (struct digest){""};
 }
 
 static void add_input(void *data, const char *path, const struct stat *status) {
@@ -60,7 +61,8 @@ static void add_input(void *data, const char *path, const struct stat *status) {
     if (!S_ISREG(status->st_mode) || g_tree_lookup(survey->inputs, path))
         return;
     struct input input = {.executable = status->st_mode & S_IXUSR, .stamp = stamp_of(status)};
-    survey->failed |= !survey->stamps_only && !digest_file(survey->site, path, status, &input);
+    survey->failed |= !survey->stamps_only && !digest_file(survey->site, path, status,
+                                                           status->st_size >= SMALLEST_REMEMBERED, &input);
     g_tree_insert(survey->inputs, g_strdup(path), g_memdup2(&input, sizeof input));
 }
 
@@ -94,14 +96,16 @@ void inputs_overlay(GTree *inputs, struct globs globs, struct edits edits) {
     }
 }
 
+bool inputs_same_stamp(GTree *some, GTree *others, const char *path) {
+    const struct input *one = g_tree_lookup(some, path), *other = g_tree_lookup(others, path);
+    return one && other && g_str_equal(one->stamp.hex, other->stamp.hex);
+}
+
 static bool all_found_in(GTree *some, GTree *others, struct globs excused) {
-    for (GTreeNode *each = g_tree_node_first(some); each; each = g_tree_node_next(each)) {
-        const struct input *one = g_tree_node_value(each),
-                           *other = g_tree_lookup(others, g_tree_node_key(each));
-        if ((!other || strcmp(one->stamp.hex, other->stamp.hex) != 0) &&
+    for (GTreeNode *each = g_tree_node_first(some); each; each = g_tree_node_next(each))
+        if (!inputs_same_stamp(some, others, g_tree_node_key(each)) &&
             !globs_match(excused, g_tree_node_key(each)))
             return false;
-    }
     return true;
 }
 
@@ -116,4 +120,64 @@ GTree *inputs_copy(GTree *inputs) {
         g_tree_insert(copy, g_strdup(g_tree_node_key(each)),
                       g_memdup2(g_tree_node_value(each), sizeof(struct input)));
     return copy;
+}
+
+/* Each file is its digest, `x` or `-`, and its path, ended by a NUL. */
+static GString *list_inputs(GTree *inputs) {
+    GString *listing = g_string_sized_new(128);
+    for (GTreeNode *each = g_tree_node_first(inputs); each; each = g_tree_node_next(each)) {
+        const struct input *input = g_tree_node_value(each);
+        g_string_append_c(g_string_append(listing, input->digest.hex), input->executable ? 'x' : '-');
+        g_string_append_c(g_string_append(listing, g_tree_node_key(each)), '\0');
+    }
+    return listing;
+}
+
+struct digest inputs_digest(GTree *inputs) {
+    g_autoptr(GString) listing = list_inputs(inputs);
+    return digest_of(listing->str, listing->len);
+}
+
+void inputs_remember(struct cache *cache, GTree *inputs) {
+    g_autoptr(GBytes) listing = g_string_free_to_bytes(list_inputs(inputs));
+    struct digest digest = digest_of(files_subject(listing).bytes, files_subject(listing).size);
+    cache_put(cache, &digest, &digest, listing);
+}
+
+GTree *inputs_recall(struct cache *cache, const struct digest *digest) {
+    g_autoptr(GBytes) listing = cache_get(cache, digest);
+    if (!listing)
+        return NULL;
+    GTree *inputs = path_tree_new(g_free);
+    const size_t path_offset = sizeof digest->hex;
+    const char *line = files_subject(listing).bytes, *end = line + files_subject(listing).size;
+    for (; (size_t)(end - line) > path_offset && !end[-1];
+         line += path_offset + strlen(line + path_offset) + 1) {
+        struct input input = {.executable = line[path_offset - 1] == 'x'};
+        memcpy(input.digest.hex, line, path_offset - 1);
+        g_tree_insert(inputs, g_strdup(line + path_offset), g_memdup2(&input, sizeof input));
+    }
+    return inputs;
+}
+
+GPtrArray *inputs_compare(GTree *before, GTree *now) {
+    GPtrArray *paths = g_ptr_array_new();
+    for (GTreeNode *each = g_tree_node_first(now); each; each = g_tree_node_next(each)) {
+        const struct input *input = g_tree_node_value(each),
+                           *old = g_tree_lookup(before, g_tree_node_key(each));
+        if (!old || old->executable != input->executable || !g_str_equal(old->digest.hex, input->digest.hex))
+            g_ptr_array_add(paths, g_tree_node_key(each));
+    }
+    for (GTreeNode *each = g_tree_node_first(before); each; each = g_tree_node_next(each))
+        if (!g_tree_lookup(now, g_tree_node_key(each)))
+            g_ptr_array_add(paths, g_tree_node_key(each));
+    return paths;
+}
+
+char *inputs_explain(GTree *before, GTree *now, const char *path) {
+    if (!path)
+        return g_strdup("its inputs changed");
+    g_autofree char *text = g_utf8_make_valid(path, -1);
+    const char *how = g_tree_lookup(before, path) ? "changed" : "is new";
+    return g_strdup_printf("its input %s %s", text, g_tree_lookup(now, path) ? how : "is gone");
 }

@@ -1,7 +1,8 @@
 /* inputs.h: the files that a node says it reads, with their contents' digests. */
 #pragma once
 
-#include "runner/cache/memo.h"
+#include "runner/cache/memo_site.h"
+#include "spec/trace/change.h"
 
 /* An empty tree that owns its keys, which are paths. */
 GTree *path_tree_new(GDestroyNotify free_value);
@@ -22,4 +23,20 @@ struct input {
 void inputs_overlay(GTree *inputs, struct globs globs, struct edits edits);
 /* Whether the same files are there, untouched, but for those that `written` covers. */
 bool inputs_unchanged(const struct memo_site *site, struct globs globs, GTree *before, struct globs written);
+/* Whether both have the path, and it was not touched in between. */
+bool inputs_same_stamp(GTree *some, GTree *others, const char *path);
 GTree *inputs_copy(GTree *inputs);
+
+/* Of the paths, contents and execute bits. */
+struct digest inputs_digest(GTree *inputs);
+/* Keeps those in the cache under that digest, and fetches them again, with no stamps; NULL if they are gone.
+ */
+void inputs_remember(struct cache *cache, GTree *inputs);
+GTree *inputs_recall(struct cache *cache, const struct digest *digest);
+/* The paths at which they differ, which the trees own. */
+GPtrArray *inputs_compare(GTree *before, GTree *now);
+/* "its input a.c is new", for one of those paths, or in general for NULL. The caller frees it. */
+char *inputs_explain(GTree *before, GTree *now, const char *path);
+
+/* The digest of a file anywhere; empty if it cannot be read. */
+struct digest inputs_digest_program(const struct memo_site *site, const char *path);

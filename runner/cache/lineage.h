@@ -2,7 +2,7 @@
  * none, such as a linter between a build and its tests, hands on what its needs do. */
 #pragma once
 
-#include "runner/cache/memo.h"
+#include "runner/cache/product.h"
 
 struct lineage {
     const struct plan *plan;

@@ -4,6 +4,7 @@
 #include "runner/session/session.h"
 
 #include "runner/cache/lineage.h"
+#include "runner/cache/memo.h"
 #include "runner/report/report.h"
 #include "spec/plan/scope.h"
 #include "spec/text/text.h"
@@ -65,7 +66,7 @@ static struct forecast consult_cache(struct forecaster *forecaster, const struct
         g_array_append_vals(forecaster->restored, hit->files.items, (guint)hit->files.count);
     struct forecast forecast = stale ? say(forecaster, CACHED, "%d of its files would be restored", stale)
                                      : say(forecaster, CACHED, "nothing has changed%s",
-                                           node->prompt ? "; its checks would run again" : "");
+                                           node->verify.count ? "; its checks would run again" : "");
     forecast.product = *hit;
     return forecast;
 }

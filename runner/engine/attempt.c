@@ -133,10 +133,15 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
         event.model = post->recorded->model;
         event.effort = post->recorded->effort;
     }
+    struct lookup *lookup = event.attempt ? caching_lookup_of(run, node) : NULL;
+    if (lookup) {
+        event.digest = memo_inputs(lookup->memo);
+        event.id = lookup->on_view ? memo_key(lookup->memo) : NULL;
+    }
     record(run->recorder, &event);
     struct attempt *attempt = attempt_new(run, node, done);
     attempt->post = *post;
-    attempt->lookup = event.attempt ? caching_lookup_of(run, node) : NULL;
+    attempt->lookup = lookup;
     attempt_next(attempt);
 }
 

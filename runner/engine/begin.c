@@ -107,7 +107,7 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
                                      .name = plan->name,
                                      .data = asked});
     if (resumes)
-        resume_nodes(plan, recorder);
+        resume_nodes(plan, folder, recorder);
     for (int i = 0; !resumes && i < plan->n_nodes; i++)
         record_planned(plan, &plan->nodes[i], recorder);
     /* Commands alone don't wait for the disk: their own outputs would not outlast a power cut either. */

@@ -61,7 +61,8 @@ static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
     if (lookup->hit && !lookup->on_view && memo_restore(lookup->memo, lookup->run->memos.tree, false) < 0)
         lookup->hit = NULL;
-    if (!lookup->hit && !lookup->node->isolated)
+    /* A hit that fails its checks is followed by the work. */
+    if ((!lookup->hit || lookup->node->verify.count) && !lookup->node->isolated)
         memo_note_outputs(lookup->memo);
 }
 
@@ -73,6 +74,7 @@ static void after_looking_up(void *data) {
 static void find(void *data) {
     struct lookup *lookup = data;
     const struct product *hit = memo_find(lookup->memo, lookup->overlay);
+    lookup->was_stored = hit;
     lookup->hit = lookup->run->options->no_cache ? NULL : hit;
 }
 
@@ -110,15 +112,13 @@ static void restore_on_view(void *data) {
 }
 
 /* So that `logs` and the archive show what a command printed when it did run. */
-static void restore_log(struct attempt *attempt, const struct product *hit) {
-    if (!*hit->output || attempt->node->prompt)
+static void restore_log(struct attempt *attempt) {
+    if (!attempt->output.size || attempt->node->prompt)
         return;
     g_autofree char *path =
         store_attempt_file(attempt->run->folder, "logs", attempt->node->id, attempt->state->index, "stdout");
-    g_autofree char *ending = g_strnfill((gsize)hit->newlines, '\n'),
-                    *text = g_strconcat(hit->output, ending, NULL);
     g_autoptr(GError) error = NULL;
-    if (!files_write(path, text, strlen(text), &error))
+    if (!files_write(path, attempt->output.bytes, attempt->output.size, &error))
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
 }
 
@@ -126,9 +126,11 @@ static void after_restoring(void *data) {
     struct attempt *attempt = data;
     const struct product *hit = g_steal_pointer(&attempt->lookup->hit);
     if (hit) {
-        attempt->output = (struct subject){hit->output, strlen(hit->output), false};
+        g_autofree char *ending = g_strnfill((gsize)hit->newlines, '\n');
+        const char *output = arena_take(attempt->arena, g_strconcat(hit->output, ending, NULL));
+        attempt->output = (struct subject){output, strlen(output), false};
         attempt->product = *hit;
-        restore_log(attempt, hit);
+        restore_log(attempt);
         struct event ended = {.type = EVENT_WORK_FINISHED, .output = *hit->output ? hit->output : NULL};
         attempt->work_ended = arena_copy(attempt->arena, &ended, sizeof ended);
     } else {
@@ -168,8 +170,8 @@ static void after_storing(void *data) {
 
 void caching_settle(struct run *run, const struct node *node, enum error_code code) {
     struct lookup *lookup = caching_lookup_of(run, node);
-    if (lookup && code && code != ERROR_ABORTED)
-        memo_forget(lookup->memo);
+    if (lookup && lookup->was_stored && code && code != ERROR_ABORTED)
+        memo_forget(&run->memos, memo_key(lookup->memo));
     if (!lookup || code)
         return;
     g_hash_table_steal(run->lookups, node);
@@ -182,6 +184,12 @@ void caching_settle(struct run *run, const struct node *node, enum error_code co
     workers_run_unless(node->isolated || (memo_site_is_brief(&run->memos, node->inputs, true) &&
                                           memo_site_is_brief(&run->memos, node->outputs, true)),
                        store, after_storing, lookup);
+}
+
+void caching_retract(struct run *run, const struct node *node) {
+    const struct attempt_state *attempt = run_node_state(run, node)->attempt;
+    if (run->memos.cache && attempt && attempt->cache_key)
+        memo_forget(&run->memos, attempt->cache_key);
 }
 
 void caching_conclude(struct attempt *attempt) {

@@ -1,9 +1,17 @@
-/* drift.h: the files that a run kept for its archive, and that someone has changed since. */
+/* drift.h: for a resume, whether someone has changed the files that a node's result rests on. */
 #pragma once
 
+#include "runner/store/recorder.h"
+#include "runner/store/store.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
-/* Their paths, which the state owns. The plan's own files and what the run itself landed are not among them.
- */
-GPtrArray *drift_find(const struct plan *plan, const struct run_state *state);
+typedef struct drift Drift;
+
+/* To be called just after `run_resumed` is recorded. */
+struct drift *drift_new(const struct plan *plan, const struct run_folder *folder,
+                        const struct recorder *recorder);
+void drift_free(struct drift *drift);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Drift, drift_free)
+
+/* Why the result of a node that the run knows no longer stands, for the caller to free; or NULL. */
+char *drift_describe(struct drift *drift, const struct node *node);

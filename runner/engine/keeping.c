@@ -106,15 +106,9 @@ static void note_path(void *data, const char *path, const struct stat *status) {
 }
 
 static void keep_unignored(struct keeping *keeping) {
-    const struct site *site = keeping->attempt->run->site;
     const GPtrArray *paths = keeping->paths;
-    g_autoptr(GHashTable) ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree char *scratch = g_build_filename(site->temporary, "fleetrun.XXXXXX", NULL);
-    if (!paths->len || !g_mkdtemp(scratch))
-        return;
-    bool known = git_find_ignored(site, site->tree, paths, ignored, scratch, NULL);
-    files_remove(scratch, NULL);
-    for (guint i = 0; known && i < paths->len; i += 2)
+    g_autoptr(GHashTable) ignored = git_ignored_in_tree(keeping->attempt->run->site, paths);
+    for (guint i = 0; ignored && i < paths->len; i += 2)
         if (!g_hash_table_contains(ignored, paths->pdata[i]) ||
             (paths->pdata[i + 1] != paths->pdata[i] && g_hash_table_contains(ignored, paths->pdata[i + 1])))
             keep_file(keeping, paths->pdata[i]);

@@ -121,6 +121,7 @@ static enum stake stake_of(const struct attempt_state *attempt) {
 static void blame(struct landing *landing, const struct node *node, enum stake stake, const char *why) {
     struct run *run = landing->run;
     if (stake != NEWCOMERS) {
+        caching_retract(run, node);
         fail_node(run, node->id, NULL,
                   "it passed alone, but together with the run's other changes %s" HINT
                   "make the nodes that clash need each other, or set `recheck: false`",

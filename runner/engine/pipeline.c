@@ -159,8 +159,7 @@ static bool in_phase(const struct attempt *attempt, enum phase phase) {
     if (attempt->rechecked || !attempt->state->index)
         return phase == (attempt->rechecked ? PHASE_RECHECK : PHASE_BASELINE);
     return phase == PHASE_WORK ? !attempt->state->resumed
-                               : phase == PHASE_VERIFY && attempt->node->verify.count &&
-                                     (attempt->node->prompt || !attempt_is_cached(attempt));
+                               : phase == PHASE_VERIFY && attempt->node->verify.count;
 }
 
 #define CHECKS_ON_A_FRESH_VIEW(phase)                                                                        \

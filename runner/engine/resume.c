@@ -226,18 +226,6 @@ static void record_reset(struct recorder *recorder, const struct node_state *sta
     record(recorder, &reset);
 }
 
-/* Trials are counted together, so they must all have had the same task files, agent and checks. */
-static char *describe_drift(const struct node *node, const struct node_state *state,
-                            const GPtrArray *drifted) {
-    for (guint i = 0; node->trial && state && trial_is_scored(state) && i < drifted->len; i++) {
-        if (globs_match(node->inputs, drifted->pdata[i])) {
-            g_autofree char *path = g_utf8_make_valid(drifted->pdata[i], -1);
-            return g_strdup_printf("%s changed", path);
-        }
-    }
-    return NULL;
-}
-
 /* From each study to a changed limit that bears on one of its results. All its trials are then redone: a
  * second chance for only those that met the limit would raise the score. */
 static GHashTable *find_felt_limits(const struct plan *plan, const struct run_state *run) {
@@ -252,17 +240,17 @@ static GHashTable *find_felt_limits(const struct plan *plan, const struct run_st
     return limits;
 }
 
-void resume_nodes(struct plan *plan, struct recorder *recorder) {
+void resume_nodes(struct plan *plan, const struct run_folder *folder, struct recorder *recorder) {
     const struct run_state *run = recorder->state;
+    g_autoptr(Drift) drift = drift_new(plan, folder, recorder);
     grow_again(plan, recorder);
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
-    g_autoptr(GPtrArray) drifted = drift_find(plan, run);
     g_autoptr(GHashTable) felt = find_felt_limits(plan, run);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         const struct node_state *state = state_node(run, node->id);
-        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder) ?: describe_drift(node, state, drifted);
+        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder) ?: drift_describe(drift, node);
         if (!fates[i].reason && node->expansion && !node->expansion->n_tasks && !node->left_out && state &&
             state->status == STATUS_PASSED)
             fates[i].reason = g_strdup("its tasks no longer fit the plan");

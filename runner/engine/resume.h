@@ -2,7 +2,8 @@
 #pragma once
 
 #include "runner/store/recorder.h"
+#include "runner/store/store.h"
 #include "spec/plan/plan.h"
 
 /* Afterwards each node of the plan is either over and kept, or pending. */
-void resume_nodes(struct plan *plan, struct recorder *recorder);
+void resume_nodes(struct plan *plan, const struct run_folder *folder, struct recorder *recorder);

@@ -19,11 +19,12 @@ static json_t *share_findings(const struct run *run, const struct node *reviewer
 
 bool revision_request(struct run *run, const struct node *node) {
     const struct node_state *state = run_node_state(run, node);
-    g_autoptr(json_t) shares =
-        !run->halt_reason && state->revisions < node->revise && review_is_rejection(state->attempt)
-            ? share_findings(run, node)
-            : NULL;
-    if (!json_object_size(shares))
+    if (node_is_reviewer(node) || !review_is_rejection(state->attempt))
+        return false;
+    g_autoptr(json_t) shares = share_findings(run, node);
+    for (void *each = json_object_iter(shares); each; each = json_object_iter_next(shares, each))
+        caching_retract(run, plan_find(run->plan, json_object_iter_key(each)));
+    if (run->halt_reason || state->revisions >= node->revise || !json_object_size(shares))
         return false;
     schedule_pause(run->schedule, run_index(run, node));
     g_ptr_array_add(run->rejecters, (void *)node);

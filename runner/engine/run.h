@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runner/cache/lineage.h"
+#include "runner/cache/memo.h"
 #include "runner/engine/engine.h"
 #include "runner/engine/gate.h"
 #include "runner/engine/needs.h"
@@ -118,7 +119,7 @@ struct lookup {
     bool on_view;
     const struct product *hit; /* until it has been used */
     struct product product;    /* to store */
-    bool is_storable;
+    bool was_stored, is_storable;
 };
 void caching_open(struct run *run);
 void caching_close(struct run *run);
@@ -127,3 +128,5 @@ void caching_look_up(struct run *run, const struct node *node);
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node);
 /* Stores or forgets the node's result, once its latest attempt has been judged with this code. */
 void caching_settle(struct run *run, const struct node *node, enum error_code code);
+/* Forgets the result of a node that passed on a view, and has been found wanting since. */
+void caching_retract(struct run *run, const struct node *node);

@@ -161,6 +161,16 @@ bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths,
     return found;
 }
 
+GHashTable *git_ignored_in_tree(const struct site *site, const GPtrArray *paths) {
+    g_autoptr(GHashTable) ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *scratch = g_build_filename(site->temporary, "fleetrun.XXXXXX", NULL);
+    if (!paths->len || !g_mkdtemp(scratch))
+        return NULL;
+    bool known = git_find_ignored(site, site->tree, paths, ignored, scratch, NULL);
+    files_remove(scratch, NULL);
+    return known ? g_steal_pointer(&ignored) : NULL;
+}
+
 bool git_tracks(struct site *site, const char *path, const char *scratch) {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&site->tracked_lock);
     if (site->git_dir && !site->tracked) {

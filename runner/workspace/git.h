@@ -11,6 +11,8 @@ bool git_make_empty(const char *git_dir, GError **error);
 /* Adds to `ignored` each of `paths` that the ignore files below `root` cover, tracked or not. */
 bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths, GHashTable *ignored,
                       const char *scratch, GError **error);
+/* The same for the user's tree, as a new set. NULL if git could not say. */
+GHashTable *git_ignored_in_tree(const struct site *site, const GPtrArray *paths);
 /* Whether the user's index, as first read, holds the path. */
 bool git_tracks(struct site *site, const char *path, const char *scratch);
 bool git_tracks_anything(struct site *site, const char *scratch);

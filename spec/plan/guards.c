@@ -10,12 +10,20 @@ struct finder {
     struct loader *loader;
     const char *reason;
     int depth;
-    GPtrArray *inputs; /* if set, what is found goes here as globs, and is not guarded */
+    GPtrArray *inputs;   /* if set, what is found goes here as globs, and is not guarded */
+    GPtrArray *programs; /* if set as well, what is found outside the project goes here */
 };
+
+static void note_program(const struct finder *finder, const char *program) {
+    if (finder->programs && !g_ptr_array_find_with_equal_func(finder->programs, program, g_str_equal, NULL))
+        g_ptr_array_add(finder->programs, (void *)arena_string(finder->loader->arena, program));
+}
 
 static void guard_path(const struct finder *finder, const char *absolute, enum guard_kind kind) {
     struct plan *plan = finder->loader->plan;
     const char *path = path_within(plan->project, absolute);
+    if (!path)
+        note_program(finder, absolute);
     if (path && finder->inputs) {
         g_autoptr(GString) glob = g_string_new(NULL);
         glob_append_literal(glob, path);
@@ -144,6 +152,8 @@ static void guard_command(struct finder finder, const char *dir, char **words) {
         return;
     if (strchr(*words, '/'))
         guard(&finder, dir, *words, GUARD_IF_PRESENT);
+    else
+        note_program(&finder, *words);
     g_autofree char *program = g_path_get_basename(*words);
     program[MAX(strcspn(program, "0123456789"), 1)] = '\0'; /* python3.11 */
     bool is_shell = is_one_of(program, " sh bash dash zsh ksh source . ");
@@ -181,12 +191,15 @@ static void guard_checks(struct loader *loader, const struct node *node, struct 
 
 void add_programs_to_inputs(struct loader *loader, struct node *node) {
     g_autoptr(GPtrArray) inputs = g_ptr_array_sized_new(4);
-    struct finder finder = {.loader = loader, .inputs = inputs};
+    g_autoptr(GPtrArray) programs = g_ptr_array_sized_new(4);
+    struct finder finder = {.loader = loader, .inputs = inputs, .programs = node->prompt ? NULL : programs};
     for (int i = 0; i < node->inputs.count; i++)
         g_ptr_array_add(inputs, (void *)node->inputs.items[i]);
     guard_run(finder, &node->run);
     for (int i = 0; i < node->setup.count; i++)
         guard_run(finder, &node->setup.items[i].run);
+    node->programs = (struct strings){
+        arena_copy(loader->arena, programs->pdata, programs->len * sizeof(char *)), (int)programs->len};
     for (int i = 0; i < node->verify.count && (!node->prompt || node->trials); i++)
         guard_run(finder, &node->verify.items[i].run);
     for (int i = 0; i < node->n_assignments; i++)

@@ -103,6 +103,7 @@ struct node {
     GPtrArray *reads;             /* the groups whose results its values read, or NULL */
     struct globs inputs;          /* from the project's root; no list if it is never cached */
     int n_declared_inputs;        /* the rest are the scripts that it runs */
+    struct strings programs;      /* of a command with `inputs`: names on PATH, and outside paths */
     int *needs, n_needs;          /* indices into the plan's nodes */
     GPtrArray *need_sets;         /* NULL unless it needs an include; see node_skipped_by */
     struct variables env;         /* templates; the defaults' first, and the last of a name wins */

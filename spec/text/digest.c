@@ -1,5 +1,6 @@
 #include "spec/text/digest.h"
 
+#include <glib.h>
 #include <nettle/base16.h>
 
 struct digest digest_finish(struct sha256_ctx *context) {
@@ -7,6 +8,12 @@ struct digest digest_finish(struct sha256_ctx *context) {
     struct digest digest = {0};
     sha256_digest(context, sizeof sum, sum);
     base16_encode_update(digest.hex, sizeof sum, sum);
+    return digest;
+}
+
+struct digest digest_from_hex(const char *hex) {
+    struct digest digest = {""};
+    g_strlcpy(digest.hex, hex ?: "", sizeof digest.hex);
     return digest;
 }
 

@@ -30,6 +30,8 @@ void fold_attempt_start(struct run_state *state, struct node_state *node, const 
                                .model = keep(state, event->model),
                                .effort = keep(state, event->effort),
                                .note = keep(state, event->text),
+                               .inputs = keep(state, event->digest),
+                               .cache_key = keep(state, event->id),
                                .reserved = budget_decode(event->data),
                                .baseline = node->baselined && node->attempt ? node->attempt->baseline : NULL,
                                .usage.unpriced = event->agent};

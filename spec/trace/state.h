@@ -54,6 +54,7 @@ struct attempt_state {
     const json_t *findings;              /* then, why */
     const json_t *reviewed;              /* of a reviewer: the seq of each change that it was shown */
     const char *agent, *model, *effort, *note;
+    const char *inputs, *cache_key; /* digests; NULL unless its node was looked up in the cache */
     struct budget reserved;
     const char *program, *answering_model; /* the latest versions that its agent named, or NULL */
     gint64 start_seq;

@@ -2,7 +2,11 @@
 
 import pytest
 
-from support import shell
+from changes import agent, plan_of
+from support import FRESH, shell
+from teams import APPROVE, reviewer, verdict
+
+NO = verdict(False, task="Name it better.")
 
 
 def cached(result, name="task"):
@@ -92,3 +96,98 @@ def test_a_failure_removes_the_stored_pass(project):
     project.run(plan)
     flag.unlink()
     assert [project.run(plan, "--no-cache").status, project.run(plan).status] == [1, 1]
+
+
+def test_a_failure_removes_the_pass_from_before_the_node_edited_its_inputs(project):
+    plan = {"nodes": {"task": shell("echo new > a; test -e ok", inputs="a", outputs="a")}}
+    flag = project.write("ok", "")
+    project.write("a", "old\n")
+    project.run(plan)
+    flag.unlink()
+    assert project.run(plan, "--no-cache").status == 1
+    project.write("a", "old\n")
+    assert project.run(plan).status == 1
+
+
+@pytest.mark.parametrize("keys", [{}, {"writes": ["out"]}], ids=["plain", "view"])
+def test_a_commands_hit_is_checked_again(project, keys):
+    verify = [{"run": "cmp out wanted"}, {"matches": "^done$"}]
+    plan = {"nodes": {"task": shell("cp s out; echo done", inputs="s", outputs="out", verify=verify, **keys)}}
+    project.write("s", "one")
+    project.write("wanted", "one")
+    assert [cached(project.run(plan)) for _ in range(2)] == [False, True]
+    project.write("wanted", "two")
+    assert project.run(plan).error() == "VERIFY_FAILED"
+
+
+@pytest.mark.parametrize("keys", [
+    {"run": "tool"}, {"run": "env A=1 tool"}, shell("echo start && tool"), {"run": "../bin/tool"},
+    {"run": "sh ../bin/tool"},
+], ids=str)
+def test_a_program_outside_the_project_is_in_the_key(project, keys):
+    tool = project.write("../bin/tool", "#!/bin/sh\nexit 0\n", executable=True)
+    plan = {"nodes": {"task": {"inputs": [], "env": {"PATH": f"{tool.parent}:/usr/bin:/bin"}, **keys}}}
+    assert [cached(project.run(plan)) for _ in range(2)] == [False, True]
+    tool.write_text("#!/bin/sh\nexit 1\n")
+    assert "program" in project.run(plan, "--dry-run").node["reason"]
+    assert project.run(plan).status == 1
+
+
+def test_an_inherited_path_that_leads_to_another_program_is_no_hit(project):
+    plan = {"nodes": {"task": {"run": "true", "inputs": []}}}
+    project.run(plan)
+    other = project.write("../bin/true", "#!/bin/sh\nexit 1\n", executable=True)
+    assert project.run(plan, env={"PATH": str(other.parent)}).status == 1
+
+
+@pytest.mark.parametrize("verdicts, revise, kept", [
+    ([NO], 0, False), ([NO, APPROVE], 1, False), ([APPROVE], 0, True),
+], ids=["rejected", "sent back", "approved"])
+def test_a_rejected_draft_is_forgotten(project, verdicts, revise, kept):
+    plan = plan_of(project, "auto", land="patch", nodes={
+        "task": agent("echo draft >> a", inputs=[]),
+        "review": reviewer(*verdicts, needs=["task"], revise=revise),
+    })
+    project.run(plan)
+    assert project.run(plan, "--dry-run").node["action"] == ("cached" if kept else "run")
+
+
+# Resume.
+
+
+def gated(project, **task):
+    """Runs a plan whose `task` passes and whose last node fails, and then mends that one."""
+    project.write("src/a", "one")
+    project.write("src/b", "one")
+    plan = plan_of(project, "auto", {"task": task, "gate": {"run": "test -e ok", "needs": "task"}})
+    first = project.run(plan)
+    assert first.statuses == {"task": "passed", "gate": "failed"}
+    project.write("ok", "")
+    return first
+
+
+@pytest.mark.parametrize("task", [shell(FRESH), agent(FRESH)], ids=["command", "agent"])
+@pytest.mark.parametrize("edit, reason", [
+    (lambda src: (src / "a").write_text("two"), "its input src/a changed"),
+    (lambda src: (src / "c").write_text("two"), "its input src/c is new"),
+    (lambda src: (src / "a").unlink(), "its input src/a is gone"),
+    (lambda src: (src / "a").write_text("one"), None),
+], ids=["changed", "new", "gone", "touched"])
+def test_resume_redoes_a_pass_whose_inputs_have_changed(project, task, edit, reason):
+    first = gated(project, **task, inputs="src")
+    edit(project.root / "src")
+    again = project.fleetrun("resume", "--json")
+    assert (again.node.get("rerun_reason"), again.output() != first.output()) == (reason, bool(reason))
+    assert project.fleetrun("resume", "--json").output() == again.output()
+
+
+@pytest.mark.parametrize("task, reason", [
+    (agent(["echo two > src/a; rm src/b", FRESH]), None),
+    (shell(f"echo two > src/a; {FRESH}", outputs="src/a"), None),
+    (shell(f"mkdir -p src/__pycache__; {FRESH} | tee src/__pycache__/a.pyc"), None),
+    (shell(f"echo two > src/a; {FRESH}"), "its input src/a changed"),
+], ids=["landed", "output", "ignored", "undeclared"])
+def test_resume_tells_the_runs_own_writes_from_edits(project, task, reason):
+    first = gated(project, **task, inputs="src")
+    again = project.fleetrun("resume", "--json")
+    assert (again.node.get("rerun_reason"), again.output() != first.output()) == (reason, bool(reason))

@@ -1,0 +1,22 @@
+/* key.h: the name of a node's result in the cache, made of all that may bear on it. No absolute path or file
+ * time is in a key, so a cache serves any checkout. */
+#pragma once
+
+#include "runner/cache/cache.h"
+
+#include <jansson.h>
+
+struct key_parts {
+    struct digest recipe;   /* the node as resolved */
+    struct digest programs; /* those that it runs from outside the project */
+    struct digest needs;    /* what they produced */
+    struct digest inputs;
+};
+
+struct digest key_recipe(const char *id, json_t *definition);
+struct digest key_of(const struct key_parts *parts);
+
+/* Notes these as the parts under which the node was last stored. */
+void key_remember(struct cache *cache, const char *id, const struct key_parts *parts);
+/* How these differ from them. `inputs` are the files behind parts->inputs. The caller frees it. */
+char *key_explain(struct cache *cache, const char *id, const struct key_parts *parts, GTree *inputs);

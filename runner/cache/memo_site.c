@@ -1,0 +1,38 @@
+#include "runner/cache/memo_site.h"
+
+#include "runner/store/files.h"
+#include "runner/store/store.h"
+#include "spec/text/path.h"
+
+enum { FEW_FILES = 8, SMALL_FILE = 32 << 10 };
+
+struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask, bool read_only) {
+    g_autofree char *root = project_root(plan->folder);
+    g_autofree char *dir =
+        plan->cache.dir ? g_strdup(plan->cache.dir) : g_build_filename(root, STORE_FOLDER, "cache", NULL);
+    g_autofree char *own = g_build_filename(dir, CACHE_FOLDER, NULL);
+    return (struct memo_site){cache_open(dir, plan->cache.max_size, read_only),
+                              files_open_folder(AT_FDCWD, plan->project),
+                              g_strdup(path_within(plan->project, own)), mask};
+}
+
+void memo_site_close(struct memo_site *site) {
+    if (!site->cache)
+        return;
+    cache_close(g_steal_pointer(&site->cache));
+    descriptor_close(&site->tree);
+    g_free(site->skipped);
+}
+
+bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool may_be_absent) {
+    bool is_brief = site->cache && globs.count <= FEW_FILES;
+    for (int i = 0; is_brief && i < globs.count; i++) {
+        struct stat status;
+        g_autofree char *path = glob_fixed_part(globs.items[i], &is_brief);
+        is_brief = is_brief && *path &&
+                   (fstatat(site->tree, path, &status, 0) == 0
+                        ? S_ISREG(status.st_mode) && status.st_size <= SMALL_FILE
+                        : may_be_absent);
+    }
+    return is_brief;
+}

@@ -1,0 +1,19 @@
+/* memo_site.h: what every use of the cache in a run shares. Safe in any thread once it is open. */
+#pragma once
+
+#include "runner/cache/cache.h"
+#include "spec/plan/plan.h"
+#include "spec/text/mask.h"
+
+struct memo_site {
+    struct cache *cache; /* NULL if no node has `inputs` */
+    int tree;            /* the project's root, open */
+    char *skipped;       /* the cache's own folder, if that is in the project */
+    const struct mask *mask;
+};
+
+struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask, bool read_only);
+void memo_site_close(struct memo_site *site);
+
+/* Whether the globs name only a few small files, so that reading them is no work for a thread. */
+bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool may_be_absent);
