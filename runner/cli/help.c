@@ -29,7 +29,7 @@ const struct example help_examples[] = {
     {"bus", "query 'task.*' --fleet fleet.yaml", "List the tasks on the fleet's bus"},
     {"listen", "plan.yaml --author builder", "Serve the fleet's bus under this name"},
     {"skill", "install --client claude", "Tell Claude Code how to use fleetrun"},
-    {"gc", "--older-than 720h --dry-run", "See which runs are over 30 days old"},
+    {"gc", "--older-than 30d --dry-run", "See which runs are over 30 days old"},
     {"doctor", "plan.yaml", "See whether the plan's agents can start"},
     {"schema", "plan > plan.schema.json", "Save the plan's schema for an editor"},
     {"completion", "fish > ~/.config/fish/completions/fleetrun.fish", "Set up completion for fish"},

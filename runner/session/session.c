@@ -247,5 +247,6 @@ int session_start(struct session *session) {
         return EXIT_USAGE;
     g_autofree char *root = project_root(session->plan->folder);
     g_autoptr(GError) error = NULL;
-    return cli_tell(session_create(session, root, &error), &error) ? session_carry_out(session) : EXIT_FAULT;
+    return session_create(session, root, &error) ? session_carry_out(session)
+                                                 : cli_fail(EXIT_FAULT, "%s", error->message);
 }
