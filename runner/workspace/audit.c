@@ -205,6 +205,27 @@ static void mask_edit(const struct auditor *auditor, struct edit *edit, GBytes *
     edit->path = arena_take(auditor->arena, mask_text(mask, edit->path)) ?: edit->path;
 }
 
+/* umask() can only be read by setting it, which other threads would feel. */
+static unsigned read_umask(void) {
+    g_autofree char *status = NULL;
+    const char *line =
+        g_file_get_contents("/proc/self/status", &status, NULL, NULL) ? strstr(status, "Umask:") : NULL;
+    return line ? (unsigned)g_ascii_strtoull(line + strlen("Umask:"), NULL, 8) : 0;
+}
+
+/* git puts a file back by making it anew, so its permissions become the umask's, which no one asked for.
+ * A chmod is told from that by its leaving the file's time alone. */
+static bool was_only_remade(const struct view *view, const struct edit *edit) {
+    if (!S_ISREG(edit->before.mode) || edit->before.mode == edit->after.mode ||
+        !g_str_equal(edit->before.digest.hex, edit->after.digest.hex))
+        return false;
+    unsigned fresh = S_IFREG | ((edit->before.mode & S_IXUSR ? 0777 : 0666) & ~read_umask());
+    struct stat old, new;
+    return edit->after.mode == fresh && worktree_stat(view->site->tree, edit->path, &old) &&
+           worktree_stat(view_root(view), edit->path, &new) &&
+           memcmp(&old.st_mtim, &new.st_mtim, sizeof old.st_mtim) != 0;
+}
+
 /* Leaves `before` and `after` equal if the path is unchanged. */
 static bool compare(const struct auditor *auditor, struct edit *edit, GError **error) {
     const struct view *view = auditor->view;
@@ -219,7 +240,7 @@ static bool compare(const struct auditor *auditor, struct edit *edit, GError **e
         edit->before = *base;
     else if (!worktree_read(view->site->tree, edit->path, &edit->before, &before, error))
         return false;
-    if (settled && version_equal(settled, &edit->after))
+    if ((settled && version_equal(settled, &edit->after)) || (!base && was_only_remade(view, edit)))
         edit->before = edit->after;
     if (version_equal(&edit->before, &edit->after))
         return true;

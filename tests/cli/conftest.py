@@ -1,11 +1,14 @@
 """Fixtures for the tests that go through the binary. The tools are in support.py and workspaces.py."""
 
+import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("job_b", "support", "workspaces")
+# The tests name the modes of new files, and systems differ in their default.
+os.umask(0o022)
 
 
 @pytest.fixture

@@ -166,6 +166,17 @@ def test_private_file_stays_private(project, backend):
     assert tree(project.root)["src/a.txt"] == ("-rw-------", b"mended\n")
 
 
+def test_a_file_that_git_puts_back_keeps_its_permissions_but_a_chmod_lands(project, backend):
+    checkout(project)
+    for name, mode in {"src/a.txt": 0o600, "src/b.txt": 0o600, "src/tool.sh": 0o775}.items():
+        (project.root / name).chmod(mode)
+    steps = ["rm src/a.txt src/tool.sh; git checkout -q src/a.txt src/tool.sh", "chmod 644 src/b.txt"]
+    result = project.run(task_plan(project, backend, steps, writes=["src/b.txt"]))
+    assert result.status == 0 and list(files(result)) == ["src/b.txt"]
+    modes = [tree(project.root)[f"src/{name}"][0] for name in ("a.txt", "b.txt", "tool.sh")]
+    assert modes == ["-rw-------", "-rw-r--r--", "-rwxrwxr-x"]
+
+
 def test_what_is_put_back_is_no_change(project, backend):
     checkout(project)
     steps = [
