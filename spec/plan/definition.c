@@ -137,6 +137,17 @@ static json_t *describe_trials(const struct node *node) {
                      "cell", cell);
 }
 
+static json_t *describe_check_timeouts(struct checks checks) {
+    json_t *timeouts = NULL;
+    for (int i = 0; i < checks.count; i++) {
+        if (checks.items[i].timeout && checks.items[i].timeout != DEFAULT_TIMEOUT) {
+            timeouts = timeouts ?: json_object();
+            set_duration(timeouts, checks.items[i].name, checks.items[i].timeout);
+        }
+    }
+    return timeouts;
+}
+
 static json_t *describe_expansion(const struct expansion *expansion) {
     return json_pack("{so sI sI}", "writes", describe_globs(expansion->writes), "max_nodes",
                      (json_int_t)expansion->max_nodes, "max_depth", (json_int_t)expansion->max_depth);
@@ -188,6 +199,7 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "owner", node->owner ? json_string(node->owner->id) : NULL);
     set(object, "planner", node->planner && !node->owner ? json_string(node->planner->id) : NULL);
     set_count(object, "trial", node->trial);
+    set(object, "check_timeouts", node->trial ? describe_check_timeouts(node->verify) : NULL);
     set(object, "trials", node->is_tally ? describe_trials(node) : NULL);
     set(object, "expand", node->expansion ? describe_expansion(node->expansion) : NULL);
     set_count(object, "revise", node->revise);
@@ -201,7 +213,8 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
 }
 
 bool definition_key_is_limit(const char *key) {
-    return text_index((const char *[]){"timeout", "idle_timeout", "retries", "repair", "allow_failure",
-                                       "workspace", "budget", "if", "revise", "expand", NULL},
+    return text_index((const char *[]){"timeout", "idle_timeout", "check_timeouts", "retries", "repair",
+                                       "allow_failure", "workspace", "budget", "if", "revise", "expand",
+                                       NULL},
                       key) >= 0;
 }

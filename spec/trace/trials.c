@@ -28,11 +28,27 @@ bool trial_passed_at_once(const struct node_state *trial) {
     return trial->status == STATUS_PASSED && !attempt;
 }
 
-static bool felt_time_limit(const struct attempt_state *attempt, const json_t *limit) {
+static bool lasted_longer(const struct attempt_state *attempt, const json_t *limit) {
     gint64 duration;
-    return attempt->problem.code == ERROR_TIMEOUT ||
-           (duration_parse(json_string_value(limit) ?: "", &duration) &&
-            attempt->finished - attempt->started > duration);
+    return duration_parse(json_string_value(limit) ?: "", &duration) &&
+           attempt->finished - attempt->started > duration;
+}
+
+static bool felt_time_limit(const struct attempt_state *attempt, const json_t *limit) {
+    return attempt->problem.code == ERROR_TIMEOUT || lasted_longer(attempt, limit);
+}
+
+static bool felt_check_limits(const struct attempt_state *attempt, const json_t *limits) {
+    for (const struct check_result *check = attempt->checks; check; check = check->next)
+        if (g_strcmp0(check->clause, CLAUSE_ENDING) == 0)
+            return true;
+    const char *name;
+    json_t *limit;
+    json_object_foreach((json_t *)limits, name, limit) {
+        if (lasted_longer(attempt, limit))
+            return true;
+    }
+    return false;
 }
 
 static bool felt_budget(const struct attempt_state *attempt, const json_t *limit) {
@@ -49,6 +65,7 @@ const char *trial_felt_limit(const struct node_state *trial, const json_t *defin
         bool (*felt)(const struct attempt_state *attempt, const json_t *limit);
     } limits[] = {{"timeout", felt_time_limit},
                   {"idle_timeout", felt_time_limit},
+                  {"check_timeouts", felt_check_limits},
                   {"budget", felt_budget},
                   {"retries", felt_retries}};
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {

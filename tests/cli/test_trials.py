@@ -423,3 +423,12 @@ def test_an_arm_says_when_its_trials_ran_under_different_versions(project):
     assert (arm(result)["mixed_programs"], arm(result).get("mixed_models")) == ({"v1": 2, "v2": 1}, None)
     assert faults("report", result.report) == []
     assert not missing(project.fleetrun("show").stdout, "mixed programs", "2 v1, 1 v2")
+
+
+def test_more_time_for_a_check_voids_the_trials_if_it_cut_one_short(project):
+    slow = {"run": ["sh", "-c", 'test -n "$RELEASED" || sleep 60'], "timeout": "10ms"}
+    plan = {"nodes": {"task": {"run": "true", "verify": [slow], "trials": study(1)}}}
+    assert column(project.run(plan), "status") == ["failed"]
+    slow["timeout"] = "1m"
+    project.write("plan.yaml", plan)
+    assert column(project.fleetrun(*RESUME, env=RELEASED), "status") == ["passed"]
