@@ -215,7 +215,7 @@ void link_needs(struct loader *loader, struct node *node) {
             node->needs[node->n_needs++] = g_array_index(needs, int, i);
 }
 
-bool node_needs(const struct node *node, int index) {
+static bool node_needs(const struct node *node, int index) {
     return node->n_needs && bsearch(&index, node->needs, (size_t)node->n_needs, sizeof index, by_value);
 }
 

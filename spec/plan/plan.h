@@ -245,7 +245,6 @@ bool checks_look_at_files(struct checks checks);
 /* Whether both work on views and may change the same file. */
 bool nodes_take_turns(const struct node *a, const struct node *b);
 
-bool node_needs(const struct node *node, int index);
 /* The need whose being skipped keeps the node from running, or NULL. An include is not skipped if any
  * ordinary node of it ran, since others may be meant for a failure or for another occasion. */
 const struct node *node_skipped_by(const struct plan *plan, const struct node *node,

@@ -1,22 +1,5 @@
 #include "spec/plan/role.h"
 
-#include "spec/text/text.h"
-
-const char *const tool_names[] = {"read", "search", "edit", "shell", "web", "delegate", NULL};
-
-enum tool tool_named(const char *name) {
-    int index = text_index(tool_names, name);
-    return index < 0 ? TOOL_OTHER : 1 << index;
-}
-
-char *tools_describe(unsigned tools) {
-    GString *out = g_string_new(NULL);
-    for (int i = 0; tool_names[i]; i++)
-        if (tools & 1U << i)
-            g_string_append_printf(out, "%s%s", out->len ? ", " : "", tool_names[i]);
-    return g_string_free(out->len ? out : g_string_append(out, "none"), false);
-}
-
 const struct role role_unrestricted = {.tools = TOOLS_ALL, .max_repeats = DEFAULT_MAX_REPEATS};
 
 enum { LOOK = TOOL_READ | TOOL_SEARCH, WORK = LOOK | TOOL_EDIT | TOOL_SHELL | TOOL_WEB };

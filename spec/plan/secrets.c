@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { SHORTEST_UNLISTED_SECRET = 8 };
+
 static bool is_secret_word(const char *word) {
     static const char *const whole[] = {"KEY", "KEYS", "PASS", "PAT", "AUTH", "CREDS", "SECRETS", NULL};
     static const char *const endings[] = {"APIKEY",     "ACCESSKEY",  "SECRETKEY",  "PRIVATEKEY",
@@ -18,7 +20,8 @@ static bool is_secret_word(const char *word) {
     return text_index(whole, word) >= 0;
 }
 
-bool looks_secret(const char *name, const char *value) {
+/* True for a variable that is named like a key, token or password, and long enough to be one. */
+static bool looks_secret(const char *name, const char *value) {
     /* A name that ends in one of these says where a secret is, or what kind, and holds none itself. */
     static const char *const pointers[] = {"FILE", "PATH", "DIR",  "SOCK",   "NAME",
                                            "TYPE", "ENV",  "MODE", "METHOD", NULL};

@@ -4,11 +4,6 @@
 #include "spec/plan/plan.h"
 #include "spec/text/mask.h"
 
-enum { SHORTEST_UNLISTED_SECRET = 8 };
-
-/* True for a variable that is named like a key, token or password, and long enough to be one. */
-bool looks_secret(const char *name, const char *value);
-
 /* Every secret of the environment and of the plan, which may be NULL. NULL if there are none. */
 struct mask *secrets_mask(const struct plan *plan);
 

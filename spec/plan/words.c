@@ -56,6 +56,9 @@ static bool read_word(const char **cursor, GString *word, const char *remedy, GE
                 g_string_append_c(word, p[1]);
             p += 2;
         } else {
+            if (!quote && g_str_has_prefix(p, "\xc2\xa0"))
+                return fail(error, "a no-break space (U+00A0) does not part words" HINT
+                                   "type a plain space, or quote it");
             const char *meaning = NULL;
             if (quote != '\'')
                 meaning = quote ? expansion_at(p) : syntax_at(p, p == *cursor);

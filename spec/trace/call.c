@@ -1,8 +1,8 @@
 #include "spec/trace/call.h"
 
-#include "spec/plan/role.h"
 #include "spec/text/regex.h"
 #include "spec/text/text.h"
+#include "spec/trace/tool.h"
 
 #define COMMAND_START "(?:^|[;&|(\"']|\\s-\\w*c\\s)\\s*"
 

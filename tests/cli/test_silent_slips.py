@@ -25,6 +25,7 @@ SLIPS = {
     "a value that the axis lacks": (
         {"a": {"run": "true", "matrix": {"os": ["linux"]}, "if": "matrix.os == 'linxu'"}}, "never 'linxu'"),
     "a value that is no choice": ({"a": {"run": "true", "if": "params.mode == 'fsat'"}}, "never 'fsat'"),
+    "a pasted space": ({"a": {"run": "make\u00a0test"}}, "no-break space"),
     "a null field": (
         {"a": {"run": "mkdir ${{ matrix.t.dir }}", "matrix": {"t": [{"dir": None}]}}}, "has no value"),
 }
