@@ -276,6 +276,7 @@ def test_doctor_finds_an_overlay_where_one_can_be_mounted(project, tmp_path):
     mount = ["unshare", "-Urm", "mount", "-t", "overlay", "overlay", "-o", options, project.root]
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("no overlay can be mounted here")
+    (tmp_path / "work/work").chmod(0o700)  # The kernel leaves it closed, and pytest could not remove it.
     report = doctor(project)
     assert (report["overlay"]["ok"], report["workspace"]) == (True, "overlay"), report
 
