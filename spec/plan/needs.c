@@ -227,17 +227,17 @@ const struct node *node_skipped_by(const struct plan *plan, const struct node *n
             return &plan->nodes[node->needs[i]];
     for (guint i = 0; node->need_sets && i < node->need_sets->len; i++) {
         const GArray *set = node->need_sets->pdata[i];
-        const struct node *skipped = NULL;
+        int skipped = -1;
         bool ran = false;
         for (guint j = 0; j < set->len && !ran; j++) {
             const struct node *need = &plan->nodes[g_array_index(set, int, j)];
             if (is_skipped(data, need))
-                skipped = skipped ?: need;
+                skipped = g_array_index(set, int, j);
             else /* one that tidies up under always() shows nothing of the rest */
                 ran = !need->minds_failure || need->is_tally;
         }
-        if (skipped && !ran)
-            return skipped;
+        if (skipped >= 0 && !ran)
+            return &plan->nodes[skipped];
     }
     return NULL;
 }

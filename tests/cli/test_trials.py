@@ -399,7 +399,8 @@ def test_a_provider_fault_gives_a_trial_no_head_start(project):
 
 
 @pytest.mark.parametrize("key, value, redone", [
-    ("budget", {"tokens": 500}, True), ("timeout", "1ms", True), ("timeout", "1h", False), ("retries", 3, False),
+    ("budget", {"tokens": 500}, True), ("timeout", "1ms", True),
+    ("timeout", "1h", False), ("retries", 3, False),
 ])
 def test_a_new_limit_voids_the_whole_study_only_if_a_result_rests_on_it(project, key, value, redone):
     steps = [on_trial(2, say(json.dumps(usage(100)))), answer()]
