@@ -86,6 +86,8 @@ void attempt_record(struct attempt *attempt, struct event *event);
 void attempt_fail(struct attempt *attempt, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* For a failure of fleetrun's own, which ends the run. Takes `error`. */
 void attempt_fault(struct attempt *attempt, GError *error);
+/* For an error in opening or reading a view, which may be NULL. Takes it. */
+void attempt_report_view_error(struct attempt *attempt, GError *taken);
 struct problem attempt_problem(const struct attempt *attempt);
 struct log *attempt_log(struct attempt *attempt, const char *suffix);
 void attempt_write_log(struct attempt *attempt, struct log *log, const char *bytes, size_t size);
@@ -104,11 +106,12 @@ void attempt_conclude(struct attempt *attempt);
 
 /* The stages, which pipeline.c puts in order. */
 typedef void attempt_stage(struct attempt *attempt);
-attempt_stage stage_work, stage_record_work;                                /* work.c */
-attempt_stage stage_checks, stage_setup;                                    /* checking.c */
-attempt_stage stage_open_view, stage_settle, stage_audit, stage_close_view; /* views.c */
-attempt_stage stage_brief;                                                  /* reviewing.c */
-attempt_stage stage_keep;                                                   /* keeping.c */
+attempt_stage stage_work, stage_record_work;                   /* work.c */
+attempt_stage stage_checks, stage_setup;                       /* checking.c */
+attempt_stage stage_open_view, stage_settle, stage_close_view; /* views.c */
+attempt_stage stage_audit;                                     /* auditing.c */
+attempt_stage stage_brief;                                     /* reviewing.c */
+attempt_stage stage_keep;                                      /* keeping.c */
 /* remote/near.c */
 attempt_stage stage_launch;
 void errand_stop(struct errand *errand, gint64 grace);

@@ -34,6 +34,7 @@ struct run {
     struct site *site; /* NULL if no node works on a view */
     struct gate tree_gate, landing_turn;
     bool had_conflict, landed;
+    int landing_probes;         /* so far; they number their logs */
     struct followers followers; /* ledger.c's */
     GHashTable *attempts;       /* those under way */
     GHashTable *sleepers;       /* task → the timer of its back-off */
@@ -91,6 +92,10 @@ void task_start(struct run *run, const struct node *node);
 void task_finish(struct run *run, const struct node *node, struct problem problem,
                  enum stop_reason stop_reason);
 void task_cancel(struct run *run, const struct node *node);
+/* Fails a passed node with CONFLICT, which withholds its change. `source` is the node whose failure this one
+ * follows from, or NULL. */
+void task_revoke(struct run *run, const char *id, const char *source, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
 
 /* admission.c. False if the node is over, or will be started again later. */
 bool task_admit(struct run *run, const struct node *node);
@@ -104,6 +109,11 @@ void landing_start(struct run *run, GPtrArray *changes, const struct node *comma
 /* Lands whatever may at the end of the run, and then sets `landed`. */
 void landing_start_last(struct run *run);
 bool landing_write_patch(struct run *run, GError **error);
+
+/* rechecking.c. Runs the checks that have not seen all of `changes`, which must outlive that. `withheld` says
+ * that a change was dropped, so that the rest must be checked anew. */
+typedef void rechecking_done(void *data, bool withheld);
+void rechecking_start(struct run *run, GPtrArray *changes, bool is_last, rechecking_done *done, void *data);
 
 #define STALE_MESSAGE                                                                                        \
     "%s was changed in the project after this node's view was made, and that version stays" HINT             \

@@ -189,6 +189,20 @@ void task_start(struct run *run, const struct node *node) {
         go_on(run, node);
 }
 
+void task_revoke(struct run *run, const char *id, const char *source, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments), *message = g_utf8_make_valid(raw, -1);
+    va_end(arguments);
+    run->had_conflict = true;
+    record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
+                                          .node = id,
+                                          .id = source,
+                                          .status = status_names[STATUS_FAILED],
+                                          .code = error_names[ERROR_CONFLICT],
+                                          .text = message});
+}
+
 void task_cancel(struct run *run, const struct node *node) {
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,

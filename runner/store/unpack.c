@@ -94,6 +94,8 @@ static bool admit(struct unpacker *unpacker, struct archive_entry *entry, const 
 static bool read_members(struct unpacker *unpacker, GError **error) {
     archive_read_support_filter_zstd(unpacker->archive);
     archive_read_support_format_tar(unpacker->archive);
+    /* Else members after the end mark would go unverified, though other tools may unpack them. */
+    archive_read_set_format_option(unpacker->archive, "tar", "read_concatenated_archives", "1");
     int result = archive_read_open_filename(unpacker->archive, unpacker->path, BLOCK_SIZE);
     for (struct archive_entry *entry; result >= ARCHIVE_WARN;) {
         result = archive_read_next_header(unpacker->archive, &entry);

@@ -83,7 +83,7 @@ static bool find_ignored(struct auditor *auditor, GHashTable *ignored, GError **
 }
 
 static bool changed_since_view(const struct view *view, const struct stat *status) {
-    return status->st_ctim.tv_sec * 1000 * 1000 * 1000 + status->st_ctim.tv_nsec >= view->made_at;
+    return nanoseconds_of(status->st_ctim) >= view->made_at;
 }
 
 /* Whether someone changed or deleted the tree's own file after the view was made. */
@@ -263,8 +263,7 @@ static bool git_file_changed(const struct view *view, const char *folder, const 
     g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
     g_auto(Descriptor) file = path ? view_open_file(view, path) : -1;
     struct stat status;
-    return file >= 0 && fstat(file, &status) == 0 &&
-           status.st_mtim.tv_sec * 1000 * 1000 * 1000 + status.st_mtim.tv_nsec >= view->made_at;
+    return file >= 0 && fstat(file, &status) == 0 && nanoseconds_of(status.st_mtim) >= view->made_at;
 }
 
 static bool find_edits(struct auditor *auditor, struct audit *audit, GError **error) {

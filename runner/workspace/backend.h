@@ -27,6 +27,10 @@ struct view {
     GHashTable *carried; /* paths */
 };
 
+static inline gint64 nanoseconds_of(struct timespec time) {
+    return time.tv_sec * 1000 * 1000 * 1000 + time.tv_nsec;
+}
+
 struct backend {
     const char *name;
     /* Fills in `parts`, `prefix` and the namespaces. */
@@ -36,7 +40,7 @@ struct backend {
     void (*touched)(struct view *view, void (*visit)(void *data, const char *path, bool exact), void *data);
     /* Whether the view's file is known to have started as one of the tree's. */
     bool (*was_copied)(const struct view *view, const char *path);
-    /* Called once `parts` are closed, even if `open` failed. */
+    /* Optional. Called once `parts` are closed, even if `open` failed. */
     void (*close)(struct view *view);
 };
 

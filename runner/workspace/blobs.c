@@ -9,6 +9,8 @@
 
 /* A file that names the folder of private blobs. A symlink might be followed by what uploads the run. */
 #define PRIVATE_POINTER "private"
+/* Ends the name of a private blob's masked twin. A resume may no longer know the secret. */
+#define MASKED_SUFFIX ".masked"
 
 static bool write_blob(const char *folder, const char *name, const void *bytes, size_t size, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -19,32 +21,42 @@ static bool write_blob(const char *folder, const char *name, const void *bytes, 
     return files_replace(path, bytes, size, error);
 }
 
-bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error) {
-    struct subject text = files_subject(content);
-    if (!mask_finds(site->mask, text))
-        return write_blob(site->blobs, digest->hex, text.bytes, text.size, error);
-    g_autofree char *folder =
-        g_strdup_printf("%s/blobs-%.16s", site->scratch, digest_of(site->blobs, strlen(site->blobs)).hex);
-    g_autofree char *owner = g_build_filename(folder, BLOBS_OWNER, NULL),
-                    *path = g_build_filename(folder, digest->hex, NULL);
-    if (!write_blob(site->blobs, PRIVATE_POINTER, folder, strlen(folder), error))
-        return false;
-    g_mkdir_with_parents(folder, 0700);
-    (void)!symlink(site->blobs, owner);
-    return write_blob(folder, digest->hex, text.bytes, text.size, error) && files_sync(path, error);
-}
-
-static GBytes *load_private(const char *blobs, const struct digest *digest) {
+static GBytes *load_private(const char *blobs, const struct digest *digest, const char *suffix) {
     g_autofree char *pointer = g_build_filename(blobs, PRIVATE_POINTER, NULL), *folder = NULL;
     g_autofree char *path = g_file_get_contents(pointer, &folder, NULL, NULL)
-                                ? g_build_filename(folder, digest->hex, NULL)
+                                ? g_strconcat(folder, "/", digest->hex, suffix, NULL)
                                 : NULL;
     return path ? files_map(path) : NULL;
 }
 
+static bool store_private(const struct site *site, const struct digest *digest, struct subject text,
+                          GError **error) {
+    g_autofree char *folder =
+        g_strdup_printf("%s/blobs-%.16s", site->scratch, digest_of(site->blobs, strlen(site->blobs)).hex);
+    g_autofree char *owner = g_build_filename(folder, BLOBS_OWNER, NULL),
+                    *path = g_build_filename(folder, digest->hex, NULL),
+                    *twin = g_strconcat(digest->hex, MASKED_SUFFIX, NULL);
+    if (!write_blob(site->blobs, PRIVATE_POINTER, folder, strlen(folder), error))
+        return false;
+    g_mkdir_with_parents(folder, 0700);
+    (void)!symlink(site->blobs, owner);
+    g_autoptr(GString) masked = mask_ends(site->mask, text, text.size);
+    return write_blob(folder, twin, masked->str, masked->len, error) &&
+           write_blob(folder, digest->hex, text.bytes, text.size, error) && files_sync(path, error);
+}
+
+bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error) {
+    struct subject text = files_subject(content);
+    g_autoptr(GBytes) private = load_private(site->blobs, digest, "");
+    if (private && g_bytes_equal(private, content))
+        return true;
+    return mask_finds(site->mask, text) ? store_private(site, digest, text, error)
+                                        : write_blob(site->blobs, digest->hex, text.bytes, text.size, error);
+}
+
 GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error) {
     g_autofree char *path = g_build_filename(blobs, digest->hex, NULL);
-    g_autoptr(GBytes) content = files_map(path) ?: load_private(blobs, digest);
+    g_autoptr(GBytes) content = files_map(path) ?: load_private(blobs, digest, "");
     if (!content)
         fail_errno(error, "cannot read %s", path);
     else if (strcmp(digest_of(g_bytes_get_data(content, NULL), g_bytes_get_size(content)).hex, digest->hex) !=
@@ -53,6 +65,14 @@ GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error
     else
         return g_steal_pointer(&content);
     return NULL;
+}
+
+GBytes *blob_load_masked(const struct site *site, const struct digest *digest, GError **error) {
+    g_autoptr(GBytes) content =
+        load_private(site->blobs, digest, MASKED_SUFFIX) ?: blob_load(site->blobs, digest, error);
+    struct subject text = files_subject(content);
+    return mask_finds(site->mask, text) ? g_string_free_to_bytes(mask_ends(site->mask, text, text.size))
+                                        : g_steal_pointer(&content);
 }
 
 bool blob_is_at_hand(const char *blobs, const struct version *version) {

@@ -15,6 +15,8 @@ enum { MOST_SYNCED_SINGLY = 256 };
  * where an upload of the project's runs does not take it along. */
 bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error);
 GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error);
+/* The content with secrets masked: those known now, and those known when it was stored. */
+GBytes *blob_load_masked(const struct site *site, const struct digest *digest, GError **error);
 /* Whether the folder itself holds the version's content, if it has any. */
 bool blob_is_at_hand(const char *blobs, const struct version *version);
 bool blobs_sync(const char *blobs, struct edits edits, GError **error);

@@ -199,12 +199,10 @@ GBytes *git_committed(const struct site *site, const char *path, const char *scr
 
 static bool put_version(FILE *stream, const struct site *site, const char *path,
                         const struct version *version, GError **error) {
-    g_autoptr(GBytes) content = blob_load(site->blobs, &version->digest, error);
+    g_autoptr(GBytes) content = blob_load_masked(site, &version->digest, error);
     if (!content)
         return false;
     struct subject text = files_subject(content);
-    g_autoptr(GString) masked = mask_finds(site->mask, text) ? mask_ends(site->mask, text, text.size) : NULL;
-    text = masked ? (struct subject){masked->str, masked->len, false} : text;
     g_autofree char *quoted = g_strescape(path, NULL);
     const char *file_mode = version->mode & S_IXUSR ? "100755" : "100644";
     (void)fprintf(stream, "M %s inline \"%s\"\ndata %zu\n", S_ISLNK(version->mode) ? "120000" : file_mode,

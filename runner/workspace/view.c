@@ -85,10 +85,10 @@ struct view *view_freeze(struct site *site, struct edits layers) {
 
 void view_close(struct view *view) {
     leave_parts(view);
-    if (view->slot >= 0) {
+    if (view->slot >= 0)
         slot_remove_temporary(view->slot);
+    if (view->slot >= 0 && view->backend->close)
         view->backend->close(view);
-    }
     descriptor_close(&view->slot);
     g_free(view->slot_path);
     arena_free(view->arena);

@@ -121,9 +121,19 @@ static bool remove_version(int root, const char *path, bool sync, GError **error
     }
 }
 
-static bool write_partial(int folder, const struct version *version, GBytes *content, bool sync) {
+struct writing {
+    const struct version *version;
+    GBytes *content;
+    gint64 time; /* to give the file; 0 for the present */
+    bool sync;
+};
+
+static bool write_partial(int folder, const struct writing *writing) {
+    const struct version *version = writing->version;
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {writing->time / G_USEC_PER_SEC, writing->time % G_USEC_PER_SEC * 1000}};
     size_t size;
-    const char *bytes = g_bytes_get_data(content, &size);
+    const char *bytes = g_bytes_get_data(writing->content, &size);
     unlinkat(folder, WORKTREE_PARTIAL, 0);
     if (S_ISLNK(version->mode)) {
         g_autofree char *target = g_strndup(bytes ?: "", size);
@@ -131,11 +141,11 @@ static bool write_partial(int folder, const struct version *version, GBytes *con
     }
     g_auto(Descriptor) file = openat(folder, WORKTREE_PARTIAL, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file >= 0 && files_write_all(file, bytes, size, "", NULL) &&
-           fchmod(file, version->mode & 0777) == 0 && (!sync || fsync(file) == 0);
+           fchmod(file, version->mode & 0777) == 0 && (!writing->time || futimens(file, times) == 0) &&
+           (!writing->sync || fsync(file) == 0);
 }
 
-static bool put_version(int root, const char *path, const struct version *version, GBytes *content, bool sync,
-                        GError **error) {
+static bool put_version(int root, const char *path, const struct writing *writing, GError **error) {
     g_auto(Descriptor) folder = open_parent(root, path, true);
     const char *name = leaf_of(path);
     struct stat old;
@@ -146,9 +156,10 @@ static bool put_version(int root, const char *path, const struct version *versio
     /* Other threads and runs may be writing in this folder, and there is one name for a partial file. */
     g_auto(Descriptor) lock = files_open_folder(folder, ".");
     flock(lock, LOCK_EX);
-    bool written = write_partial(folder, version, content, sync);
+    bool written = write_partial(folder, writing);
     inherit_owner(folder, WORKTREE_PARTIAL, &old);
-    if (written && renameat(folder, WORKTREE_PARTIAL, folder, name) == 0 && (!sync || fsync(folder) == 0))
+    if (written && renameat(folder, WORKTREE_PARTIAL, folder, name) == 0 &&
+        (!writing->sync || fsync(folder) == 0))
         return true;
     fail_errno(error, "cannot write %s", path);
     unlinkat(folder, WORKTREE_PARTIAL, 0);
@@ -156,22 +167,25 @@ static bool put_version(int root, const char *path, const struct version *versio
 }
 
 bool worktree_put(int root, const struct edit *edit, GBytes *content, GError **error) {
-    return put_version(root, edit->path, &edit->after, content, false, error);
+    return put_version(root, edit->path, &(struct writing){.version = &edit->after, .content = content},
+                       error);
 }
 
-static bool put_stored(int root, const char *path, const struct version *version, const char *blobs,
-                       bool sync, GError **error) {
-    g_autoptr(GBytes) content = blob_load(blobs, &version->digest, error);
-    return content && put_version(root, path, version, content, sync, error);
+static bool put_stored(int root, const char *path, struct writing writing, const char *blobs,
+                       GError **error) {
+    g_autoptr(GBytes) content = writing.content = blob_load(blobs, &writing.version->digest, error);
+    return content && put_version(root, path, &writing, error);
 }
 
 bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned flags, GError **error) {
     bool sync_each = flags & APPLY_DURABLY && edits.count <= MOST_SYNCED_SINGLY;
+    gint64 now = g_get_real_time();
     /* Removals come first, to clear the way for a folder that replaces a file, and the reverse. */
     for (int putting = 0; edits.count && putting <= 1; putting++) {
         for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
             const struct version *version = flags & APPLY_BACKWARDS ? &edit->before : &edit->after;
-            if (putting ? version->mode && !put_stored(root, edit->path, version, blobs, sync_each, error)
+            struct writing writing = {version, NULL, now + edit->layer, sync_each};
+            if (putting ? version->mode && !put_stored(root, edit->path, writing, blobs, error)
                         : !version->mode && !remove_version(root, edit->path, sync_each, error))
                 return false;
         }

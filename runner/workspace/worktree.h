@@ -22,6 +22,7 @@ bool worktree_is_private(const char *path);
 
 enum { APPLY_BACKWARDS = 1, APPLY_DURABLY = 2 };
 /* Makes each path its `after`, with contents from the folder `blobs`. Each file appears whole.
+ * A later layer's files get later times, or make would take what an earlier one built for up to date.
  * The error's code is ENOTDIR or EISDIR if something else is in a path's way. */
 bool worktree_apply(int root, struct edits edits, const char *blobs, unsigned flags, GError **error);
 /* The same for one path, whose `after` is this content. */

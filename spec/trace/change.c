@@ -87,6 +87,7 @@ struct edits edits_combine(struct arena *arena, const GPtrArray *changes) {
                 g_hash_table_insert(known, (void *)edit->path, combined);
             }
             combined->after = edit->after;
+            combined->layer = i;
             combined->traits &= edit->traits;
         }
     }
@@ -105,7 +106,7 @@ struct change *change_reverse(struct arena *arena, const struct change *change) 
     reverse->edits.items = ARENA_NEW(arena, struct edit, change->edits.count);
     for (size_t i = 0; i < change->edits.count; i++) {
         const struct edit *edit = &change->edits.items[i];
-        reverse->edits.items[i] = (struct edit){edit->path, edit->after, edit->before, edit->traits};
+        reverse->edits.items[i] = (struct edit){edit->path, edit->after, edit->before, edit->traits, 0};
     }
     return reverse;
 }

@@ -28,6 +28,7 @@ struct edit {
     const char *path; /* from the project's root; any bytes */
     struct version before, after;
     unsigned traits;
+    unsigned layer; /* after edits_combine: the place of the last change that wrote it, from 0 */
 };
 
 struct edits {

@@ -8,6 +8,7 @@ import pytest
 
 from changes import agent, check, fate, files, patch_of, plan_of, task_plan
 from support import missing, shell
+from teams import APPROVE, reviewer
 from workspaces import checkout, differences, git, git_state, run_and_compare, run_leaving_untouched, tree
 
 VIOLATION = "ROLE_CONTRACT_VIOLATION"
@@ -392,5 +393,19 @@ def test_file_that_held_a_secret_already_may_be_edited(project, backend):
     checkout(project)
     plan = task_plan(project, backend, "sed -i s/level=1/level=2/ src/settings")
     result = project.run(plan, env={"API_TOKEN": SECRET})
+    assert (result.status, project.read("src/settings")) == (0, f"key={SECRET}\nlevel=2\n")
+    assert [name for name, content in result.archive.files.items() if SECRET.encode() in content] == []
+
+
+def test_resume_does_not_reveal_a_secret_that_was_replaced(project):
+    project.write("src/settings", f"key={SECRET}\nlevel=1\n")
+    checkout(project)
+    plan = plan_of(project, "auto", {
+        "task": agent("sed -i s/level=1/level=2/ src/settings"),
+        "review": reviewer(["test -e ok", APPROVE], needs=["task"]),
+    })
+    assert project.run(plan, env={"API_TOKEN": SECRET}).status == 1
+    project.write("ok", "")
+    result = project.fleetrun("resume", "--json", env={"API_TOKEN": "another-long-value"})
     assert (result.status, project.read("src/settings")) == (0, f"key={SECRET}\nlevel=2\n")
     assert [name for name, content in result.archive.files.items() if SECRET.encode() in content] == []

@@ -440,3 +440,14 @@ def test_users_edit_between_a_kill_and_the_resume_stays(tmp_path, backend):
     assert change.project.read(rest[-1]) == "own\n"
     assert (result.status, result.error()) == (1, "CONFLICT")
     assert differences(tree(change.project.root), change.before) == [rest[-1]]
+
+
+def test_a_source_is_newer_than_what_an_earlier_change_built_from_it(project, backend):
+    project.write(".gitignore", "*.o\n")
+    project.write("Makefile", b"z.o: a/file\n\tcp a/file z.o\n")
+    nodes = {
+        "build": {"run": "make", "workspace": backend},
+        "task": agent("echo new > a/file", needs=["build"], verify=[check("make; grep -x new z.o")]),
+    }
+    assert project.run(plan_of(project, backend, nodes)).status == 0
+    assert (project.root / "a/file").stat().st_mtime_ns > (project.root / "z.o").stat().st_mtime_ns

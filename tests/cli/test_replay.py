@@ -123,6 +123,14 @@ def test_damage_is_named(project, away, change, extra, named, arguments):
     assert (result.status, result.stdout) == (3, "") and named in result.stderr
 
 
+def test_an_archive_with_another_appended_is_refused(project, away):
+    record(project, away, mending(project))
+    archive = away.root / "run.tar.zst"
+    archive.write_bytes(archive.read_bytes() * 2)
+    result = away.fleetrun("replay", "run.tar.zst", "--json")
+    assert (result.status, result.stdout) == (3, "")
+
+
 def test_a_report_that_was_edited_with_its_sum_is_not_believed(project, away):
     result = record(project, away, mending(project, "true"))
     repack(

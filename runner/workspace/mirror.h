@@ -1,0 +1,30 @@
+/* mirror.h: keeps a view's folder a copy of the project. A manifest of what each file was on both sides stays
+ * with it, so that only what differs is copied again. Files are told apart by inode and ctime, which no one
+ * can set. */
+#pragma once
+
+#include "runner/workspace/backend.h"
+
+#include <sys/stat.h>
+
+struct stamp {
+    guint64 inode;
+    gint64 ctime;
+};
+
+bool stamp_matches(struct stamp stamp, const struct stat *status);
+
+struct mirrored {
+    struct stamps {
+        struct stamp original, copy;
+    } stamps;
+    mode_t mode;           /* of the original */
+    bool in_tree;          /* only while the copy is being made */
+    bool lost_permissions; /* these two are for the audit's use */
+    bool in_view;
+    char path[]; /* absolute, in the original */
+};
+
+/* Brings the copy up to date, and sets the view's `prefix` and `parts`. Returns a table from each file's path
+ * to its `struct mirrored`, which the view owns; or NULL. */
+GHashTable *mirror_sync(struct view *view, GError **error);
