@@ -10,7 +10,9 @@
 #define INDEX "index-1.db"
 #define OBJECTS "objects"
 
-enum { LARGEST_INLINE = 64 << 10, BATCH_SIZE = 512 << 10, ROW_OVERHEAD = 250, BUSY_MILLISECONDS = 2000 };
+enum { LARGEST_INLINE = 64 << 10, BATCH_SIZE = 4 << 20, ROW_OVERHEAD = 250, BUSY_MILLISECONDS = 2000 };
+/* So that a kill does not lose the results of a whole run of slow commands. */
+#define BATCH_AGE (2 * G_TIME_SPAN_SECOND)
 
 /* A row's id is the start of its name, which spares an index. Of two names that share one, the later stays.
  */
@@ -36,6 +38,7 @@ struct cache {
     GArray *pending, *touched; /* of struct pending, and of ids */
     GHashTable *notes;
     size_t pending_size;
+    gint64 saved_at;
 };
 
 typedef sqlite3_stmt Statement;
@@ -106,6 +109,7 @@ struct cache *cache_open(const char *dir, gint64 max_size, bool read_only) {
     cache->dir = g_build_filename(dir, CACHE_FOLDER, NULL);
     cache->max_size = max_size;
     cache->read_only = read_only;
+    cache->saved_at = g_get_monotonic_time();
     cache->pending = g_array_new(false, false, sizeof(struct pending));
     cache->touched = g_array_new(false, false, sizeof(gint64));
     cache->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -218,6 +222,7 @@ static void save(struct cache *cache, bool trim) {
     g_array_set_size(cache->pending, 0);
     g_array_set_size(cache->touched, 0);
     cache->pending_size = 0;
+    cache->saved_at = g_get_monotonic_time();
 }
 
 static bool write_object(const struct cache *cache, const struct digest *name, struct subject bytes) {
@@ -236,7 +241,8 @@ void cache_put(struct cache *cache, const struct digest *name, const struct dige
     g_array_append_val(cache->pending, put);
     cache->pending_size += bytes.size + ROW_OVERHEAD;
     /* A file is indexed at once, or a crash would leave it where no cap counts it. */
-    if (cache->pending_size >= BATCH_SIZE || !is_inline)
+    if (cache->pending_size >= BATCH_SIZE || !is_inline ||
+        g_get_monotonic_time() > cache->saved_at + BATCH_AGE)
         save(cache, false);
     g_mutex_unlock(&cache->lock);
 }

@@ -186,6 +186,10 @@ void caching_settle(struct run *run, const struct node *node, enum error_code co
                        store, after_storing, lookup);
 }
 
+void caching_drop(struct run *run, const struct node *node) {
+    g_hash_table_remove(run->lookups, node);
+}
+
 void caching_retract(struct run *run, const struct node *node) {
     const struct attempt_state *attempt = run_node_state(run, node)->attempt;
     if (run->memos.cache && attempt && attempt->cache_key)

@@ -31,10 +31,22 @@ static enum stake stake_of(const struct attempt_state *attempt) {
     return attempt->change->fate == CHANGE_LANDED ? NEWCOMERS : OWN_CHANGE;
 }
 
+static bool passed_before_resume(const struct run *run, const struct node *node) {
+    return run_node_state(run, node)->finished_seq <= run->seq_at_start;
+}
+
 static void blame(struct rechecking *round, const struct node *node, enum stake stake, const char *why) {
     struct run *run = round->run;
-    if (stake != NEWCOMERS) {
+    if (stake != NEWCOMERS)
         caching_retract(run, node);
+    if (stake == OWN_CHANGE && passed_before_resume(run, node)) {
+        task_revoke(run, node->id, NULL,
+                    "it passed before the run was resumed, but on the project as it is now %s" HINT
+                    "resume to redo the node",
+                    why);
+        return;
+    }
+    if (stake != NEWCOMERS) {
         task_revoke(run, node->id, NULL,
                     "it passed alone, but together with the run's other changes %s" HINT
                     "make the nodes that clash need each other, or set `recheck: false`",
@@ -62,14 +74,17 @@ static void finish(struct rechecking *round, bool withheld) {
 static void judge_rechecks(void *data);
 static void start_probe(struct rechecking *round, const struct node *node);
 
-/* What follows a node is meant to change its world, so it is never the culprit. */
+/* What follows a node is meant to change its world, so the node's checks are not held against that. */
+static bool follows(const struct run *run, const struct change *change, const struct node *node) {
+    g_autofree bool *ancestors = plan_ancestors(run->plan, plan_find(run->plan, change->node));
+    return ancestors[run_index(run, node)];
+}
+
 static const struct change *find_culprit(const struct rechecking *round, const struct node *node) {
     if (round->search.culprit < 0)
         return NULL;
-    const struct plan *plan = round->run->plan;
     const struct change *change = round->changes->pdata[round->search.culprit];
-    g_autofree bool *ancestors = plan_ancestors(plan, plan_find(plan, change->node));
-    return ancestors[run_index(round->run, node)] ? NULL : change;
+    return follows(round->run, change, node) ? NULL : change;
 }
 
 static void after_probe(void *data, const struct node *node, struct problem problem) {
@@ -185,6 +200,26 @@ static void start_rechecks(void *data) {
         start_recheck(round);
 }
 
+static bool is_followed(const struct run *run, const struct node *node, const GPtrArray *changes) {
+    const struct change *own = run_node_state(run, node)->attempt->change;
+    for (guint i = 0; i < changes->len; i++)
+        if (change_builds_on(changes->pdata[i], own) && follows(run, changes->pdata[i], node))
+            return true;
+    return false;
+}
+
+/* The project may have been edited while the run was stopped, so a change from before that is due too. */
+static GPtrArray *find_unchecked(const struct run *run, const GPtrArray *changes, bool is_last) {
+    GPtrArray *nodes = ledger_unchecked(run, changes, is_last);
+    for (guint i = 0; i < changes->len; i++) {
+        const struct node *node = plan_find(run->plan, ((const struct change *)changes->pdata[i])->node);
+        if (passed_before_resume(run, node) && checks_look_at_files(node->verify) &&
+            !g_ptr_array_find(nodes, node, NULL) && !is_followed(run, node, changes))
+            g_ptr_array_add(nodes, (void *)node);
+    }
+    return nodes;
+}
+
 void rechecking_start(struct run *run, GPtrArray *changes, bool is_last, rechecking_done *done, void *data) {
     struct rechecking *round = g_new(struct rechecking, 1);
     *round = (struct rechecking){.run = run,
@@ -192,7 +227,7 @@ void rechecking_start(struct run *run, GPtrArray *changes, bool is_last, recheck
                                  .is_last = is_last,
                                  .done = done,
                                  .data = data,
-                                 .unchecked = run->plan->recheck ? ledger_unchecked(run, changes, is_last)
+                                 .unchecked = run->plan->recheck ? find_unchecked(run, changes, is_last)
                                                                  : g_ptr_array_new(),
                                  .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (round->unchecked->len)

@@ -138,5 +138,7 @@ void caching_look_up(struct run *run, const struct node *node);
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node);
 /* Stores or forgets the node's result, once its latest attempt has been judged with this code. */
 void caching_settle(struct run *run, const struct node *node, enum error_code code);
+/* For a node that is over. Should a revision reopen it, its key would be out of date. */
+void caching_drop(struct run *run, const struct node *node);
 /* Forgets the result of a node that passed on a view, and has been found wanting since. */
 void caching_retract(struct run *run, const struct node *node);

@@ -28,6 +28,7 @@ void task_finish(struct run *run, const struct node *node, struct problem proble
                           .duration = run_node_state(run, node)->duration};
     event_set_problem(&event, problem);
     record(run->recorder, &event);
+    caching_drop(run, node);
     bool satisfied = status == STATUS_PASSED || (status == STATUS_FAILED && node->allow_failure);
     enum schedule_outcome unsatisfied =
         status == STATUS_CANCELLED && run->halt_reason ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;

@@ -152,6 +152,17 @@ def test_a_rejected_draft_is_forgotten(project, verdicts, revise, kept):
     assert project.run(plan, "--dry-run").node["action"] == ("cached" if kept else "run")
 
 
+def test_a_pass_on_revised_work_is_not_stored_for_the_draft(project):
+    plan = plan_of(project, "auto", land="patch", nodes={
+        "task": agent("echo bad > a", "echo good > a"),
+        "test": {"run": "grep good a", "needs": "task", "inputs": [], "allow_failure": True},
+        "review": reviewer(NO, APPROVE, needs=["test"], revise=1),
+    })
+    assert project.run(plan).statuses["test"] == "passed"
+    del plan["nodes"]["review"]
+    assert project.run(plan).statuses["test"] == "failed"
+
+
 # Resume.
 
 

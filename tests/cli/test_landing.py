@@ -9,6 +9,7 @@ import pytest
 
 from changes import Meeting, agent, check, fate, files, patch_of, plan_of, task_plan
 from support import FRESH, PATIENCE, Project, eventually, missing, say, shell
+from teams import APPROVE
 from workspaces import checkout, differences, git, run_and_compare, run_leaving_untouched, tree
 
 
@@ -451,3 +452,15 @@ def test_a_source_is_newer_than_what_an_earlier_change_built_from_it(project, ba
     }
     assert project.run(plan_of(project, backend, nodes)).status == 0
     assert (project.root / "a/file").stat().st_mtime_ns > (project.root / "z.o").stat().st_mtime_ns
+
+
+def test_a_change_that_waited_through_a_resume_is_checked_on_the_tree_as_it_is(project):
+    nodes = {
+        "task": agent("echo new > a/file", verify=[check("grep -x old b/file")]),
+        "review": agent(["test -e ok", APPROVE], role="reviewer", needs=["task"]),
+    }
+    assert project.run(plan_of(project, "auto", nodes)).statuses["task"] == "passed"
+    project.write("ok", "")
+    project.write("b/file", "mine\n")
+    result = project.fleetrun("resume", "--json")
+    assert (result.error(), project.read("a/file")) == ("CONFLICT", "old\n")
