@@ -17,8 +17,7 @@ enum { LARGEST_INLINE = 64 << 10, BATCH_SIZE = 4 << 20, ROW_OVERHEAD = 250, BUSY
 /* A row's id is the start of its name, which spares an index. Of two names that share one, the later stays.
  */
 static const char schema[] =
-    "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA cache_size = "
-    "-8192;"
+    "PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
     "CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY, name TEXT, sum TEXT, content BLOB);"
     "CREATE TABLE IF NOT EXISTS uses (id INTEGER PRIMARY KEY, size INT, used INT)";
 
@@ -164,11 +163,17 @@ static void run_with_id(struct cache *cache, sqlite3_stmt *statement, gint64 id)
     sqlite3_reset(statement);
 }
 
+static int by_id(const void *left, const void *right) {
+    gint64 a = *(const gint64 *)left, b = *(const gint64 *)right;
+    return (a > b) - (a < b);
+}
+
 static void write_pending(struct cache *cache) {
     g_autoptr(Statement) item = prepare(cache, "REPLACE INTO items VALUES (?, ?, ?, ?)");
     g_autoptr(Statement) use = prepare(cache, "REPLACE INTO uses VALUES (?, ?, ?)");
     g_autoptr(Statement) touch = prepare(cache, "UPDATE uses SET used = ?2 WHERE id = ?1");
     gint64 now = g_get_real_time();
+    g_array_sort(cache->touched, by_id); /* so that each page is visited once */
     for (guint i = 0; i < cache->touched->len; i++) {
         sqlite3_bind_int64(touch, 2, now++);
         run_with_id(cache, touch, g_array_index(cache->touched, gint64, i));

@@ -97,7 +97,12 @@ void caching_look_up(struct run *run, const struct node *node) {
                               .on_view = node->isolated || (layers && layers->len)};
     g_hash_table_insert(run->lookups, (void *)node, lookup);
     add_needs(lookup);
-    workers_run_unless(memo_site_is_brief(&run->memos, node->inputs, true), find, after_finding, lookup);
+    if (memo_site_is_brief(&run->memos, node->inputs, true)) {
+        find(lookup);
+        after_finding(lookup);
+    } else {
+        workers_run(find, after_finding, lookup);
+    }
 }
 
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node) {

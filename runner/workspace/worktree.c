@@ -18,10 +18,11 @@ static void inherit_owner(int folder, const char *name, const struct stat *from)
 }
 
 static int open_parent(int root, const char *path, bool create) {
-    int folder = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    int folder = strchr(path, '/') ? root : fcntl(root, F_DUPFD_CLOEXEC, 0);
     for (const char *slash; folder >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
         g_autofree char *name = g_strndup(path, (size_t)(slash - path));
-        g_auto(Descriptor) above = folder;
+        int above = folder;
+        G_GNUC_UNUSED g_auto(Descriptor) opened = above == root ? -1 : above;
         struct stat owner;
         folder = files_open_folder(above, name);
         if (folder < 0 && errno == ENOENT && create && (mkdirat(above, name, 0777) == 0 || errno == EEXIST) &&
