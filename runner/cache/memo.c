@@ -204,7 +204,7 @@ void memo_store(struct memo *memo, const struct product *product) {
         cache_put_copy(cache, &keys[1], entry->str, entry->len);
     key_remember(cache, node->id, &afterwards);
     if (node->prompt)
-        cache_flush(cache);
+        cache_flush(cache); /* it was paid for */
 }
 
 void memo_forget(const struct memo_site *site, const char *key) {

@@ -80,6 +80,9 @@ static void stage_prepare(struct attempt *attempt) {
 
 static void wait_for_disk(void *data) {
     struct attempt *attempt = data;
+    /* A resume needs the cache's lists of inputs to tell this work from an edit. */
+    if (attempt->run->memos.cache)
+        cache_flush(attempt->run->memos.cache);
     if (!attempt->save_error && attempt->run->recorder->journal)
         journal_sync(attempt->run->recorder->journal, &attempt->save_error);
 }

@@ -3,7 +3,7 @@
 import pytest
 
 from changes import agent, plan_of
-from support import FRESH, shell
+from support import FRESH, HOLD, RELEASED, shell, start_until_held
 from teams import APPROVE, reviewer, verdict
 
 NO = verdict(False, task="Name it better.")
@@ -202,3 +202,17 @@ def test_resume_tells_the_runs_own_writes_from_edits(project, task, reason):
     first = gated(project, **task, inputs="src")
     again = project.fleetrun("resume", "--json")
     assert (again.node.get("rerun_reason"), again.output() != first.output()) == (reason, bool(reason))
+
+
+def test_a_kill_does_not_make_a_landed_change_look_like_an_edit(project):
+    project.write("src/a", "one")
+    project.write("plan.yaml", plan_of(project, "auto", {
+        "build": {"run": "true", "inputs": "src"},
+        "task": agent("echo two >> src/a", needs="build"),
+        "gate": shell(HOLD, needs="task"),
+    }))
+    with start_until_held(project, "plan.yaml", log="gate.1.stderr") as process:
+        process.kill()
+        process.communicate()
+    again = project.fleetrun("resume", "--json", env=RELEASED)
+    assert (again.status, project.read("src/a")) == (0, "onetwo\n")
