@@ -112,6 +112,7 @@ attempt_stage stage_open_view, stage_settle, stage_close_view; /* views.c */
 attempt_stage stage_audit;                                     /* auditing.c */
 attempt_stage stage_brief;                                     /* reviewing.c */
 attempt_stage stage_keep;                                      /* keeping.c */
+attempt_stage stage_steady;                                    /* steadying.c */
 /* remote/near.c */
 attempt_stage stage_launch;
 void errand_stop(struct errand *errand, gint64 grace);

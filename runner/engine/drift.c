@@ -1,83 +1,70 @@
 #include "runner/engine/drift.h"
 
 #include "runner/cache/inputs.h"
+#include "runner/engine/holdings.h"
 #include "runner/store/files.h"
 #include "runner/workspace/git.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
-#include "spec/trace/trials.h"
 
 struct drift {
     const struct plan *plan;
-    const struct run_folder *folder;
     const struct run_state *state;
     struct arena *arena;
+    int tree;
     gint64 stopped;      /* when the run last did anything */
     struct edits landed; /* by the run */
-    GPtrArray *kept;     /* see find_changed_kept; NULL until a trial asks */
     struct memo_site memos;
-    struct site *site; /* NULL until git is asked */
+    const char *store;
+    const struct site *site; /* NULL until git is asked */
+
+    /* NULL until a trial asks. */
+    GHashTable *known;     /* the plan's own files, and those that the run listed for its archive */
+    GPtrArray *changed;    /* those of the latter that differ now, and that it did not land */
+    GHashTable *newcomers; /* glob → a file under it that is not known, or NULL */
 };
 
-struct drift *drift_new(const struct plan *plan, const struct run_folder *folder,
-                        const struct recorder *recorder) {
-    const struct run_state *state = recorder->state;
+static struct drift *drift_begin(const struct plan *plan, const struct run_state *state, gint64 stopped) {
     struct arena *arena = arena_new();
     g_autoptr(GPtrArray) landed = g_ptr_array_new();
     for (guint i = 0; i < state->changes->len; i++)
         if (((const struct change *)state->changes->pdata[i])->fate == CHANGE_LANDED)
             g_ptr_array_add(landed, state->changes->pdata[i]);
     struct drift drift = {.plan = plan,
-                          .folder = folder,
                           .state = state,
                           .arena = arena,
-                          .stopped = state_time(state, state->seq - 1),
+                          .tree = files_open_folder(AT_FDCWD, plan->project),
+                          .stopped = stopped,
                           .landed = edits_combine(arena, landed)};
-    if (plan->has_inputs)
-        drift.memos = memo_site_open(plan, recorder->mask, true);
     return arena_copy(arena, &drift, sizeof drift);
 }
 
+struct drift *drift_new(const struct plan *plan, const struct run_folder *folder,
+                        const struct recorder *recorder) {
+    const struct run_state *state = recorder->state;
+    struct drift *drift = drift_begin(plan, state, state_time(state, state->seq - 1));
+    drift->store = arena_take(drift->arena, g_build_filename(folder->root, STORE_FOLDER, NULL));
+    if (plan->has_inputs)
+        drift->memos = memo_site_open(plan, recorder->mask, true);
+    return drift;
+}
+
 void drift_free(struct drift *drift) {
-    g_clear_pointer(&drift->kept, g_ptr_array_unref);
-    g_clear_pointer(&drift->site, site_free);
+    G_GNUC_UNUSED g_auto(Descriptor) tree = drift->tree;
+    g_clear_pointer(&drift->known, g_hash_table_unref);
+    g_clear_pointer(&drift->changed, g_ptr_array_unref);
+    g_clear_pointer(&drift->newcomers, g_hash_table_unref);
     memo_site_close(&drift->memos);
     arena_free(drift->arena);
 }
 
-/* The files that the run kept for its archive and that differ now, but for the plan's own and those that it
- * landed. */
-static GPtrArray *find_changed_kept(const struct drift *drift) {
-    const struct plan *plan = drift->plan;
-    const struct run_state *state = drift->state;
-    GPtrArray *paths = g_ptr_array_new();
-    g_autoptr(GHashTable) settled = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < plan->sources->len; i++)
-        g_hash_table_add(settled, (void *)(path_within(plan->project,
-                                                       ((const struct source *)plan->sources->pdata[i])->path)
-                                               ?: ""));
-    g_auto(Descriptor) tree = files_open_folder(AT_FDCWD, plan->project);
-    for (guint i = state->kept->len; i-- > 0;) {
-        const struct edit *kept = &g_array_index(state->kept, struct edit, i);
-        struct version now;
-        if (g_hash_table_add(settled, (void *)kept->path) && !edits_find(drift->landed, kept->path) &&
-            worktree_read(tree, kept->path, &now, NULL, NULL) &&
-            (!now.mode || !g_str_equal(now.digest.hex, kept->after.digest.hex)))
-            g_ptr_array_add(paths, (void *)kept->path);
-    }
-    return paths;
-}
-
-/* Trials are counted together, so they must all have had the same task files, agent and checks. */
-static char *describe_for_trial(struct drift *drift, const struct node *node) {
-    drift->kept = drift->kept ?: find_changed_kept(drift);
-    for (guint i = 0; i < drift->kept->len; i++) {
-        if (globs_match(node->inputs, drift->kept->pdata[i])) {
-            g_autofree char *path = g_utf8_make_valid(drift->kept->pdata[i], -1);
-            return g_strdup_printf("%s changed", path);
-        }
-    }
-    return NULL;
+/* NULL if there can be none. */
+static const struct site *site_of(struct drift *drift) {
+    struct site_request request = {.root = drift->plan->project, .store = drift->store};
+    struct site *site = drift->site ? NULL : site_new(&request, NULL);
+    if (site)
+        drift->site = arena_adopt(drift->arena, site, (GDestroyNotify)site_free);
+    return drift->site;
 }
 
 static bool is_as_landed(const struct drift *drift, const char *path, const struct input *now) {
@@ -87,7 +74,7 @@ static bool is_as_landed(const struct drift *drift, const char *path, const stru
 
 static bool was_written_during_run(const struct drift *drift, const char *path) {
     struct stat status;
-    return fstatat(drift->memos.tree, path, &status, 0) == 0 &&
+    return fstatat(drift->tree, path, &status, 0) == 0 &&
            status.st_ctim.tv_sec * G_USEC_PER_SEC + status.st_ctim.tv_nsec / 1000 <= drift->stopped;
 }
 
@@ -99,10 +86,8 @@ static bool is_an_output(const struct plan *plan, const char *path) {
 }
 
 static const char *find_unignored(struct drift *drift, const GPtrArray *paths) {
-    g_autofree char *store = g_build_filename(drift->folder->root, STORE_FOLDER, NULL);
-    if (paths->len && !drift->site)
-        drift->site = site_new(&(struct site_request){.root = drift->plan->project, .store = store}, NULL);
-    g_autoptr(GHashTable) ignored = drift->site ? git_ignored_in_tree(drift->site, paths) : NULL;
+    const struct site *site = paths->len ? site_of(drift) : NULL;
+    g_autoptr(GHashTable) ignored = site ? git_ignored_in_tree(site, paths) : NULL;
     for (guint i = 0; i < paths->len; i++)
         if (!ignored || !g_hash_table_contains(ignored, paths->pdata[i]))
             return paths->pdata[i];
@@ -135,10 +120,84 @@ static char *describe_for_inputs(struct drift *drift, const struct node *node, c
     return before && !path ? NULL : inputs_explain(before, now, path);
 }
 
+static const char *source_path(const struct plan *plan, guint index) {
+    return path_within(plan->project, ((const struct source *)plan->sources->pdata[index])->path) ?: "";
+}
+
+static void compare_kept(struct drift *drift) {
+    const struct run_state *state = drift->state;
+    drift->known = g_hash_table_new(g_str_hash, g_str_equal);
+    drift->changed = g_ptr_array_new();
+    drift->newcomers = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < drift->plan->sources->len; i++)
+        g_hash_table_add(drift->known, (void *)source_path(drift->plan, i));
+    for (guint i = state->kept->len; i-- > 0;) {
+        const struct edit *kept = &g_array_index(state->kept, struct edit, i);
+        struct version now;
+        if (g_hash_table_add(drift->known, (void *)kept->path) && kept->after.mode &&
+            !edits_find(drift->landed, kept->path) &&
+            worktree_read(drift->tree, kept->path, &now, NULL, NULL) &&
+            (!now.mode || !g_str_equal(now.digest.hex, kept->after.digest.hex)))
+            g_ptr_array_add(drift->changed, (void *)kept->path);
+    }
+}
+
+static bool may_be_runs_own(const struct drift *drift, const char *path) {
+    const struct plan *plan = drift->plan;
+    bool works_in_tree = false;
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
+        works_in_tree |= !node->isolated && (node->run.words.count || node->run.script);
+    return edits_find(drift->landed, path) || (works_in_tree && was_written_during_run(drift, path));
+}
+
+/* A glob that covers the plan itself also takes in the reports that are written beside it, and those must not
+ * void the results that they report. */
+static const char *find_newcomer(struct drift *drift, const char *glob) {
+    if (globs_match((struct globs){&glob, 1}, source_path(drift->plan, 0)))
+        return NULL;
+    g_autoptr(Holdings) holdings = holdings_new();
+    holdings_add(holdings, drift->tree, glob, true, drift->known);
+    g_autoptr(GPtrArray) paths = holdings_list(holdings, holdings->found->len ? site_of(drift) : NULL);
+    for (guint i = 0; i < paths->len; i++)
+        if (!may_be_runs_own(drift, paths->pdata[i]))
+            return arena_string(drift->arena, paths->pdata[i]);
+    return NULL;
+}
+
+static char *describe_path(const char *path, const char *how) {
+    g_autofree char *text = g_utf8_make_valid(path, -1);
+    return g_strdup_printf("%s %s", text, how);
+}
+
+/* Trials are counted together, so they must all have had the same task files, agent and checks. */
+static char *describe_for_trial(struct drift *drift, const struct node *node) {
+    if (!drift->known)
+        compare_kept(drift);
+    for (guint i = 0; i < drift->changed->len; i++)
+        if (globs_match(node->inputs, drift->changed->pdata[i]))
+            return describe_path(drift->changed->pdata[i], "changed");
+    for (int i = 0; i < node->n_declared_inputs; i++) {
+        const char *glob = node->inputs.items[i];
+        if (!g_hash_table_contains(drift->newcomers, glob))
+            g_hash_table_insert(drift->newcomers, (void *)glob, (void *)find_newcomer(drift, glob));
+        const char *path = g_hash_table_lookup(drift->newcomers, glob);
+        if (path)
+            return describe_path(path, "appeared");
+    }
+    return NULL;
+}
+
+char *drift_under_trial(const struct plan *plan, const struct site *site, const struct run_state *state,
+                        const struct node *trial) {
+    g_autoptr(Drift) drift = drift_begin(plan, state, g_get_real_time());
+    drift->site = site;
+    return describe_for_trial(drift, trial);
+}
+
 char *drift_describe(struct drift *drift, const struct node *node) {
     const struct node_state *state = state_node(drift->state, node->id);
     if (node->trial)
-        return trial_is_scored(state) ? describe_for_trial(drift, node) : NULL;
+        return state->attempt ? describe_for_trial(drift, node) : NULL;
     /* Only the attempts that followed a look at the cache have the digest. */
     const struct attempt_state *attempt = state->status == STATUS_PASSED ? state->attempt : NULL;
     while (attempt && !attempt->inputs)

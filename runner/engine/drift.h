@@ -1,8 +1,9 @@
-/* drift.h: for a resume, whether someone has changed the files that a node's result rests on. */
+/* drift.h: whether someone has changed the files that a node's result rests on. */
 #pragma once
 
 #include "runner/store/recorder.h"
 #include "runner/store/store.h"
+#include "runner/workspace/site.h"
 #include "spec/plan/plan.h"
 
 typedef struct drift Drift;
@@ -15,3 +16,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Drift, drift_free)
 
 /* Why the result of a node that the run knows no longer stands, for the caller to free; or NULL. */
 char *drift_describe(struct drift *drift, const struct node *node);
+/* The same for a trial that is under way. */
+char *drift_under_trial(const struct plan *plan, const struct site *site, const struct run_state *state,
+                        const struct node *trial);

@@ -226,6 +226,8 @@ static void run_nodes(struct run *run) {
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     G_GNUC_UNUSED g_autoptr(GHashTable) kept = run->kept_globs =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    G_GNUC_UNUSED g_autoptr(GHashTable) stamps = run->input_stamps =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     G_GNUC_UNUSED g_autoptr(GPtrArray) rejecters = run->rejecters = g_ptr_array_new();
     run->needs.state = run->state;
     share_out_slots(run);

@@ -1,28 +1,21 @@
 /* The stage that keeps, for the archive, the project's files that a node's checks will need in a replay. */
 #include "runner/engine/attempt.h"
 
+#include "runner/engine/holdings.h"
 #include "runner/process/workers.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
 #include "runner/workspace/blobs.h"
-#include "runner/workspace/git.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
 
-#include <string.h>
-
 enum { MOST_KEPT = 100 << 20 /* bytes in a run */ };
 
-/* A hidden or ignored file may hold what no one meant to hand on. It is kept only if the plan declares that
- * very file, or a folder that is ignored as a whole. */
 enum origin { DECLARED, INFERRED, ORIGINS };
 
 struct keeping {
     struct attempt *attempt;
     GPtrArray *globs[ORIGINS];
-    GPtrArray
-        *paths; /* in pairs: a file, and the part of its path that the plan declares, or the file again */
-    const char *declared; /* that part, in the glob being walked; or NULL */
     GArray *files;
     GError *error;
 };
@@ -73,59 +66,36 @@ static void list_wants(struct keeping *keeping) {
         want_path(keeping, *path);
 }
 
+/* A file that must be left out is listed with no version. */
 static void keep_file(struct keeping *keeping, const char *path) {
     struct run *run = keeping->attempt->run;
-    struct edit file = {.path = path};
+    struct edit file = {.path = arena_string(keeping->attempt->arena, path)};
+    struct stat status;
     g_autoptr(GBytes) content = NULL;
-    if (keeping->error || g_atomic_int_get(&run->bytes_kept) > MOST_KEPT ||
-        !worktree_read(run->site->tree, path, &file.after, &content, NULL) || !content ||
-        mask_finds(run->site->mask, files_subject(content)))
+    if (keeping->error || !worktree_stat(run->site->tree, path, &status))
         return;
-    g_atomic_int_add(&run->bytes_kept, (int)MIN(g_bytes_get_size(content), MOST_KEPT));
-    if (blob_store(run->site, &file.after.digest, content, &keeping->error))
-        g_array_append_val(keeping->files, file);
-}
-
-static void note_path(void *data, const char *path, const struct stat *status) {
-    struct keeping *keeping = data;
-    struct arena *arena = keeping->attempt->arena;
-    const char *declared = keeping->declared,
-               *rest = path + (declared ? MIN(strlen(declared), strlen(path)) : 0);
-    if (status->st_size > ARCHIVE_FILE_LIMIT || worktree_is_private(path) || *rest == '.' ||
-        strstr(rest, "/."))
-        return;
-    path = arena_string(arena, path);
-    if (!*rest) {
-        keep_file(keeping, path);
-        return;
+    if (status.st_size <= ARCHIVE_FILE_LIMIT && g_atomic_int_get(&run->bytes_kept) <= MOST_KEPT &&
+        worktree_read(run->site->tree, path, &file.after, &content, NULL) && content &&
+        !mask_finds(run->site->mask, files_subject(content))) {
+        g_atomic_int_add(&run->bytes_kept, (int)MIN(g_bytes_get_size(content), MOST_KEPT));
+        if (!blob_store(run->site, &file.after.digest, content, &keeping->error))
+            return;
+    } else {
+        file.after = (struct version){0};
     }
-    g_ptr_array_add(keeping->paths, (void *)path);
-    g_ptr_array_add(
-        keeping->paths,
-        (void *)(declared && *declared ? arena_take(arena, g_strconcat(declared, "/", NULL)) : path));
-}
-
-static void keep_unignored(struct keeping *keeping) {
-    const GPtrArray *paths = keeping->paths;
-    g_autoptr(GHashTable) ignored = git_ignored_in_tree(keeping->attempt->run->site, paths);
-    for (guint i = 0; ignored && i < paths->len; i += 2)
-        if (!g_hash_table_contains(ignored, paths->pdata[i]) ||
-            (paths->pdata[i + 1] != paths->pdata[i] && g_hash_table_contains(ignored, paths->pdata[i + 1])))
-            keep_file(keeping, paths->pdata[i]);
+    g_array_append_val(keeping->files, file);
 }
 
 static void keep_files(void *data) {
     struct keeping *keeping = data;
-    const struct glob_walk walk = {keeping->attempt->run->site->tree, true, false, NULL, note_path, keeping};
-    for (enum origin origin = 0; origin < ORIGINS; origin++) {
-        for (guint i = 0; i < keeping->globs[origin]->len; i++) {
-            const char *glob = keeping->globs[origin]->pdata[i];
-            g_autofree char *fixed = glob_fixed_part(glob, &(bool){0});
-            keeping->declared = origin == DECLARED ? fixed : NULL;
-            glob_walk(&walk, glob);
-        }
-    }
-    keep_unignored(keeping);
+    const struct site *site = keeping->attempt->run->site;
+    g_autoptr(Holdings) holdings = holdings_new();
+    for (enum origin origin = 0; origin < ORIGINS; origin++)
+        for (guint i = 0; i < keeping->globs[origin]->len; i++)
+            holdings_add(holdings, site->tree, keeping->globs[origin]->pdata[i], origin == DECLARED, NULL);
+    g_autoptr(GPtrArray) paths = holdings_list(holdings, site);
+    for (guint i = 0; i < paths->len; i++)
+        keep_file(keeping, paths->pdata[i]);
 }
 
 static void after_keeping(void *data) {
@@ -145,7 +115,6 @@ void stage_keep(struct attempt *attempt) {
     keeping->attempt = attempt;
     keeping->files = arena_adopt(arena, g_array_sized_new(false, false, sizeof(struct edit), 1),
                                  (GDestroyNotify)g_array_unref);
-    keeping->paths = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     for (enum origin origin = 0; origin < ORIGINS; origin++)
         keeping->globs[origin] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     guint wanted = g_hash_table_size(attempt->run->kept_globs);

@@ -126,6 +126,12 @@ static bool has_files_to_keep(const struct attempt *attempt) {
                 : attempt->phase == PHASE_VERIFY && checks_look_at_files(attempt->node->verify));
 }
 
+static bool must_stay_steady(const struct attempt *attempt) {
+    const struct run *run = attempt->run;
+    return attempt->node->trial && attempt->node->inputs.count && run->site && run->input_stamps &&
+           !run->options->recording && !attempt->rechecked && attempt->code != ERROR_ABORTED;
+}
+
 static bool is_to_review(const struct attempt *attempt) {
     return node_gives_verdict(attempt->node) && does_work(attempt);
 }
@@ -179,6 +185,7 @@ static const struct stage {
 } stages[] = {
     {PHASE_PREPARE, stage_prepare, always, false},
     {PHASE_PREPARE, stage_police, limits_programs, false},
+    {PHASE_PREPARE, stage_steady, must_stay_steady, false},
     {PHASE_PREPARE, stage_keep, has_files_to_keep, false},
     {PHASE_PREPARE, stage_launch, is_launched, false}, /* concludes the attempt itself */
     CHECKS_ON_A_FRESH_VIEW(PHASE_BASELINE),
@@ -191,10 +198,12 @@ static const struct stage {
     {PHASE_WORK, stage_replay, is_replayed, false},
     {PHASE_WORK, stage_audit, has_files_to_audit, true},
     {PHASE_WORK, stage_close_view, holds_view, true},
+    {PHASE_WORK, stage_steady, must_stay_steady, true},
     {PHASE_WORK, stage_record_work, has_ended_work, true},
     {PHASE_VERIFY, stage_save, was_paid_for, false},
     {PHASE_VERIFY, stage_keep, has_files_to_keep, false},
     CHECKS_ON_A_FRESH_VIEW(PHASE_VERIFY),
+    {PHASE_VERIFY, stage_steady, must_stay_steady, true},
     CHECKS_ON_A_FRESH_VIEW(PHASE_RECHECK),
 };
 

@@ -48,6 +48,7 @@ struct run {
     GHashTable *kept_globs; /* these three are keeping.c's */
     guint guards_kept;
     int bytes_kept;
+    GHashTable *input_stamps; /* steadying.c's: glob → the stamps of its files, as last seen */
     bool timed_out, forced;
     char *halt_reason; /* set once nothing more may start */
     int signal;

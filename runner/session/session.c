@@ -1,4 +1,5 @@
 #include "runner/session/session.h"
+#include "spec/text/text.h"
 
 #include "runner/engine/begin.h"
 #include "runner/report/console.h"
@@ -138,6 +139,23 @@ static bool keep_record(struct session *session, GError **error) {
     return session_archive(folder, session->recorder, error);
 }
 
+static void print_left_out(const struct run_state *state, FILE *out) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *first = NULL;
+    int count = 0;
+    for (guint i = state->kept->len; i-- > 0;) {
+        const struct edit *file = &g_array_index(state->kept, struct edit, i);
+        if (g_hash_table_add(seen, (void *)file->path) && !file->after.mode) {
+            first = file->path;
+            count++;
+        }
+    }
+    g_autofree char *name = first ? g_strescape(first, NULL) : NULL;
+    if (name)
+        (void)fprintf(out, "warning: the archive leaves out %d file%s for a secret or for size, such as %s\n",
+                      count, plural(count), name);
+}
+
 static void print_where(const struct session *session, FILE *out, bool archived) {
     g_autofree char *archive = cli_show_path(session->folder->archive), *nearest = lookup_root(NULL);
     g_autofree char *root = cli_show_path(session->folder->root), *quoted = g_shell_quote(root);
@@ -146,8 +164,10 @@ static void print_where(const struct session *session, FILE *out, bool archived)
                     *patch = cli_show_path(own_patch);
     if (session->plan->land == LAND_PATCH && session->recorder->state->changes->len)
         (void)fprintf(out, "patch: %s\n", session->outputs.paths[OUTPUT_PATCH] ?: patch);
-    if (archived)
+    if (archived) {
         (void)fprintf(out, "archive: %s\n", archive);
+        print_left_out(session->recorder->state, out);
+    }
     g_autofree char *run = g_strconcat(session->folder->id, here ? NULL : " -C ", quoted, NULL);
     if (session->recorder->state->status == STATUS_FAILED)
         (void)fprintf(out, "to see more: fleetrun show %s\n", run);

@@ -107,7 +107,7 @@ static bool put_start(const struct restaged *restaged, GError **error) {
     /* A new plan is asked with the project's tests as they are now. */
     for (guint i = state->kept->len; i-- > 0;) {
         const struct edit *kept = &g_array_index(state->kept, struct edit, i);
-        if (blob_is_at_hand(blobs, &kept->after) &&
+        if (kept->after.mode && blob_is_at_hand(blobs, &kept->after) &&
             !(restaged->new_plan && worktree_stat(root, kept->path, &(struct stat){0})))
             add_start(&start, kept->path, kept->after);
     }

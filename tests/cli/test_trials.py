@@ -391,6 +391,51 @@ def test_a_resume_never_mixes_trials_of_different_files(project, edited, redone)
     assert column(project.fleetrun("resume", "--json"), "output") == column(after, "output")
 
 
+@pytest.mark.parametrize(
+    "inputs, added, redone",
+    [("task", "task/hint", True), ("task", "task/a.pyc", False), ("task", "b", False), ("**", "b", False)],
+)
+def test_a_file_that_joins_a_trials_inputs_voids_it(project, inputs, added, redone):
+    project.write(".gitignore", "*.pyc")
+    project.write("task/given", "")
+    before = project.run_agent(FRESH, trials=study(1), inputs=[inputs])
+    project.write(added, "")
+    after = project.fleetrun(*RESUME)
+    assert (column(after, "output") != column(before, "output")) == redone
+    assert (f"{added} appeared" in after.stderr) == redone
+    assert column(project.fleetrun(*RESUME), "output") == column(after, "output")
+
+
+def test_a_file_that_the_archive_leaves_out_is_named_and_voids_nothing(project):
+    secret = {"API_KEY": "not-for-the-archive"}
+    project.write("task/settings", secret["API_KEY"])
+    before = project.run(project.agent_plan(FRESH, trials=study(1), inputs=["task"]), env=secret)
+    assert not missing(before.stderr, "leaves out 1 file", "task/settings")
+    assert column(project.fleetrun(*RESUME, env=secret), "output") == column(before, "output")
+
+
+@pytest.mark.parametrize(
+    "undone, statuses", [(True, ["failed", "failed", "failed"]), (False, ["passed", "passed", "passed"])]
+)
+def test_an_edit_under_running_trials_halts_the_run_before_it_is_scored(project, undone, statuses):
+    project.write("check.sh", "false")
+    gate = project.root.parent / "edited"
+    wait = on_trial(2, f"touch {gate}.due", await_file(gate))
+    plan = project.agent_plan([wait, answer()], trials=study(3), verify=[{"run": "sh check.sh"}])
+    plan["nodes"]["editor"] = shell(f"{await_file(f'{gate}.due')}; echo true > check.sh; touch {gate}")
+    plan["fleet"]["agents"]["coder"]["slots"] = 1
+    halted = project.run(plan)
+    assert (halted.status, column(halted, "status")) == (1, ["failed", "pending", "pending"])
+    assert "check.sh changed while trials ran" in halted.report["message"]
+    del plan["nodes"]["editor"]
+    project.write("plan.yaml", plan)
+    if undone:
+        project.write("check.sh", "false")
+    again = project.fleetrun(*RESUME)
+    assert column(again, "status") == statuses
+    assert Counter(event["node"] for event in events(again, "attempt_started"))["task#1"] == 2 - undone
+
+
 def test_a_provider_fault_gives_a_trial_no_head_start(project):
     work = ['test -z "$RELEASED" || exit 0', "touch done", NO_QUOTA]
     plan = project.agent_plan([answer(), work], trials=study(1), verify=[{"file": "done"}])

@@ -1,0 +1,56 @@
+#include "runner/engine/holdings.h"
+
+#include "runner/workspace/git.h"
+#include "runner/workspace/worktree.h"
+
+#include <string.h>
+
+struct search {
+    struct holdings *holdings;
+    const char *declared; /* the glob's fixed part, or "" */
+    GHashTable *known;
+};
+
+struct holdings *holdings_new(void) {
+    struct holdings holdings = {g_ptr_array_new_with_free_func(g_free),
+                                g_ptr_array_new_with_free_func(g_free)};
+    return g_memdup2(&holdings, sizeof holdings);
+}
+
+void holdings_free(struct holdings *holdings) {
+    g_ptr_array_unref(holdings->named);
+    g_ptr_array_unref(holdings->found);
+    g_free(holdings);
+}
+
+static void note_path(void *data, const char *path, G_GNUC_UNUSED const struct stat *status) {
+    const struct search *search = data;
+    const char *rest = path + MIN(strlen(search->declared), strlen(path));
+    if (worktree_is_private(path) || *rest == '.' || strstr(rest, "/.") ||
+        (search->known && g_hash_table_contains(search->known, path)))
+        return;
+    g_ptr_array_add(*rest ? search->holdings->found : search->holdings->named, g_strdup(path));
+    if (*rest)
+        g_ptr_array_add(search->holdings->found,
+                        *search->declared ? g_strconcat(search->declared, "/", NULL) : g_strdup(path));
+}
+
+void holdings_add(struct holdings *holdings, int tree, const char *glob, bool is_declared,
+                  GHashTable *known) {
+    g_autofree char *fixed = is_declared ? glob_fixed_part(glob, &(bool){0}) : NULL;
+    struct search search = {holdings, fixed ?: "", known};
+    glob_walk(&(struct glob_walk){tree, true, false, NULL, note_path, &search}, glob);
+}
+
+GPtrArray *holdings_list(const struct holdings *holdings, const struct site *site) {
+    const GPtrArray *found = holdings->found;
+    GPtrArray *paths = g_ptr_array_new();
+    g_ptr_array_extend(paths, holdings->named, NULL, NULL);
+    g_autoptr(GHashTable) ignored = site ? git_ignored_in_tree(site, found) : NULL;
+    for (guint i = 0; ignored && i < found->len; i += 2)
+        if (!g_hash_table_contains(ignored, found->pdata[i]) ||
+            (!g_str_equal(found->pdata[i + 1], found->pdata[i]) &&
+             g_hash_table_contains(ignored, found->pdata[i + 1])))
+            g_ptr_array_add(paths, found->pdata[i]);
+    return paths;
+}
