@@ -31,7 +31,7 @@ struct cache {
     GMutex lock;
     char *dir;
     gint64 max_size;
-    bool read_only, damaged;
+    bool read_only, damaged, unsaved;
     sqlite3 *db; /* NULL if it could not be opened */
     sqlite3_stmt *find;
     GArray *pending, *touched; /* of struct pending, and of ids */
@@ -212,12 +212,14 @@ static void evict(struct cache *cache) {
 
 /* With the lock held. */
 static void save(struct cache *cache, bool trim) {
+    cache->unsaved = !cache->read_only;
     if (cache->db && !cache->read_only &&
         sqlite3_exec(cache->db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK) {
         write_pending(cache);
         if (trim)
             evict(cache);
-        if (sqlite3_exec(cache->db, "COMMIT", NULL, NULL, NULL) != SQLITE_OK)
+        cache->unsaved = sqlite3_exec(cache->db, "COMMIT", NULL, NULL, NULL) != SQLITE_OK;
+        if (cache->unsaved)
             sqlite3_exec(cache->db, "ROLLBACK", NULL, NULL, NULL);
     }
     if (cache->damaged && !cache->read_only && cache->db)
@@ -289,12 +291,17 @@ void cache_flush(struct cache *cache) {
     g_mutex_unlock(&cache->lock);
 }
 
-void cache_close(struct cache *cache) {
+char *cache_close(struct cache *cache) {
     save(cache, true);
+    char *trouble =
+        cache->unsaved
+            ? g_strdup_printf("the cache in %s could not be written, so work may be done again", cache->dir)
+            : NULL;
     disconnect(cache);
     g_array_unref(cache->pending);
     g_array_unref(cache->touched);
     g_hash_table_unref(cache->notes);
     g_free(cache->dir);
     g_free(cache);
+    return trouble;
 }

@@ -13,8 +13,9 @@ struct cache;
 
 /* With `read_only`, nothing on disk is created or changed. */
 struct cache *cache_open(const char *dir, gint64 max_size, bool read_only);
-/* Saves what is pending, and drops the items used longest ago until the rest fit. */
-void cache_close(struct cache *cache);
+/* Saves what is pending, and drops the items used longest ago until the rest fit. Returns why the last save
+ * failed, for the caller to free; or NULL. */
+char *cache_close(struct cache *cache);
 
 GBytes *cache_get(struct cache *cache, const struct digest *name);
 /* `sum` is the digest of the content. */

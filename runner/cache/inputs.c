@@ -48,9 +48,9 @@ static bool digest_file(const struct memo_site *site, const char *path, const st
     return !size;
 }
 
-struct digest inputs_digest_program(const struct memo_site *site, const char *path) {
+struct digest inputs_digest_file(const struct memo_site *site, const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fstatat(site->tree, path, &status, 0) != 0 || !S_ISREG(status.st_mode))
         return (struct digest){""};
     struct input input = {.stamp = stamp_of(&status)};
     return digest_file(site, path, &status, true, &input) ? input.digest : (struct digest){""};

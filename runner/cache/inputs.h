@@ -38,5 +38,5 @@ GPtrArray *inputs_compare(GTree *before, GTree *now);
 /* "its input a.c is new", for one of those paths, or in general for NULL. The caller frees it. */
 char *inputs_explain(GTree *before, GTree *now, const char *path);
 
-/* The digest of a file anywhere; empty if it cannot be read. */
-struct digest inputs_digest_program(const struct memo_site *site, const char *path);
+/* The digest of a file, by its absolute path or from the project's root; empty if it cannot be read. */
+struct digest inputs_digest_file(const struct memo_site *site, const char *path);

@@ -24,6 +24,11 @@ struct digest key_of(const struct key_parts *parts) {
     return digest_of(parts, sizeof *parts);
 }
 
+struct digest key_of_creation(const char *id, const char *path, const struct digest *content) {
+    g_autofree char *name = g_strconcat(KEY_VERSION " created ", content->hex, id, "\n", path, NULL);
+    return digest_of(name, strlen(name));
+}
+
 static struct digest name_of_last(const char *id) {
     g_autofree char *name = g_strconcat(KEY_VERSION " last ", id, NULL);
     return digest_of(name, strlen(name));

@@ -15,6 +15,8 @@ struct key_parts {
 
 struct digest key_recipe(const char *id, json_t *definition);
 struct digest key_of(const struct key_parts *parts);
+/* The name of an item that is there if the node has made this file where none was. */
+struct digest key_of_creation(const char *id, const char *path, const struct digest *content);
 
 /* Notes these as the parts under which the node was last stored. */
 void key_remember(struct cache *cache, const char *id, const struct key_parts *parts);

@@ -4,10 +4,17 @@
 #include "runner/cache/key.h"
 #include "runner/process/spawn.h"
 #include "runner/store/files.h"
+#include "runner/workspace/worktree.h"
 #include "spec/plan/definition.h"
 
 #include <string.h>
 #include <unistd.h>
+
+struct reliance {
+    struct globs outputs;
+    GTree *stamps;
+    const struct reliance *next;
+};
 
 struct memo {
     const struct memo_site *site;
@@ -20,6 +27,7 @@ struct memo {
     GTree *in_tree, *inputs; /* as found, and with the overlay; NULL if they could not be read */
     const char *absent;      /* a declared input that matches nothing, which is likelier a slip than meant */
     struct product found;
+    const struct reliance *reliances;
     GTree *outputs_before; /* their stamps */
     const char *obstacle;  /* the path that kept the product from being restored */
 };
@@ -64,7 +72,7 @@ static struct digest digest_programs(const struct memo *memo) {
     sha256_init(&sum);
     for (int i = 0; i < memo->node->programs.count; i++) {
         g_autofree char *path = invocation_find(memo->search, memo->node->programs.items[i]);
-        add_text(&sum, path ? inputs_digest_program(memo->site, path).hex : "");
+        add_text(&sum, path ? inputs_digest_file(memo->site, path).hex : "");
     }
     return digest_finish(&sum);
 }
@@ -139,9 +147,15 @@ const char *memo_inputs(const struct memo *memo) {
     return memo->in_tree ? memo->in_tree_digest.hex : NULL;
 }
 
+const char *memo_absent(const struct memo *memo) {
+    return memo->absent;
+}
+
 int memo_restore(struct memo *memo, int root, bool pretend) {
     struct restoration done = product_restore(memo->site, memo->node, root, &memo->found, pretend);
     memo->obstacle = arena_take(memo->arena, done.obstacle);
+    if (done.count >= 0 && !memo->node->isolated)
+        product_follow_links(memo->site, &memo->found);
     return done.count;
 }
 
@@ -153,6 +167,37 @@ char *memo_explain(const struct memo *memo) {
     if (memo->obstacle)
         return g_strdup_printf("%s is not as its cached result expects", memo->obstacle);
     return key_explain(memo->site->cache, memo->node->id, &memo->parts, memo->inputs);
+}
+
+/* NULL for a pattern, and for a file that the node also reads. */
+static char *named_output(const struct node *node, int index) {
+    bool is_plain;
+    g_autofree char *path = glob_fixed_part(node->outputs.items[index], &is_plain);
+    return is_plain && !globs_match(node->inputs, path) ? g_steal_pointer(&path) : NULL;
+}
+
+void memo_clear_outputs(struct memo *memo) {
+    for (int i = 0; memo_key(memo) && i < memo->node->outputs.count; i++) {
+        g_autofree char *path = named_output(memo->node, i);
+        struct version now;
+        if (!path || !worktree_read(memo->site->tree, path, &now, NULL, NULL) || !now.mode)
+            continue;
+        struct digest name = key_of_creation(memo->node->id, path, &now.digest);
+        g_autoptr(GBytes) created = cache_get(memo->site->cache, &name);
+        if (created)
+            unlinkat(memo->site->tree, path, 0);
+    }
+}
+
+static void remember_creations(const struct memo *memo, struct edits files) {
+    for (int i = 0; memo->outputs_before && i < memo->node->outputs.count; i++) {
+        g_autofree char *path = named_output(memo->node, i);
+        const struct edit *edit = path ? edits_find(files, path) : NULL;
+        if (!edit || g_tree_lookup(memo->outputs_before, path))
+            continue;
+        struct digest name = key_of_creation(memo->node->id, path, &edit->after.digest);
+        cache_put_copy(memo->site->cache, &name, "", 1);
+    }
 }
 
 void memo_note_outputs(struct memo *memo) {
@@ -182,13 +227,26 @@ static GString *encode_entry(const struct product *product, const struct digest 
     return g_string_append_c(text, '}');
 }
 
+void memo_rely_on(struct memo *memo, struct globs outputs, GTree *stamps) {
+    struct reliance reliance = {
+        outputs, arena_adopt(memo->arena, g_tree_ref(stamps), (GDestroyNotify)g_tree_unref), memo->reliances};
+    memo->reliances = arena_copy(memo->arena, &reliance, sizeof reliance);
+}
+
+static bool read_steady_files(const struct memo *memo) {
+    /* On a view the node writes none of the tree's files, so there any change is someone else's. */
+    struct globs written = memo->node->isolated ? (struct globs){0} : memo->node->outputs;
+    for (const struct reliance *each = memo->reliances; each; each = each->next)
+        if (!inputs_unchanged(memo->site, each->outputs, each->stamps, written))
+            return false;
+    return inputs_unchanged(memo->site, memo->node->inputs, memo->in_tree, written);
+}
+
 void memo_store(struct memo *memo, const struct product *product) {
     const struct node *node = memo->node;
     struct cache *cache = memo->site->cache;
-    /* On a view the node writes none of the tree's files, so there any change is someone else's. */
-    if (!memo->inputs || memo->absent ||
-        !inputs_unchanged(memo->site, node->inputs, memo->in_tree,
-                          node->isolated ? (struct globs){0} : node->outputs))
+    remember_creations(memo, product->files);
+    if (!memo->inputs || memo->absent || !read_steady_files(memo))
         return;
     mark_unwritten(memo, product->files);
     /* A node that writes among its own inputs is up to date once it has, so that state has the entry too. */

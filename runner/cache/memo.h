@@ -17,15 +17,22 @@ const struct product *memo_find(struct memo *memo, struct edits overlay);
  */
 const char *memo_key(const struct memo *memo);
 const char *memo_inputs(const struct memo *memo);
+/* A declared input that matches nothing, which keeps the node from being cached; or NULL. */
+const char *memo_absent(const struct memo *memo);
 
 /* As product_restore, for what was found. Returns its count. */
 int memo_restore(struct memo *memo, int root, bool pretend);
 /* After a miss: how things differ from when the node was last stored. The caller frees it. */
 char *memo_explain(const struct memo *memo);
 
+/* Before a plain command runs: removes each output, named with no wildcard, that is just as the node once
+ * made it from nothing. So the command can neither build on it nor pass it off as new. */
+void memo_clear_outputs(struct memo *memo);
 /* Before a plain command runs: notes its outputs, to tell afterwards which of them it wrote. */
 void memo_note_outputs(struct memo *memo);
-/* Stores the product, unless an input has changed since memo_find. */
+/* Adds files that a need made, with their stamps as they were then. */
+void memo_rely_on(struct memo *memo, struct globs outputs, GTree *stamps);
+/* Stores the product, unless those have been touched, or an input has since memo_find. */
 void memo_store(struct memo *memo, const struct product *product);
 /* Drops the result that is stored under this key, if any. */
 void memo_forget(const struct memo_site *site, const char *key);

@@ -16,12 +16,12 @@ struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask
                               g_strdup(path_within(plan->project, own)), mask};
 }
 
-void memo_site_close(struct memo_site *site) {
+char *memo_site_close(struct memo_site *site) {
     if (!site->cache)
-        return;
-    cache_close(g_steal_pointer(&site->cache));
+        return NULL;
     descriptor_close(&site->tree);
     g_free(site->skipped);
+    return cache_close(g_steal_pointer(&site->cache));
 }
 
 bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool may_be_absent) {

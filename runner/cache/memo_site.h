@@ -13,7 +13,8 @@ struct memo_site {
 };
 
 struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask, bool read_only);
-void memo_site_close(struct memo_site *site);
+/* Returns what cache_close does. */
+char *memo_site_close(struct memo_site *site);
 
 /* Whether the globs name only a few small files, so that reading them is no work for a thread. */
 bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool may_be_absent);

@@ -11,6 +11,28 @@ static void add_output(void *paths, const char *path, G_GNUC_UNUSED const struct
         g_tree_insert(paths, g_strdup(path), NULL);
 }
 
+static struct digest digest_files(const struct memo_site *site, struct edits files, bool follows_links) {
+    g_autoptr(GString) listing = g_string_new(NULL);
+    for (size_t i = 0; i < files.count; i++) {
+        const struct edit *edit = &files.items[i];
+        /* Only the bit that git keeps, since the rest follows each machine's umask. */
+        g_string_append_printf(listing, "%o %s %s%c", edit->after.mode & (S_IFMT | S_IXUSR),
+                               edit->after.digest.hex, edit->path, '\0');
+        if (follows_links && S_ISLNK(edit->after.mode))
+            g_string_append(listing, inputs_digest_file(site, edit->path).hex);
+    }
+    return digest_of(listing->str, listing->len);
+}
+
+void product_follow_links(const struct memo_site *site, struct product *product) {
+    for (size_t i = 0; i < product->files.count; i++) {
+        if (S_ISLNK(product->files.items[i].after.mode)) {
+            product->digest = digest_files(site, product->files, true);
+            return;
+        }
+    }
+}
+
 bool product_gather(const struct memo_site *site, const struct node *node, int root, struct edits change,
                     bool keep, struct arena *arena, struct product *product) {
     g_autoptr(GTree) paths = path_tree_new(NULL);
@@ -20,7 +42,6 @@ bool product_gather(const struct memo_site *site, const struct node *node, int r
         glob_walk(&(struct glob_walk){root, true, false, site->skipped, add_output, paths},
                   node->outputs.items[i]);
     product->files = (struct edits){ARENA_NEW(arena, struct edit, (size_t)g_tree_nnodes(paths)), 0};
-    g_autoptr(GString) listing = g_string_new(NULL);
     bool sound = true;
     for (GTreeNode *each = g_tree_node_first(paths); each; each = g_tree_node_next(each)) {
         const struct edit *changed = g_tree_node_value(each);
@@ -34,11 +55,8 @@ bool product_gather(const struct memo_site *site, const struct node *node, int r
             edit->before = edit->after;
         if (keep && sound && content)
             cache_put(site->cache, &edit->after.digest, &edit->after.digest, content);
-        /* Only the bit that git keeps, since the rest follows each machine's umask. */
-        g_string_append_printf(listing, "%o %s %s%c", edit->after.mode & (S_IFMT | S_IXUSR),
-                               edit->after.digest.hex, edit->path, '\0');
     }
-    product->digest = digest_of(listing->str, listing->len);
+    product->digest = digest_files(site, product->files, !node->isolated);
     return sound;
 }
 

@@ -18,6 +18,10 @@ struct product {
 bool product_gather(const struct memo_site *site, const struct node *node, int root, struct edits change,
                     bool keep, struct arena *arena, struct product *product);
 
+/* For a product that lies in the tree: brings its digest up to date with the files behind its symlinks, since
+ * those are what a dependent reads. */
+void product_follow_links(const struct memo_site *site, struct product *product);
+
 struct restoration {
     int count;      /* of the files that were not as the product has them; -1 if it cannot be restored */
     char *obstacle; /* then the path that is in the way, for the caller to free; NULL if a content is lost */

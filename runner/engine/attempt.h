@@ -44,6 +44,7 @@ struct attempt {
     struct lookup *lookup;  /* NULL unless its result may be cached */
     struct product product;
     bool uncacheable;
+    GTree *output_stamps;    /* if it made them in the tree */
     struct errand *errand;   /* NULL unless it runs behind a launcher */
     struct process *process; /* the one running now, or NULL */
     const char *dir;

@@ -143,7 +143,9 @@ static void after_audit(void *data) {
                                                 .status = status_names[STATUS_FAILED],
                                                 .clause = "file",
                                                 .text = message});
-        attempt_fail(attempt, ERROR_VERIFY_FAILED, "%s", message);
+        attempt_fail(attempt, ERROR_VERIFY_FAILED,
+                     "%s" HINT "have the node write it, or correct `outputs`, which start from its `dir`",
+                     message);
     }
     attempt_report_view_error(attempt, job->error);
     attempt_next(attempt);

@@ -2,12 +2,20 @@
  * work, and storing a pass. */
 #include "runner/engine/attempt.h"
 
+#include "runner/cache/inputs.h"
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "verify/review.h"
 
 #include <string.h>
+
+/* The first keeps a wide graph from costing the square of its size. */
+enum { MOST_NEEDS_PASSED_THROUGH = 100, FEW_STAMPS = 16 };
+
+static GTree *stamp_outputs(const struct run *run, const struct node *node, struct arena *arena) {
+    return arena_adopt(arena, inputs_stamp(&run->memos, node->outputs), (GDestroyNotify)g_tree_unref);
+}
 
 static void lookup_free(void *data) {
     struct lookup *lookup = data;
@@ -22,6 +30,8 @@ static const char *files_of(struct lineage *lineage, const struct node *node) {
     if (recorded && attempt->work_seq > run->seq_at_start)
         return recorded;
     /* The outputs of a node that was left out, failed, or ran before a resume are whatever the tree holds. */
+    if (node->outputs.count && !node->isolated)
+        g_hash_table_insert(run->handed_on, (void *)node, inputs_stamp(&run->memos, node->outputs));
     const char *present = lineage_files_in_tree(lineage, node);
     return recorded && node->isolated && g_strcmp0(recorded, present) != 0
                ? arena_take(lineage->arena, g_strconcat(recorded, run->state->id, present, NULL))
@@ -30,6 +40,7 @@ static const char *files_of(struct lineage *lineage, const struct node *node) {
 
 void caching_open(struct run *run) {
     run->lookups = g_hash_table_new_full(NULL, NULL, NULL, lookup_free);
+    run->handed_on = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_tree_unref);
     run->seq_at_start = run->state->seq;
     run->lineage = (struct lineage){run->plan, &run->memos, arena_new(), files_of, run, NULL};
     if (run->plan->has_inputs)
@@ -41,7 +52,10 @@ void caching_close(struct run *run) {
         g_main_context_iteration(NULL, true);
     g_hash_table_unref(run->lookups);
     arena_free(run->lineage.arena);
-    memo_site_close(&run->memos);
+    g_hash_table_unref(run->handed_on);
+    g_autofree char *trouble = memo_site_close(&run->memos);
+    if (trouble)
+        recorder_notice(run->recorder, "warning    %s", trouble);
 }
 
 static void add_needs(struct lookup *lookup) {
@@ -61,6 +75,10 @@ static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
     if (lookup->hit && !lookup->on_view && memo_restore(lookup->memo, lookup->run->memos.tree, false) < 0)
         lookup->hit = NULL;
+    if (lookup->hit && !lookup->on_view && lookup->node->outputs.count)
+        lookup->restored = stamp_outputs(lookup->run, lookup->node, lookup->arena);
+    if (!lookup->hit && !lookup->on_view)
+        memo_clear_outputs(lookup->memo);
     /* A hit that fails its checks is followed by the work. */
     if ((!lookup->hit || lookup->node->verify.count) && !lookup->node->isolated)
         memo_note_outputs(lookup->memo);
@@ -80,6 +98,12 @@ static void find(void *data) {
 
 static void after_finding(void *data) {
     struct lookup *lookup = data;
+    const char *absent = memo_absent(lookup->memo);
+    if (absent && !lookup->run->told_of_absence)
+        recorder_notice(lookup->run->recorder,
+                        "warning    %s: its input %s matches no file, so it is not cached", lookup->node->id,
+                        absent);
+    lookup->run->told_of_absence |= absent != NULL;
     /* An output that is missing may have to be restored, whatever its size. */
     workers_run_unless(memo_site_is_brief(&lookup->run->memos, lookup->node->outputs, !lookup->hit),
                        restore_in_tree, after_looking_up, lookup);
@@ -157,6 +181,8 @@ void caching_gather(struct attempt *attempt, struct edits change) {
         (!attempt->node->outputs.count && !change.count))
         return;
     struct arena *arena = attempt->lookup ? attempt->lookup->arena : attempt->arena;
+    if (!attempt->view)
+        attempt->output_stamps = stamp_outputs(attempt->run, attempt->node, attempt->arena);
     attempt->uncacheable =
         !product_gather(site, attempt->node, attempt->view ? view_root(attempt->view) : site->tree, change,
                         attempt->lookup, arena, &attempt->product);
@@ -173,6 +199,29 @@ static void after_storing(void *data) {
     lookup_free(lookup);
 }
 
+/* The key stands for the files that the needs made, so the result is sound only if those still lie untouched.
+ * Returns how many they are. */
+static int rely_on_needs(const struct lookup *lookup) {
+    const struct run *run = lookup->run;
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    g_ptr_array_add(reached, (void *)lookup->node);
+    int n_files = 0, further = MOST_NEEDS_PASSED_THROUGH;
+    for (guint i = 0; i < reached->len; i++) {
+        const struct node *node = reached->pdata[i];
+        for (int j = 0; j < node->n_needs && (!i || further-- > 0); j++) {
+            struct node *need = &run->plan->nodes[node->needs[j]];
+            GTree *stamps = g_hash_table_lookup(run->handed_on, need);
+            if (stamps) {
+                memo_rely_on(lookup->memo, need->outputs, stamps);
+                n_files += g_tree_nnodes(stamps);
+            } else if (!need->outputs.count) {
+                g_ptr_array_add(reached, need);
+            }
+        }
+    }
+    return n_files;
+}
+
 void caching_settle(struct run *run, const struct node *node, enum error_code code) {
     struct lookup *lookup = caching_lookup_of(run, node);
     if (lookup && lookup->was_stored && code && code != ERROR_ABORTED)
@@ -185,8 +234,9 @@ void caching_settle(struct run *run, const struct node *node, enum error_code co
         return;
     }
     run->stores_under_way++;
+    bool few_needed = rely_on_needs(lookup) <= FEW_STAMPS;
     /* A landing would change the inputs of a node that edits them, so its entry is made before it is over. */
-    workers_run_unless(node->isolated || (memo_site_is_brief(&run->memos, node->inputs, true) &&
+    workers_run_unless(node->isolated || (few_needed && memo_site_is_brief(&run->memos, node->inputs, true) &&
                                           memo_site_is_brief(&run->memos, node->outputs, true)),
                        store, after_storing, lookup);
 }
@@ -204,6 +254,11 @@ void caching_retract(struct run *run, const struct node *node) {
 void caching_conclude(struct attempt *attempt) {
     struct lookup *lookup = attempt->lookup;
     const struct attempt_state *state = attempt->state;
+    GTree *stamps = lookup && attempt_is_cached(attempt) ? lookup->restored : attempt->output_stamps;
+    if (stamps)
+        g_hash_table_insert(attempt->run->handed_on, (void *)attempt->node, g_tree_ref(stamps));
+    else if (attempt->run->memos.cache)
+        g_hash_table_remove(attempt->run->handed_on, attempt->node);
     if (!lookup)
         return;
     lookup->is_storable = !attempt->code && !attempt_is_cached(attempt) && !attempt->uncacheable &&

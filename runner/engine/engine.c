@@ -5,6 +5,7 @@
 #include "runner/engine/recording.h"
 #include "runner/engine/remote/job.h"
 #include "runner/engine/remote/launcher.h"
+#include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/workspace/land.h"
 #include "spec/text/failure.h"
@@ -191,6 +192,7 @@ static void loop_until_done(struct run *run) {
     g_source_set_ready_time(limit, run->plan->timeout ? g_get_monotonic_time() + run->plan->timeout : -1);
     g_source_attach(limit, NULL);
     on_signal(signals, G_IO_IN, run); /* one may have come while the run was being set up */
+    run->turn = turn_take(run);
     for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
         g_main_context_iteration(NULL, true);
     if (run->site)
@@ -237,6 +239,7 @@ static void run_nodes(struct run *run) {
     run->recorder->failure_data = run;
     loop_until_done(run);
     caching_close(run);
+    descriptor_close(&run->turn);
     run->recorder->on_failure = NULL;
     recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
     if (run->site)

@@ -45,6 +45,10 @@ struct run {
     gint64 seq_at_start; /* events up to this one are from before a resume */
     GHashTable *lookups; /* node → struct lookup, from its look at the cache until it passes */
     int stores_under_way;
+    GHashTable
+        *handed_on; /* node → the stamps of its outputs in the tree, as its dependents' keys have them */
+    int turn;       /* from turn_take */
+    bool told_of_absence;   /* of a declared input */
     GHashTable *kept_globs; /* these three are keeping.c's */
     guint guards_kept;
     int bytes_kept;
@@ -120,6 +124,10 @@ void rechecking_start(struct run *run, GPtrArray *changes, bool is_last, recheck
     "%s was changed in the project after this node's view was made, and that version stays" HINT             \
     "resume to redo the node on it; its own version is in its patch"
 
+/* turn.c. Runs the loop until it is this run's turn, or it is halted. Returns what to close to end the turn,
+ * or -1 if it needs none. */
+int turn_take(struct run *run);
+
 /* caching.c */
 struct lookup {
     struct run *run;
@@ -130,6 +138,7 @@ struct lookup {
     bool on_view;
     const struct product *hit; /* until it has been used */
     struct product product;    /* to store */
+    GTree *restored;           /* the stamps of a hit's outputs in the tree */
     bool was_stored, is_storable;
 };
 void caching_open(struct run *run);

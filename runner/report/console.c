@@ -7,6 +7,7 @@
 #include "runner/report/report.h"
 #include "runner/report/style.h"
 #include "runner/report/summary.h"
+#include "spec/text/text.h"
 
 enum { TICK_MILLISECONDS = 100 };
 
@@ -53,6 +54,12 @@ static void on_event(void *data, const struct run_state *state, const struct eve
     screen_print(console->screen, console->pending);
 }
 
+static void on_notice(void *data, const char *line) {
+    struct console *console = data;
+    text_append_printable(console->pending, line);
+    screen_print(console->screen, g_string_append_c(console->pending, '\n'));
+}
+
 static void on_commit(void *data) {
     screen_release(((struct console *)data)->screen);
 }
@@ -72,7 +79,7 @@ struct console *console_new(FILE *out, enum verbosity verbosity, const struct pl
 }
 
 struct observer console_observer(struct console *console) {
-    return (struct observer){on_event, on_commit, console};
+    return (struct observer){on_event, on_commit, console, on_notice};
 }
 
 void console_free(struct console *console) {

@@ -129,6 +129,15 @@ static void append_changes(GString *text, const struct run_state *state) {
                                    phrases[fate]);
 }
 
+static int count_cached(const struct run_state *state) {
+    int count = 0;
+    for (guint i = 0; i < state->nodes->len; i++) {
+        const struct node_state *node = state->nodes->pdata[i];
+        count += node->status == STATUS_PASSED && was_cached(node);
+    }
+    return count;
+}
+
 void summary_append_verdict(GString *out, const struct run_state *state) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_append_printf(text, "%s: %s in %s (", state->name,
@@ -138,6 +147,9 @@ void summary_append_verdict(GString *out, const struct run_state *state) {
         int count = count_nodes(state, status);
         if (count)
             g_string_append_printf(text, "%s%d %s", shown++ ? ", " : "", count, status_names[status]);
+        int cached = status == STATUS_PASSED ? count_cached(state) : 0;
+        if (cached)
+            g_string_append_printf(text, ", %d of them cached", cached);
     }
     g_string_append_printf(text, ")%s%s\n", state->reason ? ": " : "", state->reason ?: "");
     text_append_printable(out, text->str);

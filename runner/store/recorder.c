@@ -80,3 +80,18 @@ void record(struct recorder *recorder, struct event *event) {
         recorder->observer.on_event(recorder->observer.data, recorder->state, &masked);
     recorder->timer = recorder->timer ?: g_timeout_add(BATCH_MILLISECONDS, on_timer, recorder);
 }
+
+void recorder_notice(struct recorder *recorder, const char *format, ...) {
+    const struct observer *observer = &recorder->observer;
+    if (!observer->on_notice)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments), *line = g_utf8_make_valid(raw, -1);
+    va_end(arguments);
+    g_autofree char *masked = mask_text(recorder->mask, line);
+    observer->on_notice(observer->data, masked ?: line);
+    /* Otherwise a commit is on its way. */
+    if (recorder->committed == recorder->state->seq)
+        observer->on_commit(observer->data);
+}

@@ -9,6 +9,7 @@ struct observer {
     void (*on_event)(void *data, const struct run_state *state, const struct event *event);
     void (*on_commit)(void *data); /* all events so far are in the journal */
     void *data;
+    void (*on_notice)(void *data, const char *line);
 };
 
 typedef struct recorder {
@@ -37,3 +38,5 @@ bool recorder_catch_up(struct recorder *recorder, GError **error);
 /* Gives the event its seq and time, and records it. */
 void record(struct recorder *recorder, struct event *event);
 bool recorder_commit(struct recorder *recorder, GError **error);
+/* Tells whoever watches of something that is no part of the run's record. */
+void recorder_notice(struct recorder *recorder, const char *format, ...) G_GNUC_PRINTF(2, 3);

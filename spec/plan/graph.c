@@ -84,12 +84,17 @@ static bool is_sole_producer(const struct node *node) {
     return !node->isolated && !node->condition;
 }
 
-void refuse_shared_outputs(struct loader *loader) {
-    const struct plan *plan = loader->plan;
-    g_autoptr(GHashTable) producers = g_hash_table_new(g_str_hash, g_str_equal);
+static GHashTable *map_producers(const struct plan *plan) {
+    GHashTable *producers = g_hash_table_new(g_str_hash, g_str_equal);
     for (const struct node *node = plan->nodes + plan->n_nodes; node-- > plan->nodes;)
         for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++)
             g_hash_table_insert(producers, (void *)node->outputs.items[i], (void *)node);
+    return producers;
+}
+
+void refuse_shared_outputs(struct loader *loader) {
+    const struct plan *plan = loader->plan;
+    g_autoptr(GHashTable) producers = map_producers(plan);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
         for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++) {
             const struct node *other = other_producer(producers, node, node->outputs.items[i]);
@@ -97,6 +102,57 @@ void refuse_shared_outputs(struct loader *loader) {
                 complain(loader, node,
                          "'%s' produces %s, and so does '%s' (%s:%d)" HINT "give each file one producer",
                          node->id, node->outputs.items[i], other->id, other->at.source->name, other->at.line);
+        }
+    }
+}
+
+/* What the searches of one plan share, so that each costs only the nodes that it visits. */
+struct ancestry {
+    const struct plan *plan;
+    int *visited, search; /* the number of the last search to reach each node */
+    int *known;           /* for each node, 1 + an ancestor that a search has found */
+};
+
+static bool follows(struct ancestry *ancestry, int later, int earlier) {
+    g_autoptr(GArray) reached = g_array_new(false, false, sizeof(int));
+    g_array_append_val(reached, later);
+    ancestry->search++;
+    for (guint i = 0; i < reached->len; i++) {
+        const struct node *node = &ancestry->plan->nodes[g_array_index(reached, int, i)];
+        for (const int *need = node->needs; node->n_needs && need < node->needs + node->n_needs; need++) {
+            if (*need == earlier || ancestry->known[*need] == earlier + 1) {
+                ancestry->known[later] = earlier + 1;
+                return true;
+            }
+            if (ancestry->visited[*need] != ancestry->search)
+                g_array_append_val(reached, *need);
+            ancestry->visited[*need] = ancestry->search;
+        }
+    }
+    return false;
+}
+
+void refuse_unordered_inputs(struct loader *loader) {
+    const struct plan *plan = loader->plan;
+    g_autoptr(GHashTable) producers = map_producers(plan);
+    g_autofree int *visited = g_new0(int, (size_t)plan->n_nodes), *known = g_new0(int, (size_t)plan->n_nodes),
+                   *needed_by = g_new0(int, (size_t)plan->n_nodes);
+    struct ancestry ancestry = {plan, visited, 0, known};
+    for (int i = 0; i < plan->n_nodes && !diagnostics_full(loader->diagnostics); i++) {
+        int reader = plan->order[i];
+        const struct node *node = &plan->nodes[reader];
+        for (int j = 0; j < node->n_needs; j++)
+            needed_by[node->needs[j]] = reader + 1;
+        for (int j = 0; j < node->n_declared_inputs && !node->awaits_matrix; j++) {
+            const struct node *other = other_producer(producers, node, node->inputs.items[j]);
+            int maker = other ? (int)(other - plan->nodes) : 0;
+            if (other && !other->awaits_matrix && needed_by[maker] != reader + 1 &&
+                !follows(&ancestry, reader, maker) && !follows(&ancestry, maker, reader))
+                complain(loader, node,
+                         "'%s' reads %s, but does not wait for '%s' (%s:%d), which produces it" HINT
+                         "add '%s' to its `needs`",
+                         node->id, node->inputs.items[j], other->id, other->at.source->name, other->at.line,
+                         other->id);
         }
     }
 }

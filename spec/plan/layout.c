@@ -96,6 +96,8 @@ static void settle_graph(struct loader *loader, int first) {
     if (diagnostics_any(loader->diagnostics))
         return;
     refuse_shared_outputs(loader);
+    if (!first && loader->plan->has_inputs)
+        refuse_unordered_inputs(loader);
     if (loader->plan->has_views)
         find_guards(loader, first);
 }

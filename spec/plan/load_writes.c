@@ -24,7 +24,7 @@ static const char *from_root(struct loader *loader, const struct tree *at, const
     if (!inside)
         complain(loader, at,
                  "'%s' is outside the project, %s" HINT
-                 "a path outside it is allowed by the fleet's `policy.writable`",
+                 "to read it, name a symlink to it; to write it, list it under the fleet's `policy.writable`",
                  pattern, loader->plan->project);
     return arena_string(loader->arena, inside);
 }

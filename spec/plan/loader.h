@@ -128,6 +128,8 @@ void declare_tasks(struct loader *loader, const struct node *planner, const stru
 /* graph.c */
 void order_nodes(struct loader *loader);
 void refuse_shared_outputs(struct loader *loader);
+/* An input that another node produces, with no order between the two. */
+void refuse_unordered_inputs(struct loader *loader);
 
 /* include.c. A new part becomes the loader's scope. */
 struct part *part_new(struct loader *loader, const struct part *parent, const char *prefix,

@@ -38,6 +38,19 @@ static void choose_future_cell(struct loader *loader, struct group *group, const
         marks[awaiting->needs[i]] = true;
 }
 
+/* Marks the nodes whose `outputs` cover the path, which is from the plan's `dir`. False if there are none. */
+static bool mark_producers(const struct plan *plan, const char *name, bool *marks) {
+    g_autofree char *absolute = g_canonicalize_filename(name, plan->dir);
+    const char *path = path_within(plan->project, absolute);
+    bool any = false;
+    for (int i = 0; path && i < plan->n_nodes; i++) {
+        bool produces = globs_match(plan->nodes[i].outputs, path);
+        marks[i] |= produces;
+        any |= produces;
+    }
+    return any;
+}
+
 static bool *mark_named(struct loader *loader, const json_t *names, const char *option) {
     const struct plan *plan = loader->plan;
     bool *marks = g_new0(bool, (size_t)plan->n_nodes);
@@ -50,7 +63,7 @@ static bool *mark_named(struct loader *loader, const json_t *names, const char *
             marks[plan_find(plan, name) - plan->nodes] = true;
         else if (future_home(plan, name) && g_str_equal(option, "--only"))
             choose_future_cell(loader, future_home(plan, name), name, marks);
-        else
+        else if (!mark_producers(plan, name, marks))
             complain_of_name(loader, option, name);
     }
     return marks;

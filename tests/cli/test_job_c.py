@@ -319,9 +319,8 @@ def test_run_after_scattered_damage_equals_a_clean_build(built):
 
 def test_run_after_two_at_once_equals_a_clean_build(project):
     build = Build(project, SHAPES["layers"])
-    # Each may read a file while the other writes it, so neither is sure to pass.
     results = [project.finish(process) for process in [project.start("plan.yaml") for _ in range(2)]]
-    assert all(result.status in (0, 1) for result in results), results
+    assert [result.status for result in results] == [0, 0], results
     build.tally.take()
     build.run()
     assert build.wrong_outputs() == []

@@ -1,0 +1,55 @@
+/* Runs of one plan take turns if it caches files in the tree. Otherwise each would store, as a command's
+ * result, what the other's command wrote to the same file. */
+#include "runner/engine/run.h"
+
+#include "runner/store/files.h"
+
+#include <errno.h>
+
+enum { POLL_MILLISECONDS = 20 };
+
+static bool caches_files_in_tree(const struct plan *plan) {
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
+        if (node_may_be_cached(node) && !node->isolated && !node->left_out &&
+            (node->outputs.count || node->awaits_matrix))
+            return true;
+    return false;
+}
+
+/* A run that a node has started would wait for ever for that node's run. */
+static bool is_nested(const struct run *run) {
+    const char *id = g_getenv("FLEETRUN_RUN");
+    g_autoptr(RunFolder) outer =
+        id && store_is_id(id) && !g_str_equal(id, run->folder->id) ? store_run(run->folder->root, id) : NULL;
+    return outer && store_runner(outer);
+}
+
+static bool is_held(int locks, const struct flock *turn) {
+    return fcntl(locks, F_SETLK, turn) != 0 && (errno == EAGAIN || errno == EACCES);
+}
+
+static gboolean keep_polling(G_GNUC_UNUSED void *unused) {
+    return G_SOURCE_CONTINUE;
+}
+
+int turn_take(struct run *run) {
+    if (!run->memos.cache || !caches_files_in_tree(run->plan))
+        return -1;
+    g_autofree char *path = g_build_filename(run->folder->root, STORE_FOLDER, "turns.lock", NULL);
+    GError *error = NULL;
+    int locks = files_create(path, O_RDWR, &error);
+    if (error)
+        run_fault(run, error);
+    /* Each plan has a byte of the file. */
+    const struct flock turn = {.l_type = F_WRLCK,
+                               .l_start = g_str_hash(json_text(run->state->request, "plan") ?: "") / 2,
+                               .l_len = 1};
+    if (!is_held(locks, &turn) || is_nested(run))
+        return locks;
+    recorder_notice(run->recorder, "waiting    for another run of this plan, which writes the same files");
+    guint timer = g_timeout_add(POLL_MILLISECONDS, keep_polling, NULL);
+    while (!run->halt_reason && is_held(locks, &turn))
+        g_main_context_iteration(NULL, true);
+    g_source_remove(timer);
+    return locks;
+}
