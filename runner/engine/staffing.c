@@ -1,5 +1,6 @@
 #include "runner/engine/staffing.h"
 
+#include "runner/engine/attempt.h"
 #include "runner/engine/dispatch.h"
 #include "runner/store/history.h"
 #include "spec/text/text.h"
@@ -16,7 +17,8 @@ struct staffing {
     struct dispatcher *dispatcher;
     GHashTable *queues; /* demand → its waiters, of which there is at least one */
     gint64 arrivals;
-    bool changed; /* since the waiters were last looked at */
+    bool changed;         /* since the waiters were last looked at */
+    bool baselines_known; /* those that could run ahead of the first waiter have ended */
     GSource *alarm;
 };
 
@@ -87,6 +89,18 @@ static struct dispatch_choice choose(const struct staffing *staffing, struct wai
     return choice;
 }
 
+/* A share of the run's budget is worked out once it is known which nodes need no agent, and so no share. */
+static bool awaits_baselines(const struct staffing *staffing, const struct node *node) {
+    struct budget cap = staffing->run->plan->budget;
+    return !staffing->baselines_known && node->baseline == BASELINE_SKIP &&
+           ((cap.cost > 0 && node->budget.cost <= 0) || (cap.tokens && !node->budget.tokens));
+}
+
+static gboolean is_baseline(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data) {
+    const struct attempt *attempt = key;
+    return attempt->node->baseline == BASELINE_SKIP && g_strcmp0(attempt->state->kind, ATTEMPT_BASELINE) == 0;
+}
+
 static enum staffing_answer consider(const struct staffing *staffing, struct waiter waiter, struct post *post,
                                      struct staffing_refusal *refusal) {
     const struct run *run = staffing->run;
@@ -98,7 +112,7 @@ static enum staffing_answer consider(const struct staffing *staffing, struct wai
             g_strdup_printf("agent '%s' is stopped: %s", choice.stopped->name, standing.stop_message)};
         return STAFFING_REFUSED;
     }
-    if (!choice.assignment)
+    if (!choice.assignment || awaits_baselines(staffing, waiter.node))
         return STAFFING_WAITS;
     post->assignment = choice.assignment;
     *refusal = (struct staffing_refusal){.code = ERROR_BUDGET_EXCEEDED};
@@ -112,7 +126,7 @@ static enum staffing_answer consider(const struct staffing *staffing, struct wai
 static char *describe_demand(struct waiter waiter) {
     const struct node *node = waiter.node;
     GString *demand = g_string_new(NULL);
-    g_string_printf(demand, "%a %ld", node->budget.cost, node->budget.tokens);
+    g_string_printf(demand, "%a %ld %d", node->budget.cost, node->budget.tokens, node->baseline);
     for (int i = 0; i < node->n_assignments; i++)
         if (waiter.is_repair || !node->assignments[i].spare)
             g_string_append_printf(demand, " %d", node->assignments[i].agent->index);
@@ -163,6 +177,9 @@ static const struct waiter *find_next(const struct staffing *staffing) {
 
 bool staffing_wake(struct staffing *staffing) {
     const struct run *run = staffing->run;
+    if (!staffing->baselines_known && g_hash_table_size(staffing->queues) &&
+        !g_hash_table_find(run->attempts, is_baseline, NULL))
+        staffing->baselines_known = staffing->changed = true;
     const struct waiter *next = staffing->changed || run->halt_reason ? find_next(staffing) : NULL;
     staffing->changed = next;
     if (!next)

@@ -38,6 +38,14 @@ def test_default_share_is_an_equal_part_of_what_is_left(project, unit):
     assert reserved(result, unit) == [30, 40, 70]
 
 
+@pytest.mark.parametrize("options", [(), ("-j1",), ("-j3",)])
+def test_nodes_that_their_baseline_passes_take_no_share(project, options):
+    nodes = jobs(8, baseline="skip", verify=passes_on(0))
+    nodes["n0"]["verify"] = nodes["n1"]["verify"] = passes_on(1)
+    result = project.run(capped(project, [spend(40), answer()], nodes, cost=90), *options)
+    assert (result.status, result.report["usage"]["cost"]) == (0, 80)
+
+
 @EITHER
 def test_attempt_waits_for_what_running_ones_may_give_back(project, unit):
     result = project.run(capped(project, [spend(1), answer()], jobs(4, budget={unit: 10}), **{unit: 25}))
