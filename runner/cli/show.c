@@ -4,9 +4,23 @@
 #include "runner/session/lookup.h"
 #include "runner/session/outputs.h"
 
+static void print_patches(const struct stored *stored, const struct attempt_state *attempt) {
+    if (!attempt)
+        return;
+    print_patches(stored, attempt->earlier);
+    g_autofree char *path =
+        store_attempt_file(stored->folder, "patches", stored->node->id, attempt->index, "patch");
+    g_autofree char *shown = cli_show_path(path);
+    if (attempt->change && attempt->change->edits.count && g_file_test(path, G_FILE_TEST_EXISTS))
+        printf("patch of attempt %ld: %s\n", attempt->index, shown);
+}
+
 static int present(const struct outputs *outputs, const struct stored *stored) {
-    if (!outputs_any(outputs))
+    if (!outputs_any(outputs)) {
         console_show(stdout, stored->state, stored->node);
+        if (stored->node && stored->folder)
+            print_patches(stored, stored->node->newest);
+    }
     return outputs_write(outputs, stored->state, stored->archive, stored->folder) ? EXIT_PASSED : EXIT_FAULT;
 }
 

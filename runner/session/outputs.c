@@ -22,6 +22,20 @@ bool outputs_any(const struct outputs *outputs) {
     return any;
 }
 
+char *outputs_spell(const struct outputs *outputs) {
+    struct outputs copy = *outputs;
+    const GOptionEntry entries[] = {OUTPUT_OPTIONS(copy)};
+    GString *words = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
+        const char *path = entries[i].arg == G_OPTION_ARG_FILENAME ? *(char **)entries[i].arg_data : NULL;
+        if (!path)
+            continue;
+        g_autofree char *quoted = g_shell_quote(path);
+        g_string_append_printf(words, " --%s %s", entries[i].long_name, quoted);
+    }
+    return g_string_free(words, false);
+}
+
 bool outputs_check(const struct outputs *outputs, const struct plan *plan, const char *input) {
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; plan && i < plan->sources->len; i++)

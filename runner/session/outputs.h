@@ -40,6 +40,8 @@ void outputs_clear(struct outputs *outputs);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 
 bool outputs_any(const struct outputs *outputs);
+/* The options that ask for the same files, each after a space, for a shell. The caller frees it. */
+char *outputs_spell(const struct outputs *outputs);
 /* Refuses a destination that would overwrite one of the plan's files, the file `input` or another report.
  * Either may be NULL. Like outputs_write, it prints what is wrong. */
 bool outputs_check(const struct outputs *outputs, const struct plan *plan, const char *input);

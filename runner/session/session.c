@@ -156,6 +156,17 @@ static void print_left_out(const struct run_state *state, FILE *out) {
                       count, plural(count), name);
 }
 
+static bool has_waiting_change(const struct run_state *state) {
+    for (guint i = 0; i < state->landable->len; i++) {
+        const struct change *change = state->landable->pdata[i];
+        const struct node_state *author = state_node(state, change->node);
+        if (change->fate == CHANGE_PENDING && change->edits.count && author &&
+            author->status == STATUS_PASSED && author->attempt && author->attempt->change == change)
+            return true;
+    }
+    return false;
+}
+
 static void print_where(const struct session *session, FILE *out, bool archived) {
     g_autofree char *archive = cli_show_path(session->folder->archive), *nearest = lookup_root(NULL);
     g_autofree char *root = cli_show_path(session->folder->root), *quoted = g_shell_quote(root);
@@ -163,7 +174,10 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     g_autofree char *own_patch = g_build_filename(session->folder->path, STORE_PATCH, NULL),
                     *patch = cli_show_path(own_patch);
     if (session->plan->land == LAND_PATCH && session->recorder->state->changes->len)
-        (void)fprintf(out, "patch: %s\n", session->outputs.paths[OUTPUT_PATCH] ?: patch);
+        (void)fprintf(out, "patch: %s%s\n", session->outputs.paths[OUTPUT_PATCH] ?: patch,
+                      has_waiting_change(session->recorder->state)
+                          ? " (incomplete: resume to check the waiting changes together and add them)"
+                          : "");
     if (archived) {
         (void)fprintf(out, "archive: %s\n", archive);
         print_left_out(session->recorder->state, out);
@@ -171,8 +185,9 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     g_autofree char *run = g_strconcat(session->folder->id, here ? NULL : " -C ", quoted, NULL);
     if (session->recorder->state->status == STATUS_FAILED)
         (void)fprintf(out, "to see more: fleetrun show %s\n", run);
+    g_autofree char *reports = outputs_spell(&session->outputs);
     if (session->recorder->state->status != STATUS_PASSED)
-        (void)fprintf(out, "to go on: fleetrun resume %s\n", run);
+        (void)fprintf(out, "to go on: fleetrun resume %s%s\n", run, reports);
     (void)fflush(out);
 }
 

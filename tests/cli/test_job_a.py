@@ -8,6 +8,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -20,7 +21,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 from changes import Meeting
-from support import HOLD, REPOSITORY, Project, answer, eventually, missing, start_until_held, usage
+from support import HANG, HOLD, REPOSITORY, Project, answer, eventually, missing, start_until_held, usage
 from workspaces import IDENTITY, differences, git, leave_work_in_progress, snapshot
 
 EXAMPLE = REPOSITORY / "examples/nightly"
@@ -287,6 +288,11 @@ def test_8_the_good_packages_are_tested_again_and_refused_diffs_are_kept(night):
     assert "+add() { echo $((15" in kept(night.result, "patches", package(12), 1)
 
 
+def test_8_show_says_where_a_refused_diff_is(night):
+    shown = night.project.fleetrun("show", package(9)).stdout
+    assert "+true" in night.project.read(re.search("patch of attempt 1: (.*)", shown)[1])
+
+
 @pytest.mark.parametrize("user, loser", [(1, 1), (13, 5)], ids=["another fix", "a healthy package"])
 def test_8_a_fix_that_clashes_is_reported_and_left_out(project, user, loser):
     """The fix of p05 deletes a file that another package's tests need."""
@@ -315,6 +321,20 @@ def test_9_a_cancelled_job_writes_the_file(project):
     process.terminate()
     assert project.finish(process).status == 143
     assert junit(project)[package(1)].tag == "error"
+
+
+def test_9_a_cancelled_job_says_that_its_patch_is_incomplete_and_how_to_complete_it(project):
+    hold = by_package({2: f"test -e {project.root}/../go || {HANG}"})
+    monorepo(project, [1, 2], fixer=[MEND, hold, DONE])
+    process = project.start("plan.yaml", *FILES)
+    assert any(line.startswith(f"passed     {package(1)}".encode()) for line in process.stdout)
+    process.terminate()
+    console = project.finish(process).console
+    assert "patch: ../night.patch (incomplete" in console and patched(project) == set()
+    project.write("../go", "")
+    again = project.fleetrun(*shlex.split(re.search("to go on: fleetrun (.*)", console)[1]))
+    assert (again.status, patched(project)) == (0, {"01", "02"}) and "incomplete" not in again.console
+    assert not any(part is not None for part in junit(project).values())
 
 
 def test_9_no_secret_appears_in_any_output(project):
