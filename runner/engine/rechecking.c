@@ -35,6 +35,31 @@ static bool passed_before_resume(const struct run *run, const struct node *node)
     return run_node_state(run, node)->finished_seq <= run->seq_at_start;
 }
 
+static const struct check_result *last_failed_recheck(const struct run *run, const struct node *node) {
+    const struct check_result *check = run_node_state(run, node)->attempt->rechecks;
+    while (check && check->next)
+        check = check->next;
+    return check;
+}
+
+/* Gives the change's author the check that it broke, so that reports quote that as its evidence. */
+static void pass_on_evidence(struct run *run, const struct node *broken, const struct change *culprit) {
+    const struct check_result *check = last_failed_recheck(run, broken);
+    if (!check)
+        return;
+    g_autofree char *name = g_strdup_printf("%s, of %s", check->name, broken->id);
+    record(run->recorder, &(struct event){.type = EVENT_CHECK_FINISHED,
+                                          .node = culprit->node,
+                                          .attempt = state_node(run->state, culprit->node)->attempt->index,
+                                          .name = name,
+                                          .kind = check->kind,
+                                          .reason = OCCASION_RECHECK,
+                                          .status = status_names[STATUS_FAILED],
+                                          .clause = check->clause,
+                                          .text = check->message,
+                                          .output = check->output});
+}
+
 static void blame(struct rechecking *round, const struct node *node, enum stake stake, const char *why) {
     struct run *run = round->run;
     if (stake != NEWCOMERS)
@@ -49,17 +74,19 @@ static void blame(struct rechecking *round, const struct node *node, enum stake 
     if (stake != NEWCOMERS) {
         task_revoke(run, node->id, NULL,
                     "it passed alone, but together with the run's other changes %s" HINT
-                    "make the nodes that clash need each other, or set `recheck: false`",
+                    "apply the others and run it again, or make the nodes that clash need each other",
                     why);
         return;
     }
     for (guint i = 0; i < round->changes->len; i++) {
         const struct change *change = round->changes->pdata[i];
-        if (ledger_is_waiting(run, change))
-            task_revoke(run, change->node, NULL,
-                        "it would break '%s', which has landed: %s" HINT
-                        "make it need that node, and give it that check",
-                        node->id, why);
+        if (!ledger_is_waiting(run, change))
+            continue;
+        pass_on_evidence(run, node, change);
+        task_revoke(run, change->node, NULL,
+                    "it would break '%s', which has landed: %s" HINT
+                    "make it need that node, and give it that check",
+                    node->id, why);
     }
 }
 
@@ -103,6 +130,7 @@ static void after_probe(void *data, const struct node *node, struct problem prob
     const struct change *culprit = find_culprit(round, node);
     const char *why = g_hash_table_lookup(round->failures, node);
     if (culprit) {
+        pass_on_evidence(round->run, node, culprit);
         task_revoke(round->run, culprit->node, NULL,
                     "it would break '%s', which passes without it: %s" HINT "give it that node's check too",
                     node->id, why);
@@ -126,9 +154,7 @@ static void start_probe(struct rechecking *round, const struct node *node) {
 /* A node that passed with no work has no change to drop, so this looks for the one that breaks it. Returns
  * false if there is nothing to search. */
 static bool start_search(struct rechecking *round, const struct node *node) {
-    const struct check_result *check = run_node_state(round->run, node)->attempt->rechecks;
-    while (check && check->next)
-        check = check->next;
+    const struct check_result *check = last_failed_recheck(round->run, node);
     if (!check || !round->changes->len)
         return false;
     round->search = bisection_begin((int)round->changes->len, false);

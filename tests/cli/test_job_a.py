@@ -303,6 +303,7 @@ def test_8_a_fix_that_clashes_is_reported_and_left_out(project, user, loser):
     assert (result.status, failures) == (1, {package(loser): "CONFLICT"})
     assert patched(project) == {f"{number:02}" for number in {2, 5, user} - {loser, 13}}
     assert "+add()" in kept(result, "patches", package(loser), 1)
+    assert "p05/src/old.sh" in junit(project)[package(loser)].text
 
 
 def test_9_junit_shows_36_passed_and_4_failed_each_for_its_own_reason(night):
