@@ -33,9 +33,11 @@ FUZZ_SECONDS ?= 15
 all: $(BUILD)/fleetrun
 
 deps: SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+deps: INSTALLED = $(shell dpkg-query -W -f '$${db:Status-Status}:$${Package} ')
+deps: MISSING = $(filter-out $(INSTALLED:installed:%=%),$(PACKAGES))
 deps:
-	$(SUDO) apt-get update
-	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(PACKAGES)
+	$(if $(MISSING),$(SUDO) apt-get update)
+	$(if $(MISSING),$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(MISSING))
 
 $(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
