@@ -1,5 +1,6 @@
 #include "spec/plan/diagnostics.h"
 
+#include "spec/text/regex.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -8,11 +9,13 @@ enum { MOST_SHOWN = 50, CONTEXT_COLUMNS = 70 };
 
 struct diagnostic {
     char *file, *text;
+    char *gist; /* the same for one mistake in every cell of a matrix */
     int line, column;
 };
 
 struct diagnostics {
     GArray *all;
+    guint count; /* repeats included */
     bool more;
 };
 
@@ -29,6 +32,7 @@ static void diagnostic_clear(void *data) {
     struct diagnostic *diagnostic = data;
     g_free(diagnostic->file);
     g_free(diagnostic->text);
+    g_free(diagnostic->gist);
 }
 
 struct diagnostics *diagnostics_new(void) {
@@ -89,21 +93,28 @@ static char *render(struct place at, const char *message) {
     return g_string_free(out, false);
 }
 
+static char *gist_of(const char *text) {
+    return g_string_free(regex_remove_all(regex_constant("node '[^'[]+\\K\\[[^]]*\\]"),
+                                          (struct subject){text, strlen(text), false}),
+                         false);
+}
+
 bool diagnose(struct diagnostics *diagnostics, struct place at, const char *format, ...) {
+    diagnostics->count++;
     if (diagnostics->more)
         return false;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *text = render(at, message);
+    g_autofree char *text = render(at, message), *gist = at.source ? gist_of(text) : g_strdup(text);
     for (guint i = 0; i < diagnostics->all->len; i++)
-        if (strcmp(g_array_index(diagnostics->all, struct diagnostic, i).text, text) == 0)
+        if (strcmp(g_array_index(diagnostics->all, struct diagnostic, i).gist, gist) == 0)
             return false;
     diagnostics->more = diagnostics->all->len == MOST_SHOWN;
     if (!diagnostics->more) {
         struct diagnostic added = {g_strdup(at.source ? at.source->name : ""), g_steal_pointer(&text),
-                                   at.line, at.column};
+                                   g_steal_pointer(&gist), at.line, at.column};
         g_array_append_val(diagnostics->all, added);
     }
     return false;
@@ -114,7 +125,7 @@ bool diagnostics_any(const struct diagnostics *diagnostics) {
 }
 
 guint diagnostics_count(const struct diagnostics *diagnostics) {
-    return diagnostics->all->len;
+    return diagnostics->count;
 }
 
 bool diagnostics_full(const struct diagnostics *diagnostics) {

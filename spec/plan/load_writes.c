@@ -13,8 +13,25 @@ char *static_dir(struct loader *loader) {
     return name && !loader->scope.resolver.deferred ? path_resolve(name, base) : g_strdup(base);
 }
 
+/* Whether the pattern was written from the plan's folder, and so leads nowhere from the node's `dir`. Under
+ * `protect` that slip would silently protect nothing. */
+static bool repeats_dir(const struct loader *loader, const char *dir, const char *pattern) {
+    const char *own = path_within(loader->scope.unit->dir, dir),
+               *rest = own ? path_within(own, pattern) : NULL;
+    if (!rest)
+        return false;
+    g_autofree char *doubled = g_build_filename(dir, own, NULL),
+                    *meant = g_strdup_printf("%s/%.*s", dir, (int)strcspn(rest, "/"), rest);
+    return g_file_test(*rest == '*' ? dir : meant, G_FILE_TEST_EXISTS) &&
+           !g_file_test(doubled, G_FILE_TEST_EXISTS);
+}
+
 static const char *from_root(struct loader *loader, const struct tree *at, const char *pattern) {
     g_autofree char *dir = static_dir(loader);
+    if (repeats_dir(loader, dir, pattern))
+        complain(loader, at,
+                 "this glob repeats the node's `dir`, from which it already starts" HINT
+                 "leave that part out, or start with ./ if you mean a new folder of that name inside it");
     g_autoptr(GString) base = g_string_new(NULL);
     g_autoptr(GString) root = g_string_new(NULL);
     glob_append_literal(base, dir);

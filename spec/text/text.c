@@ -145,7 +145,9 @@ void spelling_offer(struct spelling *spelling, const char *candidate) {
     if (word_size > LONGEST_SPELLING || size > LONGEST_SPELLING)
         return;
     size_t distance = edit_distance(spelling->word, word_size, candidate, size);
-    if (distance <= (word_size + 1) / 3 && (!spelling->best || distance < spelling->distance)) {
+    bool names_cell = word_size && strchr(candidate, '[') && strstr(candidate, spelling->word);
+    if ((distance <= (word_size + 1) / 3 || names_cell) &&
+        (!spelling->best || distance < spelling->distance)) {
         spelling->best = candidate;
         spelling->distance = distance;
     }

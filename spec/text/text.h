@@ -32,7 +32,8 @@ int text_index(const char *const *words, const char *word);
 /* 1 for true, yes or on, and 0 for false, no or off, in any case; else -1. */
 int text_flag(const char *text);
 
-/* Finds the likeliest thing that a misspelt `word` meant: offer each candidate, then read `best`. */
+/* Finds the likeliest thing that a misspelt `word` meant: offer each candidate, then read `best`.
+ * A part of a matrix cell's id counts as a misspelling of it. */
 struct spelling {
     const char *word, *best;
     size_t distance;

@@ -342,3 +342,25 @@ def test_resume_follows_a_list_that_has_changed(project):
     assert project.run(computed(["a", "bad"], task=task)).statuses["task[bad]"] == "failed"
     project.write("plan.yaml", computed(["a", "c"], task=task))
     assert set(outputs(project.fleetrun("resume", "--json"))) == {"a", "c"}
+
+
+def test_a_mistake_in_every_cell_is_told_once(project):
+    result = project.run({"nodes": {"fix": {"matrix": {"n": [1, 2, 3]}, "prompt": "Mend it."}}})
+    assert (result.status, result.stderr.count("has a prompt but no agent")) == (2, 1)
+
+
+def test_part_of_a_cells_name_brings_a_suggestion(project):
+    plan = {"nodes": {"fix": {"matrix": {"in": ["packages/api", "packages/web"]}, "run": "true"}}}
+    assert "did you mean 'fix[packages/web]'" in project.run(plan, "--only", "web").stderr
+    assert project.run(plan).status == 0
+    assert "did you mean 'fix[packages/web]'" in project.fleetrun("show", "web").stderr
+
+
+@pytest.mark.parametrize("key", ["writes", "protect"])
+def test_a_glob_that_repeats_the_nodes_dir_is_refused(project, key):
+    project.write("packages/api/src/a.c", "")
+    node = {"matrix": {"in": {"glob": "packages/*/"}}, "dir": "${{ matrix.in }}", "run": "true"}
+    for glob, status in {"${{ matrix.in }}/src": 2, "${{ matrix.in }}/**/*.c": 2, "src": 0}.items():
+        result = project.run({"nodes": {"fix": {**node, key: [glob]}}})
+        assert (result.status, "repeats the node's `dir`" in result.stderr) == (status, status == 2)
+    assert project.run({"nodes": {"fix": {**node, key: ["./${{ matrix.in }}/src"]}}}).status == 0
