@@ -29,6 +29,18 @@ static bool fleet_declares_agents(const struct fleet *fleet) {
     return fleet->agents->len && ((const struct agent *)fleet->agents->pdata[0])->declared;
 }
 
+/* Where routing has a choice, the one agent that is sure to have done the work does not judge it. */
+static void pass_over_author(struct node *reviewer, const struct node *author) {
+    if (!author->n_assignments || (author->n_assignments > 1 && !author->assignments[1].spare) ||
+        reviewer->n_assignments < 2)
+        return;
+    int kept = 0;
+    for (int i = 0; i < reviewer->n_assignments; i++)
+        if (reviewer->assignments[i].agent != author->assignments[0].agent)
+            reviewer->assignments[kept++] = reviewer->assignments[i];
+    reviewer->n_assignments = kept;
+}
+
 void load_reviewer(struct loader *loader, const struct node *author, struct check *check) {
     struct draft draft = {.node = {.id = author->id,
                                    .at = check->review->at,
@@ -66,6 +78,7 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
     reviewer->role = role;
     add_role_checks(loader, reviewer);
     assign_agents(loader, reviewer, &draft.wishes);
+    pass_over_author(reviewer, author);
     apply_policy(loader, reviewer);
     complete_writes(reviewer, true);
     check->reviewer = arena_copy(loader->arena, reviewer, sizeof *reviewer);

@@ -37,6 +37,13 @@ def test_the_reviewer_sees_the_criteria_the_report_and_the_exact_diff(project, b
     )
 
 
+def test_a_review_with_no_agent_goes_to_another_than_the_author(project):
+    plan = reviewed(project, ["true"], APPROVE)
+    plan["nodes"]["task"].update(agent=next(iter(plan["fleet"]["agents"])), verify=[{"review": "It is tidy."}])
+    result = project.run(plan)
+    assert (result.status, result.node["reviewers"]["task:review"]["agent"]) == (0, "critic")
+
+
 def test_it_runs_last_and_only_if_the_rest_pass(project):
     result = project.run(reviewed(project, ["true"], APPROVE, checks=[{"run": "false"}]))
     assert (result.error(), reviews(result)) == ("VERIFY_FAILED", 0)
