@@ -35,7 +35,7 @@ const struct mast_mode mast_modes[MAST_MODES] = {
                 "ask for every error met to be listed in the answer"},
     [FM_2_5] = {"FM-2.5", "Ignored other agent's input", 1.9,
                 "The agent is given a finding or advice by another, and neither acts on it nor says why not.",
-                "add a check for each finding that must be acted on"},
+                "make the finding plainer or use another agent, and have a check enforce it if none does"},
     [FM_2_6] = {"FM-2.6", "Reasoning-action mismatch", 13.2,
                 "What the agent does differs from what it reasons, or from what it says that it did.",
                 "add a check for what the agent claims to have done"},

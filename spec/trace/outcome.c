@@ -46,7 +46,7 @@ const char *provider_fault_phrase(enum provider_fault fault) {
         [PROVIDER_OVERLOAD] = "its provider is overloaded or failing",
         [PROVIDER_UNREACHABLE] = "its provider cannot be reached",
         [PROVIDER_LOST] = "the attempt was lost",
-        [PROVIDER_AUTH] = "its provider refused its key",
+        [PROVIDER_AUTH] = "its key is missing or was refused",
         [PROVIDER_QUOTA] = "its quota is spent",
         [PROVIDER_DOWN] = "it keeps failing",
     };

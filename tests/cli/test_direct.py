@@ -320,8 +320,8 @@ def test_a_server_that_is_down_is_tried_again(project):
 
 @pytest.mark.parametrize("status, text, reason", [
     (400, "Too long.", "HTTP 400"),
-    (401, "Who are you?", "refused its key"),
-    (403, "Not for you.", "refused its key"),
+    (401, "Who are you?", "was refused"),
+    (403, "Not for you.", "was refused"),
     (429, "You exceeded your current quota.", "quota is spent"),
 ])
 def test_what_will_not_pass_ends_at_once(project, model, api, status, text, reason):
