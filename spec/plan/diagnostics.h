@@ -27,9 +27,11 @@ struct diagnostics *diagnostics_new(void);
 void diagnostics_free(struct diagnostics *diagnostics);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diagnostics, diagnostics_free)
 
-/* The message should end in a HINT. The same message at the same place counts once. Returns false. */
+/* The message should end in a HINT. The same message at the same place is shown once, whichever cell of a
+ * matrix it names. Returns false. */
 bool diagnose(struct diagnostics *diagnostics, struct place at, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool diagnostics_any(const struct diagnostics *diagnostics);
+/* Repeats included. */
 guint diagnostics_count(const struct diagnostics *diagnostics);
 /* True once more errors would not be shown, so that nobody spends time on their hints. */
 bool diagnostics_full(const struct diagnostics *diagnostics);
