@@ -2,15 +2,8 @@
 
 #include "spec/trace/trials.h"
 
-static const struct change *accepted_change(const struct node_state *node) {
-    /* Trials never land. */
-    return node && !node->owner && node->status == STATUS_PASSED && node->attempt ? node->attempt->change
-                                                                                  : NULL;
-}
-
 bool ledger_is_waiting(const struct run *run, const struct change *change) {
-    return change && change->edits.count && change->fate == CHANGE_PENDING &&
-           accepted_change(state_node(run->state, change->node)) == change;
+    return state_change_waits(run->state, change);
 }
 
 GPtrArray *ledger_waiting(const struct run *run) {
@@ -106,7 +99,7 @@ GPtrArray *ledger_inherited(const struct run *run, const struct node *node) {
     GPtrArray *inherited = g_ptr_array_new();
     for (guint i = 0; ancestors && i < run->state->landable->len; i++) {
         const struct change *other = run->state->landable->pdata[i];
-        if (other->edits.count && accepted_change(state_node(run->state, other->node)) == other &&
+        if (other->edits.count && state_accepted_change(state_node(run->state, other->node)) == other &&
             (ancestors[plan_find(run->plan, other->node) - run->plan->nodes] ||
              (own && change_builds_on(own, other))))
             g_ptr_array_add(inherited, (void *)other);
@@ -181,7 +174,7 @@ static void mark_unaware(const struct run *run, const struct change *other, cons
             !checks_look_at_files(node->verify))
             continue;
         const struct node_state *state = run_node_state(run, node);
-        const struct change *own = accepted_change(state);
+        const struct change *own = state_accepted_change(state);
         if (!own || has_seen(state, own, other))
             continue;
         if (state->attempt->passed_at_baseline)

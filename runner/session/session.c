@@ -157,13 +157,9 @@ static void print_left_out(const struct run_state *state, FILE *out) {
 }
 
 static bool has_waiting_change(const struct run_state *state) {
-    for (guint i = 0; i < state->landable->len; i++) {
-        const struct change *change = state->landable->pdata[i];
-        const struct node_state *author = state_node(state, change->node);
-        if (change->fate == CHANGE_PENDING && change->edits.count && author &&
-            author->status == STATUS_PASSED && author->attempt && author->attempt->change == change)
+    for (guint i = 0; i < state->landable->len; i++)
+        if (state_change_waits(state, state->landable->pdata[i]))
             return true;
-    }
     return false;
 }
 

@@ -165,6 +165,10 @@ struct node_state *state_node(const struct run_state *state, const char *id);
 /* When the event with this seq happened; 0 if there is none. */
 gint64 state_time(const struct run_state *state, gint64 seq);
 struct change *state_change(const struct run_state *state, gint64 seq);
+/* The change of a passed node, or NULL. */
+const struct change *state_accepted_change(const struct node_state *node);
+/* Whether the change, which may be NULL, is accepted, changes something, and has yet to land. */
+bool state_change_waits(const struct run_state *state, const struct change *change);
 /* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */
 char *state_output(const struct run_state *state, const struct attempt_state *attempt);
 /* What the node hands on: that of its latest attempt, or of its passed trials, a line each. The caller frees

@@ -68,3 +68,14 @@ void usage_add(struct usage *sum, struct usage part) {
     sum->cost += part.cost;
     sum->unpriced |= part.unpriced;
 }
+
+const struct change *state_accepted_change(const struct node_state *node) {
+    /* Trials never land. */
+    return node && !node->owner && node->status == STATUS_PASSED && node->attempt ? node->attempt->change
+                                                                                  : NULL;
+}
+
+bool state_change_waits(const struct run_state *state, const struct change *change) {
+    return change && change->edits.count && change->fate == CHANGE_PENDING &&
+           state_accepted_change(state_node(state, change->node)) == change;
+}

@@ -72,7 +72,8 @@ def test_show_a_run_and_a_node(project, repaired):
     assert not missing(run.stdout, "task", "broken", "after")
     assert not missing(node.stdout, "state is good", "said good")
     assert "cracked" not in node.stdout
-    assert project.fleetrun("show", repaired.report["archive"], "task").stdout == node.stdout
+    without_paths = node.stdout.partition("patch of attempt 1")[0]
+    assert project.fleetrun("show", repaired.report["archive"], "task").stdout == without_paths
 
 
 def test_misspelt_node_gets_a_suggestion(project, repaired):

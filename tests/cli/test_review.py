@@ -39,7 +39,8 @@ def test_the_reviewer_sees_the_criteria_the_report_and_the_exact_diff(project, b
 
 def test_a_review_with_no_agent_goes_to_another_than_the_author(project):
     plan = reviewed(project, ["true"], APPROVE)
-    plan["nodes"]["task"].update(agent=next(iter(plan["fleet"]["agents"])), verify=[{"review": "It is tidy."}])
+    author = next(iter(plan["fleet"]["agents"]))
+    plan["nodes"]["task"].update(agent=author, verify=[{"review": "It is tidy."}])
     result = project.run(plan)
     assert (result.status, result.node["reviewers"]["task:review"]["agent"]) == (0, "critic")
 
