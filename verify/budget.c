@@ -26,6 +26,11 @@ enum budget_answer budget_reserve(const struct plan *plan, const struct run_stat
     struct pool cost = {plan->budget.cost, node->budget.cost, state->charged.cost, 0, 1e-6};
     struct pool tokens = {(double)plan->budget.tokens, (double)node->budget.tokens,
                           (double)state->charged.tokens, 0, 1};
+    /* Shares too small for any trial would spend the whole cap and score none. */
+    if (node->trial) {
+        cost.least = MAX(cost.least, 2 * state->trial_need.cost);
+        tokens.least = MAX(tokens.least, 2 * (double)state->trial_need.tokens);
+    }
     int sharers = state->agents_to_come;
     for (guint i = 0; i < state->spenders->len; i++) {
         const struct attempt_state *attempt = ((const struct node_state *)state->spenders->pdata[i])->attempt;

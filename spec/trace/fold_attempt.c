@@ -169,11 +169,28 @@ static void charge(struct run_state *state, const struct attempt_state *attempt,
             MOST_TOKENS);
 }
 
+/* A few runaways among trials that fit their shares say nothing of what a trial needs. */
+static void learn_trial_need(struct run_state *state, const struct node_state *trial) {
+    const struct attempt_state *attempt = trial->attempt;
+    const struct usage *usage = &attempt->usage;
+    if (!attempt->agent || attempt->problem.cause || attempt->problem.code == ERROR_ABORTED)
+        return;
+    bool cut =
+        attempt->problem.code == ERROR_BUDGET_EXCEEDED && !json_object_get(trial->definition, "budget");
+    state->trials_cut += cut ? 1 : -1;
+    if (!cut || state->trials_cut <= 0)
+        return;
+    state->trial_need.cost = MAX(state->trial_need.cost, usage->cost);
+    state->trial_need.tokens = MAX(state->trial_need.tokens, usage->input_tokens + usage->output_tokens);
+}
+
 void fold_attempt_end(struct run_state *state, struct node_state *node, const struct event *event) {
     node->attempt->finished = event->time;
     node->attempt->passed_at_baseline = g_strcmp0(event->reason, OCCASION_BASELINE) == 0;
     node->attempt->problem = problem_of(state, event);
     struct attempt_state *attempt = node->attempt;
+    if (node->trial)
+        learn_trial_need(state, node);
     /* Nothing was spent by one that ended in order with no work behind it, or that its provider turned away.
      */
     bool called = (attempt->work_seq || !event->seq) &&

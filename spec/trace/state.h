@@ -127,8 +127,10 @@ struct run_state {
     gint64 duration; /* less the pauses between resumes */
     struct usage usage;
     struct budget
-        charged;      /* by finished attempts: what each used, or all that it reserved if that is unknown */
-    GPtrArray *nodes; /* of struct node_state, in the plan's order */
+        charged; /* by finished attempts: what each used, or all that it reserved if that is unknown */
+    struct budget trial_need; /* the most that a trial had used when its share stopped it, as it did most */
+    gint64 trials_cut;        /* trials' attempts that were stopped at a share, less those that fitted one */
+    GPtrArray *nodes;         /* of struct node_state, in the plan's order */
     GHashTable *by_id;
     GPtrArray *changes;  /* of every attempt, in order */
     GPtrArray *landable; /* those of them that are no trial's or other part's */
