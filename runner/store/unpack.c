@@ -9,7 +9,7 @@
 #include <archive_entry.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 128 << 10, LONGEST_NAME_SHOWN = 300 };
+enum { BLOCK_SIZE = 128 << 10, LONGEST_NAME_SHOWN = 300, MOST_MEMBERS_NAMED = 20 };
 
 struct unpacker {
     const char *path;
@@ -125,6 +125,31 @@ static bool verify_events(const struct unpacker *unpacker, const json_t *manifes
            damaged(unpacker, error, ARCHIVE_MANIFEST, "does not name the run that the events are of");
 }
 
+static void note_damage(GString *list, int *count, const char *name, const char *how) {
+    g_autofree char *shown = text_one_line(name, LONGEST_NAME_SHOWN);
+    if (++*count <= MOST_MEMBERS_NAMED)
+        g_string_append_printf(list, "%s%s %s", list->len ? "; " : "", shown, how);
+}
+
+static bool verify_members(const struct unpacker *unpacker, json_t *listed, GError **error) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    int count = 0;
+    const char *name;
+    json_t *sum;
+    json_object_foreach(listed, name, sum) {
+        const json_t *found = json_object_get(unpacker->sums, name);
+        if (!json_equal(found, sum))
+            note_damage(list, &count, name, found ? "does not match its sum" : "is missing");
+    }
+    json_object_foreach(unpacker->sums, name, sum) {
+        if (!json_object_get(listed, name) && !g_str_equal(name, ARCHIVE_MANIFEST))
+            note_damage(list, &count, name, "is not in the manifest");
+    }
+    if (count > MOST_MEMBERS_NAMED)
+        g_string_append_printf(list, "; and %d more", count - MOST_MEMBERS_NAMED);
+    return !count || fail(error, "the archive %s is damaged: %s", unpacker->path, list->str);
+}
+
 static bool verify(const struct unpacker *unpacker, GError **error) {
     g_autoptr(json_t) manifest = json_loadb(unpacker->manifest->str, unpacker->manifest->len, 0, NULL);
     gint64 format = json_count(manifest, "format");
@@ -135,17 +160,8 @@ static bool verify(const struct unpacker *unpacker, GError **error) {
                     "the archive %s has format %ld, newer than the %d that this fleetrun reads" HINT
                     "upgrade fleetrun",
                     unpacker->path, format, ARCHIVE_FORMAT);
-    const char *name;
-    json_t *sum, *listed = json_object_get(manifest, "files");
-    json_object_foreach(listed, name, sum) {
-        const json_t *found = json_object_get(unpacker->sums, name);
-        if (!json_equal(found, sum))
-            return damaged(unpacker, error, name, found ? "does not match its sum" : "is missing");
-    }
-    json_object_foreach(unpacker->sums, name, sum) {
-        if (!json_object_get(listed, name) && !g_str_equal(name, ARCHIVE_MANIFEST))
-            return damaged(unpacker, error, name, "is not in the manifest");
-    }
+    if (!verify_members(unpacker, json_object_get(manifest, "files"), error))
+        return false;
     return verify_events(unpacker, manifest, error);
 }
 

@@ -103,6 +103,7 @@ def member(name, **fields):
     [
         (lambda files: files.update({"prompts/task.1.md": b"x"}), [], "prompts/task.1.md does not match"),
         (lambda files: files.pop("run.patch"), [], "run.patch is missing"),
+        (lambda files: files.update(new=files.pop("run.patch")), [], "is missing; new is not in the"),
         (lambda files: files.update({"../../out": b"x"}), [], "../../out would lie outside"),
         (lambda files: files.update({"/tmp/out": b"x"}), [], "/tmp/out would lie outside"),
         (len, [member("logs/up", type=tarfile.SYMTYPE, linkname="/")], "logs/up is no plain file"),
