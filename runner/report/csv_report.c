@@ -14,8 +14,9 @@ static void put_heading(GString *row, json_t *axes) {
         g_autofree char *title = g_strconcat("matrix.", axis, NULL);
         csv_put_text(row, title);
     }
-    g_string_append(row, "trial,status,passed_before_repair,attempts,agent,model,input_tokens,output_tokens,"
-                         "cost,duration_ms,error,cause,label,label_source,label_attempt,label_event,");
+    g_string_append(row,
+                    "trial,status,passed_before_repair,attempts,agent,model,input_tokens,output_tokens,"
+                    "cost,known_cost,duration_ms,error,cause,label,label_source,label_attempt,label_event,");
     csv_end_row(row);
 }
 
@@ -34,6 +35,7 @@ static void put_usage(GString *row, struct usage usage) {
         csv_put_text(row, NULL);
     else
         csv_put_real(row, usage.cost, 9);
+    csv_put_real(row, usage.cost, 9);
 }
 
 static void put_failure(GString *row, const struct node_state *node) {

@@ -6,6 +6,7 @@
 #include "runner/report/explain.h"
 #include "runner/report/studies.h"
 #include "spec/text/text.h"
+#include "spec/trace/trials.h"
 
 #include <string.h>
 
@@ -86,6 +87,12 @@ static void append_failures(GString *out, const struct run_state *state, const G
 static void append_row(GString *out, const struct node_state *node) {
     const struct change *change = node->attempt ? node->attempt->change : NULL;
     append_code(g_string_append(out, "| "), node->id);
+    if (node->is_tally) {
+        struct tally tally = tally_of(node);
+        g_string_append_printf(out, " | %s: %ld of %ld trials passed | | | |\n", status_names[node->status],
+                               tally.passed, tally.count);
+        return;
+    }
     g_string_append_printf(out, " | %s%s%s | %ld | %s | ", status_names[node->status],
                            was_cached(node) ? ", cached" : "",
                            node->is_agent && !node->has_checks ? ", unverified" : "", count_attempts(node),

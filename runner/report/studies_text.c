@@ -6,13 +6,13 @@
 
 #include <math.h>
 
-enum { LONGEST_NAME = 60, TITLE_WIDTH = 19, CELL_WIDTH = 24 };
+enum { LONGEST_NAME = 60, TITLE_WIDTH = 16, CELL_WIDTH = 24 };
 
-/* A table has room for k = 1 and the largest, of both measures. */
+/* A table has room for pass@k at the first, middle and last k, and for pass^k at the last. */
 static const struct column {
     enum measure measure;
-    bool largest;
-} columns[] = {{PASS_ANY, false}, {PASS_ANY, true}, {PASS_ALL, true}};
+    int halves; /* of the way from the first k to the last */
+} columns[] = {{PASS_ANY, 0}, {PASS_ANY, 1}, {PASS_ANY, 2}, {PASS_ALL, 2}};
 
 static void append_cell(GString *cell, const struct estimate *estimate, bool is_difference) {
     if (!estimate->tasks) {
@@ -31,8 +31,10 @@ static void append_row(GString *out, const struct ks *ks, const char *title,
     g_string_append_printf(out, "    %-*s", TITLE_WIDTH, title);
     size_t count = ks->count > 1 ? G_N_ELEMENTS(columns) : 1;
     for (size_t i = 0; i < count; i++) {
+        int index = columns[i].halves * (ks->count - 1) / 2;
+        if (i && !index)
+            continue;
         g_autoptr(GString) cell = g_string_new(NULL);
-        int index = columns[i].largest ? ks->count - 1 : 0;
         if (estimates)
             append_cell(cell, &estimates[columns[i].measure][index], is_difference);
         else
@@ -73,19 +75,21 @@ static void append_arm(GString *out, const struct study *study, const struct arm
     if (arm->models->len > 1)
         append_bins(out, "mixed models", arm->models);
     int last = study->ks.count - 1;
-    gint64 lacking = arm->tasks->len - arm->estimates.at[AFTER_REPAIR][PASS_ANY][last].tasks;
+    gint64 whole = arm->estimates.at[AFTER_REPAIR][PASS_ANY][last].tasks, lacking = arm->tasks->len - whole;
     if (lacking)
-        g_string_append_printf(out, "    %-*s%ld task%s with fewer than %ld scored\n", TITLE_WIDTH,
-                               "incomplete", lacking, plural(lacking), study->ks.values[last]);
-    if (isnan(arm->tokens_per_success) && !(arm->cost_per_success > 0))
+        g_string_append_printf(
+            out, "    %-*s%ld task%s with fewer than %ld scored, so pass@%ld is over %ld\n", TITLE_WIDTH,
+            "incomplete", lacking, plural(lacking), study->ks.values[last], study->ks.values[last], whole);
+    double known_cost = arm->total.passed ? arm->usage.cost / (double)arm->total.passed : 0;
+    if (isnan(arm->tokens_per_success) && known_cost <= 0)
         return;
     g_string_append_printf(out, "    %-*s", TITLE_WIDTH, "per success");
     if (!isnan(arm->tokens_per_success))
         g_string_append_printf(out, "%.0f tokens, ", arm->tokens_per_success);
-    if (isnan(arm->cost_per_success))
+    if (arm->usage.unpriced && known_cost <= 0)
         g_string_append(out, "cost unknown\n");
     else
-        g_string_append_printf(out, "cost %.4f\n", arm->cost_per_success);
+        g_string_append_printf(out, "cost %s%.4f\n", arm->usage.unpriced ? "at least " : "", known_cost);
 }
 
 static void append_study(GString *out, const struct study *study) {

@@ -278,6 +278,19 @@ def test_a_single_task_has_no_interval_and_unknown_cost_is_not_zero(project):
     result = project.run_agent([on_trial(1, usage(5, cost=1)), answer()], trials=2)
     assert arm(result)["pass_at"]["1"] == {"value": 1, "low": None, "high": None, "tasks": 1}
     assert (arm(result)["cost_per_success"], arm(result)["usage"]["known_cost"]) == (None, 1)
+    assert "cost at least 0.5000" in project.fleetrun("show").stdout
+
+
+def test_a_trial_with_an_unpriced_attempt_keeps_its_known_cost_in_the_csv(project):
+    steps = [f'test $FLEETRUN_ATTEMPT = 2 || {say(json.dumps(usage(5, cost=1)))}', answer()]
+    project.run(project.agent_plan(steps, verify=passes_on(2), repair=2, trials=1), "--csv", "rows.csv")
+    assert [(row["cost"], float(row["known_cost"])) for row in rows(project)] == [("", 1)]
+
+
+def test_the_table_has_a_middle_k_and_markdown_each_tasks_score(project):
+    project.run({"nodes": {"task": {**passes_up_to(1), "trials": study(5)}}}, "--markdown", "out.md")
+    text = " ".join(project.read("out.md").split())
+    assert not missing(text, "pass@1 pass@3 pass@5 pass^5", "0.20 0.60 1.00 0.00", "1 of 5 trials passed")
 
 
 def test_the_console_and_show_print_the_table(project):
@@ -366,6 +379,19 @@ def test_a_trial_that_is_stopped_at_a_share_of_the_runs_budget_is_pending(projec
     assert column(project.run({**plan, "budget": {"tokens": 100}}), "status") == ["pending"] * 2
     project.write("plan.yaml", {**plan, "budget": {"tokens": 1000}})
     assert column(project.fleetrun("resume", "--json"), "status") == ["passed"] * 2
+
+
+def test_a_cap_too_small_for_all_trials_still_scores_some(project):
+    plan = project.agent_plan([usage(10, cost=1), answer()], trials=study(10))
+    result = project.run({**plan, "budget": {"cost": 6}}, "-j1")
+    assert column(result, "status") == ["pending"] + ["passed"] * 4 + ["pending"] * 5
+    assert result.report["usage"]["cost"] == 5
+
+
+def test_a_runaway_trial_raises_no_share(project):
+    steps = [on_trial(3, say(json.dumps(usage(1, cost=40)))), usage(1, cost=1), answer()]
+    result = project.run({**project.agent_plan(steps, trials=study(5)), "budget": {"cost": 100}}, "-j1")
+    assert column(result, "status") == ["passed", "passed", "pending", "passed", "passed"]
 
 
 def test_a_trial_whose_check_is_broken_is_pending(project):
