@@ -1,5 +1,4 @@
 #include "runner/session/session.h"
-#include "spec/text/text.h"
 
 #include "runner/engine/begin.h"
 #include "runner/report/console.h"
@@ -8,9 +7,12 @@
 #include "runner/session/lookup.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
+#include "runner/store/history.h"
+#include "runner/store/runs.h"
 #include "spec/plan/secrets.h"
 #include "spec/plan/template.h"
 #include "spec/text/path.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -273,10 +275,40 @@ int session_reopen(struct session *session) {
     return EXIT_PASSED;
 }
 
+static void warn_of_killed_run(const struct plan *plan, const char *root) {
+    g_autoptr(GPtrArray) runs = runs_newest(root, 1, NULL);
+    if (!runs->len)
+        return;
+    const struct run_folder *last = runs->pdata[0];
+    g_auto(RunSummary) summary = history_summary(last);
+    if (g_str_equal(summary.status, "interrupted") && g_strcmp0(summary.name, plan->name) == 0)
+        (void)fprintf(stderr,
+                      "warning: this starts afresh; `fleetrun resume %s` would keep the work of the run that "
+                      "was killed\n",
+                      last->id);
+}
+
+static void warn_of_missing_inputs(const struct plan *plan) {
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
+        if (node->trial && node->prompt && node->cell > 0 && !node->n_declared_inputs) {
+            (void)fputs(
+                "warning: a study lists no `inputs`, so the files that its agents and scripts read are not "
+                "archived, and edits to them go unnoticed\n",
+                stderr);
+            return;
+        }
+    }
+}
+
 int session_start(struct session *session) {
     if (!session_load(session))
         return EXIT_USAGE;
     g_autofree char *root = project_root(session->plan->folder);
+    /* These are worth knowing before agents are paid. */
+    if (session->plan->has_agents && !session->quiet && !session->prints_answer && !session->is_aside) {
+        warn_of_killed_run(session->plan, root);
+        warn_of_missing_inputs(session->plan);
+    }
     g_autoptr(GError) error = NULL;
     return session_create(session, root, &error) ? session_carry_out(session)
                                                  : cli_fail(EXIT_FAULT, "%s", error->message);

@@ -504,3 +504,19 @@ def test_more_time_for_a_check_voids_the_trials_if_it_cut_one_short(project):
     slow["timeout"] = "1m"
     project.write("plan.yaml", plan)
     assert column(project.fleetrun(*RESUME, env=RELEASED), "status") == ["passed"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"inputs": ["task"]}])
+def test_a_study_with_no_inputs_is_warned(project, keys):
+    project.write("task", "")
+    result = project.run_agent(answer(), matrix={"n": [1, 2]}, trials=1, **keys)
+    assert ("lists no `inputs`" in result.stderr) == (not keys)
+
+
+def test_a_new_run_after_a_kill_points_to_resume(project):
+    project.write("plan.yaml", project.agent_plan([HOLD, answer()], trials=1))
+    process = start_until_held(project, "plan.yaml", log="*.stderr")
+    process.kill()
+    process.communicate()
+    warned = ["starts afresh" in project.fleetrun("plan.yaml", env=RELEASED).stderr for _ in range(2)]
+    assert warned == [True, False]
