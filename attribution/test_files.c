@@ -61,10 +61,6 @@ static void list_folder(struct test_files *tests, const char *folder, GPtrArray 
     closedir(listing);
 }
 
-static int by_path(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 struct test_files *test_files_find(const struct plan *plan) {
     struct test_files *tests = g_new(struct test_files, 1);
     *tests = (struct test_files){.plan = plan, .paths = g_ptr_array_new_with_free_func(g_free)};
@@ -73,7 +69,7 @@ struct test_files *test_files_find(const struct plan *plan) {
     g_ptr_array_add(folders, g_strdup(""));
     for (guint i = 0; i < folders->len && tests->entries < MOST_ENTRIES; i++)
         list_folder(tests, folders->pdata[i], folders);
-    g_ptr_array_sort(tests->paths, by_path);
+    g_ptr_array_sort(tests->paths, text_compare);
     return tests;
 }
 

@@ -22,7 +22,7 @@ GBytes *cache_get(struct cache *cache, const struct digest *name);
 void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content);
 /* The same for bytes that the caller keeps. */
 void cache_put_copy(struct cache *cache, const struct digest *name, const void *bytes, size_t size);
-/* For an item that is one digest and is asked for often: it is also kept in memory. */
+/* For an item that is one digest and is asked for often, or soon: it is also kept in memory. */
 bool cache_get_note(struct cache *cache, const struct digest *name, struct digest *note);
 void cache_put_note(struct cache *cache, const struct digest *name, const struct digest *note);
 /* Counts the item as used, without reading it. */

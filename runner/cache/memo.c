@@ -4,7 +4,6 @@
 #include "runner/cache/key.h"
 #include "runner/process/spawn.h"
 #include "runner/store/files.h"
-#include "runner/workspace/worktree.h"
 #include "spec/plan/definition.h"
 
 #include <string.h>
@@ -169,37 +168,6 @@ char *memo_explain(const struct memo *memo) {
     return key_explain(memo->site->cache, memo->node->id, &memo->parts, memo->inputs);
 }
 
-/* NULL for a pattern, and for a file that the node also reads. */
-static char *named_output(const struct node *node, int index) {
-    bool is_plain;
-    g_autofree char *path = glob_fixed_part(node->outputs.items[index], &is_plain);
-    return is_plain && !globs_match(node->inputs, path) ? g_steal_pointer(&path) : NULL;
-}
-
-void memo_clear_outputs(struct memo *memo) {
-    for (int i = 0; memo_key(memo) && i < memo->node->outputs.count; i++) {
-        g_autofree char *path = named_output(memo->node, i);
-        struct version now;
-        if (!path || !worktree_read(memo->site->tree, path, &now, NULL, NULL) || !now.mode)
-            continue;
-        struct digest name = key_of_creation(memo->node->id, path, &now.digest);
-        g_autoptr(GBytes) created = cache_get(memo->site->cache, &name);
-        if (created)
-            unlinkat(memo->site->tree, path, 0);
-    }
-}
-
-static void remember_creations(const struct memo *memo, struct edits files) {
-    for (int i = 0; memo->outputs_before && i < memo->node->outputs.count; i++) {
-        g_autofree char *path = named_output(memo->node, i);
-        const struct edit *edit = path ? edits_find(files, path) : NULL;
-        if (!edit || g_tree_lookup(memo->outputs_before, path))
-            continue;
-        struct digest name = key_of_creation(memo->node->id, path, &edit->after.digest);
-        cache_put_copy(memo->site->cache, &name, "", 1);
-    }
-}
-
 void memo_note_outputs(struct memo *memo) {
     memo->outputs_before = inputs_stamp(memo->site, memo->node->outputs);
 }
@@ -245,7 +213,6 @@ static bool read_steady_files(const struct memo *memo) {
 void memo_store(struct memo *memo, const struct product *product) {
     const struct node *node = memo->node;
     struct cache *cache = memo->site->cache;
-    remember_creations(memo, product->files);
     if (!memo->inputs || memo->absent || !read_steady_files(memo))
         return;
     mark_unwritten(memo, product->files);

@@ -25,9 +25,6 @@ int memo_restore(struct memo *memo, int root, bool pretend);
 /* After a miss: how things differ from when the node was last stored. The caller frees it. */
 char *memo_explain(const struct memo *memo);
 
-/* Before a plain command runs: removes each output, named with no wildcard, that is just as the node once
- * made it from nothing. So the command can neither build on it nor pass it off as new. */
-void memo_clear_outputs(struct memo *memo);
 /* Before a plain command runs: notes its outputs, to tell afterwards which of them it wrote. */
 void memo_note_outputs(struct memo *memo);
 /* Adds files that a need made, with their stamps as they were then. */

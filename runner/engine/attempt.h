@@ -44,6 +44,7 @@ struct attempt {
     struct lookup *lookup;  /* NULL unless its result may be cached */
     struct product product;
     bool uncacheable;
+    GPtrArray *cleared;      /* the outputs that it is making from nothing, or NULL */
     GTree *output_stamps;    /* if it made them in the tree */
     struct errand *errand;   /* NULL unless it runs behind a launcher */
     struct process *process; /* the one running now, or NULL */
@@ -123,7 +124,7 @@ void replay_prepare(struct attempt *attempt);
 /* The recorded attempt's edits, for its view to carry. */
 struct edits replay_edits(struct attempt *attempt);
 /* caching.c */
-attempt_stage stage_restore;
+attempt_stage stage_restore, stage_clear;
 /* In a worker, while the attempt's files are still there. */
 void caching_gather(struct attempt *attempt, struct edits change);
 void caching_conclude(struct attempt *attempt);

@@ -3,6 +3,7 @@
 #include "runner/engine/attempt.h"
 
 #include "runner/cache/inputs.h"
+#include "runner/cache/ownership.h"
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
@@ -77,10 +78,7 @@ static void restore_in_tree(void *data) {
         lookup->hit = NULL;
     if (lookup->hit && !lookup->on_view && lookup->node->outputs.count)
         lookup->restored = stamp_outputs(lookup->run, lookup->node, lookup->arena);
-    if (!lookup->hit && !lookup->on_view)
-        memo_clear_outputs(lookup->memo);
-    /* A hit that fails its checks is followed by the work. */
-    if ((!lookup->hit || lookup->node->verify.count) && !lookup->node->isolated)
+    if (lookup->on_view && !lookup->node->isolated)
         memo_note_outputs(lookup->memo);
 }
 
@@ -175,8 +173,30 @@ void stage_restore(struct attempt *attempt) {
         after_restoring(attempt);
 }
 
+static void clear_outputs(void *data) {
+    struct attempt *attempt = data;
+    struct memo *memo = attempt->lookup->memo;
+    if (memo_key(memo))
+        attempt->cleared =
+            arena_adopt(attempt->arena, ownership_clear(&attempt->run->memos, attempt->node, memo_key(memo)),
+                        (GDestroyNotify)g_ptr_array_unref);
+    memo_note_outputs(memo);
+}
+
+static void after_clearing(void *attempt) {
+    attempt_next(attempt);
+}
+
+void stage_clear(struct attempt *attempt) {
+    workers_run_unless(memo_site_is_brief(&attempt->run->memos, attempt->node->outputs, true), clear_outputs,
+                       after_clearing, attempt);
+}
+
 void caching_gather(struct attempt *attempt, struct edits change) {
     const struct memo_site *site = &attempt->run->memos;
+    if (attempt->cleared)
+        ownership_claim(site, attempt->node, attempt->cleared,
+                        attempt->code ? memo_key(attempt->lookup->memo) : NULL);
     if (!site->cache || attempt->code || attempt_is_cached(attempt) ||
         (!attempt->node->outputs.count && !change.count))
         return;

@@ -116,6 +116,10 @@ static bool does_work(const struct attempt *attempt) {
     return !attempt_is_cached(attempt) && !is_replayed(attempt);
 }
 
+static bool rebuilds_in_tree(const struct attempt *attempt) {
+    return attempt->lookup && attempt->node->outputs.count && !attempt->view && does_work(attempt);
+}
+
 /* An agent's files are kept as it finds them, and a command's as its checks do. */
 static bool has_files_to_keep(const struct attempt *attempt) {
     const struct run *run = attempt->run;
@@ -194,6 +198,7 @@ static const struct stage {
     {PHASE_WORK, stage_setup, has_setup, false},
     {PHASE_WORK, stage_settle, has_setup, false},
     {PHASE_WORK, stage_restore, attempt_is_cached, false},
+    {PHASE_WORK, stage_clear, rebuilds_in_tree, false},
     {PHASE_WORK, stage_work, does_work, false},
     {PHASE_WORK, stage_replay, is_replayed, false},
     {PHASE_WORK, stage_audit, has_files_to_audit, true},

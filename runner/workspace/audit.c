@@ -6,6 +6,7 @@
 #include "runner/workspace/blobs.h"
 #include "runner/workspace/git.h"
 #include "runner/workspace/worktree.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -45,10 +46,6 @@ static void add_base_path(void *path, G_GNUC_UNUSED void *version, void *auditor
     add_path(auditor, path);
 }
 
-static int by_name(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static struct auditor find_paths(struct view *view, struct arena *arena) {
     struct auditor auditor = {
         .view = view,
@@ -59,7 +56,7 @@ static struct auditor find_paths(struct view *view, struct arena *arena) {
         .scratch = arena_adopt(arena, g_build_filename(view->slot_path, "audit", NULL), g_free)};
     view->backend->touched(view, add_touched, &auditor);
     g_hash_table_foreach(view->base, add_base_path, &auditor);
-    g_ptr_array_sort(auditor.paths, by_name);
+    g_ptr_array_sort(auditor.paths, text_compare);
     return auditor;
 }
 

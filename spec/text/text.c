@@ -152,3 +152,7 @@ void spelling_offer(struct spelling *spelling, const char *candidate) {
         spelling->distance = distance;
     }
 }
+
+int text_compare(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}

@@ -43,3 +43,6 @@ void spelling_offer(struct spelling *spelling, const char *candidate);
 static inline const char *plural(gint64 count) {
     return count == 1 ? "" : "s";
 }
+
+/* Orders an array of strings, as for g_ptr_array_sort. */
+int text_compare(const void *left, const void *right);

@@ -1,5 +1,6 @@
 """Plain commands that make files for each other, used as a build is: at once, by target, and with slips."""
 
+import shutil
 import signal
 
 import pytest
@@ -75,6 +76,43 @@ def test_an_old_output_is_not_built_on(project):
         project.write("src", text)
         project.run_node(**shell("cat src >> mid", inputs="src", outputs="mid"))
         assert project.read("mid") == text
+
+
+def copy_folder(project, outputs="dist"):
+    node = shell("mkdir -p dist; cp -r src/* dist", inputs="src", outputs=outputs)
+    assert project.run_node(**node).status == 0
+    return sorted(path.name for path in (project.root / "dist").iterdir())
+
+
+@pytest.mark.parametrize("outputs, added, left", [
+    ("dist", None, ["b"]),
+    ("dist", "dist/mine", ["a", "b", "mine"]),
+    ("dist", "dist/.git/HEAD", [".git", "a", "b"]),
+    ("dist/**", None, ["a", "b"]),
+], ids=["its own", "added to", "a repository", "a pattern"])
+def test_an_old_folder_goes_only_if_all_of_it_is_the_nodes(project, outputs, added, left):
+    project.write("src/a/deep", "one")
+    project.write("src/b", "two")
+    assert copy_folder(project, outputs) == ["a", "b"]
+    if added:
+        project.write(added, "mine")
+    shutil.rmtree(project.root / "src/a")
+    assert copy_folder(project, outputs) == left
+
+
+@pytest.mark.parametrize("retries", [0, 1], ids=["next run", "retry"])
+def test_half_a_file_is_not_built_on(project, retries):
+    script = "echo half >> out; test -e tried || { touch tried; kill -9 $$; }; echo rest >> out"
+    for _ in range(2 - retries):
+        result = project.run_node(**shell(script, inputs=[], outputs="out", retries=retries))
+    assert (result.status, project.read("out")) == (0, "half\nrest\n")
+
+
+def test_an_unfinished_folder_stays_until_the_inputs_change(project):
+    node = shell("mkdir -p steps; cat src >> steps/log; false", inputs="src", outputs="steps")
+    for text, log in (("a", "a"), ("a", "aa"), ("b", "b")):
+        project.write("src", text)
+        assert (project.run_node(**node).status, project.read("steps/log")) == (1, log)
 
 
 @pytest.mark.parametrize("runs_before", [0, 1], ids=["there first", "edited since"])

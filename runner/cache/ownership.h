@@ -1,0 +1,14 @@
+/* ownership.h: the outputs that a plain command made from nothing, and that no one has changed since. They
+ * are removed before it runs again, so that it can neither build on them nor pass them off as new. Only a
+ * file or folder that is named with no wildcard can be owned: a pattern may match what a person saved
+ * meanwhile. */
+#pragma once
+
+#include "runner/cache/memo_site.h"
+
+/* Removes what the node owns, but for a folder left unfinished under this cache key, which may hold hours of
+ * work to go on from. Returns the paths of its named outputs that hold nothing of anyone else's. */
+GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key);
+/* After the command: makes what lies at those paths its own. `failed_key` is NULL unless it failed. */
+void ownership_claim(const struct memo_site *site, const struct node *node, const GPtrArray *paths,
+                     const char *failed_key);
