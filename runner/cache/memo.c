@@ -169,6 +169,7 @@ char *memo_explain(const struct memo *memo) {
 }
 
 void memo_note_outputs(struct memo *memo) {
+    g_clear_pointer(&memo->outputs_before, g_tree_unref);
     memo->outputs_before = inputs_stamp(memo->site, memo->node->outputs);
 }
 

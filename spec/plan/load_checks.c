@@ -148,6 +148,7 @@ void add_check(struct loader *loader, struct checks *checks, struct check check)
 }
 
 void add_role_checks(struct loader *loader, struct node *node) {
+    bool reviews = node->role->reviews;
     for (const struct role *role = node->role; role; role = role->base)
         if (role->output && !(role->base && role->base->output == role->output))
             add_check(loader, &node->verify,
@@ -155,6 +156,6 @@ void add_role_checks(struct loader *loader, struct node *node) {
                                      .name = "the role's output",
                                      .schema = role->output,
                                      .of_role = true});
-    if (node->role->reviews)
+    if (reviews)
         add_check(loader, &node->verify, (struct check){.kind = CHECK_VERDICT, .name = "verdict"});
 }
