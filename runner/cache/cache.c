@@ -69,11 +69,8 @@ static void disconnect(struct cache *cache) {
 }
 
 static void connect_index(struct cache *cache) {
-    g_autofree char *path = g_build_filename(cache->dir, INDEX, NULL), *log = g_strconcat(path, "-wal", NULL);
-    g_autofree char *escaped = g_uri_escape_string(path, "/", false);
-    /* Even a reader would create SQLite's working files, unless it is told that no one else is there. */
-    g_autofree char *uri =
-        g_strconcat("file:", escaped, cache->read_only && access(log, F_OK) != 0 ? "?immutable=1" : "", NULL);
+    g_autofree char *path = g_build_filename(cache->dir, INDEX, NULL),
+                    *uri = files_database_uri(path, cache->read_only);
     int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX |
                 (cache->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     int result = sqlite3_open_v2(uri, &cache->db, flags, NULL);

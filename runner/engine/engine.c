@@ -5,6 +5,7 @@
 #include "runner/engine/recording.h"
 #include "runner/engine/remote/job.h"
 #include "runner/engine/remote/launcher.h"
+#include "runner/process/lanes.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/workspace/land.h"
@@ -32,7 +33,8 @@ static void follow_schedule(struct run *run) {
     }
 }
 
-static void run_advance(struct run *run) {
+static void run_advance(void *data) {
+    struct run *run = data;
     do
         follow_schedule(run);
     while (staffing_wake(run->staffing) || revision_advance(run));
@@ -193,8 +195,10 @@ static void loop_until_done(struct run *run) {
     g_source_attach(limit, NULL);
     on_signal(signals, G_IO_IN, run); /* one may have come while the run was being set up */
     run->turn = turn_take(run);
+    lanes_open(run_advance, run);
     for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
         g_main_context_iteration(NULL, true);
+    lanes_close();
     if (run->site)
         landing_start_last(run);
     while (run->site && !run->landed)

@@ -61,7 +61,7 @@ static void on_end(void *data, const struct process_result *result) {
     struct attempt *attempt = work->attempt;
     struct event event = {.type = EVENT_WORK_FINISHED, .exit = result->exit, .signal = result->signal};
     event.reason = result->left_children ? ENDING_SERVING : NULL;
-    const char *unstarted = attempt_end_process(attempt);
+    const char *unstarted = attempt_end_process(attempt) ?: result->unstarted;
     if (unstarted)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", unstarted);
     const char *answer = work->watch ? watch_finish(work->watch, result, &event.reason) : NULL;
@@ -97,9 +97,12 @@ void stage_record_work(struct attempt *attempt) {
 }
 
 static bool start_command(struct work *work, GError **error) {
-    g_autoptr(Invocation) invocation = work->launch.invocation =
-        attempt_invocation(work->attempt, &work->attempt->node->run, error);
-    return invocation && attempt_start_process(work->attempt, &work->launch, NULL, error);
+    struct attempt *attempt = work->attempt;
+    work->launch.invocation =
+        arena_adopt(attempt->arena, attempt_invocation(attempt, &attempt->node->run, error),
+                    (GDestroyNotify)invocation_free);
+    work->launch.may_be_brief = !attempt->view;
+    return work->launch.invocation && attempt_start_process(attempt, &work->launch, NULL, error);
 }
 
 void stage_work(struct attempt *attempt) {

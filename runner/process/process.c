@@ -1,6 +1,7 @@
 #include "runner/process/process.h"
 
 #include "runner/process/family.h"
+#include "runner/process/lanes.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
 
@@ -13,6 +14,8 @@
 #include <unistd.h>
 
 #define NEVER G_MAXINT64
+/* How long a lane stays with a process before it leaves that to the loop. */
+#define LANE_PATIENCE (10 * G_TIME_SPAN_MILLISECOND)
 
 /* A command's children may go on printing after its exit, as through `> >(tee log)`. We read on until they
  * have been `quiet`, for at `most`. Output that something depends on is worth a longer wait. */
@@ -23,11 +26,12 @@ static const struct linger {
     [true] = {G_TIME_SPAN_SECOND, 10 * G_TIME_SPAN_SECOND},
 };
 
-enum { READ_SIZE = 64 << 10, WIDE_PIPE_SIZE = 1 << 20 };
+enum { READ_SIZE = 64 << 10, WIDE_PIPE_SIZE = 1 << 20, DESCRIPTORS = STREAMS + 1 };
 
 struct watched {
     int fd;
-    void *tag;
+    void *tag; /* NULL unless it is open */
+    GIOCondition ready;
 };
 
 struct process {
@@ -35,7 +39,12 @@ struct process {
     struct supervisor *supervisor;
     struct launch launch;
     pid_t pid;
-    struct watched exit, streams[STREAMS];
+    union {
+        struct {
+            struct watched streams[STREAMS], exit;
+        };
+        struct watched watched[DESCRIPTORS];
+    };
     bool widened[STREAMS];
     struct process_result result;
     char mark[64];
@@ -44,11 +53,7 @@ struct process {
 };
 
 static void watch(struct process *process, struct watched *watched, int fd) {
-    *watched = (struct watched){fd, fd < 0 ? NULL : g_source_add_unix_fd(&process->source, fd, G_IO_IN)};
-}
-
-static GIOCondition readiness(struct process *process, const struct watched *watched) {
-    return watched->tag ? g_source_query_unix_fd(&process->source, watched->tag) : 0;
+    *watched = (struct watched){fd, fd < 0 ? NULL : g_source_add_unix_fd(&process->source, fd, G_IO_IN), 0};
 }
 
 static void unwatch(struct process *process, struct watched *watched) {
@@ -65,7 +70,7 @@ static ssize_t pass_output(struct process *process, enum stream stream) {
     if (size == READ_SIZE && !process->widened[stream])
         fcntl(process->streams[stream].fd, F_SETPIPE_SZ, WIDE_PIPE_SIZE);
     process->widened[stream] |= size == READ_SIZE;
-    process->heard_at = g_source_get_time(&process->source);
+    process->heard_at = g_get_monotonic_time();
     return size;
 }
 
@@ -79,7 +84,7 @@ static void begin_stop(struct process *process, gint64 grace) {
 
 void process_stop(struct process *process, gint64 grace) {
     /* One that has exited keeps the result that it earned. */
-    if (process->exit.tag && process->result.ending == ENDED_BY_ITSELF)
+    if (!process->exited_at && process->result.ending == ENDED_BY_ITSELF)
         process->result.ending = ENDED_BY_STOP;
     begin_stop(process, grace);
 }
@@ -151,25 +156,30 @@ static gint64 advance(struct process *process, gint64 now) {
     return now + FAMILY_POLL_INTERVAL;
 }
 
-static gboolean dispatch(GSource *source, G_GNUC_UNUSED GSourceFunc callback, G_GNUC_UNUSED void *data) {
-    struct process *process = (struct process *)source;
+static void attend(struct process *process) {
     for (enum stream stream = 0; stream < STREAMS; stream++) {
-        GIOCondition ready = readiness(process, &process->streams[stream]);
+        GIOCondition ready = process->streams[stream].ready;
         if (ready && (!(ready & G_IO_IN) || pass_output(process, stream) <= 0))
             unwatch(process, &process->streams[stream]);
     }
-    gint64 now = g_source_get_time(source), due = g_source_get_ready_time(source);
-    bool exited = readiness(process, &process->exit);
-    if (exited)
+    gint64 now = g_get_monotonic_time(), due = g_source_get_ready_time(&process->source);
+    if (process->exit.ready)
         collect_exit(process, now);
     /* While a stop is under way, each look costs a scan of /proc: too much for every piece of output. */
-    if (process->kill_at != NEVER && !exited && now < due)
-        return G_SOURCE_CONTINUE;
+    else if (process->kill_at != NEVER && now < due)
+        return;
     due = advance(process, now);
     if (due)
-        g_source_set_ready_time(source, due == NEVER ? -1 : due);
+        g_source_set_ready_time(&process->source, due == NEVER ? -1 : due);
     else
         finish(process);
+}
+
+static gboolean dispatch(GSource *source, G_GNUC_UNUSED GSourceFunc callback, G_GNUC_UNUSED void *data) {
+    struct process *process = (struct process *)source;
+    for (struct watched *each = process->watched; each < process->watched + DESCRIPTORS; each++)
+        each->ready = each->tag ? g_source_query_unix_fd(source, each->tag) : 0;
+    attend(process);
     return G_SOURCE_CONTINUE;
 }
 
@@ -180,7 +190,7 @@ static void close_all(const int *fds, size_t count) {
 }
 
 /* Fills `ours` with the descriptors to watch: stdout, stderr and the exit. */
-static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *launch, int ours[3],
+static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *launch, int ours[DESCRIPTORS],
                          GError **error) {
     int out[2] = {-1, -1}, err[2] = {-1, -1};
     int input = launch->input ? open(launch->input, O_RDONLY | O_CLOEXEC) : -1;
@@ -206,35 +216,85 @@ static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *lau
     return ours[2] < 0 ? -1 : pid;
 }
 
+static void begin_watch(struct process *process, pid_t pid, const int fds[DESCRIPTORS]) {
+    process->pid = pid;
+    process->heard_at = g_get_monotonic_time();
+    process->timeout_at = process->launch.timeout ? process->heard_at + process->launch.timeout : NEVER;
+    for (int i = 0; i < DESCRIPTORS; i++)
+        watch(process, &process->watched[i], fds[i]);
+    if (deadline(process) != NEVER)
+        g_source_set_ready_time(&process->source, deadline(process));
+    supervisor_own(process->supervisor, pid);
+}
+
+/* Waits for output, the exit or `until`. Before the exit, a pipe's end is not worth taking the lock for. */
+static void await_in_lane(struct process *process, gint64 until) {
+    GPollFD polled[DESCRIPTORS];
+    GIOCondition ready[DESCRIPTORS] = {0}, wanted = process->exit.tag ? G_IO_IN : G_IO_IN | G_IO_HUP;
+    for (int i = 0; i < DESCRIPTORS; i++)
+        polled[i] = (GPollFD){process->watched[i].tag ? process->watched[i].fd : -1, G_IO_IN, 0};
+    lanes_release();
+    for (bool is_over = false; !is_over;) {
+        gint64 left = MAX(until - g_get_monotonic_time(), 0);
+        is_over = g_poll(polled, DESCRIPTORS, (int)(left / G_TIME_SPAN_MILLISECOND) + 1) <= 0;
+        for (int i = 0; i < DESCRIPTORS; i++) {
+            ready[i] |= polled[i].revents;
+            is_over |= (ready[i] & wanted) != 0;
+            polled[i].fd = ready[i] ? -1 : polled[i].fd;
+        }
+    }
+    lanes_acquire();
+    for (int i = 0; i < DESCRIPTORS; i++)
+        process->watched[i].ready = ready[i];
+}
+
+static void run_in_lane(void *data) {
+    g_autoptr(GSource) source = data;
+    struct process *process = data;
+    g_autoptr(GError) error = NULL;
+    int fds[DESCRIPTORS];
+    lanes_release();
+    pid_t pid = spawn_piped(process->supervisor, &process->launch, fds, &error);
+    lanes_acquire();
+    if (pid < 0) {
+        family_clear(&process->family);
+        process->launch.on_end(process->launch.data, &(struct process_result){.unstarted = error->message});
+        return;
+    }
+    begin_watch(process, pid, fds);
+    if (process->kill_at != NEVER)
+        family_signal(&process->family, SIGTERM); /* the stop came before it did */
+    for (gint64 until = MIN(process->heard_at + LANE_PATIENCE, deadline(process));
+         !g_source_is_destroyed(source) && process->kill_at == NEVER && g_get_monotonic_time() < until;) {
+        await_in_lane(process, until);
+        attend(process);
+    }
+    if (!g_source_is_destroyed(source))
+        g_source_attach(source, NULL);
+}
+
 struct process *process_start(struct supervisor *supervisor, const struct launch *launch, GError **error) {
     static GSourceFuncs functions = {.dispatch = dispatch};
     static unsigned started;
     char serial[16];
     g_snprintf(serial, sizeof serial, "%u.", ++started);
     invocation_set(launch->invocation, supervisor_mark(supervisor), serial);
-    int fds[3];
-    pid_t pid = spawn_piped(supervisor, launch, fds, error);
-    if (pid < 0)
-        return NULL;
-
     struct process *process = (struct process *)g_source_new(&functions, sizeof *process);
     process->supervisor = supervisor;
     process->launch = *launch;
-    process->pid = pid;
     g_snprintf(process->mark, sizeof process->mark, "%s=%s", supervisor_mark(supervisor), serial);
     process->family = (struct family){.sessions = &process->pid, .n_sessions = 1, .mark = process->mark};
     process->kill_at = NEVER;
-    process->heard_at = g_get_monotonic_time();
-    process->timeout_at = launch->timeout ? process->heard_at + launch->timeout : NEVER;
-    watch(process, &process->streams[STREAM_OUT], fds[0]);
-    watch(process, &process->streams[STREAM_ERR], fds[1]);
-    watch(process, &process->exit, fds[2]);
-    if (deadline(process) != NEVER)
-        g_source_set_ready_time(&process->source, deadline(process));
+    if (launch->may_be_brief && lanes_offer(run_in_lane, process))
+        return process;
 
-    supervisor_own(supervisor, pid);
-    g_source_attach(&process->source, NULL);
-    g_source_unref(&process->source);
+    g_autoptr(GSource) source = &process->source;
+    int fds[DESCRIPTORS];
+    pid_t pid = spawn_piped(supervisor, launch, fds, error);
+    if (pid < 0)
+        return NULL;
+    begin_watch(process, pid, fds);
+    g_source_attach(source, NULL);
     return process;
 }
 

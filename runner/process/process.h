@@ -19,16 +19,18 @@ enum ending {
 
 struct process_result {
     enum ending ending;
+    const char *unstarted; /* why it could not start, if process_start did not say so; or NULL */
     bool left_children;
     int exit, signal; /* `signal` is 0 unless one killed it */
 };
 
 struct launch {
-    struct invocation *invocation; /* borrowed for the call */
+    struct invocation *invocation; /* borrowed for the call, or with `may_be_brief` until the end */
     const char *input;             /* a file for stdin, or NULL for none */
     bool merge_streams;            /* all output comes as STREAM_OUT */
     bool may_leave_children;       /* if it succeeds, they live until the supervisor goes */
     bool output_matters;           /* it is judged, so all of it must be heard */
+    bool may_be_brief;             /* so a lane may start it, just after the call */
     gint64 timeout, idle_timeout;  /* 0 for none */
     void (*on_output)(void *data, enum stream stream, const char *bytes, size_t size);
     /* Called once, from the loop, after the last output. The process is freed on its return. */

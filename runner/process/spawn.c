@@ -191,6 +191,14 @@ gint64 spawn_raise_file_limit(gint64 wanted) {
     return (gint64)raised.rlim_cur;
 }
 
+/* Held for reading by each thread whose child still has copies of our descriptors. */
+static GRWLock starting;
+
+void spawn_await_starts(void) {
+    g_rw_lock_writer_lock(&starting);
+    g_rw_lock_writer_unlock(&starting);
+}
+
 struct child {
     const char *path, *dir;
     char **argv, **env;
@@ -199,7 +207,7 @@ struct child {
     volatile int cause;
 };
 
-/* Runs in our own memory while we are suspended, so it makes system calls and nothing else. */
+/* Runs in our own memory while this thread is suspended, so it makes system calls and nothing else. */
 static _Noreturn void become(struct child *child) {
     bool ready = setsid() >= 0 && chdir(child->dir) == 0;
     if (ready && child->ruleset)
@@ -247,7 +255,9 @@ pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GErr
                           n_fds,
                           invocation->ruleset,
                           0};
+    g_rw_lock_reader_lock(&starting);
     pid_t pid = path ? start_child(&child) : -1;
+    g_rw_lock_reader_unlock(&starting);
     if (pid < 0)
         explain_failure(invocation, path, child.cause, error);
     return pid;

@@ -34,6 +34,9 @@ char *invocation_find(const struct invocation *invocation, const char *name);
 /* Finds the program on the invocation's own PATH and starts it with `fds` as its first `n_fds` descriptors.
  * The caller keeps those. Returns -1 on an error. */
 pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GError **error);
+/* Call after writing a program. A child that another thread is starting may hold it open for a moment, during
+ * which it cannot be run. */
+void spawn_await_starts(void);
 
 /* Raises our limit on open files towards `wanted`, and returns what it is. Children keep the old one. */
 gint64 spawn_raise_file_limit(gint64 wanted);

@@ -110,8 +110,9 @@ int supervisor_make_room(int wanted) {
 }
 
 bool supervisor_may_have_orphans(const struct supervisor *supervisor) {
-    g_autofree char *children = NULL;
-    if (!g_file_get_contents("/proc/thread-self/children", &children, NULL, NULL))
+    /* The first thread is the one that adopts them. */
+    g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid()), *children = NULL;
+    if (!g_file_get_contents(path, &children, NULL, NULL))
         return true;
     char *rest = children;
     for (pid_t child; (child = (pid_t)g_ascii_strtoll(rest, &rest, 10));)

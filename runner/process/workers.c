@@ -1,5 +1,7 @@
 #include "runner/process/workers.h"
 
+#include "runner/process/lanes.h"
+
 #include <glib.h>
 
 enum { LEAST_THREADS = 4, MOST_THREADS = 16 };
@@ -31,8 +33,10 @@ void workers_run(void (*work)(void *data), void (*done)(void *data), void *data)
 }
 
 void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(void *data), void *data) {
-    if (is_brief)
-        do_job(g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), NULL);
-    else
+    if (is_brief) {
+        work(data);
+        lanes_defer(done, data);
+    } else {
         workers_run(work, done, data);
+    }
 }

@@ -6,5 +6,6 @@
 /* Calls `work` in another thread, and then `done` from the main loop. */
 void workers_run(void (*work)(void *data), void (*done)(void *data), void *data);
 
-/* The same, but with `is_brief` the work is done here and now, since waking a thread would take longer. */
+/* The same, but with `is_brief` the work is done here and now, since waking a thread would take longer.
+ * `done` may then come from a lane. */
 void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(void *data), void *data);

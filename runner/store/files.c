@@ -160,3 +160,8 @@ bool files_remove_at(int parent, const char *name) {
 bool files_remove(const char *path, GError **error) {
     return files_remove_at(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
 }
+
+char *files_database_uri(const char *path, bool glance) {
+    g_autofree char *log = g_strconcat(path, "-wal", NULL), *escaped = g_uri_escape_string(path, NULL, false);
+    return g_strconcat("file:", escaped, glance && access(log, F_OK) != 0 ? "?immutable=1" : "", NULL);
+}

@@ -41,3 +41,7 @@ bool files_sync(const char *path, GError **error);
 /* Removes a file, or a folder with all in it, following no link. One that is gone is no error. */
 bool files_remove(const char *path, GError **error);
 bool files_remove_at(int parent, const char *name);
+
+/* The URI by which SQLite opens the database at `path`, for the caller to free. With `glance`, and no writer
+ * there now, it is opened as one that cannot change, which spares making its working files. */
+char *files_database_uri(const char *path, bool glance);

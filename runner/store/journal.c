@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <sqlite3.h>
-#include <unistd.h>
 
 enum { BUSY_MILLISECONDS = 5000, BATCH_SIZE = 256 << 10 };
 
@@ -77,13 +76,6 @@ static bool prepare_to_write(struct journal *journal, bool create, GError **erro
     return journal->insert || fail_in(journal, error);
 }
 
-/* With no write-ahead log there is no writer, and a reader can skip making one, which is most of its cost. */
-static char *locate(const char *path, enum journal_mode mode) {
-    g_autofree char *log = g_strconcat(path, "-wal", NULL), *escaped = g_uri_escape_string(path, NULL, false);
-    return g_strconcat("file:", escaped,
-                       mode == JOURNAL_GLANCE && access(log, F_OK) != 0 ? "?immutable=1" : "", NULL);
-}
-
 struct journal *journal_open(const char *path, enum journal_mode mode, GError **error) {
     g_autoptr(Journal) journal = g_new0(struct journal, 1);
     journal->path = g_strdup(path);
@@ -92,7 +84,7 @@ struct journal *journal_open(const char *path, enum journal_mode mode, GError **
     /* Readers ask to write too, so that the last one to leave can tidy the write-ahead log away. */
     int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE |
                 (mode == JOURNAL_CREATE ? SQLITE_OPEN_CREATE : 0);
-    g_autofree char *uri = locate(path, mode);
+    g_autofree char *uri = files_database_uri(path, mode == JOURNAL_GLANCE);
     if (sqlite3_open_v2(uri, &journal->db, flags, NULL) != SQLITE_OK) {
         fail_in(journal, error);
         return NULL;

@@ -1,5 +1,6 @@
 #include "runner/workspace/worktree.h"
 
+#include "runner/process/spawn.h"
 #include "runner/store/files.h"
 #include "runner/store/store.h"
 #include "runner/workspace/blobs.h"
@@ -158,6 +159,8 @@ static bool put_version(int root, const char *path, const struct writing *writin
     g_auto(Descriptor) lock = files_open_folder(folder, ".");
     flock(lock, LOCK_EX);
     bool written = write_partial(folder, writing);
+    if (writing->version->mode & S_IXUSR)
+        spawn_await_starts();
     inherit_owner(folder, WORKTREE_PARTIAL, &old);
     if (written && renameat(folder, WORKTREE_PARTIAL, folder, name) == 0 &&
         (!writing->sync || fsync(folder) == 0))

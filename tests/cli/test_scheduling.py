@@ -1,6 +1,7 @@
 """Order, the job limit, and what a failure does to the rest of the run."""
 
 import itertools
+import random
 import signal
 
 import pytest
@@ -124,3 +125,29 @@ def test_two_runs_can_share_a_project(project):
     first, second = [project.finish(process) for process in processes]
     assert (first.statuses, second.statuses) == ({"a": "passed"}, {"b": "passed"})
     assert first.report["archive"] != second.report["archive"]
+
+
+@pytest.mark.parametrize("jobs", ["1", "2", "9"])
+def test_short_and_long_commands_each_get_their_own_result(project, jobs):
+    kinds = [
+        lambda name: ({"run": ["echo", name]}, ("passed", name)),
+        lambda name: ({"run": ["sh", "-c", f"echo {name}; sleep 0.012; echo end; false"]},
+                      ("failed", f"{name}\nend")),
+        lambda name: ({"run": "./absent"}, ("failed", None)),
+        lambda name: ({"run": ["sh", "-c", f"(sleep 0.003; echo {name}) &"]}, ("passed", name)),
+        lambda name: ({"run": HANG, "timeout": "1ms"}, ("failed", None)),
+    ]
+    choose = random.Random(1).choice
+    cases = {f"n{index}": choose(kinds)(f"n{index}") for index in range(60)}
+    result = project.run({"nodes": {name: node for name, (node, _) in cases.items()}}, "-j", jobs)
+    found = {name: (node["status"], node.get("output") or None) for name, node in result.nodes.items()}
+    assert found == {name: expected for name, (_, expected) in cases.items()}
+
+
+def test_a_stop_reaches_commands_that_are_only_just_starting(project):
+    nodes = {"bad": {"run": "./absent"}} | {f"slow{index}": {"run": HANG} for index in range(5)}
+    for _ in range(5):
+        result = project.run({"nodes": nodes}, "-j", "6", "--fail-fast")
+        ends = [event for event in result.archive.events if event["type"] == "work_finished"]
+        assert result.status == 1 and {event["signal"] for event in ends} <= {signal.SIGTERM}
+        assert not project.processes()
