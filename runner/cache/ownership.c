@@ -5,14 +5,42 @@
 #include "runner/workspace/worktree.h"
 #include "spec/text/text.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+struct vacancy {
+    char *path;
+    gint64 since; /* in nanoseconds: a file that is older was moved here, and may have no other copy */
+};
 
 struct fingerprint {
     const struct memo_site *site;
     const struct node *node;
+    gint64 since;
     struct sha256_ctx sum;
 };
+
+static gint64 nanoseconds(gint64 seconds, gint64 rest) {
+    return seconds * 1000 * 1000 * 1000 + rest;
+}
+
+/* By the clock that dates files. */
+static gint64 now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
+    return nanoseconds(time.tv_sec, time.tv_nsec);
+}
+
+/* G_MAXINT64 if nothing is there, or the file system does not say. */
+static gint64 birth(const struct memo_site *site, const char *path) {
+    struct statx status;
+    if (statx(site->tree, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return G_MAXINT64;
+    return nanoseconds(status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+}
 
 static bool add_path(struct fingerprint *print, const char *path);
 
@@ -29,7 +57,8 @@ static bool add_folder(struct fingerprint *print, const char *path) {
     return ok;
 }
 
-/* False if the path is absent, or holds what cannot be read or is among the node's inputs. */
+/* False if the path is absent, or holds what cannot be read, was moved there or is among the node's inputs.
+ */
 static bool add_path(struct fingerprint *print, const char *path) {
     struct stat status;
     struct version version;
@@ -37,6 +66,8 @@ static bool add_path(struct fingerprint *print, const char *path) {
         return false;
     if (S_ISDIR(status.st_mode))
         return add_folder(print, path);
+    if (print->since && status.st_nlink == 1 && birth(print->site, path) < print->since)
+        return false;
     if (!worktree_read(print->site->tree, path, &version, NULL, NULL) || !version.mode)
         return false;
     sha256_update(&print->sum, strlen(path) + 1, (const uint8_t *)path);
@@ -44,9 +75,9 @@ static bool add_path(struct fingerprint *print, const char *path) {
     return true;
 }
 
-static bool name_claim(const struct memo_site *site, const struct node *node, const char *path,
+static bool name_claim(const struct memo_site *site, const struct node *node, const char *path, gint64 since,
                        struct digest *name) {
-    struct fingerprint print = {.site = site, .node = node};
+    struct fingerprint print = {.site = site, .node = node, .since = since};
     sha256_init(&print.sum);
     if (!add_path(&print, path))
         return false;
@@ -60,30 +91,40 @@ static bool clear_path(const struct memo_site *site, const struct node *node, co
     if (faccessat(site->tree, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
         return true;
     struct digest name, unfinished_under;
-    return name_claim(site, node, path, &name) && cache_get_note(site->cache, &name, &unfinished_under) &&
+    return name_claim(site, node, path, 0, &name) && cache_get_note(site->cache, &name, &unfinished_under) &&
            (g_str_equal(unfinished_under.hex, key) || files_remove_at(site->tree, path));
 }
 
+static void free_vacancy(void *data) {
+    struct vacancy *vacancy = data;
+    g_free(vacancy->path);
+    g_free(vacancy);
+}
+
 GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key) {
-    GPtrArray *cleared = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *vacancies = g_ptr_array_new_with_free_func(free_vacancy);
     for (int i = 0; i < node->outputs.count; i++) {
         bool is_named;
         g_autofree char *path = glob_fixed_part(node->outputs.items[i], &is_named);
-        if (is_named && *path && clear_path(site, node, path, key))
-            g_ptr_array_add(cleared, g_steal_pointer(&path));
+        if (!is_named || !*path || !clear_path(site, node, path, key))
+            continue;
+        gint64 unfinished_since = birth(site, path), since = now();
+        struct vacancy vacancy = {g_steal_pointer(&path), MIN(unfinished_since, since)};
+        g_ptr_array_add(vacancies, g_memdup2(&vacancy, sizeof vacancy));
     }
-    return cleared;
+    return vacancies;
 }
 
-void ownership_claim(const struct memo_site *site, const struct node *node, const GPtrArray *paths,
+void ownership_claim(const struct memo_site *site, const struct node *node, const GPtrArray *vacancies,
                      const char *failed_key) {
-    for (guint i = 0; i < paths->len; i++) {
+    for (guint i = 0; i < vacancies->len; i++) {
+        const struct vacancy *vacancy = vacancies->pdata[i];
         struct stat status;
         struct digest name;
         bool is_unfinished =
-            failed_key && worktree_stat(site->tree, paths->pdata[i], &status) && S_ISDIR(status.st_mode);
+            failed_key && worktree_stat(site->tree, vacancy->path, &status) && S_ISDIR(status.st_mode);
         struct digest unfinished_under = digest_from_hex(is_unfinished ? failed_key : "");
-        if (name_claim(site, node, paths->pdata[i], &name))
+        if (name_claim(site, node, vacancy->path, vacancy->since, &name))
             cache_put_note(site->cache, &name, &unfinished_under);
     }
 }

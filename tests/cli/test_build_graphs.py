@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -98,6 +99,19 @@ def test_an_old_folder_goes_only_if_all_of_it_is_the_nodes(project, outputs, add
         project.write(added, "mine")
     shutil.rmtree(project.root / "src/a")
     assert copy_folder(project, outputs) == left
+
+
+@pytest.mark.parametrize("script, kept", [
+    ("mkdir -p done; mv inbox/* done", "done/first"),
+    ("mv inbox done", "done/first"),
+    ("mv --backup=simple inbox/* done", "done~"),
+], ids=["into a folder", "as a folder", "as a file"])
+def test_what_a_command_moved_to_its_output_is_not_removed(project, script, kept):
+    for name in ("first", "second"):
+        project.write(f"inbox/{name}", name)
+        time.sleep(0.02)  # files are dated by the kernel's tick
+        assert project.run_node(**shell(script, inputs="inbox", outputs="done")).status == 0
+    assert project.read(kept) == "first"
 
 
 @pytest.mark.parametrize("retries", [0, 1], ids=["next run", "retry"])
