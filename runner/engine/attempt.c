@@ -58,8 +58,10 @@ void attempt_violate(struct attempt *attempt, const char *clause, const char *me
 
 bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
                            GError **error) {
-    if (attempt->view)
+    if (attempt->view) {
+        spawn_await_starts(); /* a view may hold programs that were just copied */
         view_enter(attempt->view, launch->invocation, writable);
+    }
     attempt->process = process_start(attempt->run->supervisor, launch, error);
     return attempt->process;
 }

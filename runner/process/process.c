@@ -39,6 +39,7 @@ struct process {
     struct supervisor *supervisor;
     struct launch launch;
     pid_t pid;
+    pid_t *session; /* where the watchdog reads it */
     union {
         struct {
             struct watched streams[STREAMS], exit;
@@ -100,6 +101,11 @@ static void collect_exit(struct process *process, gint64 now) {
     process->launch.may_leave_children &= status == 0;
 }
 
+static void forget(struct process *process) {
+    *process->session = 0;
+    family_clear(&process->family);
+}
+
 static void finish(struct process *process) {
     for (enum stream stream = 0; stream < STREAMS; stream++) {
         if (!process->streams[stream].tag)
@@ -114,10 +120,9 @@ static void finish(struct process *process) {
         supervisor_disown(process->supervisor, process->pid);
         close(process->exit.fd);
     }
-    supervisor_forget(process->supervisor, process->pid);
     process->result.left_children = process->launch.may_leave_children && kill(-process->pid, 0) == 0;
     g_source_destroy(&process->source);
-    family_clear(&process->family);
+    forget(process);
     process->launch.on_end(process->launch.data, &process->result);
 }
 
@@ -257,7 +262,7 @@ static void run_in_lane(void *data) {
     pid_t pid = spawn_piped(process->supervisor, &process->launch, fds, &error);
     lanes_acquire();
     if (pid < 0) {
-        family_clear(&process->family);
+        forget(process);
         process->launch.on_end(process->launch.data, &(struct process_result){.unstarted = error->message});
         return;
     }
@@ -285,14 +290,17 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
     g_snprintf(process->mark, sizeof process->mark, "%s=%s", supervisor_mark(supervisor), serial);
     process->family = (struct family){.sessions = &process->pid, .n_sessions = 1, .mark = process->mark};
     process->kill_at = NEVER;
+    process->session = launch->invocation->session = supervisor_reserve(supervisor);
     if (launch->may_be_brief && lanes_offer(run_in_lane, process))
         return process;
 
     g_autoptr(GSource) source = &process->source;
     int fds[DESCRIPTORS];
     pid_t pid = spawn_piped(supervisor, launch, fds, error);
-    if (pid < 0)
+    if (pid < 0) {
+        forget(process);
         return NULL;
+    }
     begin_watch(process, pid, fds);
     g_source_attach(source, NULL);
     return process;

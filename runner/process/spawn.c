@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -24,7 +25,8 @@ struct invocation *invocation_new(const char *dir, char *const *inherited) {
                                       NULL,
                                       g_strdup(dir),
                                       0,
-                                      0};
+                                      0,
+                                      NULL};
     return invocation;
 }
 
@@ -191,12 +193,13 @@ gint64 spawn_raise_file_limit(gint64 wanted) {
     return (gint64)raised.rlim_cur;
 }
 
-/* Held for reading by each thread whose child still has copies of our descriptors. */
-static GRWLock starting;
+/* Held for reading by each thread whose child still has copies of our descriptors. A GRWLock would
+ * keep a writer waiting for as long as the lanes' starts overlap. */
+static pthread_rwlock_t starting = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 void spawn_await_starts(void) {
-    g_rw_lock_writer_lock(&starting);
-    g_rw_lock_writer_unlock(&starting);
+    pthread_rwlock_wrlock(&starting);
+    pthread_rwlock_unlock(&starting);
 }
 
 struct child {
@@ -204,12 +207,16 @@ struct child {
     char **argv, **env;
     const int *fds, *ignored;
     int n_fds, ruleset;
+    pid_t *session;
     volatile int cause;
 };
 
 /* Runs in our own memory while this thread is suspended, so it makes system calls and nothing else. */
 static _Noreturn void become(struct child *child) {
-    bool ready = setsid() >= 0 && chdir(child->dir) == 0;
+    pid_t session = setsid();
+    if (child->session)
+        *child->session = session;
+    bool ready = session >= 0 && chdir(child->dir) == 0;
     if (ready && child->ruleset)
         ready = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
                 syscall(SYS_landlock_restrict_self, child->ruleset, 0) == 0;
@@ -254,10 +261,11 @@ pid_t spawn(const struct invocation *invocation, const int *fds, int n_fds, GErr
                           ignored_signals(),
                           n_fds,
                           invocation->ruleset,
+                          invocation->session,
                           0};
-    g_rw_lock_reader_lock(&starting);
+    pthread_rwlock_rdlock(&starting);
     pid_t pid = path ? start_child(&child) : -1;
-    g_rw_lock_reader_unlock(&starting);
+    pthread_rwlock_unlock(&starting);
     if (pid < 0)
         explain_failure(invocation, path, child.cause, error);
     return pid;

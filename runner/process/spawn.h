@@ -14,6 +14,7 @@ typedef struct invocation {
     char *dir;
     guint wrapping; /* how many of the first words belong to a wrapper, not to the command */
     int ruleset;    /* of Landlock, to hold the program to; 0 for none */
+    pid_t *session; /* where the child writes its id, before it lets go of our descriptors; or NULL */
 } Invocation;
 
 struct invocation *invocation_new(const char *dir, char *const *inherited);

@@ -156,13 +156,12 @@ int supervisor_null(const struct supervisor *supervisor) {
 
 void supervisor_own(struct supervisor *supervisor, pid_t pid) {
     g_hash_table_add(supervisor->running, GINT_TO_POINTER(pid));
-    watchdog_add_session(supervisor->watchdog, pid);
 }
 
 void supervisor_disown(struct supervisor *supervisor, pid_t pid) {
     g_hash_table_remove(supervisor->running, GINT_TO_POINTER(pid));
 }
 
-void supervisor_forget(struct supervisor *supervisor, pid_t pid) {
-    watchdog_remove_session(supervisor->watchdog, pid);
+pid_t *supervisor_reserve(struct supervisor *supervisor) {
+    return watchdog_reserve(supervisor->watchdog);
 }

@@ -19,10 +19,10 @@ int supervisor_make_room(int wanted);
 
 /* For process.c. */
 int supervisor_null(const struct supervisor *supervisor); /* an open /dev/null */
-/* The caller will wait for this child, until it disowns it; its session is ours to kill, until forgotten. */
+/* The caller will wait for this child, until it disowns it. */
 void supervisor_own(struct supervisor *supervisor, pid_t pid);
 void supervisor_disown(struct supervisor *supervisor, pid_t pid);
-void supervisor_forget(struct supervisor *supervisor, pid_t pid);
+pid_t *supervisor_reserve(struct supervisor *supervisor); /* see watchdog_reserve */
 /* If not, no finished process has left anything running, and /proc need not be searched. */
 bool supervisor_may_have_orphans(const struct supervisor *supervisor);
 /* Takes a pipe that a leftover still holds. Closing it would kill a server at its next line of log. */

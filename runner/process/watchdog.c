@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_SESSIONS = 4096, SESSIONS_SIZE = MOST_SESSIONS * sizeof(pid_t) };
+enum { RESERVED = -1, MOST_SESSIONS = 4096, SESSIONS_SIZE = MOST_SESSIONS * sizeof(pid_t) };
 
 struct watchdog {
     pid_t pid;
@@ -60,19 +60,10 @@ pid_t watchdog_pid(const struct watchdog *watchdog) {
     return watchdog->pid;
 }
 
-static void replace_session(struct watchdog *watchdog, pid_t old, pid_t new) {
-    for (int i = 0; i < MOST_SESSIONS; i++) {
-        if (watchdog->sessions[i] == old) {
-            watchdog->sessions[i] = new;
-            return;
-        }
-    }
-}
-
-void watchdog_add_session(struct watchdog *watchdog, pid_t session) {
-    replace_session(watchdog, 0, session);
-}
-
-void watchdog_remove_session(struct watchdog *watchdog, pid_t session) {
-    replace_session(watchdog, session, 0);
+pid_t *watchdog_reserve(struct watchdog *watchdog) {
+    pid_t *place = watchdog->sessions;
+    while (*place && place < watchdog->sessions + MOST_SESSIONS - 1) /* any more share the last */
+        place++;
+    *place = RESERVED;
+    return place;
 }

@@ -11,6 +11,6 @@ struct watchdog *watchdog_start(const char *mark, char *const *last_words, GErro
 void watchdog_dismiss(struct watchdog *watchdog);
 pid_t watchdog_pid(const struct watchdog *watchdog);
 
-/* Names the sessions of running commands too, since `env -i` sheds the mark. */
-void watchdog_add_session(struct watchdog *watchdog, pid_t session);
-void watchdog_remove_session(struct watchdog *watchdog, pid_t session);
+/* A place to name a command's session in, since it has no mark until its program is loaded, and `env -i`
+ * sheds that. Writing 0 there gives the place back. */
+pid_t *watchdog_reserve(struct watchdog *watchdog);

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -132,3 +133,22 @@ def test_cancel_reaches_a_check(project):
     os.kill(process.pid, signal.SIGTERM)
     result = project.finish(process)
     assert (result.node["status"], result.stopped_early, project.processes()) == ("cancelled", True, [])
+
+
+def is_alive(pid):
+    try:
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+def test_sigkill_reaches_a_command_that_is_only_just_starting(project):
+    """So many words take the kernel a while to load, and until then the command carries no mark."""
+    project.write("plan.yaml", {"nodes": {"task": {"run": "env -i " + HANG + " 0" * 100_000}}})
+    with project.start("plan.yaml") as process:
+        children = []
+        while len(children) < 2 and process.poll() is None:  # The first is the watchdog.
+            lists = Path(f"/proc/{process.pid}/task").glob("*/children")
+            children = [int(pid) for path in lists for pid in path.read_text().split()]
+        process.kill()
+    assert len(children) == 2 and eventually(lambda: not any(map(is_alive, children)))
