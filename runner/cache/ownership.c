@@ -6,6 +6,7 @@
 #include "spec/text/text.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -86,13 +87,21 @@ static bool name_claim(const struct memo_site *site, const struct node *node, co
     return true;
 }
 
+/* A folder is not deleted, since there is no telling who saved a file in it while the command ran. */
+static bool take_away(const struct memo_site *site, const char *path, const char *aside) {
+    if (unlinkat(site->tree, path, 0) == 0)
+        return true;
+    g_autofree char *place = g_build_filename(aside, path, NULL);
+    return files_make_parent(place, NULL) && renameat(site->tree, path, AT_FDCWD, place) == 0;
+}
+
 static bool clear_path(const struct memo_site *site, const struct node *node, const char *path,
-                       const char *key) {
+                       const char *key, const char *aside) {
     if (faccessat(site->tree, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
         return true;
     struct digest name, unfinished_under;
     return name_claim(site, node, path, 0, &name) && cache_get_note(site->cache, &name, &unfinished_under) &&
-           (g_str_equal(unfinished_under.hex, key) || files_remove_at(site->tree, path));
+           (g_str_equal(unfinished_under.hex, key) || take_away(site, path, aside));
 }
 
 static void free_vacancy(void *data) {
@@ -101,12 +110,13 @@ static void free_vacancy(void *data) {
     g_free(vacancy);
 }
 
-GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key) {
+GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key,
+                           const char *aside) {
     GPtrArray *vacancies = g_ptr_array_new_with_free_func(free_vacancy);
     for (int i = 0; i < node->outputs.count; i++) {
         bool is_named;
         g_autofree char *path = glob_fixed_part(node->outputs.items[i], &is_named);
-        if (!is_named || !*path || !clear_path(site, node, path, key))
+        if (!is_named || !*path || !clear_path(site, node, path, key, aside))
             continue;
         gint64 unfinished_since = birth(site, path), since = now();
         struct vacancy vacancy = {g_steal_pointer(&path), MIN(unfinished_since, since)};

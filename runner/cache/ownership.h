@@ -6,9 +6,11 @@
 
 #include "runner/cache/memo_site.h"
 
-/* Removes what the node owns, but for a folder left unfinished under this cache key, which may hold hours of
- * work to go on from. Returns its vacancies: the named outputs that hold nothing of anyone else's. */
-GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key);
+/* Deletes the files that the node owns and moves its folders under `aside`, but for one left unfinished under
+ * this cache key, which may hold hours of work to go on from. Returns its vacancies: the named outputs that
+ * hold nothing of anyone else's. */
+GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key,
+                           const char *aside);
 /* After the command: makes what lies there its own, unless some of it was moved there. `failed_key` is NULL
  * unless it failed. */
 void ownership_claim(const struct memo_site *site, const struct node *node, const GPtrArray *vacancies,

@@ -176,10 +176,12 @@ void stage_restore(struct attempt *attempt) {
 static void clear_outputs(void *data) {
     struct attempt *attempt = data;
     struct memo *memo = attempt->lookup->memo;
+    g_autofree char *aside =
+        store_attempt_file(attempt->run->folder, "replaced", attempt->node->id, attempt->state->index, "old");
     if (memo_key(memo))
-        attempt->cleared =
-            arena_adopt(attempt->arena, ownership_clear(&attempt->run->memos, attempt->node, memo_key(memo)),
-                        (GDestroyNotify)g_ptr_array_unref);
+        attempt->cleared = arena_adopt(
+            attempt->arena, ownership_clear(&attempt->run->memos, attempt->node, memo_key(memo), aside),
+            (GDestroyNotify)g_ptr_array_unref);
     memo_note_outputs(memo);
 }
 

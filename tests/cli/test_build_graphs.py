@@ -114,6 +114,17 @@ def test_what_a_command_moved_to_its_output_is_not_removed(project, script, kept
     assert project.read(kept) == "first"
 
 
+def test_what_was_saved_in_a_folder_during_its_build_is_not_lost(project):
+    project.write("src", "one")
+    meeting = Meeting(project)
+    task = shell("mkdir dist; " + meeting.pause, inputs="src", outputs="dist")
+    with meeting.paused({"nodes": {"task": task}}):
+        project.write("dist/notes", "mine")
+    assert project.run_node(**shell("mkdir dist; cp src dist", inputs="src", outputs="dist")).status == 0
+    [kept] = project.root.glob(".fleetrun/runs/*/replaced/*/dist/notes")
+    assert kept.read_text() == "mine"
+
+
 @pytest.mark.parametrize("retries", [0, 1], ids=["next run", "retry"])
 def test_half_a_file_is_not_built_on(project, retries):
     script = "echo half >> out; test -e tried || { touch tried; kill -9 $$; }; echo rest >> out"
