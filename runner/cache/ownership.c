@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 struct vacancy {
@@ -23,24 +22,13 @@ struct fingerprint {
     struct sha256_ctx sum;
 };
 
-static gint64 nanoseconds(gint64 seconds, gint64 rest) {
-    return seconds * 1000 * 1000 * 1000 + rest;
-}
-
-/* By the clock that dates files. */
-static gint64 now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME_COARSE, &time);
-    return nanoseconds(time.tv_sec, time.tv_nsec);
-}
-
 /* G_MAXINT64 if nothing is there, or the file system does not say. */
 static gint64 birth(const struct memo_site *site, const char *path) {
     struct statx status;
     if (statx(site->tree, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
         !(status.stx_mask & STATX_BTIME))
         return G_MAXINT64;
-    return nanoseconds(status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+    return nanoseconds_of((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
 }
 
 static bool add_path(struct fingerprint *print, const char *path);
@@ -118,7 +106,7 @@ GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node
         g_autofree char *path = glob_fixed_part(node->outputs.items[i], &is_named);
         if (!is_named || !*path || !clear_path(site, node, path, key, aside))
             continue;
-        gint64 unfinished_since = birth(site, path), since = now();
+        gint64 unfinished_since = birth(site, path), since = files_now();
         struct vacancy vacancy = {g_steal_pointer(&path), MIN(unfinished_since, since)};
         g_ptr_array_add(vacancies, g_memdup2(&vacancy, sizeof vacancy));
     }

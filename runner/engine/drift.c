@@ -75,7 +75,7 @@ static bool is_as_landed(const struct drift *drift, const char *path, const stru
 static bool was_written_during_run(const struct drift *drift, const char *path) {
     struct stat status;
     return fstatat(drift->tree, path, &status, 0) == 0 &&
-           status.st_ctim.tv_sec * G_USEC_PER_SEC + status.st_ctim.tv_nsec / 1000 <= drift->stopped;
+           nanoseconds_of(status.st_ctim) / 1000 <= drift->stopped;
 }
 
 static bool is_an_output(const struct plan *plan, const char *path) {

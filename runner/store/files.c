@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A mapping faults if someone shortens the file, so it is kept for where a copy would cost too much memory.
@@ -164,4 +165,10 @@ bool files_remove(const char *path, GError **error) {
 char *files_database_uri(const char *path, bool glance) {
     g_autofree char *log = g_strconcat(path, "-wal", NULL), *escaped = g_uri_escape_string(path, NULL, false);
     return g_strconcat("file:", escaped, glance && access(log, F_OK) != 0 ? "?immutable=1" : "", NULL);
+}
+
+gint64 files_now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
+    return nanoseconds_of(time);
 }

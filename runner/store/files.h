@@ -45,3 +45,10 @@ bool files_remove_at(int parent, const char *name);
 /* The URI by which SQLite opens the database at `path`, for the caller to free. With `glance`, and no writer
  * there now, it is opened as one that cannot change, which spares making its working files. */
 char *files_database_uri(const char *path, bool glance);
+
+static inline gint64 nanoseconds_of(struct timespec time) {
+    return time.tv_sec * 1000 * 1000 * 1000 + time.tv_nsec;
+}
+
+/* In nanoseconds, by the clock that dates files, which lags the usual one. */
+gint64 files_now(void);

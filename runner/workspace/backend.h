@@ -27,10 +27,6 @@ struct view {
     GHashTable *carried; /* paths */
 };
 
-static inline gint64 nanoseconds_of(struct timespec time) {
-    return time.tv_sec * 1000 * 1000 * 1000 + time.tv_nsec;
-}
-
 struct backend {
     const char *name;
     /* Fills in `parts`, `prefix` and the namespaces. */

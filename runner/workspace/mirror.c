@@ -224,7 +224,7 @@ static void sync_folder(void *data) {
 }
 
 static void wait_for_clock(gint64 past) {
-    for (struct timespec now; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 && nanoseconds_of(now) <= past;)
+    while (files_now() <= past)
         g_usleep(500);
 }
 
