@@ -115,8 +115,8 @@ struct restoration product_restore(const struct memo_site *site, const struct no
         if (content)
             g_ptr_array_add(contents, content);
     }
-    bool ok = pretend || worktree_apply(root, (struct edits){(struct edit *)removals->data, removals->len},
-                                        NULL, 0, NULL);
+    bool ok = pretend ||
+              worktree_apply(root, (struct edits){(struct edit *)removals->data, removals->len}, NULL, NULL);
     for (guint i = 0; ok && !pretend && i < puts->len; i++)
         ok = worktree_put(root, &g_array_index(puts, struct edit, i), contents->pdata[i], NULL);
     return (struct restoration){ok ? (int)(puts->len + removals->len) : -1, NULL};

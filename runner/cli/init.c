@@ -35,7 +35,7 @@ static bool fits(const struct starter *starter, const char *folder) {
     g_auto(GStrv) names = g_strsplit(starter->files, " ", -1);
     for (char **name = names; *name; name++) {
         g_autofree char *path = g_build_filename(folder, *name, NULL);
-        g_autoptr(GBytes) file = files_map(path);
+        g_autoptr(GBytes) file = files_read(path);
         bool whole = true;
         g_autofree char *text = file ? text_decode(file, &whole) : NULL;
         if (text && g_regex_match_simple(starter->pattern, text, G_REGEX_MULTILINE, 0))

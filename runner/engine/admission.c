@@ -37,21 +37,74 @@ static void record_skip(struct run *run, const struct node *node, json_t *causes
     record_skipped(run, node, why ? SKIP_CONDITION : SKIP_BLOCKED, why, why ? NULL : causes);
 }
 
+static bool share_a_path(const struct change *a, const struct change *b) {
+    for (size_t i = 0; i < a->edits.count; i++)
+        if (edits_find(b->edits, a->edits.items[i].path))
+            return true;
+    return false;
+}
+
+/* Fails the command, and returns true. */
+static bool refuse_stack(struct run *run, const struct node *node, const struct change *needed,
+                         const struct change *base, bool is_undecided) {
+    g_autofree char *message =
+        is_undecided
+            ? g_strdup_printf(
+                  "the change of '%s' holds edits of '%s', whose review waits for this command" HINT
+                  "add '%s' to its `needs`, or give the two separate `writes`",
+                  needed->node, base->node, base->node)
+            : g_strdup_printf("the change of '%s' was made on that of '%s', which was not accepted" HINT
+                              "mend that node and resume, or give the two separate `writes`",
+                              needed->node, base->node);
+    task_finish(run, node, (struct problem){.code = ERROR_CONFLICT, .message = message}, STOP_NOT_YET);
+    return true;
+}
+
+/* A command sees no unapproved change of a node that it does not need. It waits for the verdict, or else runs
+ * without that change, if what it does need can stand alone. Returns true if it cannot start now. */
+static bool waits_for_verdict(struct run *run, const struct node *node, const GPtrArray *stack) {
+    g_autoptr(GPtrArray) unapproved = ledger_unapproved(run, node, stack);
+    for (guint i = 0; i < unapproved->len; i++) {
+        const struct change *base = unapproved->pdata[i];
+        g_autoptr(GPtrArray) reviewers = ledger_reviewers(run, base);
+        bool is_undecided = true;
+        for (guint j = 0; j < reviewers->len; j++) {
+            if (schedule_await(run->schedule, run_index(run, node), run_index(run, reviewers->pdata[j])))
+                return true;
+            is_undecided &= run_node_state(run, reviewers->pdata[j])->status == STATUS_PENDING;
+        }
+        for (guint j = 0; j < stack->len; j++) {
+            const struct change *needed = stack->pdata[j];
+            if (change_builds_on(needed, base) && !g_ptr_array_find(unapproved, needed, NULL) &&
+                (!is_undecided || share_a_path(needed, base)))
+                return refuse_stack(run, node, needed, base, is_undecided);
+        }
+    }
+    for (guint i = 0; !node->prompt && run->had_conflict && i < stack->len; i++) {
+        const struct change *lost = ledger_lost_base(run, stack->pdata[i]);
+        if (lost)
+            return refuse_stack(run, node, stack->pdata[i], lost, false);
+    }
+    return false;
+}
+
 /* Returns true if the node cannot start now: a change that it needs was withheld, or must land first. */
 static bool waits_for_changes(struct run *run, const struct node *node) {
     const char *blocker = NULL;
-    g_autoptr(GPtrArray) layers = ledger_layers(run, node, &blocker);
+    g_autoptr(GPtrArray) stack = ledger_stack(run, node, &blocker);
     if (blocker && !node->minds_failure) {
         g_autoptr(json_t) causes = json_pack("[s]", blocker);
         task_pass_over(run, node, SKIP_BLOCKED, NULL, causes);
         return true;
     }
-    if (node->isolated || !layers->len || run->plan->land != LAND_TREE || run->halt_reason)
+    if (!stack->len || run->halt_reason)
         return false;
-    g_autoptr(GPtrArray) held = ledger_held(run, layers);
-    if (!held->len)
-        landing_start(run, g_steal_pointer(&layers), node);
-    return !held->len;
+    g_autoptr(GPtrArray) held =
+        node->isolated || run->plan->land != LAND_TREE ? NULL : ledger_held(run, stack);
+    if (!held || held->len)
+        return waits_for_verdict(run, node, stack);
+    landing_start(run, g_steal_pointer(&stack), node);
+    return true;
 }
 
 static void expand(struct run *run, const struct node *node) {

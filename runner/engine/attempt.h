@@ -130,7 +130,7 @@ void caching_gather(struct attempt *attempt, struct edits change);
 void caching_conclude(struct attempt *attempt);
 bool attempt_is_cached(const struct attempt *attempt);
 
-void attempt_record_change(struct attempt *attempt, struct edits edits, const GPtrArray *dropped);
+void attempt_record_change(struct attempt *attempt, const struct audit *audit);
 
 /* invoke.c: a command of this node, with its values, folder and environment. NULL on an error. */
 struct invocation *attempt_invocation(struct attempt *attempt, const struct command *command, GError **error);

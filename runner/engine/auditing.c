@@ -4,13 +4,15 @@
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/workspace/blobs.h"
-#include "runner/workspace/git.h"
+#include "runner/workspace/dropped.h"
+#include "runner/workspace/patch.h"
+#include "spec/text/path.h"
 #include "verify/check.h"
 #include "verify/writes.h"
 
 #include <string.h>
 
-enum { MOST_VIOLATIONS = 20, MOST_DROPPED = 100 };
+enum { MOST_VIOLATIONS = 20 };
 
 struct auditing {
     struct attempt *attempt;
@@ -49,41 +51,32 @@ static void audit_view(void *data) {
         caching_gather(attempt, (struct edits){0});
         return;
     }
-    job->audit = (struct audit){.outputs = attempt->node->outputs,
-                                .keep_ignored = !attempt->node->prompt && !attempt->node->limits_writes,
-                                .arena = attempt->arena};
+    job->audit = (struct audit){
+        .outputs = attempt->node->outputs,
+        .keep_ignored = !attempt->node->prompt && !attempt->node->limits_writes,
+        .dropped_folder =
+            arena_take(attempt->arena, store_attempt_file(attempt->run->folder, "dropped", attempt->node->id,
+                                                          attempt->state->index, "files")),
+        .arena = attempt->arena};
     g_autofree char *patch = store_attempt_file(attempt->run->folder, "patches", attempt->node->id,
                                                 attempt->state->index, "patch");
     if (view_audit(attempt->view, &job->audit, &job->error) && job->audit.edits.count &&
-        git_write_patch(site, job->audit.edits, patch, &job->error) && attempt->post.assignment)
+        patch_write(site, job->audit.edits, PATCH_TO_APPLY, patch, &job->error) && attempt->post.assignment)
         blobs_sync(site->blobs, job->audit.edits, &job->error);
     caching_gather(attempt, job->audit.edits);
+    for (size_t i = 0; i < job->audit.edits.count; i++)
+        attempt->uncacheable |= edit_is_gitlink(&job->audit.edits.items[i]);
     view_close(g_steal_pointer(&attempt->view));
 }
 
-/* Shortens the paths until few enough remain: a folder with a slash stands for what was dropped in it. */
-static json_t *summarise_dropped(const GPtrArray *paths, const struct mask *mask) {
-    for (int depth = 8;; depth--) {
-        g_autoptr(json_t) list = json_array();
-        g_autofree char *last = NULL;
-        for (guint i = 0; paths && i < paths->len && json_array_size(list) < MOST_DROPPED; i++) {
-            const char *path = paths->pdata[i], *end = path;
-            for (int level = 0; level < depth && *end; level++)
-                end += strcspn(end, "/") + (strchr(end, '/') != NULL);
-            g_autofree char *before = last;
-            last = g_utf8_make_valid(path, end - path);
-            if (g_strcmp0(before, last) != 0)
-                json_array_append_new(list, json_string(last));
-        }
-        if (json_array_size(list) < MOST_DROPPED || depth == 1)
-            return mask_json(mask, list) ?: g_steal_pointer(&list);
-    }
-}
-
-void attempt_record_change(struct attempt *attempt, struct edits edits, const GPtrArray *dropped) {
-    g_autoptr(json_t) data = json_pack("{so so so}", "files", edits_encode(edits), "dropped",
-                                       summarise_dropped(dropped, attempt->run->recorder->mask), "builds_on",
-                                       changes_encode(attempt->layers));
+void attempt_record_change(struct attempt *attempt, const struct audit *audit) {
+    const struct run *run = attempt->run;
+    g_autoptr(json_t) dropped = dropped_summary(audit->dropped);
+    g_autoptr(json_t) data =
+        json_pack("{so so ss* so}", "files", edits_encode(audit->edits), "dropped",
+                  mask_json(run->recorder->mask, dropped) ?: json_incref(dropped), "dropped_in",
+                  audit->saved_dropped ? path_within(run->folder->root, audit->dropped_folder) : NULL,
+                  "builds_on", changes_encode(attempt->layers));
     attempt_record(
         attempt,
         &(struct event){.type = EVENT_CHANGED, .kind = workspace_names[attempt->workspace], .data = data});
@@ -122,7 +115,7 @@ static void judge_edits(struct attempt *attempt, const struct audit *audit) {
         if (refusal.clause && n_refusals < MOST_VIOLATIONS)
             refusals[n_refusals++] = refusal;
     }
-    attempt_record_change(attempt, audit->edits, audit->dropped);
+    attempt_record_change(attempt, audit);
     g_autoptr(json_t) causes = json_pack("[I]", (json_int_t)attempt->state->change->seq);
     for (int i = 0; i < n_refusals && attempt->code != ERROR_ABORTED; i++)
         attempt_violate(attempt, refusals[i].clause, refusals[i].message, causes);

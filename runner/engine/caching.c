@@ -110,7 +110,7 @@ static void after_finding(void *data) {
 void caching_look_up(struct run *run, const struct node *node) {
     struct arena *arena = arena_new();
     struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
-    g_autoptr(GPtrArray) layers = run->site ? ledger_layers(run, node, NULL) : NULL;
+    g_autoptr(GPtrArray) layers = run->site ? ledger_layers(run, node) : NULL;
     *lookup = (struct lookup){.run = run,
                               .node = node,
                               .arena = arena,

@@ -92,7 +92,7 @@ static void read_and_judge(void *data) {
     g_autofree char *path = g_canonicalize_filename(checking->ready.file, checking->attempt->dir);
     g_auto(Descriptor) file =
         view ? view_open_file(view, path) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    checking->file = file < 0 ? NULL : files_map_fd(file);
+    checking->file = file < 0 ? NULL : files_read_fd(file);
     if (checking->file)
         checking->seen.text = files_subject(checking->file);
     else
@@ -160,7 +160,7 @@ static void conclude_baseline(struct checking *checking) {
                      "its checks pass before any work is done, so they prove nothing" HINT
                      "add a check that fails until the task is done, or use `baseline: skip`");
     else if (attempt->workspace)
-        attempt_record_change(attempt, (struct edits){0}, NULL); /* to remember which changes it saw */
+        attempt_record_change(attempt, &(struct audit){0}); /* to remember which changes it saw */
 }
 
 static bool is_due(const struct checking *checking) {

@@ -3,7 +3,7 @@
 #include "runner/cache/inputs.h"
 #include "runner/engine/holdings.h"
 #include "runner/store/files.h"
-#include "runner/workspace/git.h"
+#include "runner/workspace/ignore.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
 

@@ -1,6 +1,6 @@
 #include "runner/engine/holdings.h"
 
-#include "runner/workspace/git.h"
+#include "runner/workspace/ignore.h"
 #include "runner/workspace/worktree.h"
 
 #include <string.h>

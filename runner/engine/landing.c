@@ -5,8 +5,8 @@
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "runner/workspace/git.h"
 #include "runner/workspace/land.h"
+#include "runner/workspace/patch.h"
 
 struct landing {
     struct run *run;
@@ -166,5 +166,5 @@ bool landing_write_patch(struct run *run, GError **error) {
     g_autoptr(GBytes) whole = settled->len == 1 ? patch_of(run, settled->pdata[0]) : NULL;
     if (whole)
         return files_replace(path, files_subject(whole).bytes, files_subject(whole).size, error);
-    return git_write_patch(run->site, edits_combine(arena, settled), path, error);
+    return patch_write(run->site, edits_combine(arena, settled), PATCH_TO_APPLY, path, error);
 }

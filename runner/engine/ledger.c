@@ -14,6 +14,14 @@ GPtrArray *ledger_waiting(const struct run *run) {
     return waiting;
 }
 
+GPtrArray *ledger_landed(const struct run *run) {
+    GPtrArray *landed = g_ptr_array_new();
+    for (guint i = 0; i < run->state->landable->len; i++)
+        if (((const struct change *)run->state->landable->pdata[i])->fate == CHANGE_LANDED)
+            g_ptr_array_add(landed, run->state->landable->pdata[i]);
+    return landed;
+}
+
 static bool any_builds_on(const GPtrArray *changes, const struct change *base) {
     for (guint i = 0; i < changes->len; i++)
         if (change_builds_on(changes->pdata[i], base))
@@ -52,7 +60,7 @@ static bool follows_a_change(struct run *run, const struct node *node) {
     return run->followers.marks[run_index(run, node)];
 }
 
-GPtrArray *ledger_layers(struct run *run, const struct node *node, const char **blocker) {
+GPtrArray *ledger_stack(struct run *run, const struct node *node, const char **blocker) {
     const struct plan *plan = run->plan;
     if (node_is_reviewer(node)) {
         const struct change *work = run_node_state(run, node->owner)->attempt->change;
@@ -79,6 +87,25 @@ GPtrArray *ledger_layers(struct run *run, const struct node *node, const char **
             g_ptr_array_add(layers, (void *)change);
     }
     g_ptr_array_sort(layers, by_seq);
+    return layers;
+}
+
+GPtrArray *ledger_unapproved(const struct run *run, const struct node *node, const GPtrArray *stack) {
+    if (node->prompt || !stack->len)
+        return g_ptr_array_new();
+    GPtrArray *held = ledger_held(run, stack);
+    g_autofree bool *ancestors = held->len ? plan_ancestors(run->plan, node) : NULL;
+    for (guint i = held->len; i-- > 0;)
+        if (ancestors[run_index(run, plan_find(run->plan, ((const struct change *)held->pdata[i])->node))])
+            g_ptr_array_remove_index(held, i);
+    return held;
+}
+
+GPtrArray *ledger_layers(struct run *run, const struct node *node) {
+    GPtrArray *layers = ledger_stack(run, node, NULL);
+    g_autoptr(GPtrArray) unapproved = ledger_unapproved(run, node, layers);
+    for (guint i = 0; i < unapproved->len; i++)
+        g_ptr_array_remove(layers, unapproved->pdata[i]);
     return layers;
 }
 
@@ -136,12 +163,33 @@ static bool has_approved(const struct run *run, const struct node *reviewer) {
     return !state->is_tally || 2 * tally_of(state).passed > tally_of(state).count;
 }
 
+static bool is_undecided(const struct run *run, const struct node *node) {
+    return node_gives_verdict(node) && !node_is_reviewer(node) && !has_approved(run, node);
+}
+
+GPtrArray *ledger_reviewers(const struct run *run, const struct change *change) {
+    const struct plan *plan = run->plan;
+    g_autofree bool *follows = g_new0(bool, (size_t)plan->n_nodes);
+    GPtrArray *reviewers = g_ptr_array_new();
+    follows[run_index(run, plan_find(plan, change->node))] = true;
+    for (int i = 0; i < plan->n_nodes; i++) {
+        struct node *node = &plan->nodes[plan->order[i]];
+        bool is_after = false;
+        for (int j = 0; j < node->n_needs; j++)
+            is_after |= follows[node->needs[j]];
+        follows[plan->order[i]] |= is_after;
+        if (is_after && is_undecided(run, node))
+            g_ptr_array_add(reviewers, node);
+    }
+    return reviewers;
+}
+
 GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes) {
     const struct plan *plan = run->plan;
     g_autofree bool *under_review = g_new0(bool, (size_t)plan->n_nodes);
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
-        bool undecided = node_gives_verdict(node) && !node_is_reviewer(node) && !has_approved(run, node);
+        bool undecided = is_undecided(run, node);
         for (int j = 0; j < node->n_needs; j++)
             under_review[node->needs[j]] |= undecided || under_review[plan->order[i]];
     }

@@ -7,10 +7,15 @@
 /* Whether the change belongs to a passed node, changes something, and has yet to land. */
 bool ledger_is_waiting(const struct run *run, const struct change *change);
 GPtrArray *ledger_waiting(const struct run *run);
+GPtrArray *ledger_landed(const struct run *run);
 
 /* The waiting changes of the node's ancestors and of those it takes turns with, and all that they build on.
  * Sets *blocker, if given, to an ancestor that has failed since it passed, or NULL. */
-GPtrArray *ledger_layers(struct run *run, const struct node *node, const char **blocker);
+GPtrArray *ledger_stack(struct run *run, const struct node *node, const char **blocker);
+/* Those of a command's stack that it may not see: they are held, and it does not need their authors. */
+GPtrArray *ledger_unapproved(const struct run *run, const struct node *node, const GPtrArray *stack);
+/* What the node's view holds: its stack, less those. */
+GPtrArray *ledger_layers(struct run *run, const struct node *node);
 /* What `change` was made on, less what has landed or been dropped since. */
 GPtrArray *ledger_bases(const struct run *run, const struct change *change);
 /* The accepted changes that the node's latest attempt found in place, landed or not. */
@@ -22,6 +27,8 @@ const struct change *ledger_lost_base(const struct run *run, const struct change
 
 /* Those of `changes` that still wait for a reviewer's approval, or build on one that does. */
 GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes);
+/* The reviewers that follow the change's author and have not approved. This list is of `struct node`. */
+GPtrArray *ledger_reviewers(const struct run *run, const struct change *change);
 
 /* Those nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen
  * one of them. With `final`, that includes nodes that `baseline` passed. This list is of `struct node`. */

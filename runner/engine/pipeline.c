@@ -66,9 +66,9 @@ static void stage_prepare(struct attempt *attempt) {
         replay_prepare(attempt);
     if (run->site && !attempt->layers) {
         const struct change *change = attempt->state->change;
-        attempt->layers = arena_adopt(
-            attempt->arena, change ? ledger_bases(run, change) : ledger_layers(run, attempt->node, NULL),
-            (GDestroyNotify)g_ptr_array_unref);
+        attempt->layers = arena_adopt(attempt->arena,
+                                      change ? ledger_bases(run, change) : ledger_layers(run, attempt->node),
+                                      (GDestroyNotify)g_ptr_array_unref);
     }
     if (!error && attempt_has_views(attempt) && !is_launched(attempt)) {
         attempt->workspace = site_choose(run->site, attempt->node->workspace, &error);

@@ -27,8 +27,10 @@ struct edits replay_edits(struct attempt *attempt) {
         const char *blobs = attempt->run->site->blobs;
         struct version before = blob_is_at_hand(blobs, &edit->before) ? edit->before : (struct version){0};
         if (blob_is_at_hand(blobs, &edit->after))
-            edits.items[edits.count++] =
-                (struct edit){.path = edit->path, .before = before, .after = edit->after};
+            edits.items[edits.count++] = (struct edit){.path = edit->path,
+                                                       .before = before,
+                                                       .after = edit->after,
+                                                       .traits = edit->traits & EDIT_FORCED};
         else if (!(edit->traits & EDIT_REFUSED) && (attempt->node->prompt || !(edit->traits & EDIT_IGNORED)))
             attempt_fail(attempt, ERROR_CHECK_BROKEN,
                          "the archive lacks its version of %s, which held a secret or was too large",

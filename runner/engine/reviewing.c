@@ -5,7 +5,7 @@
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "runner/workspace/git.h"
+#include "runner/workspace/patch.h"
 #include "spec/text/text.h"
 #include "verify/check.h"
 #include "verify/review.h"
@@ -99,7 +99,9 @@ static const char *diff_of(struct briefing_job *job, struct edits edits) {
     g_autofree char *path =
         store_attempt_file(attempt->run->folder, "diffs", attempt->node->id, attempt->state->index, "patch");
     g_autoptr(GBytes) patch =
-        !job->error && git_write_patch(attempt->run->site, edits, path, &job->error) ? files_map(path) : NULL;
+        !job->error && patch_write(attempt->run->site, edits, PATCH_TO_READ, path, &job->error)
+            ? files_map(path)
+            : NULL;
     unlink(path);
     struct subject text = files_subject(patch);
     attempt->dossier.cut |= text.size > DIFF_LIMIT;

@@ -7,8 +7,10 @@ struct task {
     int blockers; /* needs that are not over */
     bool doomed;  /* one of them failed or was skipped */
     bool takes_turns, has_turn, unmetered, persists;
-    bool failed;    /* once it is over */
-    GSList *parked; /* the tasks that wait for its turn to end */
+    bool failed;      /* once it is over */
+    GSList *parked;   /* the tasks that wait for its turn to end */
+    GSList *awaiting; /* and those that wait for it to end, without needing it */
+    bool awaits;      /* it is on such a list */
     int *users, n_users;
     gint64 path; /* its duration, and that of the longest chain of users */
 };
@@ -109,7 +111,8 @@ void schedule_grow(struct schedule *schedule, const struct schedule_graph *graph
     for (int i = graph->n_tasks; i-- > 0;) {
         int index = graph->order[i];
         struct task *task = &schedule->tasks[index];
-        task->path = task->blockers = 0;
+        task->path = 0;
+        task->blockers = task->awaits;
         task->doomed = false;
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
@@ -139,6 +142,8 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
 void schedule_free(struct schedule *schedule) {
     for (guint i = 0; i < schedule->turns->len; i++)
         g_slist_free(schedule->tasks[g_array_index(schedule->turns, int, i)].parked);
+    for (int i = 0; i < schedule->n_tasks; i++)
+        g_slist_free(schedule->tasks[i].awaiting);
     g_array_unref(schedule->turns);
     g_free(schedule->tasks);
     g_free(schedule->edges);
@@ -190,6 +195,13 @@ static void end_task(struct schedule *schedule, int index, enum schedule_outcome
         user->doomed |= outcome == SCHEDULE_FAILED;
         if (--user->blockers == 0 && user->phase == WAITING)
             unblock(schedule, task->users[i]);
+    }
+    g_autoptr(GSList) awaiting = g_steal_pointer(&task->awaiting);
+    for (const GSList *each = awaiting; each; each = each->next) {
+        struct task *other = &schedule->tasks[GPOINTER_TO_INT(each->data)];
+        other->awaits = false;
+        if (--other->blockers == 0)
+            unblock(schedule, GPOINTER_TO_INT(each->data));
     }
 }
 
@@ -243,6 +255,37 @@ void schedule_reopen(struct schedule *schedule, int index) {
     schedule->n_left += task->phase == OVER;
     task->phase = WAITING;
     task->failed = false;
+}
+
+static void reach(GArray *reached, bool *seen, int task) {
+    if (!seen[task])
+        g_array_append_val(reached, task);
+    seen[task] = true;
+}
+
+static bool waits_for(const struct schedule *schedule, int task, int other) {
+    g_autofree bool *seen = g_new0(bool, (size_t)schedule->n_tasks);
+    g_autoptr(GArray) reached = g_array_new(false, false, sizeof(int));
+    reach(reached, seen, other);
+    for (guint i = 0; i < reached->len && !seen[task]; i++) {
+        const struct task *next = &schedule->tasks[g_array_index(reached, int, i)];
+        for (int j = 0; j < next->n_users; j++)
+            reach(reached, seen, next->users[j]);
+        for (const GSList *each = next->awaiting; each; each = each->next)
+            reach(reached, seen, GPOINTER_TO_INT(each->data));
+    }
+    return seen[task];
+}
+
+bool schedule_await(struct schedule *schedule, int task, int other) {
+    if (schedule->tasks[other].phase == OVER || waits_for(schedule, other, task))
+        return false;
+    schedule_pause(schedule, task);
+    schedule_reopen(schedule, task);
+    schedule->tasks[task].awaits = true;
+    schedule->tasks[task].blockers++;
+    schedule->tasks[other].awaiting = g_slist_prepend(schedule->tasks[other].awaiting, GINT_TO_POINTER(task));
+    return true;
 }
 
 void schedule_recall(struct schedule *schedule, int task) {

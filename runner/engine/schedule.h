@@ -54,6 +54,9 @@ void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome 
 /* Frees a started task's slot without ending it. It starts again some time after schedule_wake. */
 void schedule_pause(struct schedule *schedule, int task);
 void schedule_wake(struct schedule *schedule, int task);
+/* Makes a started task give up its slot and its turn, and start again once `other` is over, however that
+ * ends. Does nothing and returns false if it is over already, or waits for this one. */
+bool schedule_await(struct schedule *schedule, int task, int other);
 /* Makes a task that is over, and that none needs, ready once more. */
 void schedule_recall(struct schedule *schedule, int task);
 /* Makes a task that is over or paused wait for its needs again. Reopen all that need it too, then call

@@ -1,6 +1,7 @@
 /* The stages that open an attempt's views and close them again. */
 #include "runner/engine/attempt.h"
 
+#include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "verify/repair.h"
 
@@ -10,6 +11,7 @@ struct job {
     struct attempt *attempt;
     GError *error;
     struct view_contents contents;
+    struct snapshot_scope scope;
 };
 
 static struct job *job_new(struct attempt *attempt) {
@@ -117,6 +119,12 @@ static void begin_opening(void *data) {
         job->contents.layers = edits_combine(attempt->arena, layers);
     job->contents.carried = carried_edits(attempt, job->contents.layers);
     attempt->carries_edits = job->contents.carried.count;
+    if (attempt->phase == PHASE_WORK) {
+        job->scope = (struct snapshot_scope){attempt->node->writes, attempt->node->outputs};
+        job->contents.scope = &job->scope;
+        job->contents.landed =
+            arena_adopt(attempt->arena, ledger_landed(attempt->run), (GDestroyNotify)g_ptr_array_unref);
+    }
     workers_run(open_view, after_opening, job);
 }
 

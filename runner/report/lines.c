@@ -14,7 +14,7 @@
 
 #define LONGEST_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
 
-enum { LONGEST_MESSAGE = 600, LONGEST_GOAL = 80 };
+enum { LONGEST_MESSAGE = 600, LONGEST_GOAL = 80, MOST_FORCED_NAMED = 20 };
 
 static void print(GString *out, const GString *text) {
     text_append_printable(out, text->str);
@@ -50,16 +50,33 @@ static void append_facts(GString *line, const struct node_state *node) {
                                was_rescued(node) ? ", rescued by repair on attempt %ld" : ", %ld attempts",
                                count_attempts(node));
     const struct change *change = node->status == STATUS_PASSED ? node->attempt->change : NULL;
-    const char *dropped =
-        change && !change->edits.count ? json_string_value(json_array_get(change->dropped, 0)) : NULL;
-    if (dropped)
-        g_string_append_printf(line, ", changed only ignored files such as %s, which `outputs` would keep",
-                               dropped);
+    if (change && !change->edits.count && json_array_size(change->dropped))
+        g_string_append(line, ", changed only ignored files, which `outputs` would keep");
     if (node->is_agent && !node->has_checks && node->status == STATUS_PASSED)
         g_string_append(line, ", unverified");
     if (node->allow_failure && !node->owner && node->status == STATUS_FAILED)
         g_string_append(line, ", failure allowed");
     g_string_append_c(line, ')');
+}
+
+static void append_ignored(GString *line, const struct change *change) {
+    for (size_t i = 0; i < json_array_size(change->dropped); i++) {
+        g_autofree char *path =
+            text_one_line(json_string_value(json_array_get(change->dropped, i)) ?: "", PATH_MAX);
+        g_string_append_printf(line, "%s%s", i ? ", " : "\n" INDENT "dropped, as git ignores them: ", path);
+    }
+    if (change->dropped_in)
+        g_string_append_printf(line, "\n" INDENT "copies are in %s", change->dropped_in);
+    for (size_t i = 0, named = 0; i < change->edits.count && named <= MOST_FORCED_NAMED; i++) {
+        if (!(change->edits.items[i].traits & EDIT_FORCED) || change->edits.items[i].before.mode)
+            continue;
+        g_autofree char *path = text_one_line(change->edits.items[i].path, PATH_MAX);
+        g_string_append(line, named++
+                                  ? ", "
+                                  : "\n" INDENT
+                                    "added although git ignores them, so commit them with `git add -f`: ");
+        g_string_append(line, named > MOST_FORCED_NAMED ? "and more" : path);
+    }
 }
 
 static void append_tasks(GString *line, const struct run_state *state, const struct node_state *planner) {
@@ -111,6 +128,8 @@ static void print_node(GString *out, const struct run_state *state, const struct
         explain_failure(state, node, detail);
         append_indented(line, detail);
     }
+    if (node->attempt && node->attempt->change)
+        append_ignored(line, node->attempt->change);
     print(out, g_string_append_c(line, '\n'));
 }
 

@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-/* A mapping faults if someone shortens the file, so it is kept for where a copy would cost too much memory.
- */
+/* A larger file is mapped, so that memory does not follow its size. */
 enum { LARGEST_READ = 1 << 20 };
 
 void descriptor_close(int *fd) {
@@ -28,6 +29,7 @@ DIR *files_list(int parent, const char *name) {
 }
 
 const struct dirent *files_next(DIR *folder) {
+    errno = 0;
     const struct dirent *entry = readdir(folder);
     while (entry && (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..")))
         entry = readdir(folder);
@@ -66,8 +68,8 @@ bool files_write(const char *path, const void *bytes, size_t size, GError **erro
     if (fd < 0)
         return false;
     bool ok = files_write_all(fd, bytes, size, path, error);
-    close(fd);
-    return ok;
+    bool closed = close(fd) == 0; /* a network file system reports a full disk only now */
+    return ok && (closed || fail_errno(error, "cannot write %s", path));
 }
 
 bool files_replace(const char *path, const void *bytes, size_t size, GError **error) {
@@ -108,19 +110,27 @@ bool files_copy(const char *from, const char *to, GError **error) {
     return ok;
 }
 
-GBytes *files_map_fd(int fd) {
-    struct stat status = {0};
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
-        errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
-        return NULL;
-    }
-    if (status.st_size > LARGEST_READ) {
-        g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
-        return file ? g_mapped_file_get_bytes(file) : NULL;
-    }
-    g_autofree char *bytes = g_malloc0((size_t)status.st_size + 1);
-    ssize_t size = pread(fd, bytes, (size_t)status.st_size, 0);
+static bool is_regular(int fd, struct stat *status) {
+    if (fstat(fd, status) != 0)
+        return false;
+    errno = S_ISDIR(status->st_mode) ? EISDIR : ENODEV;
+    return S_ISREG(status->st_mode);
+}
+
+static GBytes *read_small(int fd, off_t most) {
+    g_autofree char *bytes = g_malloc0((size_t)most + 1);
+    ssize_t size = pread(fd, bytes, (size_t)most, 0);
     return size < 0 ? NULL : g_bytes_new_take(g_steal_pointer(&bytes), (size_t)size);
+}
+
+GBytes *files_map_fd(int fd) {
+    struct stat status;
+    if (!is_regular(fd, &status))
+        return NULL;
+    if (status.st_size <= LARGEST_READ)
+        return read_small(fd, status.st_size);
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
+    return file ? g_mapped_file_get_bytes(file) : NULL;
 }
 
 struct subject files_subject(GBytes *content) {
@@ -129,12 +139,45 @@ struct subject files_subject(GBytes *content) {
 }
 
 GBytes *files_map(const char *path) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
+    g_auto(Descriptor) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? NULL : files_map_fd(fd);
+}
+
+int files_open_unnamed(void) {
+    int fd = open(g_getenv("TMPDIR") ?: "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return fd < 0 ? memfd_create("fleetrun", MFD_CLOEXEC) : fd;
+}
+
+/* Stops at `size`, so that a file which keeps growing is no endless read. */
+static GBytes *map_copy(int fd, off_t size) {
+    g_auto(Descriptor) copy = files_open_unnamed();
+    ssize_t sent = 1;
+    for (off_t at = 0; copy >= 0 && sent > 0 && at < size;)
+        sent = sendfile(copy, fd, &at, (size_t)(size - at));
+    return copy < 0 || sent < 0 ? NULL : files_map_fd(copy);
+}
+
+GBytes *files_read_fd(int fd) {
+    struct stat status;
+    if (!is_regular(fd, &status))
         return NULL;
-    GBytes *bytes = files_map_fd(fd);
-    close(fd);
-    return bytes;
+    return status.st_size > LARGEST_READ ? map_copy(fd, status.st_size) : read_small(fd, status.st_size);
+}
+
+GBytes *files_read(const char *path) {
+    g_auto(Descriptor) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? NULL : files_read_fd(fd);
+}
+
+bool files_digest(int fd, struct digest *digest) {
+    struct sha256_ctx sum;
+    sha256_init(&sum);
+    uint8_t block[32 << 10];
+    ssize_t size;
+    while ((size = read(fd, block, sizeof block)) > 0)
+        sha256_update(&sum, (size_t)size, block);
+    *digest = digest_finish(&sum);
+    return !size;
 }
 
 bool files_sync(const char *path, GError **error) {

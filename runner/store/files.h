@@ -1,6 +1,7 @@
 /* files.h: file operations whose errors name the path and the cause. */
 #pragma once
 
+#include "spec/text/digest.h"
 #include "spec/text/failure.h"
 #include "spec/text/regex.h"
 
@@ -16,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 /* These two don't follow a symlink at `name`, and give -1 or NULL with errno set. */
 int files_open_folder(int parent, const char *name);
 DIR *files_list(int parent, const char *name);
-/* The next entry that is neither "." nor "..", or NULL. */
+/* The next entry that is neither "." nor "..", or NULL, with errno 0 at the end. */
 const struct dirent *files_next(DIR *folder);
 
 bool files_make_parent(const char *path, GError **error);
@@ -32,10 +33,17 @@ bool files_replace(const char *path, const void *bytes, size_t size, GError **er
 bool files_copy(const char *from, const char *to, GError **error);
 /* Sends the rest of `from` to `to`. False with errno set. */
 bool files_send(int from, int to);
-/* The content of a regular file: read if it is small, else mapped. NULL with errno set. */
+/* The content of a regular file, which stays as it is whatever becomes of the file. NULL with errno set. */
+GBytes *files_read(const char *path);
+GBytes *files_read_fd(int fd);
+/* The same with no copy, for a file of our own. Should anyone shorten it, reading the content is SIGBUS. */
 GBytes *files_map(const char *path);
 GBytes *files_map_fd(int fd);
 struct subject files_subject(GBytes *content);
+/* The digest of the rest of the file. False with errno set. */
+bool files_digest(int fd, struct digest *digest);
+/* An empty temporary file that goes when it is closed; or -1. */
+int files_open_unnamed(void);
 /* Waits until the file or folder is on the disk. One that is gone is no error. */
 bool files_sync(const char *path, GError **error);
 /* Removes a file, or a folder with all in it, following no link. One that is gone is no error. */

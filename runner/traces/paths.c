@@ -72,7 +72,7 @@ static bool read_file(const char *path, bool named, const struct trace_visitor *
     g_auto(Descriptor) fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     bool mappable = fd >= 0 && !is_stdin && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-    g_autoptr(GBytes) bytes = fd < 0 ? NULL : mappable ? files_map_fd(fd) : read_pipe(fd);
+    g_autoptr(GBytes) bytes = fd < 0 ? NULL : mappable ? files_read_fd(fd) : read_pipe(fd);
     if (!bytes)
         traces_complain(visitor, "cannot read %s: %s", shown, g_strerror(errno));
     else if (is_zstd(bytes) && mappable)

@@ -1,10 +1,14 @@
 /* Works out a view's change by comparing files, so it is the same whatever the back end, and whether or not
- * the agent committed. It notes facts about each edit; verify/writes.c judges them. */
+ * the agent committed. */
 #include "runner/workspace/backend.h"
 
 #include "runner/store/files.h"
 #include "runner/workspace/blobs.h"
-#include "runner/workspace/git.h"
+#include "runner/workspace/dropped.h"
+#include "runner/workspace/ignore.h"
+#include "runner/workspace/submodule_audit.h"
+#include "runner/workspace/traits.h"
+#include "runner/workspace/uncommitted.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/text.h"
 
@@ -16,190 +20,84 @@ struct auditor {
     struct arena *arena;
     GHashTable *known; /* each path that may have changed */
     GPtrArray *paths;  /* the same, in order */
-    char *scratch;
-    bool index_changed, stashed;
+    GHashTable *ignored;
+    struct submodule_audit submodules;
+    GHashTable *deleted; /* from the name of each deleted file to its edit */
 };
 
-static bool add_path(void *data, const char *path) {
+static void add_path(void *data, const char *path) {
     struct auditor *auditor = data;
     if (!worktree_is_private(path) && !g_hash_table_contains(auditor->known, path)) {
         char *kept = (char *)arena_string(auditor->arena, path);
         g_hash_table_add(auditor->known, kept);
         g_ptr_array_add(auditor->paths, kept);
     }
+}
+
+static bool add_touched(void *data, const char *path, bool exact, GError **error) {
+    struct auditor *auditor = data;
+    if (exact)
+        add_path(auditor, path);
+    return exact || worktree_is_private(path) ||
+           (worktree_list(view_root(auditor->view), path, add_path, auditor, error) &&
+            worktree_list(auditor->view->site->tree, path, add_path, auditor, error));
+}
+
+static void add_base_path(void *path, void *version, void *auditor) {
+    if (((const struct version *)version)->mode != MODE_GITLINK)
+        add_path(auditor, path);
+}
+
+static GHashTable *own_table(const struct auditor *auditor, GHashTable *table) {
+    return table ? arena_adopt(auditor->arena, table, (GDestroyNotify)g_hash_table_unref) : NULL;
+}
+
+static bool find_paths(struct auditor *auditor, GError **error) {
+    struct view *view = auditor->view;
+    auditor->known = own_table(auditor, g_hash_table_new(g_str_hash, g_str_equal));
+    auditor->paths = arena_adopt(auditor->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    if (!view->backend->touched(view, add_touched, auditor, error))
+        return false;
+    g_hash_table_foreach(view->base, add_base_path, auditor);
+    g_ptr_array_sort(auditor->paths, text_compare);
     return true;
 }
 
-static void add_touched(void *data, const char *path, bool exact) {
-    struct auditor *auditor = data;
-    if (worktree_is_private(path))
-        return;
-    if (exact) {
-        add_path(auditor, path);
-        return;
-    }
-    worktree_list(view_root(auditor->view), path, add_path, auditor);
-    worktree_list(auditor->view->site->tree, path, add_path, auditor);
-}
-
-static void add_base_path(void *path, G_GNUC_UNUSED void *version, void *auditor) {
-    add_path(auditor, path);
-}
-
-static struct auditor find_paths(struct view *view, struct arena *arena) {
-    struct auditor auditor = {
-        .view = view,
-        .arena = arena,
-        .known =
-            arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref),
-        .paths = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
-        .scratch = arena_adopt(arena, g_build_filename(view->slot_path, "audit", NULL), g_free)};
-    view->backend->touched(view, add_touched, &auditor);
-    g_hash_table_foreach(view->base, add_base_path, &auditor);
-    g_ptr_array_sort(auditor.paths, text_compare);
-    return auditor;
-}
-
-static gboolean is_in_tree(void *path, G_GNUC_UNUSED void *value, void *site) {
-    return worktree_stat(((const struct site *)site)->tree, path, &(struct stat){0});
-}
-
-/* Editing the rules lets nothing in that they ignored, and hides only files that are new. */
-static bool find_ignored(struct auditor *auditor, GHashTable *ignored, GError **error) {
-    struct site *site = auditor->view->site;
+/* The view's own rules decide, except that a new rule hides no file that was there to be seen. */
+static bool find_ignored(struct auditor *auditor, GError **error) {
+    const struct view *view = auditor->view;
+    auditor->ignored =
+        own_table(auditor, ignore_find(view->site, view_root(view), auditor->paths, view->scratch, error));
     bool rules_changed = false;
     for (guint i = 0; i < auditor->paths->len; i++)
         rules_changed |= g_str_has_suffix(auditor->paths->pdata[i], ".gitignore");
-    if (auditor->paths->len &&
-        !git_find_ignored(site, view_root(auditor->view), auditor->paths, ignored, auditor->scratch, error))
-        return false;
-    if (rules_changed)
-        g_hash_table_foreach_remove(ignored, is_in_tree, site);
-    return !rules_changed ||
-           git_find_ignored(site, site->tree, auditor->paths, ignored, auditor->scratch, error);
+    if (!auditor->ignored || !rules_changed)
+        return auditor->ignored;
+    g_autoptr(GHashTable) before =
+        ignore_find(view->site, view->site->tree, auditor->paths, view->scratch, error);
+    for (guint i = 0; before && i < auditor->paths->len; i++)
+        if (!g_hash_table_contains(before, auditor->paths->pdata[i]) &&
+            worktree_stat(view->site->tree, auditor->paths->pdata[i], &(struct stat){0}))
+            g_hash_table_remove(auditor->ignored, auditor->paths->pdata[i]);
+    return before;
 }
 
-static bool changed_since_view(const struct view *view, const struct stat *status) {
-    return nanoseconds_of(status->st_ctim) >= view->made_at;
-}
-
-/* Whether someone changed or deleted the tree's own file after the view was made. */
-static bool is_stale(const struct auditor *auditor, const struct edit *edit) {
-    struct site *site = auditor->view->site;
-    struct stat status;
-    if (edit->before.mode)
-        return !worktree_stat(site->tree, edit->path, &status) || changed_since_view(auditor->view, &status);
-    g_autofree char *folder = g_strdup(edit->path);
-    do
-        *(strrchr(folder, '/') ?: folder) = '\0';
-    while (!worktree_stat(site->tree, folder, &status) && *folder);
-    return changed_since_view(auditor->view, &status) &&
-           (auditor->view->backend->was_copied(auditor->view, edit->path) ||
-            git_tracks(site, edit->path, auditor->scratch));
-}
-
-/* By its words alone: after a name, which may itself be a link, ".." could lead anywhere. */
-static bool link_leaves_project(const char *path, struct subject target) {
-    int depth = 0;
-    for (const char *p = path; *p; p++)
-        depth += *p == '/';
-    g_autofree char *text = g_strndup(target.bytes, target.size);
-    g_auto(GStrv) names = g_strsplit(text, "/", -1);
-    for (char **name = names; *name; name++) {
-        if (g_str_equal(*name, "..") && --depth < 0)
-            return true;
-        if (**name && !g_str_equal(*name, ".") && !g_str_equal(*name, ".."))
-            depth = 0;
-    }
-    return *text == '/';
-}
-
-static bool scripts_differ(struct subject before, struct subject after) {
-    g_autoptr(json_t) old = json_loadb(before.bytes, before.size, 0, NULL);
-    g_autoptr(json_t) new = json_loadb(after.bytes, after.size, 0, NULL);
-    const json_t *old_scripts = json_object_get(old, "scripts"),
-                 *new_scripts = json_object_get(new, "scripts");
-    return !new || (old_scripts != new_scripts && !json_equal(old_scripts, new_scripts));
-}
-
-static GHashTable *lines_of(GBytes *content) {
-    GHashTable *lines =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    struct subject text = files_subject(content);
-    for (size_t at = 0, size; at < text.size; at += size + 1) {
-        size =
-            (size_t)((const char *)(memchr(text.bytes + at, '\n', text.size - at) ?: text.bytes + text.size) -
-                     text.bytes) -
-            at;
-        g_hash_table_add(lines, g_bytes_new_static(text.bytes + at, size));
-    }
-    return lines;
-}
-
-/* True if `before` had lines that were not committed, and `after` has none of them. */
-static bool loses_new_lines(GBytes *committed, GBytes *before, GBytes *after) {
-    g_autoptr(GHashTable) old = lines_of(committed);
-    g_autoptr(GHashTable) mine = lines_of(before);
-    g_autoptr(GHashTable) left = lines_of(after);
-    bool any = false;
-    GHashTableIter lines;
-    g_hash_table_iter_init(&lines, mine);
-    for (void *line; g_hash_table_iter_next(&lines, &line, NULL);) {
-        if (g_hash_table_contains(old, line))
-            continue;
-        if (g_hash_table_contains(left, line))
-            return false;
-        any = true;
-    }
-    return any;
-}
-
-/* An agent that stashes, resets or cleans takes the user's uncommitted work with it. Landing that would lose
- * it. Another node's change may be undone on purpose, but never by being left in a stash. */
-static bool discards_work(const struct auditor *auditor, const struct edit *edit, GBytes *before,
-                          GBytes *after) {
-    struct site *site = auditor->view->site;
-    const struct view *view = auditor->view;
-    bool from_layer =
-        g_hash_table_contains(view->base, edit->path) && !g_hash_table_contains(view->carried, edit->path);
-    if (!before || !site->git_dir || (from_layer && !auditor->stashed))
-        return false;
-    if (!after && S_ISREG(edit->before.mode) && git_tracks_anything(site, auditor->scratch) &&
-        !git_tracks(site, edit->path, auditor->scratch))
+/* For a path that a rule covers. git looks at it all the same if it is in the index, the user's or the
+ * view's. */
+static bool classify_ignored(const struct auditor *auditor, struct edit *edit, GError **error) {
+    struct view *view = auditor->view;
+    edit->traits = g_hash_table_contains(view->forced, edit->path) ? EDIT_FORCED : EDIT_IGNORED;
+    if (!view->snapshot)
         return true;
-    if (!auditor->index_changed && !auditor->stashed)
-        return false;
-    g_autoptr(GBytes) committed = git_committed(site, edit->path, auditor->scratch);
-    if (!committed)
-        return !after && auditor->stashed;
-    return !g_bytes_equal(before, committed) &&
-           ((after && g_bytes_equal(after, committed)) || loses_new_lines(committed, before, after));
-}
-
-static unsigned traits_of(const struct auditor *auditor, const struct edit *edit, GBytes *before,
-                          GBytes *after) {
-    const struct mask *mask = auditor->view->site->mask;
-    unsigned traits = 0;
-    if (!g_hash_table_contains(auditor->view->base, edit->path) && is_stale(auditor, edit))
-        traits |= EDIT_STALE;
-    if (mask_adds(mask, files_subject(before), files_subject(after)) ||
-        (!before && mask_finds(mask, (struct subject){edit->path, strlen(edit->path), false})))
-        traits |= EDIT_ADDS_SECRET;
-    if (S_ISLNK(edit->after.mode) && link_leaves_project(edit->path, files_subject(after)))
-        traits |= EDIT_LEAVES_PROJECT;
-    if (g_str_has_suffix(edit->path, "package.json") &&
-        scripts_differ(files_subject(before), files_subject(after)))
-        traits |= EDIT_CHANGES_SCRIPTS;
-    return traits | (discards_work(auditor, edit, before, after) ? EDIT_DISCARDS_WORK : 0);
-}
-
-/* Such an edit is always refused, so only its patch needs it, and the secret need never be stored. */
-static void mask_edit(const struct auditor *auditor, struct edit *edit, GBytes **after) {
-    const struct mask *mask = auditor->view->site->mask;
-    g_autoptr(GBytes) plain = *after;
-    *after = g_string_free_to_bytes(mask_ends(mask, files_subject(plain), files_subject(plain).size));
-    edit->after.digest = digest_of(files_subject(*after).bytes, files_subject(*after).size);
-    edit->path = arena_take(auditor->arena, mask_text(mask, edit->path)) ?: edit->path;
+    const struct snapshot_part *part = snapshot_part_of(view->snapshot, edit->path);
+    const char *path = edit->path + strlen(part->prefix);
+    GHashTable *users = repository_index(part->repository, error),
+               *own = users ? view_index(view, part) : NULL;
+    if (users && g_hash_table_contains(users, path))
+        edit->traits = 0;
+    else if (own && g_hash_table_contains(own, path))
+        edit->traits = EDIT_FORCED;
+    return users;
 }
 
 /* umask() can only be read by setting it, which other threads would feel. */
@@ -223,10 +121,10 @@ static bool was_only_remade(const struct view *view, const struct edit *edit) {
            memcmp(&old.st_mtim, &new.st_mtim, sizeof old.st_mtim) != 0;
 }
 
-/* Leaves `before` and `after` equal if the path is unchanged. */
+/* Leaves `before` and `after` equal if the path is unchanged. Otherwise both are among the blobs. */
 static bool compare(const struct auditor *auditor, struct edit *edit, GError **error) {
     const struct view *view = auditor->view;
-    const char *blobs = view->site->blobs;
+    const struct site *site = view->site;
     const struct version *base = g_hash_table_lookup(view->base, edit->path),
                          *settled = g_hash_table_lookup(view->settled, edit->path);
     g_autoptr(GBytes) before = NULL;
@@ -235,72 +133,151 @@ static bool compare(const struct auditor *auditor, struct edit *edit, GError **e
         return false;
     if (base)
         edit->before = *base;
-    else if (!worktree_read(view->site->tree, edit->path, &edit->before, &before, error))
+    else if (!worktree_read(site->tree, edit->path, &edit->before, &before, error))
         return false;
     if ((settled && version_equal(settled, &edit->after)) || (!base && was_only_remade(view, edit)))
         edit->before = edit->after;
     if (version_equal(&edit->before, &edit->after))
         return true;
-    before = base && base->mode ? blob_load(blobs, &base->digest, error) : before;
+    before = base && base->mode ? blob_load(site->blobs, &base->digest, error) : before;
     if (edit->before.mode && !before)
         return false;
-    if (!(edit->traits & EDIT_IGNORED)) {
-        edit->traits |= traits_of(auditor, edit, before, after);
-    } else if (!base && before && is_stale(auditor, edit)) {
-        edit->after = edit->before; /* the user's version stays, and a by-product is worth no conflict */
-        return true;
+    if (!(edit->traits & EDIT_IGNORED))
+        edit->traits |= traits_of(edit, files_subject(before), files_subject(after), site->mask);
+    /* Such an edit is always refused, so only its patch needs it, and the secret need never be stored. */
+    if (edit->traits & EDIT_ADDS_SECRET) {
+        g_autoptr(GBytes) plain = after;
+        after =
+            g_string_free_to_bytes(mask_ends(site->mask, files_subject(plain), files_subject(plain).size));
+        edit->after.digest = digest_of(files_subject(after).bytes, files_subject(after).size);
+        edit->path = arena_take(auditor->arena, mask_text(site->mask, edit->path)) ?: edit->path;
     }
-    if (edit->traits & EDIT_ADDS_SECRET)
-        mask_edit(auditor, edit, &after);
-    return (!before || blob_store(view->site, &edit->before.digest, before, error)) &&
-           (!after || blob_store(view->site, &edit->after.digest, after, error));
+    return (!before || blob_store(site, &edit->before.digest, before, error)) &&
+           (!after || blob_store(site, &edit->after.digest, after, error));
 }
 
-static bool git_file_changed(const struct view *view, const char *folder, const char *name) {
-    g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
-    g_auto(Descriptor) file = path ? view_open_file(view, path) : -1;
-    struct stat status;
-    return file >= 0 && fstat(file, &status) == 0 && nanoseconds_of(status.st_mtim) >= view->made_at;
-}
-
-static bool find_edits(struct auditor *auditor, struct audit *audit, GError **error) {
-    struct view *view = auditor->view;
-    g_autoptr(GHashTable) ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!find_ignored(auditor, ignored, error))
+static bool add_edit(const struct auditor *auditor, struct edit edit, struct audit *audit, GError **error) {
+    if (!compare(auditor, &edit, error))
         return false;
-    auditor->index_changed = git_file_changed(view, view->site->git_dir, "index");
-    auditor->stashed = git_file_changed(view, view->site->git_common, "refs/stash");
-    audit->edits.items = ARENA_NEW(audit->arena, struct edit, auditor->paths->len);
+    if (version_equal(&edit.before, &edit.after))
+        return true;
+    struct edit *added = &audit->edits.items[audit->edits.count++];
+    *added = edit;
+    if (!edit.after.mode)
+        g_hash_table_insert(auditor->deleted, (void *)worktree_leaf(added->path), added);
+    return true;
+}
+
+/* If it were dropped, a file that is moved to an ignored place would be in neither. */
+static bool was_moved_here(const struct auditor *auditor, const char *path) {
+    const struct edit *source = g_hash_table_lookup(auditor->deleted, worktree_leaf(path));
+    struct version now;
+    return source && source->before.mode &&
+           !worktree_stat(auditor->view->site->tree, path, &(struct stat){0}) &&
+           worktree_read(view_root(auditor->view), path, &now, NULL, NULL) &&
+           g_str_equal(now.digest.hex, source->before.digest.hex);
+}
+
+static const struct checkout *checkout_of(const struct auditor *auditor, const char *path) {
+    const GArray *checkouts = auditor->submodules.checkouts;
+    for (guint i = 0; i < checkouts->len; i++)
+        if (g_str_has_prefix(path, g_array_index(checkouts, struct checkout, i).prefix))
+            return &g_array_index(checkouts, struct checkout, i);
+    return NULL;
+}
+
+/* Sorts the paths into edits, and those in `left_out`. */
+static bool find_edits(const struct auditor *auditor, struct audit *audit, GPtrArray *left_out,
+                       GError **error) {
     for (guint i = 0; i < auditor->paths->len; i++) {
         struct edit edit = {.path = auditor->paths->pdata[i]};
-        struct stat status;
-        bool from_layer = g_hash_table_contains(view->base, edit.path);
-        if (g_hash_table_contains(ignored, edit.path) && !globs_match(audit->outputs, edit.path) &&
-            !(worktree_stat(view->site->tree, edit.path, &status) &&
-              git_tracks(view->site, edit.path, auditor->scratch)))
-            edit.traits = EDIT_IGNORED;
-        if (edit.traits && !audit->keep_ignored) {
-            if (!from_layer && !g_hash_table_contains(view->settled, edit.path))
-                g_ptr_array_add(audit->dropped, (void *)edit.path);
-        } else if (!compare(auditor, &edit, error)) {
+        const struct checkout *checkout = checkout_of(auditor, edit.path);
+        if (checkout && !g_hash_table_contains(checkout->dirty, edit.path + strlen(checkout->prefix)))
+            continue;
+        if (g_hash_table_contains(auditor->ignored, edit.path) && !globs_match(audit->outputs, edit.path) &&
+            !classify_ignored(auditor, &edit, error))
             return false;
-        } else if (!version_equal(&edit.before, &edit.after)) {
-            audit->edits.items[audit->edits.count++] = edit;
-        }
+        if (checkout && !checkout->user_has_files)
+            g_ptr_array_add(audit->dropped, (void *)edit.path);
+        else if (edit.traits & EDIT_IGNORED && !audit->keep_ignored)
+            g_ptr_array_add(left_out, (void *)edit.path);
+        else if (!add_edit(auditor, edit, audit, error))
+            return false;
     }
     return true;
 }
 
+static bool was_written_by_job(const struct view *view, const char *path) {
+    struct stat status;
+    if (!g_hash_table_contains(view->base, path) && !g_hash_table_contains(view->settled, path))
+        return true;
+    return worktree_stat(view_root(view), path, &status) && nanoseconds_of(status.st_ctim) > view->ready_at;
+}
+
+static bool drop_or_keep(const struct auditor *auditor, const GPtrArray *left_out, struct audit *audit,
+                         GError **error) {
+    for (guint i = 0; i < left_out->len; i++) {
+        const char *path = left_out->pdata[i];
+        if (!was_written_by_job(auditor->view, path))
+            continue;
+        if (!was_moved_here(auditor, path))
+            g_ptr_array_add(audit->dropped, (void *)path);
+        else if (!add_edit(auditor, (struct edit){.path = path, .traits = EDIT_FORCED}, audit, error))
+            return false;
+    }
+    g_ptr_array_sort(audit->dropped, text_compare);
+    return dropped_save(auditor->view->site, view_root(auditor->view), audit->dropped, audit->dropped_folder,
+                        &audit->saved_dropped, error);
+}
+
+/* Leaves out what only the user changed, and an ignored file that the user changed too: a by-product is worth
+ * no conflict. */
+static bool rebase(const struct view *view, struct edits *edits, GError **error) {
+    g_autoptr(GPtrArray) from_tree = g_ptr_array_new();
+    for (struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
+        if (g_hash_table_contains(view->base, edit->path) || edit->traits & EDIT_ADDS_SECRET)
+            continue;
+        if (g_hash_table_contains(view->weakened, edit->path))
+            edit->traits |= EDIT_STALE;
+        else
+            g_ptr_array_add(from_tree, edit);
+    }
+    if (!snapshot_rebase(view->snapshot, from_tree, error))
+        return false;
+    size_t count = 0;
+    for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++)
+        if (!version_equal(&edit->before, &edit->after) &&
+            !(edit->traits & EDIT_IGNORED && edit->traits & EDIT_STALE))
+            edits->items[count++] = *edit;
+    edits->count = count;
+    return true;
+}
+
 bool view_audit(struct view *view, struct audit *audit, GError **error) {
-    struct auditor auditor = find_paths(view, audit->arena);
+    struct auditor auditor = {.view = view, .arena = audit->arena};
+    auditor.deleted = own_table(&auditor, g_hash_table_new(g_str_hash, g_str_equal));
     audit->dropped = arena_adopt(audit->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    bool ok = find_edits(&auditor, audit, error);
-    files_remove(auditor.scratch, NULL);
-    return ok;
+    if (!find_paths(&auditor, error) || !find_ignored(&auditor, error) ||
+        !submodules_audit(view, audit->arena, &auditor.submodules, error))
+        return false;
+    const GArray *pointers = auditor.submodules.pointers;
+    struct edits *edits = &audit->edits;
+    edits->items = ARENA_NEW(audit->arena, struct edit, auditor.paths->len + pointers->len);
+    g_autoptr(GPtrArray) left_out = g_ptr_array_new();
+    if (!find_edits(&auditor, audit, left_out, error) || !drop_or_keep(&auditor, left_out, audit, error) ||
+        (view->snapshot &&
+         !(rebase(view, edits, error) && uncommitted_judge(view->uncommitted, *edits, error))))
+        return false;
+    for (guint i = 0; i < pointers->len; i++)
+        edits->items[edits->count++] = g_array_index(pointers, struct edit, i);
+    edits_sort(*edits);
+    return true;
 }
 
 bool view_settle(struct view *view, GError **error) {
-    struct auditor auditor = find_paths(view, view->arena);
+    struct auditor auditor = {.view = view, .arena = view->arena};
+    if (!find_paths(&auditor, error))
+        return false;
     for (guint i = 0; i < auditor.paths->len; i++) {
         struct version *version = ARENA_NEW(view->arena, struct version, 1);
         if (g_hash_table_contains(view->carried, auditor.paths->pdata[i]))
@@ -309,5 +286,6 @@ bool view_settle(struct view *view, GError **error) {
             return false;
         g_hash_table_insert(view->settled, auditor.paths->pdata[i], version);
     }
+    view->ready_at = g_get_real_time() * 1000;
     return true;
 }

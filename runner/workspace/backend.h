@@ -5,6 +5,9 @@
 #include "runner/workspace/view.h"
 
 #define COPY_MANIFEST "manifest"
+#define VIEW_SCRATCH "scratch"
+
+typedef bool touched_visitor(void *data, const char *path, bool exact, GError **error);
 
 struct view {
     struct site *site;
@@ -14,7 +17,8 @@ struct view {
     int slot;
     char *slot_path;
     const char *temporary;
-    gint64 made_at; /* in nanoseconds, to compare with files' times */
+    gint64 made_at;  /* in nanoseconds, to compare with files' times */
+    gint64 ready_at; /* the same, for when it was handed to the job */
 
     int parts[MOST_PARTS];      /* the view's version of each of the site's parts, open */
     const char *prefix;         /* what a process in the view puts before a part's path: "" for an overlay */
@@ -22,9 +26,18 @@ struct view {
     GPtrArray *readable;        /* paths in the original that the view refers to */
     void *own;                  /* the back end's */
 
-    GHashTable *base;    /* path → the version that an edit starts from, where that isn't the tree's */
-    GHashTable *settled; /* path → version */
-    GHashTable *carried; /* paths */
+    GHashTable *base;     /* path → the version that an edit starts from, where that isn't the tree's */
+    GHashTable *settled;  /* path → version */
+    GHashTable *carried;  /* paths */
+    GHashTable *weakened; /* paths whose originals have lost a permission, perhaps by the job's doing */
+    GHashTable *forced;   /* paths that count although git ignores them */
+
+    /* Only for a view that is to be audited. `snapshot` and `uncommitted` are NULL in a replay with no git.
+     */
+    const char *scratch; /* a folder for working files, which no process in the view can reach */
+    struct snapshot *snapshot;
+    struct uncommitted *uncommitted;
+    GHashTable *indexes; /* snapshot part → what view_index found */
 };
 
 struct backend {
@@ -32,10 +45,8 @@ struct backend {
     /* Fills in `parts`, `prefix` and the namespaces. */
     bool (*open)(struct view *view, GError **error);
     /* Calls `visit` with paths, of files or folders, that between them cover all that may have changed.
-     * With `exact`, the path stands for that one file and nothing below it. */
-    void (*touched)(struct view *view, void (*visit)(void *data, const char *path, bool exact), void *data);
-    /* Whether the view's file is known to have started as one of the tree's. */
-    bool (*was_copied)(const struct view *view, const char *path);
+     * With `exact`, the path stands for that one file and nothing below it, and the visit cannot fail. */
+    bool (*touched)(struct view *view, touched_visitor *visit, void *data, GError **error);
     /* Optional. Called once `parts` are closed, even if `open` failed. */
     void (*close)(struct view *view);
 };
@@ -49,3 +60,11 @@ void slot_remove_temporary(int slot);
 
 /* The part that holds `path`, with *rest set to the path within it; or -1. */
 int site_part_of(const struct site *site, const char *path, const char **rest);
+
+/* Describes git as run in the view, for the repository whose top is the absolute `dir`. */
+struct git view_git(const struct view *view, const char *dir);
+/* Whether the file `name` in this absolute folder may have been written since the view was made. */
+bool view_has_written(const struct view *view, const char *folder, const char *name);
+/* The part's index in the view, as repository_index gives it. NULL if it is still the user's, or if the job
+ * has left git unable to read it. */
+GHashTable *view_index(struct view *view, const struct snapshot_part *part);

@@ -54,6 +54,11 @@ bool blob_store(const struct site *site, const struct digest *digest, GBytes *co
                                         : write_blob(site->blobs, digest->hex, text.bytes, text.size, error);
 }
 
+struct version blob_add(const struct site *site, unsigned mode, GBytes *content, GError **error) {
+    struct digest digest = digest_of(files_subject(content).bytes, files_subject(content).size);
+    return (struct version){blob_store(site, &digest, content, error) ? mode : 0, digest};
+}
+
 GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error) {
     g_autofree char *path = g_build_filename(blobs, digest->hex, NULL);
     g_autoptr(GBytes) content = files_map(path) ?: load_private(blobs, digest, "");

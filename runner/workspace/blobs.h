@@ -14,6 +14,8 @@ enum { MOST_SYNCED_SINGLY = 256 };
 /* A file that already held a secret must be kept exactly, so it is kept among the user's views instead,
  * where an upload of the project's runs does not take it along. */
 bool blob_store(const struct site *site, const struct digest *digest, GBytes *content, GError **error);
+/* Stores new content, and returns its version. Its mode is 0 on an error. */
+struct version blob_add(const struct site *site, unsigned mode, GBytes *content, GError **error);
 GBytes *blob_load(const char *blobs, const struct digest *digest, GError **error);
 /* The content with secrets masked: those known now, and those known when it was stored. */
 GBytes *blob_load_masked(const struct site *site, const struct digest *digest, GError **error);

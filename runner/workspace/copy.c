@@ -4,6 +4,7 @@
 #include "runner/store/files.h"
 #include "spec/text/path.h"
 
+#include <errno.h>
 #include <string.h>
 
 static bool open_copy(struct view *view, GError **error) {
@@ -15,28 +16,30 @@ struct walk {
     const struct view *view;
     GString *path; /* in the original */
     size_t root_size;
-    void (*visit)(void *data, const char *path, bool exact);
+    touched_visitor *visit;
     void *data;
 };
 
-static void walk_copy(const struct walk *walk, DIR *folder) {
+static bool walk_copy(const struct walk *walk, int parent, const char *name, GError **error) {
     GString *path = walk->path;
     size_t size = path->len;
-    for (const struct dirent *child; (child = files_next(folder)); g_string_truncate(path, size)) {
+    g_autoptr(DIR) folder = files_list(parent, name);
+    for (const struct dirent *child; folder && (child = files_next(folder)); g_string_truncate(path, size)) {
         g_string_append(g_string_append_c(path, '/'), child->d_name);
         struct stat status;
-        if (g_str_equal(child->d_name, ".git") ||
-            fstatat(dirfd(folder), child->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        if (g_str_equal(child->d_name, ".git"))
             continue;
-        g_autoptr(DIR) below = S_ISDIR(status.st_mode) ? files_list(dirfd(folder), child->d_name) : NULL;
-        struct mirrored *entry = below ? NULL : g_hash_table_lookup(walk->view->own, path->str);
-        if (below)
-            walk_copy(walk, below);
-        else if (entry)
+        if (fstatat(dirfd(folder), child->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            return fail_errno(error, "cannot read %s", path->str + walk->root_size);
+        struct mirrored *entry = g_hash_table_lookup(walk->view->own, path->str);
+        if (entry)
             entry->in_view = stamp_matches(entry->stamps.copy, &status);
-        else
-            walk->visit(walk->data, path->str + walk->root_size, true);
+        if (S_ISDIR(status.st_mode)
+                ? !walk_copy(walk, dirfd(folder), child->d_name, error)
+                : !entry && !walk->visit(walk->data, path->str + walk->root_size, true, error))
+            return false;
     }
+    return !errno || fail_errno(error, "cannot list %s", path->str + MIN(size, walk->root_size));
 }
 
 /* Landlock does not stop chmod on the original, which could switch a test off. Who did it cannot be told,
@@ -64,26 +67,21 @@ static void visit_if_touched(G_GNUC_UNUSED void *path, void *value, void *data) 
     const char *rest;
     if (!strstr(entry->path, "/.git/") && site_part_of(site, entry->path, &rest) == 0 &&
         (!entry->in_view || entry->lost_permissions))
-        walk->visit(walk->data, rest, true);
+        walk->visit(walk->data, rest, true, NULL);
+    if (entry->lost_permissions)
+        g_hash_table_add(walk->view->weakened, entry->path + walk->root_size);
     entry->in_view = false;
 }
 
-static void find_touched(struct view *view, void (*visit)(void *data, const char *path, bool exact),
-                         void *data) {
+static bool find_touched(struct view *view, touched_visitor *visit, void *data, GError **error) {
     g_autoptr(GString) path = g_string_new(view->site->root);
     struct walk walk = {view, path, path->len + 1, visit, data};
     fchmod(view_root(view), 0755);
-    g_autoptr(DIR) top = files_list(view_root(view), ".");
     GThread *beside = g_thread_new("original", find_lost_permissions, view);
-    if (top)
-        walk_copy(&walk, top);
+    bool ok = walk_copy(&walk, view_root(view), ".", error);
     g_thread_join(beside);
     g_hash_table_foreach(view->own, visit_if_touched, &walk);
+    return ok;
 }
 
-static bool was_copied(const struct view *view, const char *path) {
-    g_autofree char *absolute = g_build_filename(view->site->root, path, NULL);
-    return g_hash_table_contains(view->own, absolute);
-}
-
-const struct backend copy_backend = {"copy", open_copy, find_touched, was_copied, NULL};
+const struct backend copy_backend = {"copy", open_copy, find_touched, NULL};

@@ -2,6 +2,7 @@
 #include "runner/workspace/backend.h"
 
 #include "runner/workspace/keeper.h"
+#include "spec/text/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -44,19 +45,27 @@ static bool is_name_character(char c) {
 
 /* Under a copy, the project's own path would be refused, or worse, would reach the old code. NULL if
  * unchanged. */
-static char *relocate(const struct view *view, const char *text) {
-    const char *root = view->site->root, *done = text;
+static char *relocate_part(const char *prefix, const char *part, const char *text) {
+    const char *done = text;
     GString *out = NULL;
-    for (const char *found = text; *view->prefix && (found = strstr(found, root)); found++) {
+    for (const char *found = text; (found = strstr(found, part)); found++) {
         bool after_option = found == text + 2 && *text == '-'; /* -I/path */
         if ((found > text && is_name_character(found[-1]) && !after_option) ||
-            is_name_character(found[strlen(root)]))
+            is_name_character(found[strlen(part)]))
             continue;
-        out =
-            g_string_append(g_string_append_len(out ?: g_string_new(NULL), done, found - done), view->prefix);
+        out = g_string_append(g_string_append_len(out ?: g_string_new(NULL), done, found - done), prefix);
         done = found;
     }
     return out ? g_string_free(g_string_append(out, done), false) : NULL;
+}
+
+static char *relocate(const struct view *view, const char *text) {
+    char *moved = NULL;
+    for (int i = 0; *view->prefix && i < view->site->n_parts; i++) {
+        g_autofree char *so_far = moved;
+        moved = relocate_part(view->prefix, view->site->parts[i], so_far ?: text) ?: g_steal_pointer(&so_far);
+    }
+    return moved;
 }
 
 char *view_path(const struct view *view, const char *path) {
@@ -125,11 +134,23 @@ static void defer_loader_variables(struct invocation *invocation) {
     }
 }
 
+/* A hook inherits these. git finds the view's repository without them, and with them it would take every
+ * other for that one too, such as a submodule or one that a test makes. `git commit -a` has an index of its
+ * own. */
+static bool names_users_repository(void *site, const char *name, const char *value) {
+    static const char *const names[] = {"GIT_DIR",    "GIT_WORK_TREE",          "GIT_COMMON_DIR",
+                                        "GIT_PREFIX", "GIT_IMPLICIT_WORK_TREE", NULL};
+    return ((const struct site *)site)->git_dir &&
+           (text_index(names, name) >= 0 ||
+            (g_str_equal(name, "GIT_INDEX_FILE") && g_str_has_suffix(value, "/index")));
+}
+
 void view_enter(const struct view *view, struct invocation *invocation, const char *const *writable) {
+    invocation_filter(invocation, names_users_repository, view->site);
     for (char *const *entry = invocation->inherited; *view->prefix && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
-        g_autofree char *value =
-            strstr(*entry, view->site->root) ? g_strdup(invocation_get(invocation, name)) : NULL;
+        g_autofree char *moved = relocate(view, *entry),
+                        *value = moved ? g_strdup(invocation_get(invocation, name)) : NULL;
         if (value)
             invocation_set(invocation, name, value);
     }

@@ -1,24 +1,41 @@
-/* git.h: the questions that we put to git. None of them writes to the user's repository. All block, and
- * are safe in any thread. `scratch` is a folder for their working files. */
+/* git.h: running git. The caller's environment has no say in which repository that is. All of it blocks, and
+ * is safe in any thread. */
 #pragma once
 
-#include "runner/workspace/site.h"
-#include "spec/trace/change.h"
+#include "runner/process/spawn.h"
+
+struct git {
+    const char *dir;     /* to run in: the top of the work tree, if there is one; absolute */
+    const char *git_dir; /* from there */
+    int index;           /* an open file to read in place of the repository's index, or 0 */
+    const char *objects; /* a folder to write objects to in place of the repository's, or NULL */
+    bool bare;           /* it is a scratch repository, with no work tree and none of the user's settings */
+    /* Optional: makes git run in a view. */
+    void (*enter)(const void *view, struct invocation *invocation);
+    const void *view;
+};
+
+struct git_call {
+    const char *const *words; /* NULL-terminated */
+    GBytes *input;            /* or NULL */
+    int worst_status;         /* that is no error */
+};
+#define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Returns what git printed, or NULL with what it said as the error. */
+GBytes *git_call(const struct git *git, struct git_call call, GError **error);
+#define git_read(git, error, ...) git_call(git, (struct git_call){.words = GIT_WORDS(__VA_ARGS__)}, error)
+/* The same, for a call whose output is of no use. */
+bool git_do(const struct git *git, struct git_call call, GError **error);
+/* The same, as text without its line end. The caller frees it. */
+char *git_line(const struct git *git, struct git_call call, GError **error);
+
+/* The next of the NUL-terminated records in `output`, or NULL. Start with *at 0. */
+const char *git_next_record(GBytes *output, size_t *at);
+/* What follows the record's first `count` fields, which end in a space or a tab. */
+const char *git_skip_fields(const char *record, int count);
+/* The paths as such records, each after `prefix`. */
+GBytes *git_join_paths(const GPtrArray *paths, const char *prefix);
 
 /* Makes the least that git takes for a repository. */
 bool git_make_empty(const char *git_dir, GError **error);
-
-/* Adds to `ignored` each of `paths` that the ignore files below `root` cover, tracked or not. */
-bool git_find_ignored(const struct site *site, int root, const GPtrArray *paths, GHashTable *ignored,
-                      const char *scratch, GError **error);
-/* The same for the user's tree, as a new set. NULL if git could not say. */
-GHashTable *git_ignored_in_tree(const struct site *site, const GPtrArray *paths);
-/* Whether the user's index, as first read, holds the path. */
-bool git_tracks(struct site *site, const char *path, const char *scratch);
-bool git_tracks_anything(struct site *site, const char *scratch);
-/* What the user's HEAD holds at the path, or NULL. */
-GBytes *git_committed(const struct site *site, const char *path, const char *scratch);
-
-/* Writes the edits, but for ignored ones, as a patch for `git apply`, with secrets masked. A replay with no
- * git writes none. */
-bool git_write_patch(const struct site *site, struct edits edits, const char *path, GError **error);

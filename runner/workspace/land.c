@@ -2,10 +2,13 @@
 
 #include "runner/store/files.h"
 #include "runner/workspace/blobs.h"
+#include "runner/workspace/submodule.h"
+#include "runner/workspace/swap.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -16,11 +19,13 @@
 struct fitting {
     const struct site *site;
     GHashTable *final; /* path → its edit, all changes combined */
+    bool is_blocked;   /* by a file that stays */
 };
 
-static bool is_removed(void *data, const char *path) {
-    const struct edit *edit = g_hash_table_lookup(((const struct fitting *)data)->final, path);
-    return edit && !edit->after.mode;
+static void note_obstacle(void *data, const char *path) {
+    struct fitting *fitting = data;
+    const struct edit *edit = g_hash_table_lookup(fitting->final, path);
+    fitting->is_blocked |= !edit || edit->after.mode;
 }
 
 /* A file can go where no other will be left above or below it. */
@@ -30,18 +35,23 @@ static bool has_room(struct fitting *fitting, const char *path) {
     for (char *slash; (slash = strrchr(above, '/'));) {
         *slash = '\0';
         const struct edit *edit = g_hash_table_lookup(fitting->final, above);
-        if (edit ? edit->after.mode
+        if (edit ? edit->after.mode && edit->after.mode != MODE_GITLINK
                  : worktree_stat(fitting->site->tree, above, &status) && !S_ISDIR(status.st_mode))
             return false;
     }
     return !worktree_stat(fitting->site->tree, path, &status) || !S_ISDIR(status.st_mode) ||
-           worktree_list(fitting->site->tree, path, is_removed, fitting);
+           (worktree_list(fitting->site->tree, path, note_obstacle, fitting, NULL) && !fitting->is_blocked);
 }
 
 /* A file that is already as it should end up fits too: a crash may have come just after a landing. */
 static bool fits_tree(struct fitting *fitting, const struct edit *edit) {
     const struct edit *final = g_hash_table_lookup(fitting->final, edit->path);
     struct version now;
+    if (edit_is_gitlink(edit))
+        return submodule_fits(
+            &(struct git){.dir = fitting->site->root, .git_dir = ".git"},
+            &(struct edit){.path = edit->path, .before = edit->before, .after = final->after},
+            fitting->site->blobs);
     return worktree_read(fitting->site->tree, edit->path, &now, NULL, NULL) &&
            (edit->traits & EDIT_IGNORED || version_equal(&now, &edit->before) ||
             version_equal(&now, &final->after)) &&
@@ -67,7 +77,7 @@ struct conflict land_find_conflict(const struct site *site, const GPtrArray *cha
             const struct last_writer *last = g_hash_table_lookup(writers, edit->path);
             bool fits = last ? edit->traits & EDIT_IGNORED || version_equal(last->version, &edit->before) ||
                                    version_equal(last->version, &edit->after)
-                             : !with_tree || fits_tree(&(struct fitting){site, final}, edit);
+                             : !with_tree || fits_tree(&(struct fitting){site, final, false}, edit);
             if (!fits)
                 return (struct conflict){change, edit->path, last ? last->change : NULL};
             g_hash_table_insert(writers, (void *)edit->path,
@@ -99,52 +109,61 @@ static json_t *path_to_note(const char *path, const char *store) {
     return json_string(escaped);
 }
 
+static bool move_pointers(const struct swap *swap, const char *root, bool backwards, GError **error) {
+    g_autoptr(Arena) arena = arena_new();
+    struct change change = {.edits = swap->edits};
+    return submodules_apply(&(struct git){.dir = root, .git_dir = ".git"}, swap->root,
+                            backwards ? change_reverse(arena, &change)->edits : swap->edits, swap->blobs,
+                            error);
+}
+
+static bool remove_note(const char *store, GError **error) {
+    g_autofree char *path = g_build_filename(store, NOTE, NULL);
+    return files_remove(path, error) && files_sync(store, error);
+}
+
 static bool undo_noted(const char *store, GError **error) {
     g_autofree char *path = g_build_filename(store, NOTE, NULL);
-    g_autoptr(json_t) note = json_load_file(path, 0, NULL);
-    if (!note)
-        return true;
+    g_autoptr(GBytes) text = files_map(path);
+    if (!text)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+    g_autoptr(json_t) note = json_parse(files_subject(text).bytes, files_subject(text).size, NULL);
+    if (!json_is_array(json_object_get(note, "files")))
+        return fail(error,
+                    "%s is damaged, so the project may hold part of a change" HINT
+                    "look at `git status`, then delete that file",
+                    path);
     g_autofree char *root = noted_path(note, "root", store), *blobs = noted_path(note, "blobs", store);
     g_auto(Descriptor) tree = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(Arena) arena = arena_new();
-    struct edits noted = edits_decode(arena, json_object_get(note, "files"));
-    for (size_t i = 0; i < noted.count; i++) {
-        struct edit edit = noted.items[i];
-        struct version now;
-        /* A file that was not reached, or has been edited since, stays. Only a partial one beside it goes. */
-        if (!worktree_read(tree, edit.path, &now, NULL, NULL) || !version_equal(&now, &edit.after)) {
-            int folder = strrchr(edit.path, '/') ? (int)(strrchr(edit.path, '/') + 1 - edit.path) : 0;
-            edit = (struct edit){
-                .path = arena_take(arena, g_strdup_printf("%.*s" WORKTREE_PARTIAL, folder, edit.path))};
-        }
-        noted.items[i] = edit;
-    }
-    if (worktree_apply(tree, noted, blobs, APPLY_BACKWARDS | APPLY_DURABLY, error))
-        return files_remove(path, error) && files_sync(store, error);
+    struct swap swap = {tree, edits_decode(arena, json_object_get(note, "files")), blobs};
+    if ((tree >= 0 || fail_errno(error, "cannot open %s", root)) && swap_undo(&swap, error) &&
+        move_pointers(&swap, root, true, error))
+        return remove_note(store, error);
     g_prefix_error(error, "cannot undo the unfinished landing noted in %s: ", path);
     return false;
 }
 
 bool land_recover(const char *store, GError **error) {
     g_autofree char *path = g_build_filename(store, NOTE, NULL);
-    if (access(path, F_OK) != 0)
+    if (access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
         return true;
     g_auto(Descriptor) lock = lock_store(store, error);
     return lock >= 0 && undo_noted(store, error);
 }
 
-/* Keeps the edits that the tree lacks, with `before` as it really is and safely stored. */
+/* Keeps the edits that the tree lacks. What they displace is safely stored, for an undo. */
 static bool find_due(const struct site *site, struct edits *edits, GError **error) {
     size_t count = 0;
-    for (struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
+    for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
         g_autoptr(GBytes) content = NULL;
-        struct version expected = edit->before;
-        if (!worktree_read(site->tree, edit->path, &edit->before, &content, error))
+        struct version now = edit->before;
+        if (!edit_is_gitlink(edit) && !worktree_read(site->tree, edit->path, &now, &content, error))
             return false;
-        /* Only an ignored file can differ from what was expected here, and then the user's version stays. */
-        if (version_equal(&edit->before, &edit->after) || !version_equal(&edit->before, &expected))
+        bool is_expected = version_equal(&now, &edit->before);
+        if (version_equal(&now, &edit->after) || (!is_expected && edit->traits & EDIT_IGNORED))
             continue;
-        if (content && !blob_store(site, &edit->before.digest, content, error))
+        if (content && is_expected && !blob_store(site, &now.digest, content, error))
             return false;
         edits->items[count++] = *edit;
     }
@@ -163,6 +182,13 @@ static bool write_note(const struct site *site, struct edits edits, const char *
            files_sync(site->store, error);
 }
 
+static const struct change *first_to_edit(const GPtrArray *changes, const char *path) {
+    guint i = 0;
+    while (!edits_find(((const struct change *)changes->pdata[i])->edits, path))
+        i++;
+    return changes->pdata[i];
+}
+
 bool land_changes(const struct site *site, const GPtrArray *changes, struct conflict *conflict,
                   GError **error) {
     g_auto(Descriptor) lock = lock_store(site->store, error);
@@ -176,8 +202,16 @@ bool land_changes(const struct site *site, const GPtrArray *changes, struct conf
     struct edits edits = edits_combine(arena, changes);
     if (!find_due(site, &edits, error) || !write_note(site, edits, note, error))
         return false;
-    if (worktree_apply(site->tree, edits, site->blobs, APPLY_DURABLY, error))
-        return files_remove(note, error) && files_sync(site->store, error);
-    undo_noted(site->store, NULL);
+    struct swap swap = {site->tree, edits, site->blobs};
+    const struct edit *refused;
+    bool ok = swap_in(&swap, &refused, error);
+    if (ok && refused) {
+        *conflict = (struct conflict){first_to_edit(changes, refused->path), NULL, NULL};
+        conflict->path = edits_find(conflict->change->edits, refused->path)->path;
+        return swap_undo(&swap, error) && remove_note(site->store, error);
+    }
+    if (ok && move_pointers(&swap, site->root, false, error) && swap_finish(&swap, error))
+        return remove_note(site->store, error);
+    undo_noted(site->store, NULL); /* if that fails too, the note stays for the next run */
     return false;
 }

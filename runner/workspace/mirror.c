@@ -3,6 +3,7 @@
 #include "runner/store/files.h"
 #include "runner/store/store.h"
 #include "runner/workspace/crew.h"
+#include "runner/workspace/worktree.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -10,9 +11,6 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-/* A file changed this recently could change again without its ctime moving. */
-#define CLOCK_TICK_NANOSECONDS ((gint64)20 * 1000 * 1000)
 
 struct mirror {
     struct view *view;
@@ -33,14 +31,6 @@ struct folder {
     DIR *from;
     int to;
 };
-
-static struct stamp stamp_of(const struct stat *status) {
-    return (struct stamp){status->st_ino, nanoseconds_of(status->st_ctim)};
-}
-
-bool stamp_matches(struct stamp stamp, const struct stat *status) {
-    return stamp_of(status).inode == stamp.inode && stamp_of(status).ctime == stamp.ctime;
-}
 
 static struct mirrored *add_entry(struct mirror *mirror, GHashTable *entries, const char *path) {
     struct mirrored *entry = arena_alloc(mirror->view->arena, sizeof *entry + strlen(path) + 1);
@@ -137,7 +127,7 @@ static void sync_file(const struct folder *folder, int from, int to, const char 
             note_failure(folder);
             return;
         }
-        bool settled = stamp_of(original).ctime < mirror->view->made_at - CLOCK_TICK_NANOSECONDS;
+        bool settled = stamp_is_settled(stamp_of(original), mirror->view->made_at);
         g_mutex_lock(&mirror->lock);
         entry = entry ?: add_entry(mirror, mirror->added, folder->path->str);
         entry->stamps = (struct stamps){settled ? stamp_of(original) : (struct stamp){0}, stamp_of(&made)};
@@ -183,15 +173,19 @@ static struct folder *folder_new(struct mirror *mirror, const char *path, DIR *f
 
 static bool sync_entry(struct folder *folder, int from, int to, const char *name) {
     struct stat original;
-    if (g_str_equal(name, STORE_FOLDER) || fstatat(from, name, &original, AT_SYMLINK_NOFOLLOW) != 0)
+    if (g_str_equal(name, STORE_FOLDER) || g_str_has_prefix(name, WORKTREE_SPARE))
         return false;
+    if (fstatat(from, name, &original, AT_SYMLINK_NOFOLLOW) != 0) {
+        note_failure(folder);
+        return false;
+    }
     if (S_ISREG(original.st_mode) || S_ISLNK(original.st_mode)) {
         sync_file(folder, from, to, name, &original);
     } else if (S_ISDIR(original.st_mode) && is_object_store(folder, from, name)) {
         borrow_objects(folder, to, name);
     } else {
         g_autoptr(DIR) below = files_list(from, name);
-        if (!below && (errno == EMFILE || errno == ENFILE))
+        if (!below && errno != ENOTDIR)
             note_failure(folder);
         if (!below)
             return false;
@@ -218,6 +212,8 @@ static void sync_folder(void *data) {
         if (sync_entry(folder, dirfd(from), folder->to, entry->d_name))
             g_hash_table_add(wanted, g_strdup(entry->d_name));
     }
+    if (errno && !has_failed(folder->mirror))
+        note_failure(folder);
     for (const struct dirent *entry; present && !has_failed(folder->mirror) && (entry = files_next(present));)
         if (!g_hash_table_contains(wanted, entry->d_name) && !files_remove_at(folder->to, entry->d_name))
             note_error(folder->mirror, "remove", entry->d_name);

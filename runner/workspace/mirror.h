@@ -4,15 +4,9 @@
 #pragma once
 
 #include "runner/workspace/backend.h"
+#include "runner/workspace/index.h"
 
 #include <sys/stat.h>
-
-struct stamp {
-    guint64 inode;
-    gint64 ctime;
-};
-
-bool stamp_matches(struct stamp stamp, const struct stat *status);
 
 struct mirrored {
     struct stamps {

@@ -88,7 +88,7 @@ static const char *prepare_part(struct view *view, int part) {
 static void empty_slot(struct view *view) {
     g_autoptr(DIR) slot = files_list(view->slot, ".");
     for (const struct dirent *entry; slot && (entry = files_next(slot));)
-        if (!g_str_equal(entry->d_name, "tmp"))
+        if (!g_str_equal(entry->d_name, "tmp") && !g_str_equal(entry->d_name, VIEW_SCRATCH))
             files_remove_at(view->slot, entry->d_name);
 }
 
@@ -118,22 +118,23 @@ static bool open_overlay(struct view *view, GError **error) {
     return !mounting.failed || fail_errno(error, "cannot %s", mounting.failed);
 }
 
+/* In doubt it has, which only makes more files be compared. */
 static bool has_mark(const struct view *view, int folder, const char *name, const char *mark) {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", folder, name);
     g_autofree char *attribute =
         g_strconcat(view->site->needs_user_namespace ? "user" : "trusted", ".overlay.", mark, NULL);
-    return lgetxattr(path, attribute, NULL, 0) >= 0;
+    return lgetxattr(path, attribute, NULL, 0) >= 0 || errno != ENODATA;
 }
 
 struct walk {
     const struct view *view;
     GString *path;
-    void (*visit)(void *data, const char *path, bool exact);
+    touched_visitor *visit;
     void *data;
 };
 
 /* Whatever is in the upper layer was touched. So was all below a folder that was replaced or renamed. */
-static void walk_upper(const struct walk *walk, DIR *folder) {
+static bool walk_upper(const struct walk *walk, DIR *folder, GError **error) {
     size_t size = walk->path->len;
     for (const struct dirent *entry; (entry = files_next(folder)); g_string_truncate(walk->path, size)) {
         const char *name = entry->d_name;
@@ -141,31 +142,24 @@ static void walk_upper(const struct walk *walk, DIR *folder) {
         if (g_str_equal(name, ".git"))
             continue;
         g_autoptr(DIR) below = files_list(dirfd(folder), name);
-        if (below && !has_mark(walk->view, dirfd(folder), name, "opaque") &&
-            !has_mark(walk->view, dirfd(folder), name, "redirect"))
-            walk_upper(walk, below);
-        else
-            walk->visit(walk->data, walk->path->str, false);
+        bool is_merged = below && !has_mark(walk->view, dirfd(folder), name, "opaque") &&
+                         !has_mark(walk->view, dirfd(folder), name, "redirect");
+        if (!(is_merged ? walk_upper(walk, below, error)
+                        : walk->visit(walk->data, walk->path->str, false, error)))
+            return false;
     }
+    return !errno || fail_errno(error, "cannot list %s in the view", walk->path->str);
 }
 
-static void find_touched(struct view *view, void (*visit)(void *data, const char *path, bool exact),
-                         void *data) {
+static bool find_touched(struct view *view, touched_visitor *visit, void *data, GError **error) {
     g_autoptr(GString) path = g_string_new(NULL);
     fchmodat(view->slot, "upper0", S_IRWXU, 0);
     g_autoptr(DIR) upper = files_list(view->slot, "upper0");
-    if (upper)
-        walk_upper(&(struct walk){view, path, visit, data}, upper);
-    else
-        visit(data, "", false);
+    return upper ? walk_upper(&(struct walk){view, path, visit, data}, upper, error)
+                 : visit(data, "", false, error);
 }
 
-static bool was_copied(const struct view *view, const char *path) {
-    g_autofree char *upper = g_strconcat("upper0/", path, NULL);
-    return has_mark(view, view->slot, upper, "origin");
-}
-
-const struct backend overlay_backend = {"overlay", open_overlay, find_touched, was_copied, empty_slot};
+const struct backend overlay_backend = {"overlay", open_overlay, find_touched, empty_slot};
 
 /* An overlay would show an empty folder in the place of another mount. */
 static char *find_submount(const struct site *site) {

@@ -111,7 +111,7 @@ static bool put_start(const struct restaged *restaged, GError **error) {
             !(restaged->new_plan && worktree_stat(root, kept->path, &(struct stat){0})))
             add_start(&start, kept->path, kept->after);
     }
-    return worktree_apply(root, (struct edits){(struct edit *)files->data, files->len}, blobs, 0, error);
+    return worktree_apply(root, (struct edits){(struct edit *)files->data, files->len}, blobs, error);
 }
 
 bool restaged_fill(struct restaged *restaged, const char *base, GError **error) {
@@ -157,7 +157,7 @@ bool restaged_take_scripts(const struct restaged *restaged, const struct plan *p
     for (char **path = guards; restaged->new_plan && *path; path++) {
         g_autofree char *here = g_build_filename(plan->project, *path, NULL),
                         *there = by_new_plan(restaged, here);
-        g_autoptr(GBytes) content = files_map(there);
+        g_autoptr(GBytes) content = files_read(there);
         struct edit script = {.path = *path,
                               .after.mode = S_IFREG | (access(there, X_OK) == 0 ? 0755 : 0644)};
         if (content && !worktree_put(root, &script, content, error))

@@ -37,9 +37,11 @@ static void find_git(struct site *site) {
     g_autofree char *entry = g_build_filename(site->root, ".git", NULL);
     g_autofree char *dir = git_file_target(entry) ?: path_resolve(entry, "/");
     g_autofree char *head = g_build_filename(dir, "HEAD", NULL),
+                    *index = g_build_filename(dir, "index", NULL),
                     *pointer = g_build_filename(dir, "commondir", NULL);
     site->parts[site->n_parts++] = site->root;
-    if (!g_file_test(head, G_FILE_TEST_EXISTS))
+    /* With an index and no HEAD it is a damaged repository, which must not pass for a plain folder. */
+    if (!g_file_test(head, G_FILE_TEST_EXISTS) && !g_file_test(index, G_FILE_TEST_EXISTS))
         return;
     site->git_common = follow_pointer(pointer, "") ?: g_strdup(dir);
     site->git_dir = g_steal_pointer(&dir);
@@ -105,6 +107,7 @@ struct site *site_new(const struct site_request *request, GError **error) {
     site->store = path_resolve(request->store, "/");
     site->blobs = g_strdup(request->blobs);
     site->mask = request->mask;
+    site->index = file_index_new();
     site->writable = request->writable;
     site->tree = files_open_folder(AT_FDCWD, site->root);
     if (site->tree < 0) {
@@ -137,14 +140,14 @@ struct site *site_new(const struct site_request *request, GError **error) {
     return g_steal_pointer(&site);
 }
 
-/* Fails if the folder is in use, or was removed between the opening and the locking. */
+/* Fails with EWOULDBLOCK if the folder is in use, and with ENOENT if it has been removed. */
 static int try_slot(const char *path) {
-    int slot = files_open_folder(AT_FDCWD, path);
+    g_auto(Descriptor) slot = files_open_folder(AT_FDCWD, path);
     struct stat held, named;
-    if (slot >= 0 && (flock(slot, LOCK_EX | LOCK_NB) != 0 || fstat(slot, &held) != 0 ||
-                      stat(path, &named) != 0 || held.st_ino != named.st_ino))
-        descriptor_close(&slot);
-    return slot;
+    if (slot < 0 || flock(slot, LOCK_EX | LOCK_NB) != 0 || fstat(slot, &held) != 0 || stat(path, &named) != 0)
+        return -1;
+    errno = ENOENT;
+    return held.st_ino == named.st_ino ? g_steal_fd(&slot) : -1;
 }
 
 int site_claim_slot(const struct site *site, const char *kind, char **path, GError **error) {
@@ -154,8 +157,10 @@ int site_claim_slot(const struct site *site, const char *kind, char **path, GErr
         if (g_mkdir_with_parents(candidate, 0700) != 0 && errno != ENOENT)
             break;
         int slot = try_slot(candidate);
-        if (slot < 0)
+        if (slot < 0 && (errno == EWOULDBLOCK || errno == ENOENT))
             continue;
+        if (slot < 0)
+            break;
         g_autofree char *note = g_build_filename(site->scratch, PROJECT_NOTE, NULL);
         (void)!symlink(site->root, note);
         slot_remove_temporary(slot);
@@ -211,9 +216,8 @@ void site_free(struct site *site) {
         sweep_departed(site->scratch_base);
     }
     descriptor_close(&site->tree);
-    g_clear_pointer(&site->tracked, g_hash_table_unref);
     g_clear_pointer(&site->once_ignored, g_hash_table_unref);
-    g_clear_pointer(&site->tracked_names, g_bytes_unref);
+    g_clear_pointer(&site->index, file_index_free);
     char *owned[] = {site->root,         site->store,   site->blobs,      site->git_dir,     site->git_common,
                      site->scratch_base, site->scratch, site->no_overlay, site->no_landlock, site->no_git};
     for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)

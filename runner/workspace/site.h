@@ -2,6 +2,7 @@
  * and which back ends work for it on this machine. Constant once made, so any thread may read it. */
 #pragma once
 
+#include "runner/workspace/index.h"
 #include "spec/plan/plan.h"
 #include "spec/text/mask.h"
 
@@ -24,10 +25,7 @@ typedef struct site {
     bool needs_user_namespace;
     GHashTable
         *once_ignored; /* only in a replay with no git: the paths that it ignored in the recorded run */
-
-    GMutex tracked_lock; /* guards the next two, which git.c fills when first asked */
-    GHashTable *tracked;
-    GBytes *tracked_names;
+    struct file_index *index;
 } Site;
 
 struct site_request {

@@ -1,10 +1,13 @@
 #include "runner/workspace/backend.h"
 
 #include "runner/store/files.h"
+#include "runner/workspace/submodule.h"
+#include "runner/workspace/uncommitted.h"
 #include "runner/workspace/worktree.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,41 +34,83 @@ static bool make_temporary(struct view *view, GError **error) {
     return true;
 }
 
-struct view *view_open(struct site *site, enum workspace kind, struct view_contents contents,
-                       GError **error) {
-    const struct view *frozen = kind == WORKSPACE_OVERLAY ? contents.frozen : NULL;
-    struct edits layers = frozen ? (struct edits){0} : contents.layers, carried = contents.carried;
-    struct arena *arena = arena_new();
-    struct view *view = ARENA_NEW(arena, struct view, 1);
-    GDestroyNotify free_table = (GDestroyNotify)g_hash_table_unref;
-    *view =
-        (struct view){.site = site,
-                      .backend = backends[kind],
-                      .frozen = frozen,
-                      .arena = arena,
-                      .made_at = g_get_real_time() * 1000,
-                      .parts = {-1, -1},
-                      .user_namespace = -1,
-                      .mounts = -1,
-                      .readable = arena_adopt(arena, g_ptr_array_new_with_free_func(g_free),
-                                              (GDestroyNotify)g_ptr_array_unref),
-                      .base = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
-                      .carried = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
-                      .settled = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table)};
-    for (size_t i = 0; i < layers.count; i++)
-        g_hash_table_insert(view->base, (void *)layers.items[i].path, &layers.items[i].after);
-    for (size_t i = 0; i < carried.count; i++) {
-        struct edit *edit = &carried.items[i];
+static GHashTable *path_table_new(struct arena *arena) {
+    return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+}
+
+static void note_forced(struct view *view, struct edits edits) {
+    for (size_t i = 0; i < edits.count; i++)
+        if (edits.items[i].traits & EDIT_FORCED)
+            g_hash_table_add(view->forced, (void *)edits.items[i].path);
+}
+
+static void note_contents(struct view *view, struct view_contents contents) {
+    for (size_t i = 0; i < contents.layers.count; i++)
+        g_hash_table_insert(view->base, (void *)contents.layers.items[i].path,
+                            &contents.layers.items[i].after);
+    for (size_t i = 0; i < contents.carried.count; i++) {
+        struct edit *edit = &contents.carried.items[i];
         g_hash_table_insert(view->base, (void *)edit->path, &edit->before);
         g_hash_table_add(view->carried, (void *)edit->path);
     }
+    note_forced(view, contents.layers);
+    note_forced(view, contents.carried);
+    for (guint i = 0; contents.landed && i < contents.landed->len; i++)
+        note_forced(view, ((const struct change *)contents.landed->pdata[i])->edits);
+}
+
+/* It comes before the view's files, so that an edit between the two counts as one made under the job. */
+static bool take_snapshot(struct view *view, const struct snapshot_scope *scope, GError **error) {
+    view->scratch = arena_take(view->arena, g_build_filename(view->slot_path, VIEW_SCRATCH, NULL));
+    if (!files_remove(view->scratch, error))
+        return false;
+    if (view->site->once_ignored)
+        return true;
+    view->snapshot = snapshot_take(view->site, *scope, view->scratch, view->arena, error);
+    return view->snapshot;
+}
+
+static bool apply(const struct view *view, struct edits edits, GError **error) {
+    struct git git = view_git(view, view->site->root);
+    return worktree_apply(view_root(view), edits, view->site->blobs, error) &&
+           (view->site->no_git || submodules_apply(&git, view_root(view), edits, view->site->blobs, error));
+}
+
+struct view *view_open(struct site *site, enum workspace kind, struct view_contents contents,
+                       GError **error) {
+    const struct view *frozen = kind == WORKSPACE_OVERLAY ? contents.frozen : NULL;
+    contents.layers = frozen ? (struct edits){0} : contents.layers;
+    struct arena *arena = arena_new();
+    struct view *view = ARENA_NEW(arena, struct view, 1);
+    *view = (struct view){
+        .site = site,
+        .backend = backends[kind],
+        .frozen = frozen,
+        .arena = arena,
+        .made_at = files_now(),
+        .parts = {-1, -1},
+        .user_namespace = -1,
+        .mounts = -1,
+        .readable =
+            arena_adopt(arena, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref),
+        .base = path_table_new(arena),
+        .carried = path_table_new(arena),
+        .settled = path_table_new(arena),
+        .forced = path_table_new(arena),
+        .weakened = path_table_new(arena),
+        .indexes = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+    note_contents(view, contents);
     view->slot = site_claim_slot(site, view->backend->name, &view->slot_path, error);
-    if (view->slot >= 0 && make_temporary(view, error) && view->backend->open(view, error) &&
-        worktree_apply(view_root(view), layers, site->blobs, 0, error) &&
-        worktree_apply(view_root(view), carried, site->blobs, 0, error))
-        return view;
-    view_close(view);
-    return NULL;
+    if (view->slot < 0 || !make_temporary(view, error) ||
+        (contents.scope && !take_snapshot(view, contents.scope, error)) ||
+        !view->backend->open(view, error) || !apply(view, contents.layers, error) ||
+        !apply(view, contents.carried, error)) {
+        view_close(view);
+        return NULL;
+    }
+    view->uncommitted = view->snapshot ? uncommitted_watch(view) : NULL;
+    view->ready_at = g_get_real_time() * 1000;
+    return view;
 }
 
 static void leave_parts(struct view *view) {
@@ -75,6 +120,10 @@ static void leave_parts(struct view *view) {
 }
 
 struct view *view_freeze(struct site *site, struct edits layers) {
+    /* Only the project's own files are shared, and a gitlink is in git's data. */
+    for (size_t i = 0; i < layers.count; i++)
+        if (edit_is_gitlink(&layers.items[i]))
+            return NULL;
     struct view *view =
         site->no_overlay ? NULL
                          : view_open(site, WORKSPACE_OVERLAY, (struct view_contents){.layers = layers}, NULL);
@@ -87,6 +136,8 @@ void view_close(struct view *view) {
     leave_parts(view);
     if (view->slot >= 0)
         slot_remove_temporary(view->slot);
+    if (view->scratch)
+        files_remove(view->scratch, NULL);
     if (view->slot >= 0 && view->backend->close)
         view->backend->close(view);
     descriptor_close(&view->slot);
@@ -116,4 +167,33 @@ int view_open_file(const struct view *view, const char *path) {
     int part = site_part_of(view->site, path, &rest);
     return openat(part < 0 ? AT_FDCWD : view->parts[part], part < 0 ? path : rest,
                   O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool view_has_written(const struct view *view, const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_auto(Descriptor) file = view_open_file(view, path);
+    struct stat status;
+    if (file < 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    return fstat(file, &status) != 0 || nanoseconds_of(status.st_mtim) >= view->made_at;
+}
+
+static void enter_for_git(const void *view, struct invocation *invocation) {
+    view_enter(view, invocation, NULL);
+}
+
+struct git view_git(const struct view *view, const char *dir) {
+    return (struct git){.dir = dir, .git_dir = ".git", .enter = enter_for_git, .view = view};
+}
+
+GHashTable *view_index(struct view *view, const struct snapshot_part *part) {
+    const struct git *users = &part->repository->git;
+    if (!g_hash_table_contains(view->indexes, part)) {
+        struct git own = view_git(view, users->dir);
+        g_hash_table_insert(view->indexes, (void *)part,
+                            view_has_written(view, users->git_dir, "index")
+                                ? repository_read_index(view->arena, &own, NULL)
+                                : NULL);
+    }
+    return g_hash_table_lookup(view->indexes, part);
 }

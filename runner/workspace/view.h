@@ -3,13 +3,15 @@
 #pragma once
 
 #include "runner/process/spawn.h"
-#include "runner/workspace/site.h"
+#include "runner/workspace/snapshot.h"
 #include "spec/trace/change.h"
 
 /* All of it must outlive a view that is audited. */
 struct view_contents {
-    struct edits layers;  /* count as part of the tree */
-    struct edits carried; /* are applied too, but count as the view's own */
+    struct edits layers;                /* count as part of the tree */
+    struct edits carried;               /* are applied too, but count as the view's own */
+    const struct snapshot_scope *scope; /* NULL unless it will be audited */
+    const GPtrArray *landed;            /* optional: the changes that the run has put in the tree */
     /* Optional: from view_freeze, with these same layers. An overlay then need not write them again, and
      * cannot be audited. */
     const struct view *frozen;
@@ -39,10 +41,12 @@ const char *view_temporary(const struct view *view);
 struct audit {
     struct globs outputs; /* part of the change even where git ignores them */
     bool keep_ignored;
+    const char *dropped_folder; /* for copies of dropped files */
 
     struct arena *arena; /* given; holds the results */
     struct edits edits;
-    GPtrArray *dropped; /* paths */
+    GPtrArray *dropped; /* paths, in order */
+    bool saved_dropped;
 };
 
 /* Finds what has changed, and stores both versions of each file among the site's blobs. */

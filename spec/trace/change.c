@@ -8,7 +8,7 @@
 const char *const change_fate_names[] = {"pending", "landed", "patch", "withheld", NULL};
 
 /* The traits that matter after an edit has been judged, in the order of their bits. */
-static const char *const trait_names[] = {"ignored", "refused", "stale"};
+static const char *const trait_names[] = {"ignored", "refused", "stale", "forced"};
 
 bool version_equal(const struct version *a, const struct version *b) {
     return a->mode == b->mode && (!a->mode || strcmp(a->digest.hex, b->digest.hex) == 0);
@@ -71,6 +71,10 @@ static int by_path(const void *left, const void *right) {
     return strcmp(((const struct edit *)left)->path, ((const struct edit *)right)->path);
 }
 
+void edits_sort(struct edits edits) {
+    qsort(edits.items, edits.count, sizeof *edits.items, by_path);
+}
+
 struct edits edits_combine(struct arena *arena, const GPtrArray *changes) {
     size_t most = 0, count = 0;
     for (guint i = 0; i < changes->len; i++)
@@ -91,7 +95,7 @@ struct edits edits_combine(struct arena *arena, const GPtrArray *changes) {
             combined->traits &= edit->traits;
         }
     }
-    qsort(items, count, sizeof *items, by_path);
+    edits_sort((struct edits){items, count});
     return (struct edits){items, count};
 }
 

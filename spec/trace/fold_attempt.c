@@ -133,6 +133,7 @@ static void add_change(struct run_state *state, struct node_state *node, const s
                               .workspace = keep(state, event->kind),
                               .edits = edits_decode(state->arena, json_object_get(event->data, "files")),
                               .dropped = keep_json(state, json_object_get(event->data, "dropped")),
+                              .dropped_in = keep(state, json_text(event->data, "dropped_in")),
                               .builds_on = keep_json(state, json_object_get(event->data, "builds_on"))};
     g_ptr_array_add(state->changes, change);
     if (!node->owner)

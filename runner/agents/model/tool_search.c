@@ -28,7 +28,7 @@ static bool is_wanted(const struct search *search, const char *path) {
 }
 
 static void search_lines(const struct search *search, const char *path) {
-    g_autoptr(GBytes) content = files_map(path);
+    g_autoptr(GBytes) content = files_read(path);
     struct subject text = content ? files_subject(content) : (struct subject){0};
     if (!text.size || memchr(text.bytes, '\0', MIN(text.size, BINARY_PROBE)) ||
         regex_search(search->regex, text, NULL) == REGEX_NO_MATCH)

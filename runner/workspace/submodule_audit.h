@@ -1,0 +1,19 @@
+/* submodule_audit.h: what a job did to the submodules in its view. It blocks. */
+#pragma once
+
+#include "runner/workspace/view.h"
+
+/* A submodule whose files differ from the user's only because git checked a commit out. */
+struct checkout {
+    const char *prefix;  /* its folder, with a slash */
+    GHashTable *dirty;   /* the paths within it that the job went on to edit */
+    bool user_has_files; /* so that such an edit has a place to land */
+};
+
+struct submodule_audit {
+    GArray *pointers;  /* of struct edit: the gitlinks that it moved */
+    GArray *checkouts; /* of struct checkout */
+};
+
+/* The results live in `arena`. */
+bool submodules_audit(struct view *view, struct arena *arena, struct submodule_audit *audit, GError **error);

@@ -1,0 +1,158 @@
+#include "runner/workspace/uncommitted.h"
+
+#include "runner/store/files.h"
+#include "runner/workspace/backend.h"
+#include "runner/workspace/blobs.h"
+#include "runner/workspace/lines.h"
+#include "runner/workspace/worktree.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+struct uncommitted {
+    struct view *view;
+    int events;           /* -1 until a folder is watched */
+    GHashTable *folders;  /* watch → the folder's path, with its slash */
+    int refs;             /* the watch on git's own folder of that name */
+    GHashTable *removals; /* path → how many */
+    bool used_stash;
+    bool is_blind; /* some events are missing, so any file may have been removed */
+};
+
+static int watch_folder(struct uncommitted *watch, int folder, uint32_t mask) {
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", folder);
+    watch->events = watch->events < 0 ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : watch->events;
+    int number = inotify_add_watch(watch->events, path, mask);
+    watch->is_blind |= number < 0;
+    return number;
+}
+
+static void watch_part(struct uncommitted *watch, const struct snapshot_part *part) {
+    GHashTableIter paths;
+    g_hash_table_iter_init(&paths, part->repository->dirty);
+    for (void *path, *dirty; g_hash_table_iter_next(&paths, &path, &dirty);) {
+        if (!((const struct dirty_path *)dirty)->tracked)
+            continue;
+        g_autofree char *whole = g_strconcat(part->prefix, path, NULL);
+        g_auto(Descriptor) folder = worktree_open_parent(view_root(watch->view), whole, false);
+        watch->is_blind |= folder < 0 && errno != ENOENT && errno != ENOTDIR;
+        if (folder >= 0)
+            g_hash_table_insert(watch->folders, GINT_TO_POINTER(watch_folder(watch, folder, IN_DELETE)),
+                                g_strndup(whole, (size_t)(worktree_leaf(whole) - whole)));
+    }
+}
+
+static void end_watch(void *data) {
+    struct uncommitted *watch = data;
+    descriptor_close(&watch->events);
+    g_hash_table_unref(watch->folders);
+    g_hash_table_unref(watch->removals);
+    g_free(watch);
+}
+
+struct uncommitted *uncommitted_watch(struct view *view) {
+    struct uncommitted *watch = arena_adopt(view->arena, g_new(struct uncommitted, 1), end_watch);
+    *watch = (struct uncommitted){.view = view,
+                                  .events = -1,
+                                  .folders = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                  .removals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    for (const struct snapshot_part *part = snapshot_parts(view->snapshot); part; part = part->next)
+        watch_part(watch, part);
+    g_autofree char *path = watch->events >= 0 && view->site->git_common
+                                ? g_build_filename(view->site->git_common, "refs", NULL)
+                                : NULL;
+    g_auto(Descriptor) refs = path ? view_open_file(view, path) : -1;
+    watch->refs = refs < 0 ? 0 : watch_folder(watch, refs, IN_MOVED_TO);
+    return watch;
+}
+
+static void take_event(struct uncommitted *watch, const struct inotify_event *event) {
+    const char *folder = g_hash_table_lookup(watch->folders, GINT_TO_POINTER(event->wd));
+    watch->is_blind |= event->mask & IN_Q_OVERFLOW;
+    watch->used_stash |= event->wd == watch->refs && event->len && g_str_equal(event->name, "stash");
+    if (!folder || !(event->mask & IN_DELETE))
+        return;
+    char *path = g_strconcat(folder, event->name, NULL);
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(watch->removals, path));
+    g_hash_table_insert(watch->removals, path, GINT_TO_POINTER(count + 1));
+}
+
+/* A stash that is popped again removes the file twice, and leaves it as it was. */
+static bool was_remade(struct uncommitted *watch, const char *path) {
+    _Alignas(struct inotify_event) char block[16 << 10];
+    for (ssize_t size; watch->events >= 0 && (size = read(watch->events, block, sizeof block)) > 0;)
+        for (const char *at = block; at < block + size;
+             at += sizeof(struct inotify_event) + ((const struct inotify_event *)at)->len)
+            take_event(watch, (const struct inotify_event *)at);
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(watch->removals, path));
+    return watch->is_blind || (watch->used_stash ? count % 2 : count);
+}
+
+static bool has_conflict_markers(GBytes *content) {
+    return regex_search(regex_constant("^<{7} "), files_subject(content), NULL) == REGEX_MATCH;
+}
+
+static bool mark_if_undone(const struct view *view, const struct snapshot_part *part,
+                           const char *committed_id, bool is_unmerged, struct edit *edit, GError **error) {
+    const char *blobs = view->site->blobs;
+    g_autoptr(GBytes) before = blob_load(blobs, &edit->before.digest, error);
+    g_autoptr(GBytes) after =
+        before && edit->after.mode ? blob_load(blobs, &edit->after.digest, error) : NULL;
+    if (!before || (edit->after.mode && !after))
+        return false;
+    g_autoptr(GBytes) committed = committed_id ? repository_content(part->repository, committed_id,
+                                                                    edit->path + strlen(part->prefix), error)
+                                               : NULL;
+    if (committed_id && !committed)
+        return false;
+    if (!(is_unmerged && has_conflict_markers(before)) &&
+        (committed ? lines_undo_edit(committed, before, after) : !after))
+        edit->traits |= EDIT_DISCARDS_WORK;
+    return true;
+}
+
+/* In a repository that has nothing yet, being untracked sets no file apart. */
+static bool judge_untracked(struct repository *repository, struct edit *edit, GError **error) {
+    if (edit->after.mode || !S_ISREG(edit->before.mode))
+        return true;
+    GHashTable *index = repository_index(repository, error);
+    if (index && (g_hash_table_size(index) || repository->has_commits))
+        edit->traits |= EDIT_DISCARDS_WORK;
+    return index;
+}
+
+static bool judge_edit(struct uncommitted *watch, bool left_stash, struct edit *edit, GError **error) {
+    const struct view *view = watch->view;
+    const struct snapshot_part *part = snapshot_part_of(view->snapshot, edit->path);
+    const char *path = edit->path + strlen(part->prefix);
+    const struct dirty_path *dirty = g_hash_table_lookup(part->repository->dirty, path);
+    /* Another node's change may be undone on purpose, but never by being left in a stash. */
+    if (g_hash_table_contains(view->base, edit->path) && !g_hash_table_contains(view->carried, edit->path)) {
+        if (!left_stash)
+            return true;
+        GHashTable *index = repository_index(part->repository, error);
+        const struct index_entry *entry = index ? g_hash_table_lookup(index, path) : NULL;
+        return index && mark_if_undone(view, part,
+                                       dirty   ? dirty->committed
+                                       : entry ? entry->id
+                                               : NULL,
+                                       false, edit, error);
+    }
+    if (!dirty || !dirty->tracked)
+        return !dirty || judge_untracked(part->repository, edit, error);
+    bool used_git = left_stash || (view_has_written(view, part->repository->git.git_dir, "index") &&
+                                   was_remade(watch, edit->path));
+    return !used_git || mark_if_undone(view, part, dirty->committed, dirty->unmerged, edit, error);
+}
+
+bool uncommitted_judge(struct uncommitted *watch, struct edits edits, GError **error) {
+    const struct site *site = watch->view->site;
+    bool left_stash = site->git_dir && view_has_written(watch->view, site->git_common, "refs/stash");
+    for (struct edit *edit = edits.items; site->git_dir && edit < edits.items + edits.count; edit++)
+        if (edit->before.mode && !(edit->traits & (EDIT_IGNORED | EDIT_STALE | EDIT_ADDS_SECRET)) &&
+            !judge_edit(watch, left_stash, edit, error))
+            return false;
+    return true;
+}
