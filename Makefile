@@ -7,7 +7,8 @@ PYTHON ?= /usr/bin/python3
 
 PACKAGES := build-essential pkg-config git libglib2.0-dev libyaml-dev libpcre2-dev libsqlite3-dev \
 	libarchive-dev libjansson-dev nettle-dev libcmocka-dev python3-pytest python3-pytest-xdist zstd procps \
-	ninja-build time libcurl4-openssl-dev libmicrohttpd-dev python3-jsonschema python3-yaml python3-numpy
+	libcsv-dev ninja-build time libcurl4-openssl-dev libmicrohttpd-dev python3-jsonschema python3-yaml \
+	python3-numpy
 # Debian's npm conflicts with the builds of Node.js that bring their own.
 PACKAGES += $(if $(shell command -v npm),,nodejs npm)
 LIBRARIES := glib-2.0 yaml-0.1 libpcre2-8 sqlite3 libarchive jansson nettle
@@ -16,7 +17,8 @@ LIBRARIES := glib-2.0 yaml-0.1 libpcre2-8 sqlite3 libarchive jansson nettle
 INCLUDES = -I. -D_GNU_SOURCE $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 COMPILE = $(CC) -std=gnu17 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lm
+# libcsv has no file for pkg-config.
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lcsv -lm
 
 SOURCES := $(sort $(shell find spec verify attribution runner -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

@@ -18,7 +18,7 @@ struct part {
 
 struct axis {
     const char *name;
-    json_t *values;      /* NULL until a need has computed them */
+    json_t *values;      /* NULL until a need has computed them. A glob's need not be UTF-8 */
     const char **labels; /* each value as ids spell it */
     json_t *fields;      /* an object with each field that any row has, nested as there; null for a list */
     const char *const *words; /* NULL unless the plan itself lists the values, and all are text */

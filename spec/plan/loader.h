@@ -156,6 +156,9 @@ struct node *add_part(struct loader *loader, const struct node *owner, const str
 gint64 matrix_read(struct loader *loader, struct group *group);
 GArray *matrix_cells(struct loader *loader, const struct group *group);
 const char *matrix_cell_id(struct loader *loader, const struct group *group, int cell);
+/* matrix_glob.c and matrix_file.c. Each gives a new list, or NULL after a diagnostic. */
+json_t *values_of_glob(struct loader *loader, const struct tree *globs);
+json_t *values_of_file(struct loader *loader, const struct tree *name);
 
 /* needs.c */
 void link_needs(struct loader *loader, struct node *node);
@@ -188,4 +191,7 @@ struct wishes {
 };
 /* assign.c */
 void assign_agents(struct loader *loader, struct node *node, const struct wishes *wishes);
+/* Complains, with the agent's own efforts, if `effort` is no effort at all. `agent` may be NULL. */
+void check_effort(struct loader *loader, const struct tree *at, const char *effort,
+                  const struct agent *agent);
 const struct route *route_of_role(const struct fleet *fleet, const struct role *role);

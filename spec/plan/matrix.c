@@ -1,116 +1,11 @@
 /* Reads a matrix: its axes, wherever their values come from, and the cells that `exclude` leaves. */
 #include "spec/plan/loader.h"
 
-#include <fcntl.h>
+#include "spec/text/slug.h"
+
 #include <string.h>
-#include <unistd.h>
 
 #define EXCLUDE "exclude"
-
-enum { LONGEST_LABEL = 120 };
-
-static void add_path(void *found, const char *path, G_GNUC_UNUSED const struct stat *status) {
-    g_hash_table_add(found, g_utf8_make_valid(path, -1));
-}
-
-static json_t *match_globs(struct loader *loader, const struct tree *globs) {
-    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    int root = open(loader->scope.unit->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (unsigned i = 0; i < list_size(globs); i++) {
-        g_autoptr(GPtrArray) patterns = patterns_of(loader, list_item(globs, i));
-        for (guint j = 0; patterns && j < patterns->len; j++) {
-            /* As in a shell, a closing slash asks for folders, and `*` passes over hidden names. */
-            const char *pattern = patterns->pdata[j];
-            g_autoptr(GHashTable) matches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-            glob_walk(
-                &(struct glob_walk){.root = root, .follows_links = true, .visit = add_path, .data = matches},
-                pattern);
-            g_autofree char **paths = (char **)g_hash_table_get_keys_as_array(matches, NULL);
-            bool shows_hidden = *pattern == '.' || strstr(pattern, "/.");
-            struct stat status;
-            for (char **path = paths; *path; path++)
-                if ((shows_hidden || (**path != '.' && !strstr(*path, "/."))) &&
-                    (!g_str_has_suffix(pattern, "/") ||
-                     (fstatat(root, *path, &status, 0) == 0 && S_ISDIR(status.st_mode))))
-                    g_hash_table_add(found, g_strdup(*path));
-        }
-    }
-    if (root >= 0)
-        close(root);
-    if (!g_hash_table_size(found) && list_size(globs)) {
-        complain(loader, globs,
-                 "no file matches %s" HINT "a glob starts from the plan's `dir`, before any node runs",
-                 list_item(globs, 0)->text ?: "this");
-        return NULL;
-    }
-    json_t *values = json_array();
-    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
-    for (const GList *path = sorted; path; path = path->next)
-        json_array_append_new(values, json_string(path->data));
-    return values;
-}
-
-static json_t *values_of_glob(struct loader *loader, const struct tree *globs) {
-    g_autoptr(GString) key = g_string_new(loader->scope.unit->prefix);
-    for (unsigned i = 0; i < list_size(globs); i++)
-        g_string_append(g_string_append(key, i ? " " : ""), list_item(globs, i)->text ?: "");
-    json_t *recorded = json_object_get(loader->plan->elsewhere.globbed, key->str);
-    json_t *values = json_is_array(recorded) ? json_incref(recorded) : match_globs(loader, globs);
-    json_object_set(loader->plan->globbed, key->str, values);
-    return values;
-}
-
-/* JSON Lines, rewritten as one list with every row on its own line still. NULL if the text is not that. */
-static char *as_one_list(struct loader *loader, const struct source *source) {
-    const char *start = source->text + strspn(source->text, " \t\n");
-    g_autoptr(json_t) first = json_parse(start, strcspn(start, "\n"), NULL);
-    if (!g_str_has_suffix(source->path, ".jsonl") && !g_str_has_suffix(source->path, ".ndjson") &&
-        !json_is_object(first))
-        return NULL;
-    g_autoptr(json_t) whole = *start == '[' ? json_parse(start, strlen(start), NULL) : NULL;
-    if (whole && (!first || json_is_object(json_array_get(whole, 0))))
-        return NULL; /* a plain list of rows, whatever the file is called */
-    GString *list = g_string_new("[");
-    bool any = false;
-    for (const char *line = source->text; *line; line += strcspn(line, "\n") + (strchr(line, '\n') != NULL)) {
-        size_t size = strcspn(line, "\n");
-        g_autoptr(json_t) row = json_parse(line, size, NULL);
-        if (!row && size && strchr("{[", line[size - 1])) {
-            diagnose(loader->diagnostics, place_at(source, (size_t)(line - source->text)),
-                     "this row is spread over several lines" HINT
-                     "write one whole row on each line, as `jq -c .` does");
-            break;
-        }
-        if (!row && strspn(line, " \t") < size && !diagnostics_full(loader->diagnostics))
-            diagnose(loader->diagnostics, place_at(source, (size_t)(line - source->text)),
-                     "this line is not JSON" HINT "write one whole row on each line");
-        g_string_append_c(
-            g_string_append_len(g_string_append(list, row && any ? "," : ""), line, row ? (gssize)size : 0),
-            '\n');
-        any |= row != NULL;
-    }
-    return g_string_free(g_string_append_c(list, ']'), false);
-}
-
-static json_t *values_of_file(struct loader *loader, const struct tree *name) {
-    const char *text = text_of(loader, name);
-    const struct source *source =
-        text ? load_source(loader, name->at, loader->scope.unit->dir, text, NULL) : NULL;
-    if (!source)
-        return NULL;
-    struct source *rows = arena_copy(loader->arena, source, sizeof *source);
-    guint errors = diagnostics_count(loader->diagnostics);
-    rows->text = arena_adopt(loader->arena, as_one_list(loader, source), g_free) ?: source->text;
-    if (diagnostics_count(loader->diagnostics) > errors)
-        return NULL;
-    const struct tree *list = tree_parse(loader->arena, rows, loader->diagnostics);
-    if (list && list->kind != TREE_LIST && !tree_is_null(list))
-        complain(loader, list,
-                 "a matrix's file must hold a list of rows" HINT "write a JSON or YAML list, or JSON Lines");
-    return list && list->kind == TREE_LIST ? tree_to_json(list, true)
-           : list && tree_is_null(list)    ? json_array()
-                                           : NULL;
-}
 
 /* NULL, with no complaint, for values that a need has yet to compute. */
 static json_t *values_of_expression(struct loader *loader, const struct tree *value) {
@@ -175,7 +70,7 @@ static void label_values(struct loader *loader, const struct tree *at, struct ax
             g_string_printf(text, "%d", i + 1);
         else
             json_append_plain(text, name);
-        axis->labels[i] = arena_take(loader->arena, text_one_line(text->str, LONGEST_LABEL));
+        axis->labels[i] = arena_take(loader->arena, slug_of(text->str));
         if (!g_hash_table_add(taken, (void *)axis->labels[i]))
             complain(loader, at, "axis '%s' has '%s' twice" HINT "remove one, or use rows with an `id` each",
                      axis->name, axis->labels[i]);
@@ -265,8 +160,9 @@ static bool read_exclusion(struct loader *loader, const struct group *group, con
     }
     for (size_t i = 0; sound && i < rule->count; i++) {
         int axis = choice_of(loader, tree_key(rule, i), "axis", names);
-        const char *label =
+        const char *value =
             axis < 0 ? NULL : text_of(loader, tree_get(tree_value(rule, i), "id") ?: tree_value(rule, i));
+        g_autofree char *label = value ? slug_of(value) : NULL;
         for (int j = 0; label && j < group->axes[axis].count; j++)
             choices[axis] = g_str_equal(group->axes[axis].labels[j], label) ? j : choices[axis];
         sound = label && choices[axis] >= 0;

@@ -7,6 +7,28 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The start of a hint for a name that the object lacks: the nearest of its keys, or else the first few. */
+static char *offer_keys(json_t *object, const char *name) {
+    enum { MOST_LISTED = 20, LONGEST_KEY = 60 };
+    struct spelling spelling = {.word = name};
+    g_autoptr(GString) list = g_string_new(NULL);
+    int count = 0;
+    const char *key;
+    json_t *unused;
+    json_object_foreach(object, key, unused) {
+        spelling_offer(&spelling, key);
+        g_autofree char *shown = count < MOST_LISTED ? text_one_line(key, LONGEST_KEY) : NULL;
+        if (shown)
+            g_string_append_printf(list, "%s'%s'", count ? ", " : "", shown);
+        count++;
+    }
+    if (spelling.best)
+        return g_strdup_printf("did you mean '%s'? ", spelling.best);
+    return count ? g_strdup_printf("there %s %s%s; ", count == 1 ? "is only" : "are", list->str,
+                                   count > MOST_LISTED ? " and more" : "")
+                 : g_strdup("");
+}
+
 static bool resolve_param(struct scope *scope, const char *name, json_t **value, GError **error) {
     json_t *found = json_object_get(scope->unit->params, name);
     *value = json_is_string(found) ? json_incref(found) : NULL;
@@ -14,13 +36,8 @@ static bool resolve_param(struct scope *scope, const char *name, json_t **value,
         scope->resolver.words = g_hash_table_lookup(scope->plan->layout->choices, found);
         return true;
     }
-    struct spelling spelling = {.word = name};
-    const char *known;
-    json_t *unused;
-    json_object_foreach(scope->unit->params, known, unused) spelling_offer(&spelling, known);
-    if (spelling.best)
-        return fail(error, "unknown param '%s'" HINT "did you mean '%s'?", name, spelling.best);
-    return fail(error, "unknown param '%s'" HINT "declare it under `params`", name);
+    g_autofree char *offer = offer_keys(scope->unit->params, name);
+    return fail(error, "unknown param '%s'" HINT "%sdeclare a new one under `params`", name, offer);
 }
 
 static bool resolve_variable(struct scope *scope, const char *name, json_t **value, GError **error) {
@@ -37,7 +54,7 @@ static bool resolve_variable(struct scope *scope, const char *name, json_t **val
                                     ?: g_environ_getenv(scope->plan->elsewhere.environment ?: environ, name);
         text = inherited ? g_utf8_make_valid(inherited, -1) : NULL;
     }
-    *value = text ? json_string(text) : NULL;
+    *value = text ? json_string_nocheck(text) : NULL;
     return true;
 }
 
@@ -63,24 +80,18 @@ static bool check_fields(const struct scope *scope, json_t *value, const char *c
             value = member;
             continue;
         }
-        struct spelling spelling = {.word = *path};
-        const char *known;
-        json_t *unused;
-        json_object_foreach(value, known, unused) spelling_offer(&spelling, known);
-        g_autofree char *guess = spelling.best ? g_strdup_printf("did you mean '%s'? ", spelling.best) : NULL;
+        g_autofree char *offer = offer_keys(value, *path);
         return fail(error,
                     "there is no field '%s' in %s '%s', so it has no value" HINT
                     "%sif it may be absent, give a fallback: (….%s || false)",
-                    *path, what, name, guess ?: "", *path);
+                    *path, what, name, offer, *path);
     }
     return true;
 }
 
 static bool resolve_cell(struct scope *scope, const char *const *path, json_t **value, GError **error) {
     const struct group *group = scope->node ? scope->node->group : NULL;
-    struct spelling spelling = {.word = path[0]};
     for (int i = 0; group && i < group->n_axes; i++) {
-        spelling_offer(&spelling, group->axes[i].name);
         if (!g_str_equal(group->axes[i].name, path[0]))
             continue;
         scope->resolver.deferred |= scope->node->awaits_matrix;
@@ -94,9 +105,11 @@ static bool resolve_cell(struct scope *scope, const char *const *path, json_t **
                              path + 1);
         return true;
     }
-    if (spelling.best)
-        return fail(error, "unknown axis '%s'" HINT "did you mean '%s'?", path[0], spelling.best);
-    return fail(error, "unknown axis '%s'" HINT "declare it in the node's `matrix`", path[0]);
+    g_autoptr(json_t) axes = json_object();
+    for (int i = 0; group && i < group->n_axes; i++)
+        json_object_set_new(axes, group->axes[i].name, json_null());
+    g_autofree char *offer = offer_keys(axes, path[0]);
+    return fail(error, "unknown axis '%s'" HINT "%sdeclare a new one in the node's `matrix`", path[0], offer);
 }
 
 /* Those of the node's needs that the name stands for. Sets *group if it is a name that the node may read. */

@@ -1,6 +1,7 @@
 """A matrix makes a cell for each combination of its axes, wherever their values come from."""
 
 import json
+import os
 
 import pytest
 
@@ -118,6 +119,86 @@ def test_glob_and_file_are_relative_to_the_plan(project):
     assert outputs(project.fleetrun("ci/plan.yaml", "--json")) == {"cases/one,near": "cases/one"}
 
 
+LONG = "d" * 130
+ALIKE = {
+    "long start": [f"{LONG}/a", f"{LONG}/b"],
+    "long start and end": [f"{LONG}/a/{LONG}", f"{LONG}/b/{LONG}"],
+    "wide characters": ["é" * 100 + "/a/" + "語" * 50, "é" * 100 + "/b/" + "語" * 50],
+    "blanks": ["a b", "a\nb", "a\tb", "a b ", " a b"],
+    "not UTF-8": [os.fsdecode(name) for name in (b"caf\xe9", b"caf\xe8", b"caf\\xe9", "caf\ufffd".encode())],
+}
+
+
+@pytest.mark.parametrize("names", ALIKE.values(), ids=ALIKE)
+@pytest.mark.parametrize("keys", [
+    {"run": "cat ${{ matrix.p }}/n"},
+    shell("cat ${{ matrix.p }}/n"),
+    shell('cat "$P/n"', env={"P": "${{ matrix.p }}"}),
+    {"run": "cat ${{ env.P }}/n", "env": {"P": "${{ matrix.p }}"}},
+    {"run": "cat n", "dir": "${{ matrix.p }}"},
+], ids=["words", "shell", "env", "env as a value", "dir"])
+def test_each_path_has_a_cell_that_gets_its_real_name(project, names, keys):
+    for number, name in enumerate(names):
+        project.write(f"in/{name}/n", str(number))
+    matrix = {"p": {"glob": "in" + "/*" * (names[0].count("/") + 1)}}
+    cells = outputs(project.run_node(matrix=matrix, **keys))
+    assert sorted(cells.values()) == [str(number) for number in range(len(names))]
+    assert all(len(label.encode()) <= 120 and label.isprintable() for label in cells)
+
+
+def test_label_of_a_long_value_is_the_same_wherever_it_comes_from(project):
+    a, b = ALIKE["long start and end"]
+    result = project.run(computed(
+        [b, a],
+        build=echo("${{ matrix.p.id }}", matrix={"p": [{"id": a}, {"id": b}]}),
+        task=echo("${{ needs.build.output }}", needs=["list", "build"], matrix={"p": COMPUTED}),
+        alone=echo("${{ matrix.p }}", matrix={"p": [b]}),
+    ))
+    assert outputs(result) == outputs(result, "build") and list(outputs(result).values()) == [b, a]
+    assert outputs(result, "alone").items() < outputs(result).items()
+
+
+def test_long_value_is_excluded_by_itself_and_chosen_by_its_id(project):
+    a, b = ALIKE["long start"]
+    left = outputs(project.run_node(**echo("${{ matrix.p }}", matrix={"p": [a, b], "exclude": {"p": a}})))
+    assert list(left.values()) == [b]
+    plan = {"nodes": {"task": echo("${{ matrix.p }}", matrix={"p": [a, b]})}}
+    assert outputs(project.run(plan, "--only", f"task[{next(iter(left))}]")) == left
+
+
+def test_recheck_finds_the_recorded_names_that_are_not_utf8(project):
+    project.write(os.fsdecode(b"in/\xe9"), "yes")
+    project.write(os.fsdecode(b"in/\xe8"), "no")
+    first = project.run_agent(["true"], matrix={"p": {"glob": "in/*"}},
+                              verify=[{"name": "says yes", "run": "grep -q yes ${{ matrix.p }}"}])
+    assert list(first.statuses.values()) == ["failed", "passed"]
+    again = project.fleetrun("replay", first.report["archive"], "--recheck", "--json")
+    assert again.statuses == first.statuses
+
+
+LEFT_OUT = {
+    "after": (["src/*.c", "!src/b.c"], {"src/a.c"}),
+    "before": (["!src/b.c", "src/*.c"], {"src/a.c"}),
+    "not brought back": (["src/*.c", "!src/b.c", "src/b.c"], {"src/a.c"}),
+    "a folder": (["**/*.c", "!src"], {"top.c"}),
+    "any depth, with braces": (["**/*.c", "!**/{a,x}.c"], {"top.c", "src/b.c"}),
+    "only folders": (["src/*", "!src/*/"], {"src/a.c", "src/b.c"}),
+    "below a closing slash": (["src/**/*.c", "!src/gen/"], {"src/a.c", "src/b.c"}),
+    "dot in the exclusion": (["src/*.c", "!./src/b.c"], {"src/a.c"}),
+    "dot in the glob": (["./src/*.c", "!src/b.c"], {"./src/a.c"}),
+    "a param": (["src/*.c", "!src/${{ params.skip }}"], {"src/b.c"}),
+    "nothing": (["*.c", "!absent"], {"top.c"}),
+}
+
+
+@pytest.mark.parametrize("globs, left", LEFT_OUT.values(), ids=LEFT_OUT)
+def test_glob_leaves_out(project, globs, left):
+    for name in ("top.c", "src/a.c", "src/b.c", "src/gen/x.c"):
+        project.write(name, "")
+    plan = {"params": {"skip": "a.c"}, "nodes": {"task": echo("", matrix={"p": {"glob": globs}})}}
+    assert set(outputs(project.run(plan))) == left
+
+
 FILES = {
     "rows.json": json.dumps(ROWS, indent="\t").encode(),
     "bom.json": json.dumps(ROWS).encode("utf-8-sig"),
@@ -168,6 +249,11 @@ def test_exclude_names_a_row_by_its_id(project):
 FAULTS = {
     "empty list": ({"flavour": []}, "", ["flavour"]),
     "glob with no match": ({"v": {"glob": "absent/*"}}, "", ["absent/*"]),
+    "no match beside an exclusion": ({"v": {"glob": ["!a", "absent/*"]}}, "", ["absent/*"]),
+    "only an exclusion": ({"v": {"glob": "!a"}}, "", ["only leaves paths out"]),
+    "every match left out": ({"v": {"glob": ["*.json", "!empty.*"]}}, "", ["every match"]),
+    "empty exclusion": ({"v": {"glob": ["*.json", "!"]}}, "", ["empty"]),
+    "axis far from any": ({"flavour": [1], "os": [1]}, "${{ matrix.size }}", ["'flavour', 'os'"]),
     "file with no rows": ({"v": {"file": "empty.json"}}, "", ["empty"]),
     "missing file": ({"v": {"file": "absent.json"}}, "", ["absent.json"]),
     "unknown source": ({"v": {"globb": "*"}}, "", ["globb", "'glob'"]),
