@@ -38,7 +38,7 @@ static struct assignment assign(const struct assigner *assigner, const struct ag
         assignment.model = !routes[i]->agent || routes[i]->agent == agent ? routes[i]->model : NULL;
     assignment.model = assignment.model ?: agent->model;
     const char *effort = wishes->effort ?: routes[BY_ROLE]->effort ?: assigner->node->role->effort ?: routes[BY_CATEGORY]->effort ?: agent->effort;
-    if (!effort || agent_offers_effort(agent, effort))
+    if (!effort || (text_index(effort_names, effort) >= 0 && agent_offers_effort(agent, effort)))
         assignment.effort = effort;
     else
         assignment.note = arena_take(
@@ -57,20 +57,67 @@ static bool is_capped_in_cost(const struct assigner *assigner) {
     return assigner->node->budget.cost > 0 || assigner->loader->plan->budget.cost > 0;
 }
 
-static void check_assignments(const struct assigner *assigner, const struct agent *lacking_effort) {
+/* "agent 'a' offers: low, high", for each of them. */
+static char *describe_efforts(const struct agent *const *agents, guint count) {
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < count; i++) {
+        g_string_append_printf(text, "%sagent '%s' offers", i ? "; " : "", agents[i]->name);
+        int offered = 0;
+        for (const char *const *effort = effort_names; *effort; effort++)
+            if (agent_offers_effort(agents[i], *effort))
+                g_string_append_printf(text, "%s %s", offered++ ? "," : ":", *effort);
+        g_string_append(text, offered ? "" : " none");
+    }
+    return g_string_free(text, false);
+}
+
+static void complain_of_effort(struct loader *loader, const struct tree *at, const char *effort,
+                               const struct agent *const *agents, guint count) {
+    g_autofree char *offers = describe_efforts(agents, count);
+    if (!count)
+        complain_unknown(loader, at, "effort", effort, effort_names);
+    else if (text_index(effort_names, effort) < 0)
+        complain(loader, at, "unknown effort '%s'" HINT "%s", effort, offers);
+    else if (count == 1)
+        complain(loader, at,
+                 "agent '%s' does not offer the effort '%s'" HINT "%s. Its `efforts` can list others",
+                 agents[0]->name, effort, offers);
+    else
+        complain(loader, at, "no agent for this node offers the effort '%s'" HINT "%s", effort, offers);
+}
+
+void check_effort(struct loader *loader, const struct tree *at, const char *effort,
+                  const struct agent *agent) {
+    if (effort && text_index(effort_names, effort) < 0)
+        complain_of_effort(loader, at, effort, &agent, agent != NULL);
+}
+
+/* "'a' has: code, fast", for each agent of the fleet that has tags. */
+static char *describe_tags(const struct fleet *fleet) {
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < fleet->agents->len; i++) {
+        const struct agent *agent = fleet->agents->pdata[i];
+        if (agent->tags.count)
+            g_string_append_printf(text, "; '%s' has", agent->name);
+        for (int j = 0; j < agent->tags.count; j++)
+            g_string_append_printf(text, "%s %s", j ? "," : ":", agent->tags.items[j]);
+    }
+    return g_string_free(text, false);
+}
+
+static void check_assignments(const struct assigner *assigner, const GPtrArray *lacking_effort) {
     struct loader *loader = assigner->loader;
     const struct node *node = assigner->node;
     const struct wishes *wishes = assigner->wishes;
-    if (!node->n_assignments && lacking_effort) {
-        complain(loader, wishes->effort_at,
-                 "agent '%s' does not offer the effort '%s'" HINT
-                 "choose another, or list it in the agent's `efforts`",
-                 lacking_effort->name, wishes->effort);
+    if (!node->n_assignments && lacking_effort->len) {
+        complain_of_effort(loader, wishes->effort_at, wishes->effort,
+                           (const struct agent *const *)lacking_effort->pdata, lacking_effort->len);
     } else if (!node->n_assignments && wishes->tags.count) {
+        g_autofree char *tags = describe_tags(&loader->plan->fleet);
         complain(loader, node,
                  "no agent has the tags of node '%s'" HINT
-                 "give them to an agent of the fleet, or name an `agent`",
-                 node->id);
+                 "give them to an agent of the fleet, or name an `agent`%s",
+                 node->id, tags);
     } else if (!node->n_assignments) {
         complain(loader, node,
                  "node '%s' has a prompt but no agent" HINT
@@ -102,7 +149,7 @@ void assign_agents(struct loader *loader, struct node *node, const struct wishes
     const struct assigner assigner = {
         loader, node, wishes, {route_of_role(fleet, node->role) ?: &no_route, by_category ?: &no_route}};
     const struct agent *named = wishes->agent ?: assigner.routes[BY_ROLE]->agent ?: assigner.routes[BY_CATEGORY]->agent;
-    const struct agent *lacking_effort = NULL;
+    g_autoptr(GPtrArray) lacking_effort = g_ptr_array_new();
     node->assignments = ARENA_NEW(loader->arena, struct assignment, fleet->agents->len);
     for (guint i = 0; i <= fleet->agents->len; i++) {
         const struct agent *agent = i ? fleet->agents->pdata[i - 1] : named; /* the named one comes first */
@@ -117,7 +164,7 @@ void assign_agents(struct loader *loader, struct node *node, const struct wishes
         struct assignment assignment = assign(&assigner, agent);
         assignment.spare = spare;
         if (wishes->effort && !assignment.effort)
-            lacking_effort = agent;
+            g_ptr_array_add(lacking_effort, (void *)agent);
         else
             node->assignments[node->n_assignments++] = assignment;
     }

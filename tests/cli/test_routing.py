@@ -59,6 +59,19 @@ def test_work_that_cannot_be_routed_is_a_plan_error(project, keys, fleet, compla
     assert result.status == 2 and complaint in result.stderr
 
 
+@pytest.mark.parametrize("keys, listed", [
+    ({"agent": "a", "effort": "max"}, "agent 'a' offers: low, medium."),
+    ({"agent": "gemini", "effort": "max"}, "agent 'gemini' offers: low, medium, high."),
+    ({"effort": "max"}, "agent 'a' offers: low, medium; agent 'b' offers: high\n"),
+    ({"tags": ["gpu"]}, "'a' has: code, fast\n"),
+])
+def test_error_lists_what_the_agents_have(project, keys, listed):
+    agents = {"a": agent(project, efforts=["medium", "low"], tags=["code", "fast"]),
+              "b": agent(project, efforts=["high"])}
+    result = project.run(fleet_plan(agents, {"task": job(**keys)}))
+    assert result.status == 2 and listed in result.stderr, result
+
+
 def test_slots_not_cores_limit_agents(project):
     slots = min(len(os.sched_getaffinity(0)) + 2, 12)
     result = project.run(fleet_plan(team(project, "a", slots=slots), jobs(slots + 2)))

@@ -142,7 +142,7 @@ def test_the_schema_and_the_loader_agree_on_matrices(project, key):
         ("repair", "mode", node_with(repair={"mode": FAR_OFF})),
         ("fleet", "routing", plan_with(fleet={"routing": FAR_OFF})),
         ("agent", "uses", plan_with(fleet={"agents": {"a": {"uses": FAR_OFF}}})),
-        ("effort", None, node_with(effort=FAR_OFF)),
+        ("effort", None, node_with(role={"effort": FAR_OFF})),
         ("tool", None, node_with(role={"tools": FAR_OFF})),
     ],
 )
