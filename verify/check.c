@@ -1,5 +1,6 @@
 #include "verify/check.h"
 
+#include "spec/text/escapes.h"
 #include "spec/text/text.h"
 #include "verify/evidence.h"
 #include "verify/review.h"
@@ -14,17 +15,23 @@ G_GNUC_PRINTF(3, 4) static void refuse(struct verdict *verdict, const char *clau
     va_end(arguments);
 }
 
+/* Whether the text holds a secret, as it is or once it is `plain`. */
+static bool holds_secret(const struct mask *mask, struct subject text, const GString *plain) {
+    return mask_finds(mask, text) || (plain && mask_finds(mask, subject_of(plain)));
+}
+
 static char *line_around(const struct observation *seen, size_t at) {
     enum { SHOWN = 200, BEFORE = 80, NEAR = 16 << 10 };
-    struct subject text = seen->text;
     size_t from = at - MIN(at, NEAR);
-    if (mask_finds(seen->mask,
-                   (struct subject){text.bytes + from, MIN(text.size - from, 2 * (size_t)NEAR), false}))
+    struct subject near = {seen->text.bytes + from, MIN(seen->text.size - from, 2 * (size_t)NEAR), false};
+    g_autoptr(GString) plain = escapes_strip(near);
+    if (holds_secret(seen->mask, near, plain))
         return g_strdup_printf("byte %zu", at); /* an excerpt might hold part of the secret */
-    size_t start = at - MIN(at, BEFORE);
-    const char *newline = text.size ? memrchr(text.bytes + start, '\n', at - start) : NULL;
-    start = newline ? (size_t)(newline + 1 - text.bytes) : start;
-    char *line = text_excerpt(text.bytes + start, MIN(text.size - start, SHOWN), SHOWN, 0);
+    g_autoptr(GString) before = escapes_strip((struct subject){near.bytes, at - from, false});
+    size_t match = MIN(before->len, plain->len), start = match;
+    while (start && match - start < BEFORE && !strchr("\r\n", plain->str[start - 1]))
+        start--;
+    char *line = text_excerpt(plain->str + start, MIN(plain->len - start, SHOWN), SHOWN, 0);
     line[strcspn(line, "\r\n")] = '\0';
     return line;
 }
@@ -36,7 +43,7 @@ static void judge_pattern(struct verdict *verdict, const char *what, const char 
     g_autoptr(GError) error = NULL;
     g_autoptr(Regex) regex = regex_new(pattern, &error);
     size_t at = 0;
-    enum regex_result result = regex ? regex_search(regex, seen->text, &at) : REGEX_GAVE_UP;
+    enum regex_result result = regex ? regex_search_plain(regex, seen->text, &at) : REGEX_GAVE_UP;
     if (result == REGEX_GAVE_UP) {
         refuse(verdict, CLAUSE_BROKEN, "/%s/ could not be applied: %s", pattern,
                error ? error->message : "it backtracks too much on this text");
@@ -48,7 +55,7 @@ static void judge_pattern(struct verdict *verdict, const char *what, const char 
     }
 }
 
-static void judge_schema(struct verdict *verdict, const char *what, const struct schema *schema,
+static void judge_schema(struct verdict *verdict, const char *what, const struct check *check,
                          const struct observation *seen) {
     enum { LONGEST_DOCUMENT = 256 << 20 };
     if (seen->text.size > LONGEST_DOCUMENT) {
@@ -59,10 +66,14 @@ static void judge_schema(struct verdict *verdict, const char *what, const struct
     g_autoptr(GError) error = NULL;
     bool is_text;
     g_autofree char *text = text_decode(bytes, &is_text), *why = NULL;
-    g_autoptr(json_t) document = is_text ? json_parse_answer(text, &error) : NULL;
-    enum schema_result result = document ? schema_validate(schema, document, &why) : SCHEMA_INVALID;
+    /* Colours in a file would stop whatever reads it as JSON. */
+    struct subject decoded = {text, strlen(text), false};
+    g_autoptr(GString) plain =
+        check->kind != CHECK_FILE && escapes_any(decoded) ? escapes_strip(decoded) : NULL;
+    g_autoptr(json_t) document = is_text ? json_parse_answer(plain ? plain->str : text, &error) : NULL;
+    enum schema_result result = document ? schema_validate(check->schema, document, &why) : SCHEMA_INVALID;
     /* A message quotes the start of a value, which could be the start of a secret. */
-    const char *detail = mask_finds(seen->mask, seen->text) ? "it holds a secret, so no more is said" : why ?: error ? error->message : "it is not text";
+    const char *detail = holds_secret(seen->mask, seen->text, plain) ? "it holds a secret, so no more is said" : why ?: error ? error->message : "it is not text";
     if (result != SCHEMA_VALID)
         refuse(verdict, result == SCHEMA_GAVE_UP ? CLAUSE_BROKEN : "schema", "%s %s: %s", what,
                document ? "does not fit its schema" : "is not JSON", detail);
@@ -73,7 +84,7 @@ static void judge_patterns(struct verdict *verdict, const char *what, const stru
     judge_pattern(verdict, what, ready->matches, true, seen);
     judge_pattern(verdict, what, ready->not_matches, false, seen);
     if (ready->check->schema && !verdict->clause)
-        judge_schema(verdict, what, ready->check->schema, seen);
+        judge_schema(verdict, what, ready->check, seen);
 }
 
 static void judge_run(struct verdict *verdict, const struct ready_check *ready,
@@ -156,9 +167,8 @@ struct verdict check_judge(const struct ready_check *ready, const struct observa
     trimmed.text.size = text_size_less_newlines(seen->text.bytes, seen->text.size);
     kinds[ready->check->kind].judge(&verdict, ready, &trimmed);
     if (verdict.clause && !ready->check->globs.items) {
-        g_autoptr(GString) masked =
-            seen->mask ? mask_ends(seen->mask, trimmed.text, EVIDENCE_SEARCHED) : NULL;
-        struct subject shown = masked ? (struct subject){masked->str, masked->len, false} : trimmed.text;
+        g_autoptr(GString) clean = evidence_clean(trimmed.text, seen->mask);
+        struct subject shown = clean ? subject_of(clean) : trimmed.text;
         verdict.evidence = evidence_excerpt(shown);
         verdict.digest = evidence_digest(shown);
     }

@@ -1,5 +1,6 @@
 #include "verify/evidence.h"
 
+#include "spec/text/escapes.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -22,6 +23,28 @@ static const char noise[] =
     "|\\b0x0{0,4}[5-7c][0-9a-f]{9,11}\\b|==\\d+==|(?i:\\bpid)[ :=]+\\d+"
     "|/fleetrun[-\\d]*/[0-9a-f]{16}/copy-\\d+"
     "|(?:/var)?/tmp/[^\\s:'\"]*|\\btmp[\\w.]{6,}";
+
+/* A broken sequence could take a secret's first letter with it, so this masks before it strips. */
+static GString *mask_and_strip(struct subject text, const struct mask *mask) {
+    g_autoptr(GString) masked = mask_ends(mask, text, text.size);
+    return escapes_strip(subject_of(masked));
+}
+
+GString *evidence_clean(struct subject output, const struct mask *mask) {
+    size_t reach = 2 * (size_t)EVIDENCE_SEARCHED, half = EVIDENCE_SEARCHED;
+    bool whole = output.size <= 2 * reach;
+    struct subject head = {output.bytes, whole ? output.size : reach, false};
+    struct subject tail = {output.bytes + output.size - (whole ? 0 : reach), whole ? 0 : reach, false};
+    if (!escapes_any(head) && !escapes_any(tail))
+        return mask ? mask_ends(mask, output, half) : NULL;
+    g_autoptr(GString) plain = mask_and_strip(head, mask);
+    g_autoptr(GString) end = mask_and_strip(tail, mask);
+    /* Stay well clear of where the two were cut, which may be within a sequence or a secret. */
+    half = whole ? half : MIN(plain->len, end->len) / 2;
+    g_string_append_len(plain, end->str, (gssize)end->len);
+    g_string_truncate(plain, text_size_less_newlines(plain->str, plain->len));
+    return mask_ends(mask, subject_of(plain), half);
+}
 
 /* Appends the line at `at`, and returns where the next one starts. */
 static size_t append_line(GString *out, struct subject text, size_t at) {
@@ -57,6 +80,7 @@ char *evidence_excerpt(struct subject output) {
 struct digest evidence_digest(struct subject output) {
     size_t skipped = output.size - MIN(output.size, EVIDENCE_SEARCHED);
     struct subject end = {output.size ? output.bytes + skipped : "", output.size - skipped, false};
-    g_autoptr(GString) steady = regex_remove_all(regex_constant(noise), end);
+    g_autoptr(GString) plain = escapes_strip(end);
+    g_autoptr(GString) steady = regex_remove_all(regex_constant(noise), subject_of(plain));
     return digest_of(steady->str, steady->len);
 }

@@ -1,6 +1,8 @@
 #include "spec/text/pcre.h"
 
+#include "spec/text/escapes.h"
 #include "spec/text/failure.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +11,7 @@ enum { WINDOW = 4 << 20, MATCH_LIMIT = 50 * 1000 * 1000, STACK_START = 32 << 10,
 
 struct regex {
     pcre2_code *code;
+    char *pattern;
 };
 
 pcre2_code *regex_compile(const char *pattern, uint32_t options, uint32_t extra_options, GError **error) {
@@ -45,12 +48,13 @@ struct regex *regex_new(const char *pattern, GError **error) {
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE | PCRE2_JIT_PARTIAL_HARD);
     struct regex *regex = g_new(struct regex, 1);
-    regex->code = code;
+    *regex = (struct regex){code, g_strdup(pattern)};
     return regex;
 }
 
 void regex_free(struct regex *regex) {
     pcre2_code_free(regex->code);
+    g_free(regex->pattern);
     g_free(regex);
 }
 
@@ -72,45 +76,109 @@ bool regex_constant_matches(const char *pattern, const char *text) {
            REGEX_MATCH;
 }
 
-/* Searches a window at a time, so that a log of any size is never resident all at once. */
-static int search_windows(const pcre2_code *code, struct subject subject, pcre2_match_data *match,
-                          pcre2_match_context *context) {
-    size_t from = 0, end = 0;
-    for (;;) {
-        end = MIN(subject.size, end + MAX(WINDOW, end - from));
+void subject_release(struct subject subject, size_t end) {
+    if (subject.mapped)
+        madvise((void *)subject.bytes, end - end % WINDOW, MADV_DONTNEED);
+}
+
+struct search {
+    const pcre2_code *code;
+    struct subject subject;
+    bool plain;
+    pcre2_match_data *match;
+    pcre2_match_context *context;
+    size_t from; /* where a match may yet start, or where it does */
+    int result;
+};
+
+/* Searches `bytes` as far as `end`. Returns true if that settles the search. */
+static bool search_window(struct search *search, const char *bytes, size_t end, bool last) {
+    int result = search->result = pcre2_match(search->code, (PCRE2_SPTR)bytes, end, search->from,
+                                              last ? 0 : PCRE2_PARTIAL_HARD, search->match, search->context);
+    search->from =
+        result >= 0 || result == PCRE2_ERROR_PARTIAL ? pcre2_get_ovector_pointer(search->match)[0] : end;
+    return last || (result != PCRE2_ERROR_NOMATCH && result != PCRE2_ERROR_PARTIAL);
+}
+
+/* The window is a copy here, which keeps a match that is under way and enough for a lookbehind. */
+static void search_stripped(struct search *search) {
+    enum { KEPT_BEHIND = 256 << 10 };
+    struct plain_reader reader = {.text = search->subject};
+    g_autoptr(GString) window = g_string_new(NULL);
+    size_t dropped = 0;
+    for (search->from = 0;;) {
+        plain_read(&reader, MAX(WINDOW, window->len - search->from), window);
+        bool last = reader.at == reader.text.size;
+        size_t end = last ? window->len : text_character_start(window->str, window->len - 1);
+        end = MAX(text_size_less_newlines(window->str, end), search->from);
+        if (search_window(search, window->str, end, last))
+            break;
+        size_t done = search->from - MIN(search->from, KEPT_BEHIND);
+        g_string_erase(window, 0, (gssize)done);
+        search->from -= done;
+        dropped += done;
+    }
+    reader = (struct plain_reader){.text = search->subject};
+    plain_read(&reader, search->result >= 0 ? dropped + search->from : 0, NULL);
+    search->from = reader.at;
+}
+
+/* Searches a window at a time, so that a log of any size is never resident all at once. Plain text is
+ * searched where it lies, until it turns out to need stripping. */
+static void search_windows(struct search *search) {
+    struct subject subject = search->subject;
+    search->from = 0;
+    for (size_t end = 0;;) {
+        size_t start = end;
+        end = MIN(subject.size, end + MAX(WINDOW, end - search->from));
         while (end < subject.size && ((subject.bytes[end] & 0xc0) == 0x80 || subject.bytes[end] == '\n'))
             end++;
-        bool last = end == subject.size;
-        int result = pcre2_match(code, (PCRE2_SPTR)subject.bytes, end, from, last ? 0 : PCRE2_PARTIAL_HARD,
-                                 match, context);
-        if (last || (result != PCRE2_ERROR_NOMATCH && result != PCRE2_ERROR_PARTIAL))
-            return result;
-        from = result == PCRE2_ERROR_PARTIAL ? pcre2_get_ovector_pointer(match)[0] : end;
-        if (subject.mapped)
-            madvise((void *)subject.bytes, from - from % WINDOW, MADV_DONTNEED);
+        if (search->plain && escapes_any((struct subject){subject.bytes + start, end - start, false})) {
+            search_stripped(search);
+            return;
+        }
+        if (search_window(search, subject.bytes, end, end == subject.size))
+            return;
+        subject_release(subject, search->from);
     }
 }
 
-enum regex_result regex_search(const struct regex *regex, struct subject subject, size_t *start) {
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    pcre2_match_context *context = pcre2_match_context_create(NULL);
-    pcre2_set_match_limit(context, MATCH_LIMIT);
+static enum regex_result find(const struct regex *regex, struct subject subject, bool plain, size_t *start) {
     if (!subject.size)
         subject.bytes = "";
-    int result = search_windows(regex->code, subject, match, context);
+    struct search search = {.code = regex->code,
+                            .subject = subject,
+                            .plain = plain,
+                            .match = pcre2_match_data_create(1, NULL),
+                            .context = pcre2_match_context_create(NULL)};
+    pcre2_set_match_limit(search.context, MATCH_LIMIT);
+    search_windows(&search);
     /* Mapping a large stack costs more than most searches do. */
-    pcre2_jit_stack *stack =
-        result == PCRE2_ERROR_JIT_STACKLIMIT ? pcre2_jit_stack_create(STACK_START, STACK_LIMIT, NULL) : NULL;
+    pcre2_jit_stack *stack = search.result == PCRE2_ERROR_JIT_STACKLIMIT
+                                 ? pcre2_jit_stack_create(STACK_START, STACK_LIMIT, NULL)
+                                 : NULL;
     if (stack) {
-        pcre2_jit_stack_assign(context, NULL, stack);
-        result = search_windows(regex->code, subject, match, context);
+        pcre2_jit_stack_assign(search.context, NULL, stack);
+        search_windows(&search);
     }
-    if (result >= 0 && start)
-        *start = pcre2_get_ovector_pointer(match)[0];
+    if (search.result >= 0 && start)
+        *start = search.from;
     pcre2_jit_stack_free(stack);
-    pcre2_match_context_free(context);
-    pcre2_match_data_free(match);
-    return regex_result_of(result);
+    pcre2_match_context_free(search.context);
+    pcre2_match_data_free(search.match);
+    return regex_result_of(search.result);
+}
+
+enum regex_result regex_search(const struct regex *regex, struct subject subject, size_t *start) {
+    return find(regex, subject, false, start);
+}
+
+enum regex_result regex_search_plain(const struct regex *regex, struct subject subject, size_t *start) {
+    static const char names_escape[] =
+        "\\e|\\\\(?:e|c\\[|0?33|o\\{0*33\\}|x1[bB]|(?:x\\{|N\\{U\\+)0*1[bB]\\})" /* the byte itself */
+        "|\\[:cntrl:\\]|\\\\p\\{Cc\\}|-\\\\(?:x1[fF]|037)" /* control characters as a class */
+        "|\\\\[^\\e](*SKIP)(*FAIL)";                       /* what a backslash quotes starts nothing */
+    return find(regex, subject, !regex_constant_matches(names_escape, regex->pattern), start);
 }
 
 GString *regex_remove_all(const struct regex *regex, struct subject subject) {

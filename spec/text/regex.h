@@ -23,8 +23,20 @@ struct subject {
     bool mapped; /* `bytes` starts a file's mapping, whose pages may be dropped once searched */
 };
 
+static inline struct subject subject_of(const GString *text) {
+    return (struct subject){text->str, text->len, false};
+}
+
+/* Lets go of a mapped subject's pages before `end`. They can still be read. */
+void subject_release(struct subject subject, size_t end);
+
 /* On a match, sets *start to where it begins, if `start` isn't NULL. */
 enum regex_result regex_search(const struct regex *regex, struct subject subject, size_t *start);
+
+/* The same in the subject's plain text (see escapes.h), unless the pattern names the escape byte. For a
+ * subject with no trailing newlines, since those that stripping uncovers are left out too. *start is still a
+ * place in `subject`. */
+enum regex_result regex_search_plain(const struct regex *regex, struct subject subject, size_t *start);
 
 /* A copy of `subject` with every match left out. */
 GString *regex_remove_all(const struct regex *regex, struct subject subject);

@@ -48,7 +48,7 @@ char *text_decode(GBytes *file, bool *whole) {
     return text;
 }
 
-static size_t character_start(const char *bytes, size_t at) {
+size_t text_character_start(const char *bytes, size_t at) {
     for (int i = 0; i < 3 && at > 0 && (bytes[at] & 0xc0) == 0x80; i++)
         at--;
     return at;
@@ -57,8 +57,8 @@ static size_t character_start(const char *bytes, size_t at) {
 char *text_excerpt(const char *bytes, size_t size, size_t head, size_t tail) {
     if (size <= head + tail)
         return size ? g_utf8_make_valid(bytes, (gssize)size) : g_strdup("");
-    size_t head_end = character_start(bytes, head);
-    size_t tail_start = tail ? character_start(bytes, size - tail) : size;
+    size_t head_end = text_character_start(bytes, head);
+    size_t tail_start = tail ? text_character_start(bytes, size - tail) : size;
     g_autofree char *first = g_utf8_make_valid(bytes, (gssize)head_end);
     g_autofree char *last = g_utf8_make_valid(bytes + tail_start, (gssize)(size - tail_start));
     return g_strdup_printf("%s%s[… %zu bytes cut …]%s%s", first, head ? "\n" : "", tail_start - head_end,
@@ -68,7 +68,7 @@ char *text_excerpt(const char *bytes, size_t size, size_t head, size_t tail) {
 char *text_one_line(const char *text, size_t limit) {
     size_t size = strnlen(text, limit + 1);
     g_autofree char *start =
-        g_utf8_make_valid(text, (gssize)(size > limit ? character_start(text, limit) : size));
+        g_utf8_make_valid(text, (gssize)(size > limit ? text_character_start(text, limit) : size));
     return g_strconcat(g_strstrip(g_strdelimit(start, "\r\n\t", ' ')), size > limit ? "…" : "", NULL);
 }
 

@@ -17,6 +17,8 @@ char *text_excerpt(const char *bytes, size_t size, size_t head, size_t tail);
 /* The same on one line of at most about `limit` bytes, for a label. */
 char *text_one_line(const char *text, size_t limit);
 size_t text_size_less_newlines(const char *bytes, size_t size);
+/* Where the character that has the byte at `at` starts. */
+size_t text_character_start(const char *bytes, size_t at);
 
 /* Appends `text` in a Markdown fence that nothing in it can close. */
 void text_append_fenced(GString *out, const char *text);
