@@ -28,42 +28,65 @@ double chance_of_any(gint64 hits, gint64 count, gint64 k) {
     return 1 - chance_of_all(count - hits, count, k);
 }
 
-/* The chance that |t| is below sqrt(freedom) * tan(angle), which is a finite series. */
-static double student_mass(gint64 freedom, double angle) {
-    bool odd = freedom % 2;
-    double cosine = cos(angle), term = odd ? cosine : 1, sum = 0;
-    for (gint64 power = odd; power <= freedom - 2; power += 2) {
-        sum += term;
-        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
-    }
-    return odd ? (angle + sin(angle) * sum) / G_PI_2 : sin(angle) * sum;
+static double log_gamma(double x) {
+    return lgamma_r(x, &(int){0});
 }
 
-double student_t(gint64 freedom) {
-    enum { LONGEST_SERIES = 500, HALVINGS = 52 };
-    double n = (double)freedom, s = z * z;
-    if (freedom > LONGEST_SERIES) /* where the expansion in 1/n is right to ten places */
-        return z * (1 + (s + 1) / (4 * n) + ((5 * s + 16) * s + 3) / (96 * n * n) +
-                    (((3 * s + 19) * s + 17) * s - 15) / (384 * n * n * n));
-    double angle = 0, step = G_PI_4;
+/* The share of the beta distribution below x, from its continued fraction by Lentz's method. */
+static double beta_mass(double a, double b, double x) {
+    enum { MOST_TERMS = 100 * 1000 };
+    bool mirrored = x > (a + 1) / (a + b + 2); /* the fraction converges quickly only below that */
+    double p = mirrored ? b : a, q = mirrored ? a : b, y = mirrored ? 1 - x : x;
+    double fraction = 1, c = 1, d = 0;
+    for (int i = 1; i <= MOST_TERMS && fabs(c * d - 1) > 1e-14; i++) {
+        double m = floor(i / 2.0);
+        double term = y * (i % 2 ? -(p + m) * (p + q + m) : m * (q - m)) / ((p + i - 1) * (p + i));
+        d = 1 / (1 + term * d);
+        c = 1 + term / c;
+        fraction *= c * d;
+    }
+    double scale = log_gamma(p + q) - log_gamma(p) - log_gamma(q);
+    double mass = exp(scale + p * log(y) + q * log1p(-y)) / (p * fraction);
+    return mirrored ? 1 - mass : mass;
+}
+
+static double beta_quantile(double a, double b, double share) {
+    enum { HALVINGS = 36 };
+    double x = 0, step = 0.5;
     for (int i = 0; i < HALVINGS; i++) {
-        angle += student_mass(freedom, angle + step) < 0.95 ? step : 0;
+        x += beta_mass(a, b, x + step) < share ? step : 0;
         step /= 2;
     }
-    return sqrt(n) * tan(angle);
+    return x;
 }
 
 /* Welford's update, which loses nothing when the values are close together. */
 void sample_add(struct sample *sample, double value) {
+    sample->least = sample->count ? MIN(sample->least, value) : value;
+    sample->most = sample->count ? MAX(sample->most, value) : value;
     double distance = value - sample->mean;
     sample->mean += distance / (double)++sample->count;
     sample->squares += distance * (value - sample->mean);
 }
 
+/* How far the mean may lie towards `limit`; `farthest` is the sample's value that is farthest from there.
+ * A small sample may have missed the extreme, so it gains one value at the limit. The bound is the 97.5th
+ * percentile of its mean under uniformly random weights, as in a Bayesian bootstrap. A beta distribution with
+ * the same span, mean and variance stands in for drawing them. */
+static double bound_towards(struct sample sample, double limit, double farthest) {
+    double span = limit - farthest;
+    if (fabs(span) < 1e-9)
+        return limit;
+    sample_add(&sample, limit);
+    double n = (double)sample.count, mean = (sample.mean - farthest) / span;
+    double variance = sample.squares / (span * span * n * (n + 1));
+    double size = mean * (1 - mean) / variance - 1;
+    return farthest + span * beta_quantile(mean * size, (1 - mean) * size, 0.975);
+}
+
 struct interval sample_interval(const struct sample *sample, struct interval range) {
     if (sample->count < 2)
         return (struct interval){NAN, NAN};
-    double n = (double)sample->count;
-    double reach = student_t(sample->count - 1) * sqrt(sample->squares / (n - 1) / n);
-    return (struct interval){MAX(sample->mean - reach, range.low), MIN(sample->mean + reach, range.high)};
+    return (struct interval){bound_towards(*sample, range.low, sample->most),
+                             bound_towards(*sample, range.high, sample->least)};
 }

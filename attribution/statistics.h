@@ -16,15 +16,15 @@ double chance_of_all(gint64 hits, gint64 count, gint64 k);
 /* That at least one did: pass@k. */
 double chance_of_any(gint64 hits, gint64 count, gint64 k);
 
-/* The 97.5th percentile of Student's t, with at least one degree of freedom. */
-double student_t(gint64 freedom);
-
 /* Starts as {0}. */
 struct sample {
     gint64 count;
     double mean, squares; /* the latter of the distances from the mean */
+    double least, most;
 };
 
 void sample_add(struct sample *sample, double value);
-/* The 95% t interval of the mean, clipped to `range`. Both ends are NAN with fewer than two values. */
+/* A 95% interval for the mean of values that cannot leave `range`. It is Clopper and Pearson's if all lie at
+ * the range's ends, and nears the t interval as the sample grows. Both ends are NAN with fewer than two
+ * values. */
 struct interval sample_interval(const struct sample *sample, struct interval range);

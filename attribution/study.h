@@ -6,8 +6,8 @@
 #include "spec/trace/trials.h"
 
 #define STUDY_METHOD                                                                                         \
-    "unbiased estimates from each task's scored trials; 95% Student t intervals over tasks, paired for "     \
-    "differences; nothing is random"
+    "unbiased estimates from each task's scored trials; 95% intervals over tasks, paired for differences, "  \
+    "from a beta fit to the Bayesian bootstrap with one more task at the extreme; nothing is random"
 #define STUDY_ONLY_ARM "all"
 
 enum { MOST_KS = 17 };

@@ -101,7 +101,7 @@ static void append_study(GString *out, const struct study *study) {
     }
     g_autofree char *name = text_one_line(study->name, LONGEST_NAME);
     g_string_append_printf(out, "\nstudy %s%s\n", name,
-                           has_intervals ? ", with 95% t intervals over tasks" : "");
+                           has_intervals ? ", with 95% intervals over tasks" : "");
     append_row(out, &study->ks, "", NULL, false);
     for (guint i = 0; i < study->arms->len; i++)
         append_arm(out, study, study->arms->pdata[i], repaired);

@@ -17,10 +17,11 @@ import time
 from collections import Counter
 from contextlib import closing
 from itertools import combinations
-from statistics import mean, stdev
+from statistics import mean
 
 from pytest import approx
 
+from intervals import estimate
 from support import HANG, REPOSITORY, Project, eventually
 from test_replay import repack
 
@@ -33,7 +34,6 @@ SECRET = "sk-study-0123456789abcdef"
 # How many trials pass, by the task's number modulo 5.
 BEFORE_REPAIR = {"careful": (0, 1, 2, 4, 5), "hasty": (0, 0, 1, 2, 3)}
 AFTER_REPAIR = {"careful": (0, 1, 2, 4, 5), "hasty": (1, 1, 1, 2, 3)}
-T_975 = {9: 2.262157, 199: 1.971957}  # Student's t, by degrees of freedom.
 
 # The stand-in's own account of each call, kept outside the project. It also prints a secret.
 WITNESS = """
@@ -216,12 +216,6 @@ def pass_at(study, table, agent, k):
     """For each task, the share of all ways to pick k trials in which one passed."""
     picks = list(combinations(range(TRIALS), k))
     return [mean(pick[0] < table[agent][task % 5] for pick in picks) for task in range(1, study.tasks + 1)]
-
-
-def estimate(values, lowest=0):
-    middle, margin = mean(values), T_975[len(values) - 1] * stdev(values) / len(values) ** 0.5
-    low, high = max(middle - margin, lowest), min(middle + margin, 1)
-    return approx({"value": middle, "low": low, "high": high, "tasks": len(values)}, abs=1e-5)
 
 
 def b3_b4_estimates_before_and_after_repair_agree_with_ours(study):

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import random
-import statistics
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
@@ -12,6 +11,7 @@ from itertools import combinations
 import pytest
 from changes import check
 from fleets import RESUME, events, passes_on
+from intervals import estimate
 from support import (
     FRESH,
     HOLD,
@@ -28,8 +28,6 @@ from support import (
 from teams import APPROVE, verdict
 from test_schemas import faults
 
-# The 97.5th percentile of Student's t, by degrees of freedom.
-T = {1: 12.706204736, 2: 4.302652730, 3: 3.182446305, 4: 2.776445105, 5: 2.570581836}
 NO_QUOTA = say(json.dumps({"type": "error", "status": 402, "text": "insufficient_quota"}))
 
 
@@ -230,13 +228,6 @@ def by_every_draw(outcomes, k, test):
     return Fraction(sum(map(test, draws)), len(draws))
 
 
-def estimate(values, floor):
-    mean = statistics.mean(values)
-    reach = T[len(values) - 1] * statistics.stdev(values) / len(values) ** 0.5
-    found = {"value": mean, "low": max(mean - reach, floor), "high": min(mean + reach, 1)}
-    return pytest.approx({"tasks": len(values), **{key: float(found[key]) for key in found}}, abs=1e-8)
-
-
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_statistics_agree_with_a_count_of_every_draw(project, seed):
     """A trial passes on attempt 1, on attempt 2 or never (3); with a 0 it is turned away."""
@@ -305,9 +296,9 @@ def test_the_console_and_show_print_the_table(project):
         assert not missing(
             " ".join(text.split()),
             "pass@1 pass@2 pass^2",
-            "a: 2 tasks, 4 of 4 scored trials passed after repair 1.00 (1.00 to 1.00)",
-            "before repair 0.00 (0.00 to 0.00)",
-            "b less a, paired by task after repair +0.00",
+            "a: 2 tasks, 4 of 4 scored trials passed after repair 1.00 (0.16 to 1.00)",
+            "before repair 0.00 (0.00 to 0.84)",
+            "b less a, paired by task after repair +0.00 (-0.84 to 0.84)",
         )
 
 
