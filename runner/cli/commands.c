@@ -3,42 +3,44 @@
 
 #include "runner/agents/model/model.h"
 #include "runner/cli/help.h"
+#include "runner/engine/engine.h"
 #include "runner/engine/remote/far.h"
+#include "runner/process/relay.h"
 #include "runner/workspace/keeper.h"
 #include "spec/text/text.h"
 
 #include <string.h>
 
 static const struct command_entry commands[] = {
-    {"", "run a plan", command_run},
-    {"init", "write a starter plan", command_init},
-    {"check", "find a plan's errors and weak points", command_check},
-    {"graph", "print a plan's graph as Mermaid or DOT", command_graph},
-    {"ask", "give one task to an agent, with no plan", command_ask},
-    {"prompt", "print what a node's agent would be told", command_prompt},
-    {"resume", "go on with a run that failed or was stopped", command_resume},
-    {"cancel", "stop a run", command_cancel},
-    {"runs", "list the project's runs", command_runs},
-    {"show", "show a run, or one of its nodes", command_show},
-    {"logs", "print what nodes printed", command_logs},
-    {"report", "make the reports of a run or an archive again", command_report},
-    {"attribute", "say where and how runs went wrong, from their traces", command_attribute},
-    {"replay", "verify an archive, or run its checks again", command_replay},
-    {"serve", "show runs live in a browser, and serve metrics", command_serve},
-    {"mcp", "serve the project to an AI client, over MCP", command_mcp},
-    {"bus", "read and write an AntLegion bus", command_bus},
-    {"listen", "run a plan for each fact on a bus", command_listen},
-    {"skill", "teach AI clients to use fleetrun", command_skill},
-    {"gc", "remove old runs", command_gc},
-    {"doctor", "say which protections this machine gives", command_doctor},
-    {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema},
-    {"completion", "print a shell's completion script", command_completion},
-    {"help", "explain a command", command_help},
-    {"__complete", NULL, command_complete},
-    {"__manual", NULL, command_manual},
-    {FAR_COMMAND, NULL, far_main},
-    {KEEPER_COMMAND, NULL, keeper_main},
-    {MODEL_COMMAND, NULL, model_main},
+    {"", "run a plan", command_run, true},
+    {"init", "write a starter plan", command_init, false},
+    {"check", "find a plan's errors and weak points", command_check, false},
+    {"graph", "print a plan's graph as Mermaid or DOT", command_graph, false},
+    {"ask", "give one task to an agent, with no plan", command_ask, true},
+    {"prompt", "print what a node's agent would be told", command_prompt, false},
+    {"resume", "go on with a run that failed or was stopped", command_resume, true},
+    {"cancel", "stop a run", command_cancel, false},
+    {"runs", "list the project's runs", command_runs, false},
+    {"show", "show a run, or one of its nodes", command_show, false},
+    {"logs", "print what nodes printed", command_logs, false},
+    {"report", "make the reports of a run or an archive again", command_report, false},
+    {"attribute", "say where and how runs went wrong, from their traces", command_attribute, true},
+    {"replay", "verify an archive, or run its checks again", command_replay, true},
+    {"serve", "show runs live in a browser, and serve metrics", command_serve, false},
+    {"mcp", "serve the project to an AI client, over MCP", command_mcp, false},
+    {"bus", "read and write an AntLegion bus", command_bus, false},
+    {"listen", "run a plan for each fact on a bus", command_listen, false},
+    {"skill", "teach AI clients to use fleetrun", command_skill, false},
+    {"gc", "remove old runs", command_gc, false},
+    {"doctor", "say which protections this machine gives", command_doctor, false},
+    {"schema", "print the JSON Schema of a plan, fleet, event or report", command_schema, false},
+    {"completion", "print a shell's completion script", command_completion, false},
+    {"help", "explain a command", command_help, false},
+    {"__complete", NULL, command_complete, false},
+    {"__manual", NULL, command_manual, false},
+    {FAR_COMMAND, NULL, far_main, true},
+    {KEEPER_COMMAND, NULL, keeper_main, false},
+    {MODEL_COMMAND, NULL, model_main, false},
 };
 
 static const struct command_entry *current;
@@ -103,5 +105,8 @@ int cli_dispatch(int argc, char **argv) {
     current = named ?: commands;
     g_autofree char *invocation = help_invocation(current);
     g_set_prgname(invocation);
+    g_autoptr(GError) error = NULL;
+    if (current->supervises && !relay_start(engine_stopping_signals(), &error))
+        return cli_fail(EXIT_FAULT, "%s", error->message);
     return named ? named->run(argc - 1, argv + 1) : command_run(argc, argv);
 }

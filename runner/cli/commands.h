@@ -7,6 +7,7 @@ struct command_entry {
     const char *name;    /* "" for running a plan */
     const char *summary; /* NULL for one that only programs call */
     command_main *run;
+    bool supervises; /* it may run nodes from its own process, and so end every child of that */
 };
 
 /* Those that people use, from index 0, which runs a plan; then NULL. */

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* One to a program. It adopts every orphan among our descendants. `last_words` is as for a watchdog. */
+/* One to a program. It adopts every orphan among our descendants, and takes every child for its own: see
+ * relay.h for those that were inherited. `last_words` is as for a watchdog. */
 struct supervisor *supervisor_new(char *const *last_words, GError **error);
 /* Ends whatever finished processes left running. No process may still be unfinished. */
 void supervisor_free(struct supervisor *supervisor, gint64 grace);
