@@ -60,8 +60,8 @@ int command_manual(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv) {
     for (size_t i = 0; commands_at(i); i++)
         commands_inspect(commands_at(i), print_command, NULL);
     puts(".SH EXIT STATUS\n"
-         ".TP\n0\nEvery node passed, or was allowed to fail.\n"
-         ".TP\n1\nA node failed, or the run timed out.\n"
+         ".TP\n0\nEvery node passed, was skipped by a condition, or was allowed to fail.\n"
+         ".TP\n1\nA node failed, the run timed out, or what \\-\\-only named was skipped.\n"
          ".TP\n2\nThe arguments, plan or fleet are wrong; nothing ran.\n"
          ".TP\n3\nfleetrun itself failed.\n"
          ".TP\n128+N\nSignal N cancelled the run.\n"

@@ -10,6 +10,7 @@
 #include "runner/workspace/restage.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
+#include "verify/conclusion.h"
 
 #include <unistd.h>
 
@@ -108,7 +109,7 @@ static int conclude(const struct session *session, const struct restaged *restag
     if (!outputs_write(&session->outputs, stands ? then : now, NULL,
                        stands ? restaged->source : session->folder))
         return EXIT_FAULT;
-    return stands || (restaged->new_plan && now->status == STATUS_PASSED) ? EXIT_PASSED : EXIT_FAILED;
+    return stands || (restaged->new_plan && run_succeeded(now->status)) ? EXIT_PASSED : EXIT_FAILED;
 }
 
 static bool begin(struct session *session, const struct restaged *restaged, GError **error) {

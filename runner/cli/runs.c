@@ -7,6 +7,7 @@
 #include "runner/workspace/land.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
+#include "verify/conclusion.h"
 
 enum { RUNS_LISTED = 20, RUNS_KEPT = 20 };
 
@@ -16,7 +17,8 @@ static void list_run(GString *out, const struct run_folder *folder) {
     g_string_append_printf(out, "%s  %-11s  %8s  ", folder->id, run.status,
                            run.name ? duration_format(run.duration).text : "");
     text_append_printable(out, name);
-    g_string_append_c(out, '\n');
+    g_string_append(out,
+                    g_str_equal(run.status, status_names[STATUS_SKIPPED]) ? ": " NOTHING_RAN "\n" : "\n");
 }
 
 int command_runs(int argc, char **argv) {

@@ -6,11 +6,13 @@
 #include "runner/engine/remote/job.h"
 #include "runner/engine/remote/launcher.h"
 #include "runner/process/lanes.h"
+#include "runner/process/relay.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/workspace/land.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
+#include "verify/conclusion.h"
 
 #include <glib-unix.h>
 #include <string.h>
@@ -67,13 +69,19 @@ static void on_journal_failure(void *run, const GError *error) {
     run_fault(run, g_error_copy(error));
 }
 
+struct stopper {
+    struct run *run;
+    struct signal_count count;
+};
+
 static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
-    struct run *run = data;
+    struct stopper *stopper = data;
+    struct run *run = stopper->run;
     struct signalfd_siginfo received;
     if (read(fd, &received, sizeof received) != sizeof received)
         return G_SOURCE_CONTINUE;
     g_autofree char *reason = g_strdup_printf("cancelled by SIG%s", sigabbrev_np((int)received.ssi_signo));
-    run->forced = run->signal;
+    run->forced = relay_count_signal(&stopper->count, &received) > 1;
     run_halt(run, reason, run->forced ? 0 : PROCESS_GRACE);
     run->signal = run->signal ?: (int)received.ssi_signo;
     return G_SOURCE_CONTINUE;
@@ -172,28 +180,27 @@ static void share_out_slots(struct run *run) {
     run->staffing = staffing_new(run, slots ? MAX(room - run->jobs, 1) : room);
 }
 
-static enum status final_status(const struct run *run) {
-    bool passed = !run->halt_reason;
-    for (guint i = 0; i < run->state->nodes->len; i++) {
-        const struct node_state *node = run->state->nodes->pdata[i];
-        passed &= node->owner || node->status == STATUS_PASSED ||
-                  (node->status == STATUS_SKIPPED && g_strcmp0(node->reason, SKIP_UNRECORDED) != 0) ||
-                  (node->status == STATUS_FAILED && node->allow_failure);
-    }
-    if (run->signal)
-        return STATUS_CANCELLED;
-    return passed ? STATUS_PASSED : STATUS_FAILED;
+static void record_ending(const struct run *run) {
+    g_autofree char *why = NULL;
+    enum status status = run->signal        ? STATUS_CANCELLED
+                         : run->halt_reason ? STATUS_FAILED
+                                            : conclude_run(run->plan, run->request->only, run->state, &why);
+    record(run->recorder, &(struct event){.type = EVENT_RUN_FINISHED,
+                                          .status = status_names[status],
+                                          .text = run->halt_reason ?: why,
+                                          .duration = run->state->duration});
 }
 
 static void loop_until_done(struct run *run) {
     sigset_t stopping = engine_stopping_signals();
     int signals = signalfd(-1, &stopping, SFD_CLOEXEC | SFD_NONBLOCK);
-    guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, run, NULL);
+    struct stopper stopper = {.run = run};
+    guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, &stopper, NULL);
     g_autoptr(GSource) limit = g_timeout_source_new(G_MAXUINT);
     g_source_set_callback(limit, on_run_timeout, run, NULL);
     g_source_set_ready_time(limit, run->plan->timeout ? g_get_monotonic_time() + run->plan->timeout : -1);
     g_source_attach(limit, NULL);
-    on_signal(signals, G_IO_IN, run); /* one may have come while the run was being set up */
+    on_signal(signals, G_IO_IN, &stopper); /* one may have come while the run was being set up */
     run->turn = turn_take(run);
     lanes_open(run_advance, run);
     for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
@@ -282,10 +289,7 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
         return false;
     if (options->recording && !run.halt_reason)
         recording_compare(options->recording, recorder);
-    record(recorder, &(struct event){.type = EVENT_RUN_FINISHED,
-                                     .status = status_names[final_status(&run)],
-                                     .text = run.halt_reason,
-                                     .duration = run.state->duration});
+    record_ending(&run);
     recorder_commit(recorder, run.fault ? NULL : &run.fault);
     g_free(run.halt_reason);
     *signal = run.signal;

@@ -34,7 +34,9 @@ static void append_block(GString *out, const GString *text) {
 }
 
 static void append_heading(GString *out, const struct run_state *state) {
-    g_string_append(out, state->status == STATUS_PASSED ? "## ✅ " : "## ❌ ");
+    g_string_append(out, state->status == STATUS_PASSED    ? "## ✅ "
+                         : state->status == STATUS_SKIPPED ? "## ➖ "
+                                                           : "## ❌ ");
     append_code(out, state->name);
     g_string_append_printf(out, " %s in %s\n\n", status_names[state->status],
                            duration_format(state->duration).text);

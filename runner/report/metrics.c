@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-static const char *const run_statuses[] = {"running",     "passed",     "failed", "cancelled",
-                                           "interrupted", "unreadable", NULL};
+static const char *const run_statuses[] = {"running",   "passed",      "failed",     "skipped",
+                                           "cancelled", "interrupted", "unreadable", NULL};
 /* From best to worst. */
 static const char *const standings[] = {STANDING_READY, STANDING_THROTTLED, STANDING_TRIPPED,
                                         STANDING_STOPPED, NULL};

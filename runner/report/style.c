@@ -13,11 +13,12 @@ static const struct {
     const char *before; /* NULL for a word that opens its line */
     const char *word, *after, *colour;
 } accents[] = {
-    {NULL, "passed", "  ", GREEN},    {NULL, "FAILED", "  ", RED},       {NULL, "failed", "  ", RED},
-    {NULL, "DIFFERS", "  ", RED},     {NULL, "skipped", "  ", FAINT},    {NULL, "cancelled", "  ", YELLOW},
-    {NULL, "retrying", "  ", YELLOW}, {NULL, "repairing", "  ", YELLOW}, {NULL, "revising", "  ", YELLOW},
-    {NULL, "rejects", "  ", YELLOW},  {NULL, "running", "  ", BOLD},     {NULL, "root causes:", " ", RED},
-    {": ", "passed", " in ", GREEN},  {": ", "FAILED", " in ", RED},     {": ", "cancelled", " in ", YELLOW},
+    {NULL, "passed", "  ", GREEN},     {NULL, "FAILED", "  ", RED},       {NULL, "failed", "  ", RED},
+    {NULL, "DIFFERS", "  ", RED},      {NULL, "skipped", "  ", FAINT},    {NULL, "cancelled", "  ", YELLOW},
+    {NULL, "retrying", "  ", YELLOW},  {NULL, "repairing", "  ", YELLOW}, {NULL, "revising", "  ", YELLOW},
+    {NULL, "rejects", "  ", YELLOW},   {NULL, "running", "  ", BOLD},     {NULL, "root causes:", " ", RED},
+    {": ", "passed", " in ", GREEN},   {": ", "FAILED", " in ", RED},     {": ", "cancelled", " in ", YELLOW},
+    {": ", "skipped", " in ", YELLOW},
 };
 
 bool style_is_terminal(FILE *out) {

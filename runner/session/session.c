@@ -13,6 +13,7 @@
 #include "spec/plan/template.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
+#include "verify/conclusion.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -184,7 +185,7 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     if (session->recorder->state->status == STATUS_FAILED)
         (void)fprintf(out, "to see more: fleetrun show %s\n", run);
     g_autofree char *reports = outputs_spell(&session->outputs);
-    if (session->recorder->state->status != STATUS_PASSED)
+    if (!run_succeeded(session->recorder->state->status))
         (void)fprintf(out, "to go on: fleetrun resume %s%s\n", run, reports);
     (void)fflush(out);
 }
@@ -246,7 +247,7 @@ int session_carry_out(struct session *session) {
         return EXIT_FAULT;
     if (signal)
         return EXIT_SIGNAL_BASE + signal;
-    return recorder->state->status == STATUS_PASSED ? EXIT_PASSED : EXIT_FAILED;
+    return run_succeeded(recorder->state->status) ? EXIT_PASSED : EXIT_FAILED;
 }
 
 bool session_create(struct session *session, const char *root, GError **error) {

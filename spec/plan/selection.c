@@ -1,14 +1,16 @@
 /* Leaves out the nodes that --only and --from do not ask for. */
+#include "spec/plan/selection.h"
+
 #include "spec/plan/loader.h"
 
 #include <string.h>
 
-static void mark_group(const struct plan *plan, const struct group *group, bool *marks) {
+static void add_group(const struct plan *plan, const struct group *group, GArray *nodes) {
     for (int i = group->first; i < group->first + group->count; i++) {
         if (group->is_include)
-            mark_group(plan, plan->layout->groups->pdata[i], marks);
+            add_group(plan, plan->layout->groups->pdata[i], nodes);
         else
-            marks[i] = true;
+            g_array_append_val(nodes, i);
     }
 }
 
@@ -38,17 +40,25 @@ static void choose_future_cell(struct loader *loader, struct group *group, const
         marks[awaiting->needs[i]] = true;
 }
 
-/* Marks the nodes whose `outputs` cover the path, which is from the plan's `dir`. False if there are none. */
-static bool mark_producers(const struct plan *plan, const char *name, bool *marks) {
+/* The nodes whose `outputs` cover the path, which is from the plan's `dir`. */
+static void add_producers(const struct plan *plan, const char *name, GArray *nodes) {
     g_autofree char *absolute = g_canonicalize_filename(name, plan->dir);
     const char *path = path_within(plan->project, absolute);
-    bool any = false;
-    for (int i = 0; path && i < plan->n_nodes; i++) {
-        bool produces = globs_match(plan->nodes[i].outputs, path);
-        marks[i] |= produces;
-        any |= produces;
-    }
-    return any;
+    for (int i = 0; path && i < plan->n_nodes; i++)
+        if (globs_match(plan->nodes[i].outputs, path))
+            g_array_append_val(nodes, i);
+}
+
+GArray *selection_named(const struct plan *plan, const char *name) {
+    GArray *nodes = g_array_new(false, false, sizeof(int));
+    const struct group *group = g_hash_table_lookup(plan->layout->by_id, name) ?: future_home(plan, name);
+    if (group)
+        add_group(plan, group, nodes);
+    else if (plan_find(plan, name))
+        g_array_append_vals(nodes, &(int){(int)(plan_find(plan, name) - plan->nodes)}, 1);
+    else
+        add_producers(plan, name, nodes);
+    return nodes;
 }
 
 static bool *mark_named(struct loader *loader, const json_t *names, const char *option) {
@@ -56,15 +66,15 @@ static bool *mark_named(struct loader *loader, const json_t *names, const char *
     bool *marks = g_new0(bool, (size_t)plan->n_nodes);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i)) ?: "";
-        const struct group *group = g_hash_table_lookup(plan->layout->by_id, name);
-        if (group)
-            mark_group(plan, group, marks);
-        else if (plan_find(plan, name))
-            marks[plan_find(plan, name) - plan->nodes] = true;
-        else if (future_home(plan, name) && g_str_equal(option, "--only"))
-            choose_future_cell(loader, future_home(plan, name), name, marks);
-        else if (!mark_producers(plan, name, marks))
+        struct group *home = future_home(plan, name);
+        g_autoptr(GArray) named = selection_named(plan, name);
+        if (home && g_str_equal(option, "--only"))
+            choose_future_cell(loader, home, name, marks);
+        else if (home || !named->len)
             complain_of_name(loader, option, name);
+        else
+            for (guint j = 0; j < named->len; j++)
+                marks[g_array_index(named, int, j)] = true;
     }
     return marks;
 }
