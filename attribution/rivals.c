@@ -59,10 +59,12 @@ static void file_under(GHashTable *table, const char *path, const struct node *n
 }
 
 /* Files the node, and looks for a rival unless it has one. */
-static void visit(struct search *search, const struct node *node, const char *glob,
+static void visit(struct search *search, const struct node *node, struct glob_item glob,
                   const struct node **rival) {
+    if (glob.excludes)
+        return;
     bool whole;
-    g_autofree char *path = glob_fixed_part(glob, &whole);
+    g_autofree char *path = glob_fixed_part(glob.pattern, &whole);
     *rival = *rival ?: rival_among(search, g_hash_table_lookup(search->at, path), node);
     *rival = *rival ?: rival_among(search, g_hash_table_lookup(search->below, path), node);
     file_under(search->at, path, node);
@@ -90,9 +92,9 @@ const struct node **rivals_find(const struct plan *plan) {
         const struct node *node = &plan->nodes[index];
         rank[index] = i;
         for (int j = 0; node->isolated && j < node->writes.count; j++)
-            visit(&search, node, node->writes.items[j], &rivals[index]);
+            visit(&search, node, globs_item(node->writes, j), &rivals[index]);
         for (int j = 0; node->isolated && j < node->outputs.count; j++)
-            visit(&search, node, node->outputs.items[j], &rivals[index]);
+            visit(&search, node, globs_item(node->outputs, j), &rivals[index]);
     }
     return rivals;
 }

@@ -94,21 +94,24 @@ static bool is_kept_from(const struct node *node, const char *path) {
     for (int i = 0; i < node->verify.count; i++)
         if (node->verify.items[i].kind == CHECK_UNCHANGED && globs_match(node->verify.items[i].globs, path))
             return true;
-    return globs_match(node->protect, path) ||
+    return globs_match(node->protect, path) || globs_exclude(node->writes, path) ||
            (node->role->writes.items && !globs_match(node->role->writes, path));
 }
 
 const char *test_files_open_to(struct test_files *tests, const struct node *node) {
     for (int i = 0; i < node->writes.count; i++) {
+        struct glob_item item = globs_item(node->writes, i);
+        if (item.excludes)
+            continue;
         bool whole;
-        g_autofree char *prefix = glob_fixed_part(node->writes.items[i], &whole);
+        g_autofree char *prefix = glob_fixed_part(item.pattern, &whole);
         for (guint j = first_from(tests->paths, prefix); j < tests->paths->len && tests->tries < MOST_TRIES;
              j++) {
             const char *path = tests->paths->pdata[j];
             if (!g_str_has_prefix(path, prefix))
                 break;
             tests->tries++;
-            if (glob_matches(node->writes.items[i], path) && !is_kept_from(node, path))
+            if (glob_matches(item.pattern, path) && !is_kept_from(node, path))
                 return path;
         }
     }

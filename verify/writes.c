@@ -8,7 +8,9 @@
 
 void writes_describe(const struct node *node, GString *prompt) {
     bool limited = node->writes.count != 1 || !g_str_equal(node->writes.items[0], "**");
-    if (!limited && !node->protect.count)
+    struct globs of_role = node->role && node->limits_writes ? node->role->writes : (struct globs){0};
+    bool role_excludes = globs_exclusions(of_role).count;
+    if (!limited && !node->protect.count && !role_excludes)
         return;
     g_autofree char *allowed = globs_describe(node->writes), *kept = globs_describe(node->protect);
     g_autofree char *outputs = globs_describe(node->outputs);
@@ -21,18 +23,25 @@ void writes_describe(const struct node *node, GString *prompt) {
         g_string_append_printf(prompt, "- Add, change or delete only %s.\n", allowed);
     else if (limited)
         g_string_append_printf(prompt, "- Change no %sfile.\n", node->outputs.count ? "other " : "");
+    g_autofree char *role_allows = role_excludes ? globs_describe(of_role) : NULL;
+    if (role_allows)
+        g_string_append_printf(prompt, "- Keep within %s.\n", role_allows);
     if (node->protect.count)
         g_string_append_printf(prompt, "- Leave %s as it is.\n", kept);
 }
 
-static bool names_exactly(struct globs globs, const char *path) {
-    for (int i = 0; i < globs.count; i++) {
-        bool whole;
-        g_autofree char *fixed = glob_fixed_part(globs.items[i], &whole);
-        if (whole && strcmp(fixed, path) == 0)
-            return true;
+struct node *writes_through_links(const struct links *tree, struct arena *arena, const struct node *node) {
+    struct node *copy = arena_copy(arena, node, sizeof *node);
+    copy->writes = links_follow(tree, arena, node->writes, LINKS_NAMED);
+    copy->ceiling = links_follow(tree, arena, node->ceiling, LINKS_NAMED);
+    copy->outputs = links_follow(tree, arena, node->outputs, LINKS_NAMED);
+    copy->protect = links_follow(tree, arena, node->protect, LINKS_ALL);
+    if (node->role) {
+        struct role *role = arena_copy(arena, node->role, sizeof *role);
+        role->writes = links_follow(tree, arena, role->writes, LINKS_NAMED);
+        copy->role = role;
     }
-    return false;
+    return copy;
 }
 
 static bool trips(const struct guard *guard, const struct edit *edit) {
@@ -60,8 +69,8 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
     if (!node->isolated || edit->traits & EDIT_IGNORED)
         return (struct refusal){0};
     bool is_output = globs_match(node->outputs, edit->path);
-    bool named = names_exactly(node->planner ? node->planner->expansion->named : node->writes, edit->path) ||
-                 names_exactly(node->outputs, edit->path);
+    struct globs own = node->ceiling.items ? node->ceiling : node->writes;
+    bool named = globs_name(own, edit->path) || globs_name(node->outputs, edit->path);
     const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path);
     const char *protected = globs_match(node->protect, edit->path);
     if (protected)
@@ -74,8 +83,10 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
         return refuse("protect", edit, "%s protected: %s" NAME_IT,
                       guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", guard->reason);
     bool beyond_role = node->role && node->role->writes.items && !globs_match(node->role->writes, edit->path);
-    if (beyond_role || (!is_output && !globs_match(node->writes, edit->path))) {
-        g_autofree char *allowed = globs_describe(beyond_role ? node->role->writes : node->writes);
+    /* A task's own globs may lead out of its ceiling, through a symlink. */
+    struct globs limit = globs_match(node->writes, edit->path) ? own : node->writes;
+    if (beyond_role || (!is_output && !globs_match(limit, edit->path))) {
+        g_autofree char *allowed = globs_describe(beyond_role ? node->role->writes : limit);
         const char *owner = beyond_role ? "role" : "node";
         return refuse("writes", edit,
                       ", which is outside the %s's `writes` (%s)" HINT

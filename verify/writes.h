@@ -2,6 +2,7 @@
 #pragma once
 
 #include "spec/plan/plan.h"
+#include "spec/text/links.h"
 #include "spec/trace/change.h"
 
 /* Appends a section of a prompt, or nothing if the node may change any file. */
@@ -11,5 +12,10 @@ struct refusal {
     const char *clause; /* NULL if the edit is allowed */
     char *message;      /* names the path and the rule, with a hint on how to allow it */
 };
+
+/* A copy of the node to judge by, whose globs also match where the symlinks of the project's tree lead. Only
+ * links that were there before the node worked may widen what it is allowed, so not those of its view. It
+ * blocks. */
+struct node *writes_through_links(const struct links *tree, struct arena *arena, const struct node *node);
 
 struct refusal writes_judge(const struct plan *plan, const struct node *node, const struct edit *edit);

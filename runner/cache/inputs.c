@@ -1,5 +1,6 @@
 #include "runner/cache/inputs.h"
 
+#include "runner/cache/outputs.h"
 #include "runner/store/files.h"
 
 #include <string.h>
@@ -68,9 +69,7 @@ static void add_input(void *data, const char *path, const struct stat *status) {
 
 static GTree *take_survey(const struct memo_site *site, struct globs globs, bool stamps_only) {
     struct survey survey = {site, path_tree_new(g_free), stamps_only, false};
-    for (int i = 0; i < globs.count; i++)
-        glob_walk(&(struct glob_walk){site->tree, true, true, site->skipped, add_input, &survey},
-                  globs.items[i]);
+    globs_walk(&(struct glob_walk){site->tree, true, true, site->skipped, add_input, &survey}, globs);
     if (survey.failed)
         g_clear_pointer(&survey.inputs, g_tree_unref);
     return survey.inputs;
@@ -86,7 +85,7 @@ GTree *inputs_stamp(const struct memo_site *site, struct globs globs) {
 
 void inputs_overlay(GTree *inputs, struct globs globs, struct edits edits) {
     for (const struct edit *edit = edits.items; edits.count && edit < edits.items + edits.count; edit++) {
-        if (!globs_match(globs, edit->path))
+        if (S_ISDIR(edit->after.mode) || output_is_target(edit->path) || !globs_match(globs, edit->path))
             continue;
         struct input input = {.digest = edit->after.digest, .executable = edit->after.mode & S_IXUSR};
         if (edit->after.mode)

@@ -1,7 +1,6 @@
 #include "runner/cache/memo_site.h"
 
 #include "runner/store/files.h"
-#include "runner/store/store.h"
 #include "spec/text/path.h"
 
 enum { FEW_FILES = 8, SMALL_FILE = 32 << 10 };
@@ -13,7 +12,11 @@ struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask
     g_autofree char *own = g_build_filename(dir, CACHE_FOLDER, NULL);
     return (struct memo_site){cache_open(dir, plan->cache.max_size, read_only),
                               files_open_folder(AT_FDCWD, plan->project),
-                              g_strdup(path_within(plan->project, own)), mask};
+                              g_strdup(path_within(plan->project, own)),
+                              mask,
+                              plan->project,
+                              files_now(),
+                              NULL};
 }
 
 char *memo_site_close(struct memo_site *site) {
@@ -28,7 +31,9 @@ bool memo_site_is_brief(const struct memo_site *site, struct globs globs, bool m
     bool is_brief = site->cache && globs.count <= FEW_FILES;
     for (int i = 0; is_brief && i < globs.count; i++) {
         struct stat status;
-        g_autofree char *path = glob_fixed_part(globs.items[i], &is_brief);
+        if (globs_item(globs, i).excludes)
+            continue;
+        g_autofree char *path = glob_fixed_part(globs_item(globs, i).pattern, &is_brief);
         is_brief = is_brief && *path &&
                    (fstatat(site->tree, path, &status, 0) == 0
                         ? S_ISREG(status.st_mode) && status.st_size <= SMALL_FILE

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runner/cache/cache.h"
+#include "runner/store/store.h"
 #include "spec/plan/plan.h"
 #include "spec/text/mask.h"
 
@@ -10,6 +11,9 @@ struct memo_site {
     int tree;            /* the project's root, open */
     char *skipped;       /* the cache's own folder, if that is in the project */
     const struct mask *mask;
+    const char *project;                 /* the root's path */
+    gint64 opened_at;                    /* by files_now: nothing older was written by this run */
+    const struct run_folder *run_folder; /* for a run to set; without it no altered output is overwritten */
 };
 
 struct memo_site memo_site_open(const struct plan *plan, const struct mask *mask, bool read_only);

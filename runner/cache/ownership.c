@@ -46,12 +46,14 @@ static bool add_folder(struct fingerprint *print, const char *path) {
     return ok;
 }
 
-/* False if the path is absent, or holds what cannot be read, was moved there or is among the node's inputs.
+/* False if the path is absent, or holds what cannot be read, was moved there, is excluded from the
+ * node's outputs or is among its inputs.
  */
 static bool add_path(struct fingerprint *print, const char *path) {
     struct stat status;
     struct version version;
-    if (globs_match(print->node->inputs, path) || !worktree_stat(print->site->tree, path, &status))
+    if (globs_match(print->node->inputs, path) || globs_exclude(print->node->outputs, path) ||
+        !worktree_stat(print->site->tree, path, &status))
         return false;
     if (S_ISDIR(status.st_mode))
         return add_folder(print, path);
@@ -102,9 +104,9 @@ GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node
                            const char *aside) {
     GPtrArray *vacancies = g_ptr_array_new_with_free_func(free_vacancy);
     for (int i = 0; i < node->outputs.count; i++) {
-        bool is_named;
-        g_autofree char *path = glob_fixed_part(node->outputs.items[i], &is_named);
-        if (!is_named || !*path || !clear_path(site, node, path, key, aside))
+        g_autofree char *path =
+            globs_lists(node->outputs, i) ? glob_named_path(node->outputs.items[i]) : NULL;
+        if (!path || !*path || !clear_path(site, node, path, key, aside))
             continue;
         gint64 unfinished_since = birth(site, path), since = files_now();
         struct vacancy vacancy = {g_steal_pointer(&path), MIN(unfinished_since, since)};

@@ -1,20 +1,60 @@
 #include "runner/cache/product.h"
 
 #include "runner/cache/inputs.h"
+#include "runner/cache/key.h"
+#include "runner/cache/outputs.h"
 #include "runner/store/files.h"
 #include "runner/workspace/worktree.h"
 
 #include <string.h>
 
-static void add_output(void *paths, const char *path, G_GNUC_UNUSED const struct stat *status) {
-    if (!g_tree_lookup_node(paths, path))
-        g_tree_insert(paths, g_strdup(path), NULL);
+struct gathering {
+    const struct memo_site *site;
+    const struct node *node;
+    struct arena *arena;
+    GTree *found; /* path → struct finding */
+};
+
+struct finding {
+    struct edit edit;
+    const char *real;
+    bool is_changed, is_unwritten;
+};
+
+static struct finding *add_finding(const struct gathering *gathering, const char *path, const char *real) {
+    struct finding *finding = g_new0(struct finding, 1);
+    finding->edit.path = arena_string(gathering->arena, path);
+    finding->real = g_str_equal(path, real) ? finding->edit.path : arena_string(gathering->arena, real);
+    g_tree_insert(gathering->found, g_strdup(path), finding);
+    return finding;
+}
+
+static void add_output(void *data, const struct output *output) {
+    const struct gathering *gathering = data;
+    const struct stat *status = output->status;
+    bool isolated = gathering->node->isolated;
+    /* A change lists its files where they really are. */
+    const char *path = isolated && *output->real != '/' ? output->real : output->path;
+    gint64 touched_at = nanoseconds_of(status->st_ctim);
+    bool is_old = touched_at < gathering->site->opened_at;
+    if (g_tree_lookup(gathering->found, path) ||
+        (S_ISDIR(status->st_mode) ? isolated : is_old && output_is_target(path)))
+        return;
+    struct finding *finding = add_finding(gathering, path, output->real);
+    finding->is_unwritten =
+        isolated || (is_old && !S_ISDIR(status->st_mode) && (output->linked_at || S_ISLNK(status->st_mode)));
+    if (output_is_target(path) || touched_at < output->linked_at)
+        finding->edit.traits = PRODUCT_MAY_BE_FOREIGN;
+    if (S_ISDIR(status->st_mode))
+        finding->edit.after = (struct version){status->st_mode & (S_IFMT | 0777), digest_of("", 0)};
 }
 
 static struct digest digest_files(const struct memo_site *site, struct edits files, bool follows_links) {
     g_autoptr(GString) listing = g_string_new(NULL);
     for (size_t i = 0; i < files.count; i++) {
         const struct edit *edit = &files.items[i];
+        if (output_is_target(edit->path))
+            continue;
         /* Only the bit that git keeps, since the rest follows each machine's umask. */
         g_string_append_printf(listing, "%o %s %s%c", edit->after.mode & (S_IFMT | S_IXUSR),
                                edit->after.digest.hex, edit->path, '\0');
@@ -33,91 +73,53 @@ void product_follow_links(const struct memo_site *site, struct product *product)
     }
 }
 
+bool product_read(int root, const char *real, struct version *version, GBytes **content) {
+    g_auto(Descriptor) top = *real == '/' ? files_open_folder(AT_FDCWD, "/") : -1;
+    return worktree_read(*real == '/' ? top : root, real + (*real == '/'), version, content, NULL);
+}
+
+bool product_made(const struct memo_site *site, const struct node *node, const char *path,
+                  const struct version *version) {
+    struct digest name = key_of_creation(node->id, path, &version->digest), note;
+    return cache_get_note(site->cache, &name, &note);
+}
+
+/* A file that the node only edited may hold someone else's work. */
+static void note_if_made(const struct memo_site *site, const struct node *node, const struct edit *edit) {
+    struct digest name = key_of_creation(node->id, edit->path, &edit->after.digest);
+    if (!edit->before.mode || product_made(site, node, edit->path, &edit->before))
+        cache_put_note(site->cache, &name, &edit->after.digest);
+}
+
 bool product_gather(const struct memo_site *site, const struct node *node, int root, struct edits change,
                     bool keep, struct arena *arena, struct product *product) {
-    g_autoptr(GTree) paths = path_tree_new(NULL);
-    for (size_t i = 0; i < change.count; i++)
-        g_tree_insert(paths, g_strdup(change.items[i].path), &change.items[i]);
-    for (int i = 0; i < node->outputs.count; i++)
-        glob_walk(&(struct glob_walk){root, true, false, site->skipped, add_output, paths},
-                  node->outputs.items[i]);
-    product->files = (struct edits){ARENA_NEW(arena, struct edit, (size_t)g_tree_nnodes(paths)), 0};
+    g_autoptr(GTree) found = path_tree_new(g_free);
+    struct gathering gathering = {site, node, arena, found};
+    for (size_t i = 0; i < change.count; i++) {
+        struct finding *finding = add_finding(&gathering, change.items[i].path, change.items[i].path);
+        *finding = (struct finding){change.items[i], finding->real, .is_changed = true};
+        finding->edit.path = finding->real;
+    }
+    outputs_walk(&(struct output_walk){{site->project, root, NULL}, site->skipped, add_output, &gathering},
+                 node->outputs);
+    product->files = (struct edits){ARENA_NEW(arena, struct edit, (size_t)g_tree_nnodes(found)), 0};
     bool sound = true;
-    for (GTreeNode *each = g_tree_node_first(paths); each; each = g_tree_node_next(each)) {
-        const struct edit *changed = g_tree_node_value(each);
+    for (GTreeNode *each = g_tree_node_first(found); each; each = g_tree_node_next(each)) {
+        const struct finding *finding = g_tree_node_value(each);
         struct edit *edit = &product->files.items[product->files.count++];
-        *edit = changed ? *changed : (struct edit){0};
-        edit->path = arena_string(arena, g_tree_node_key(each));
+        *edit = finding->edit;
+        if (S_ISDIR(edit->after.mode))
+            continue;
         g_autoptr(GBytes) content = NULL;
-        sound &= worktree_read(root, edit->path, &edit->after, &content, NULL) &&
+        sound &= product_read(root, finding->real, &edit->after, &content) &&
                  !mask_finds(site->mask, files_subject(content));
-        if (node->isolated && !changed)
+        if (finding->is_unwritten)
             edit->before = edit->after;
         if (keep && sound && content)
             cache_put(site->cache, &edit->after.digest, &edit->after.digest, content);
+        if (keep && sound && content && finding->is_changed)
+            note_if_made(site, node, edit);
     }
     product->digest = digest_files(site, product->files, !node->isolated);
     return sound;
-}
-
-/* Whether the path may be given its cached version. Only what the node would write is ours to overwrite. */
-static bool may_replace(const struct node *node, const struct edit *edit, const struct version *now) {
-    return !version_equal(&edit->before, &edit->after) &&
-           (globs_match(node->outputs, edit->path) ||
-            (node->isolated && (edit->traits & EDIT_IGNORED || version_equal(now, &edit->before))));
-}
-
-struct stray_search {
-    struct edits expected;
-    char *found;
-};
-
-static void note_stray(void *data, const char *path, G_GNUC_UNUSED const struct stat *status) {
-    struct stray_search *search = data;
-    if (!search->found && !edits_find(search->expected, path))
-        search->found = g_strdup(path);
-}
-
-/* Only running the node can tell whether it would remove such a file or leave it. */
-static char *find_stray_output(const struct memo_site *site, struct globs outputs, int root,
-                               struct edits expected) {
-    struct stray_search search = {expected, NULL};
-    for (int i = 0; i < outputs.count; i++)
-        if (!edits_find(expected, outputs.items[i]))
-            glob_walk(&(struct glob_walk){root, true, false, site->skipped, note_stray, &search},
-                      outputs.items[i]);
-    return search.found;
-}
-
-struct restoration product_restore(const struct memo_site *site, const struct node *node, int root,
-                                   const struct product *product, bool pretend) {
-    char *stray = find_stray_output(site, node->outputs, root, product->files);
-    if (stray)
-        return (struct restoration){-1, stray};
-    g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    g_autoptr(GArray) puts = g_array_new(false, false, sizeof(struct edit));
-    g_autoptr(GArray) removals = g_array_new(false, false, sizeof(struct edit));
-    for (size_t i = 0; i < product->files.count; i++) {
-        const struct edit *edit = &product->files.items[i];
-        struct version now;
-        if (!worktree_read(root, edit->path, &now, NULL, NULL) || worktree_is_private(edit->path))
-            return (struct restoration){-1, NULL};
-        if (version_equal(&now, &edit->after)) {
-            cache_touch(site->cache, &edit->after.digest);
-            continue;
-        }
-        if (!may_replace(node, edit, &now))
-            return (struct restoration){-1, g_strdup(edit->path)};
-        GBytes *content = edit->after.mode ? cache_get(site->cache, &edit->after.digest) : NULL;
-        if (edit->after.mode && !content)
-            return (struct restoration){-1, NULL};
-        g_array_append_vals(content ? puts : removals, edit, 1);
-        if (content)
-            g_ptr_array_add(contents, content);
-    }
-    bool ok = pretend ||
-              worktree_apply(root, (struct edits){(struct edit *)removals->data, removals->len}, NULL, NULL);
-    for (guint i = 0; ok && !pretend && i < puts->len; i++)
-        ok = worktree_put(root, &g_array_index(puts, struct edit, i), contents->pdata[i], NULL);
-    return (struct restoration){ok ? (int)(puts->len + removals->len) : -1, NULL};
 }

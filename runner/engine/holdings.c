@@ -7,7 +7,8 @@
 
 struct search {
     struct holdings *holdings;
-    const char *declared; /* the glob's fixed part, or "" */
+    const char *fixed,
+        *spelled; /* a declared glob's fixed part, and that with brackets as part of names; or "" */
     GHashTable *known;
 };
 
@@ -25,21 +26,30 @@ void holdings_free(struct holdings *holdings) {
 
 static void note_path(void *data, const char *path, G_GNUC_UNUSED const struct stat *status) {
     const struct search *search = data;
-    const char *rest = path + MIN(strlen(search->declared), strlen(path));
+    const char *declared = g_str_has_prefix(path, search->spelled) ? search->spelled : search->fixed;
+    const char *rest = path + MIN(strlen(declared), strlen(path));
     if (worktree_is_private(path) || *rest == '.' || strstr(rest, "/.") ||
         (search->known && g_hash_table_contains(search->known, path)))
         return;
     g_ptr_array_add(*rest ? search->holdings->found : search->holdings->named, g_strdup(path));
     if (*rest)
         g_ptr_array_add(search->holdings->found,
-                        *search->declared ? g_strconcat(search->declared, "/", NULL) : g_strdup(path));
+                        *declared ? g_strconcat(declared, "/", NULL) : g_strdup(path));
+}
+
+void holdings_add_selected(struct holdings *holdings, int tree, struct globs selected, bool is_declared,
+                           GHashTable *known) {
+    const char *glob = globs_item(selected, 0).pattern;
+    g_autofree char *as_written = glob_as_written(glob);
+    g_autofree char *fixed = is_declared ? glob_fixed_part(glob, &(bool){0}) : NULL;
+    g_autofree char *spelled = is_declared ? glob_fixed_part(as_written, &(bool){0}) : NULL;
+    struct search search = {holdings, fixed ?: "", spelled ?: "", known};
+    globs_walk(&(struct glob_walk){tree, true, false, NULL, note_path, &search}, selected);
 }
 
 void holdings_add(struct holdings *holdings, int tree, const char *glob, bool is_declared,
                   GHashTable *known) {
-    g_autofree char *fixed = is_declared ? glob_fixed_part(glob, &(bool){0}) : NULL;
-    struct search search = {holdings, fixed ?: "", known};
-    glob_walk(&(struct glob_walk){tree, true, false, NULL, note_path, &search}, glob);
+    holdings_add_selected(holdings, tree, (struct globs){&glob, 1}, is_declared, known);
 }
 
 GPtrArray *holdings_list(const struct holdings *holdings, const struct site *site) {

@@ -15,22 +15,25 @@ enum origin { DECLARED, INFERRED, ORIGINS };
 
 struct keeping {
     struct attempt *attempt;
-    GPtrArray *globs[ORIGINS];
+    GPtrArray *globs[ORIGINS]; /* of lists from globs_select */
     GArray *files;
     GError *error;
 };
 
 /* Each glob is walked once in a run, however many nodes share it. */
-static void want(struct keeping *keeping, enum origin origin, const char *glob) {
-    char *key = g_strdup_printf("%d%s", origin, glob);
-    if (g_hash_table_add(keeping->attempt->run->kept_globs, key))
-        g_ptr_array_add(keeping->globs[origin], (void *)arena_string(keeping->attempt->arena, glob));
+static void want(struct keeping *keeping, enum origin origin, struct globs globs, int index) {
+    struct arena *arena = keeping->attempt->arena;
+    if (globs_item(globs, index).excludes)
+        return;
+    struct globs selected = globs_select(arena, globs, index);
+    g_autofree char *described = globs_describe(selected);
+    if (g_hash_table_add(keeping->attempt->run->kept_globs, g_strdup_printf("%d%s", origin, described)))
+        g_ptr_array_add(keeping->globs[origin], arena_copy(arena, &selected, sizeof selected));
 }
 
 static void want_path(struct keeping *keeping, const char *path) {
-    g_autoptr(GString) glob = g_string_new(NULL);
-    glob_append_literal(glob, path);
-    want(keeping, INFERRED, glob->str);
+    const char *glob = arena_take(keeping->attempt->arena, glob_below(path, ""));
+    want(keeping, INFERRED, (struct globs){&glob, 1}, 0);
 }
 
 static void want_named(struct keeping *keeping, const char *template) {
@@ -46,9 +49,9 @@ static void list_wants(struct keeping *keeping) {
     struct run *run = keeping->attempt->run;
     const struct node *node = keeping->attempt->node;
     for (int i = 0; i < node->inputs.count; i++)
-        want(keeping, i < node->n_declared_inputs ? DECLARED : INFERRED, node->inputs.items[i]);
+        want(keeping, i < node->n_declared_inputs ? DECLARED : INFERRED, node->inputs, i);
     for (int i = 0; !node->isolated && i < node->outputs.count; i++)
-        want(keeping, DECLARED, node->outputs.items[i]);
+        want(keeping, DECLARED, node->outputs, i);
     const struct assignment *assignment = keeping->attempt->post.assignment;
     for (int i = 0; assignment && i < assignment->agent->run.words.count; i++)
         want_named(keeping, assignment->agent->run.words.items[i]);
@@ -92,7 +95,8 @@ static void keep_files(void *data) {
     g_autoptr(Holdings) holdings = holdings_new();
     for (enum origin origin = 0; origin < ORIGINS; origin++)
         for (guint i = 0; i < keeping->globs[origin]->len; i++)
-            holdings_add(holdings, site->tree, keeping->globs[origin]->pdata[i], origin == DECLARED, NULL);
+            holdings_add_selected(holdings, site->tree, *(struct globs *)keeping->globs[origin]->pdata[i],
+                                  origin == DECLARED, NULL);
     g_autoptr(GPtrArray) paths = holdings_list(holdings, site);
     for (guint i = 0; i < paths->len; i++)
         keep_file(keeping, paths->pdata[i]);

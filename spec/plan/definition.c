@@ -35,8 +35,11 @@ static json_t *resolved_words(struct scope *scope, struct strings words) {
 
 static json_t *describe_globs(struct globs globs) {
     json_t *list = globs.items ? json_array() : NULL;
-    for (int i = 0; globs.items && i < globs.count; i++)
-        json_array_append_new(list, json_string(globs.items[i]));
+    for (int i = 0; globs.items && i < globs.count; i++) {
+        g_autofree char *expanded = globs_lists(globs, i) ? glob_unbraced(globs.items[i]) : NULL;
+        if (!globs_item(globs, i).is_implied)
+            json_array_append_new(list, json_string(expanded ?: globs.items[i]));
+    }
     return list;
 }
 

@@ -53,6 +53,7 @@ void adopt_task(struct loader *loader, struct node *node, const struct task *tas
     const struct expansion *above = task->planner->expansion;
     node->planner = task->planner;
     node->role = task->role;
+    node->ceiling = above->named;
     node->writes = (struct globs){task->writes.items, task->works ? task->writes.count : 0};
     node->revise = task->role->reviews ? node->revise : 0;
     if (!task->leads)

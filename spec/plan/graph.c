@@ -73,7 +73,7 @@ static const struct node *other_producer(GHashTable *producers, const struct nod
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
         *end = '\0';
         const struct node *other = g_hash_table_lookup(producers, path);
-        if (other && other != node)
+        if (other && other != node && !globs_exclude_all(other->outputs, output))
             return other;
     }
     return NULL;
@@ -88,7 +88,8 @@ static GHashTable *map_producers(const struct plan *plan) {
     GHashTable *producers = g_hash_table_new(g_str_hash, g_str_equal);
     for (const struct node *node = plan->nodes + plan->n_nodes; node-- > plan->nodes;)
         for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++)
-            g_hash_table_insert(producers, (void *)node->outputs.items[i], (void *)node);
+            if (globs_lists(node->outputs, i))
+                g_hash_table_insert(producers, (void *)node->outputs.items[i], (void *)node);
     return producers;
 }
 
@@ -97,7 +98,9 @@ void refuse_shared_outputs(struct loader *loader) {
     g_autoptr(GHashTable) producers = map_producers(plan);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
         for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++) {
-            const struct node *other = other_producer(producers, node, node->outputs.items[i]);
+            const struct node *other = globs_lists(node->outputs, i)
+                                           ? other_producer(producers, node, node->outputs.items[i])
+                                           : NULL;
             if (other)
                 complain(loader, node,
                          "'%s' produces %s, and so does '%s' (%s:%d)" HINT "give each file one producer",

@@ -2,6 +2,8 @@
  */
 #include "spec/plan/loader.h"
 
+#include "spec/text/links.h"
+
 #include <string.h>
 
 enum { DEEPEST_WRAPPING = 4 };
@@ -25,10 +27,11 @@ static void guard_path(const struct finder *finder, const char *absolute, enum g
     if (!path)
         note_program(finder, absolute);
     if (path && finder->inputs) {
-        g_autoptr(GString) glob = g_string_new(NULL);
-        glob_append_literal(glob, path);
-        if (!g_ptr_array_find_with_equal_func(finder->inputs, glob->str, g_str_equal, NULL))
-            g_ptr_array_add(finder->inputs, (void *)arena_string(plan->arena, glob->str));
+        g_autofree char *glob = glob_below(path, "");
+        struct globs listed = {(const char **)finder->inputs->pdata, (int)finder->inputs->len};
+        if (!g_ptr_array_find_with_equal_func(finder->inputs, glob, g_str_equal, NULL) ||
+            (globs_exclude(listed, path) && !globs_match(listed, path)))
+            g_ptr_array_add(finder->inputs, (void *)arena_string(plan->arena, glob));
         return;
     }
     const struct guard *earlier = path ? g_hash_table_lookup(plan->guards, path) : NULL;
@@ -38,13 +41,32 @@ static void guard_path(const struct finder *finder, const char *absolute, enum g
             arena_copy(plan->arena, &(struct guard){kind, finder->reason}, sizeof(struct guard)));
 }
 
+/* Where the name leads. Pointing a symlink on the way elsewhere would swap what is there, so each is guarded.
+ */
+static char *follow(const struct finder *finder, const char *dir, const char *name) {
+    if (finder->inputs)
+        return path_resolve(name, dir);
+    const char *project = finder->loader->plan->project;
+    g_autoptr(GPtrArray) passed = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *path = g_build_filename(*name == '/' ? "/" : dir, name, NULL);
+    g_autofree char *real = links_resolve(&(struct links){project, -1, NULL}, path, passed);
+    for (guint i = 0; i < passed->len; i++) {
+        g_autofree char *link = g_build_filename(project, passed->pdata[i], NULL);
+        guard_path(finder, link, GUARD_IF_PRESENT);
+    }
+    return g_canonicalize_filename(real ?: path, project);
+}
+
 /* Both the name and what it leads to, should it be a symlink. */
 static void guard(const struct finder *finder, const char *dir, const char *name, enum guard_kind kind) {
     g_autofree char *named = g_canonicalize_filename(name, dir),
-                    *real = finder->inputs ? NULL : path_resolve(name, dir);
+                    *real = finder->inputs ? NULL : follow(finder, dir, name);
     guard_path(finder, named, kind);
+    /* Only in a file of that name are the scripts told from the rest. */
     if (real)
-        guard_path(finder, real, kind);
+        guard_path(finder, real,
+                   kind == GUARD_SCRIPTS && !g_str_has_suffix(real, "/package.json") ? GUARD_IF_PRESENT
+                                                                                     : kind);
 }
 
 /* The value of the first of these options that is given, as the next word or after an equals sign. */
@@ -60,7 +82,7 @@ static const char *option_value(char **words, const char *const *options) {
 static void guard_makefile(const struct finder *finder, const char *dir, char **words) {
     static const char *const names[] = {"Makefile", "makefile", "GNUmakefile"};
     g_autofree char *folder =
-        path_resolve(option_value(words, (const char *[]){"-C", "--directory", NULL}) ?: ".", dir);
+        follow(finder, dir, option_value(words, (const char *[]){"-C", "--directory", NULL}) ?: ".");
     const char *file = option_value(words, (const char *[]){"-f", "--file", "--makefile", NULL});
     enum guard_kind kind = GUARD_IF_PRESENT;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -72,8 +94,8 @@ static void guard_makefile(const struct finder *finder, const char *dir, char **
 }
 
 static void guard_package(const struct finder *finder, const char *dir, char **words) {
-    g_autofree char *folder = path_resolve(
-        option_value(words, (const char *[]){"--prefix", "--cwd", "--dir", "-C", NULL}) ?: ".", dir);
+    g_autofree char *folder = follow(
+        finder, dir, option_value(words, (const char *[]){"--prefix", "--cwd", "--dir", "-C", NULL}) ?: ".");
     guard(finder, folder, "package.json", GUARD_SCRIPTS);
     guard(finder, folder, ".npmrc", GUARD_ALWAYS); /* it can replace the shell that runs them */
 }
@@ -89,7 +111,7 @@ static void guard_inline_script(struct finder finder, const char *start_dir, con
             continue;
         if (g_str_equal(words[0], "cd") && words[1]) {
             g_autofree char *before = dir;
-            dir = path_resolve(words[1], before);
+            dir = follow(&finder, before, words[1]);
         }
         guard_command(finder, dir, words);
     }
@@ -185,7 +207,12 @@ static void guard_checks(struct loader *loader, const struct node *node, struct 
                          const char *what) {
     for (int i = 0; i < checks.count; i++) {
         const char *reason = arena_take(loader->arena, g_strdup_printf("%s of '%s' runs it", what, node->id));
-        guard_run((struct finder){.loader = loader, .reason = reason}, &checks.items[i].run);
+        struct finder finder = {.loader = loader, .reason = reason};
+        g_autofree char *dir =
+            node->dir && checks.items[i].run.words.count ? scope_text(&loader->scope, node->dir, NULL) : NULL;
+        if (dir)
+            g_free(follow(&finder, node->unit->dir, dir));
+        guard_run(finder, &checks.items[i].run);
     }
 }
 
@@ -204,7 +231,8 @@ void add_programs_to_inputs(struct loader *loader, struct node *node) {
         guard_run(finder, &node->verify.items[i].run);
     for (int i = 0; i < node->n_assignments; i++)
         guard_run(finder, &node->assignments[i].agent->run);
-    node->n_declared_inputs = node->inputs.count;
+    while (node->n_declared_inputs < node->inputs.count && globs_lists(node->inputs, node->n_declared_inputs))
+        node->n_declared_inputs++;
     if ((int)inputs->len > node->inputs.count)
         node->inputs = (struct globs){arena_copy(loader->arena, inputs->pdata, inputs->len * sizeof(char *)),
                                       (int)inputs->len};

@@ -2,6 +2,7 @@
 #include "spec/plan/node_keys.h"
 
 #include "spec/plan/expand.h"
+#include "spec/plan/load_writes.h"
 
 static void complete_agent_node(struct loader *loader, struct draft *draft,
                                 const struct tree *const *values) {
@@ -91,6 +92,8 @@ static void load_node(struct loader *loader, struct node *node) {
         if (draft.node.verify.items[i].review)
             load_reviewer(loader, &draft.node, &draft.node.verify.items[i]);
     complete_writes(&draft.node, asks_for_view);
+    if (draft.node.isolated)
+        follow_links(loader, &draft.node);
     if (draft.node.inputs.items || draft.node.trials)
         add_programs_to_inputs(loader, &draft.node);
     draft.node.reads = loader->reads->len ? g_steal_pointer(&loader->reads) : NULL;

@@ -1,5 +1,5 @@
 /* Reads roles: a fleet's own, and a node's by name or inline. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_writes.h"
 
 #include "spec/plan/expand.h"
 
@@ -96,9 +96,9 @@ static void read_repeats(struct loader *loader, const struct tree *value, void *
 
 static void read_writes(struct loader *loader, const struct tree *value, void *field) {
     struct globs *writes = field, inherited = *writes;
-    read_globs(loader, value, writes);
+    *writes = read_globs_within(loader, value, inherited);
     for (int i = 0; inherited.items && i < writes->count; i++) {
-        if (!globs_cover(inherited, writes->items[i]))
+        if (globs_lists(*writes, i) && !globs_cover(inherited, writes->items[i]))
             complain(loader, value, "'%s' reaches beyond the extended role's `writes`" ONLY_NARROWS,
                      writes->items[i]);
     }

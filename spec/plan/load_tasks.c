@@ -83,30 +83,34 @@ static GPtrArray *texts_of(const struct reading *reading, const char *key) {
     return texts;
 }
 
-static void add_glob(const struct reading *reading, const char *pattern, GPtrArray *globs) {
-    g_autofree char *rooted = g_canonicalize_filename(pattern, "/"),
-                    *allowed = globs_describe(reading->expansion->writes);
+static void add_glob(const struct reading *reading, const char *pattern, bool excludes, GPtrArray *globs) {
+    struct globs ceiling = reading->expansion->writes;
+    g_autofree char *rooted = g_canonicalize_filename(pattern, "/"), *allowed = globs_describe(ceiling);
+    g_autofree char *slashed = g_strconcat("/", pattern, "/", NULL);
     const char *glob = rooted[1] ? rooted + 1 : "**";
-    if (!*pattern || strchr("/!~", *pattern) || strstr(pattern, "..") ||
-        !globs_cover(reading->expansion->writes, glob))
+    /* Under a ceiling with the folder [id], that name can only mean itself. */
+    g_autofree char *as_written = excludes || globs_cover(ceiling, glob) ? NULL : glob_as_written(glob);
+    if (!*pattern || strchr("/!~", *pattern) || strstr(slashed, "/../") ||
+        (as_written && !globs_cover(ceiling, as_written)))
         object(reading, "'%s' reaches beyond what tasks may write (%s)", pattern, allowed);
-    g_ptr_array_add(globs, (void *)arena_string(reading->loader->arena, glob));
+    g_ptr_array_add(globs, (void *)glob_item_text(reading->loader->arena,
+                                                  (struct glob_item){as_written ?: glob, excludes, false}));
 }
 
 static struct globs read_task_writes(const struct reading *reading) {
     g_autoptr(GPtrArray) written = texts_of(reading, "writes");
     g_autoptr(GPtrArray) globs = g_ptr_array_sized_new(1);
     for (guint i = 0; written && i < written->len; i++) {
-        g_autoptr(GPtrArray) patterns = glob_expand_braces(written->pdata[i]);
+        const char *text = written->pdata[i];
+        bool excludes = *text == *GLOB_EXCLUDES;
+        g_autoptr(GPtrArray) patterns = glob_expand_braces(text + excludes);
         if (!patterns)
             object(reading, "its braces stand for more than %d globs", GLOB_ALTERNATIVE_LIMIT);
         for (guint j = 0; patterns && j < patterns->len; j++)
-            add_glob(reading, patterns->pdata[j], globs);
+            add_glob(reading, patterns->pdata[j], excludes, globs);
     }
-    return written
-               ? (struct globs){arena_copy(reading->loader->arena, globs->pdata, globs->len * sizeof(char *)),
-                                (int)globs->len}
-               : reading->expansion->writes;
+    return written ? globs_assemble(reading->loader->arena, globs, reading->expansion->writes)
+                   : reading->expansion->writes;
 }
 
 static char *compose_prompt(const struct reading *reading) {

@@ -1,9 +1,13 @@
 /* Reads what a node may change, with each glob made relative to the project's root. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_writes.h"
 
-#include "spec/text/glob.h"
+#include "spec/text/links.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
+
+static const char *everything[] = {"**"};
 
 char *static_dir(struct loader *loader) {
     const struct node *node = loader->scope.node;
@@ -26,51 +30,112 @@ static bool repeats_dir(const struct loader *loader, const char *dir, const char
            !g_file_test(doubled, G_FILE_TEST_EXISTS);
 }
 
-static const char *from_root(struct loader *loader, const struct tree *at, const char *pattern) {
-    g_autofree char *dir = static_dir(loader);
-    if (repeats_dir(loader, dir, pattern))
-        complain(loader, at,
-                 "this glob repeats the node's `dir`, from which it already starts" HINT
-                 "leave that part out, or start with ./ if you mean a new folder of that name inside it");
-    g_autoptr(GString) base = g_string_new(NULL);
-    g_autoptr(GString) root = g_string_new(NULL);
-    glob_append_literal(base, dir);
-    glob_append_literal(root, loader->plan->project);
-    g_autofree char *absolute = g_canonicalize_filename(pattern, base->str);
-    const char *inside = g_str_equal(absolute, root->str) ? "**" : path_within(root->str, absolute);
-    if (!inside)
-        complain(loader, at,
-                 "'%s' is outside the project, %s" HINT
-                 "to read it, name a symlink to it; to write it, list it under the fleet's `policy.writable`",
-                 pattern, loader->plan->project);
-    return arena_string(loader->arena, inside);
+/* NULL if it is outside the project. */
+static char *from_root(const struct loader *loader, const char *dir, const char *pattern) {
+    g_autofree char *base = glob_below(dir, ""), *root = glob_below(loader->plan->project, "");
+    g_autofree char *absolute = g_canonicalize_filename(pattern, base);
+    return g_strdup(g_str_equal(absolute, root) ? "**" : path_within(root, absolute));
 }
 
-GPtrArray *patterns_of(struct loader *loader, const struct tree *item) {
-    if (!text_of(loader, item))
-        return NULL;
-    g_autofree char *written = template_expand(item->text, TEMPLATE_GLOB, &loader->scope.resolver, NULL);
+static GPtrArray *alternatives_of(struct loader *loader, const struct tree *at, const char *written) {
     GPtrArray *patterns = *written && *written != '!' ? glob_expand_braces(written) : NULL;
-    if (!*written || *written == '!')
-        complain(loader, item,
-                 "a glob cannot be empty or start with !" HINT "list what may not change under `protect`");
+    if (!*written)
+        complain(loader, at,
+                 "a glob cannot be empty" HINT "write a path or a pattern, after a ! to exclude it");
+    else if (*written == '!')
+        complain(loader, at, "a ! cannot stand here" HINT "write \\! for a name that starts with one");
     else if (!patterns)
-        complain(loader, item, "the braces stand for more than %d globs" HINT "use a wildcard",
+        complain(loader, at, "the braces stand for more than %d globs" HINT "use a wildcard",
                  GLOB_ALTERNATIVE_LIMIT);
     return patterns;
 }
 
-void read_globs(struct loader *loader, const struct tree *value, void *field) {
+static char *glob_text_of(struct loader *loader, const struct tree *item) {
+    return text_of(loader, item) ? template_expand(item->text, TEMPLATE_GLOB, &loader->scope.resolver, NULL)
+                                 : NULL;
+}
+
+GPtrArray *patterns_of(struct loader *loader, const struct tree *item) {
+    g_autofree char *written = glob_text_of(loader, item);
+    GPtrArray *patterns = written ? alternatives_of(loader, item, written) : NULL;
+    if (patterns && patterns->len > 1)
+        g_ptr_array_add(patterns, g_steal_pointer(&written));
+    return patterns;
+}
+
+static void read_glob(struct loader *loader, const struct tree *at, GPtrArray *items) {
+    g_autofree char *written = glob_text_of(loader, at);
+    bool excludes = written && *written == *GLOB_EXCLUDES;
+    g_autoptr(GPtrArray) patterns = written ? alternatives_of(loader, at, written + excludes) : NULL;
+    if (!patterns)
+        return;
+    g_autofree char *dir = static_dir(loader);
+    for (guint i = 0; i < patterns->len; i++) {
+        const char *pattern = patterns->pdata[i];
+        if (repeats_dir(loader, dir, pattern))
+            complain(loader, at,
+                     "this glob repeats the node's `dir`, from which it already starts" HINT
+                     "leave that part out, or start with ./ if you mean a new folder of that name inside it");
+        g_autofree char *inside = from_root(loader, dir, pattern);
+        if (!inside)
+            complain(
+                loader, at,
+                "'%s' is outside the project, %s" HINT
+                "to read it, name a symlink to it; to write it, list it under the fleet's `policy.writable`",
+                pattern, loader->plan->project);
+        g_ptr_array_add(
+            items, (void *)glob_item_text(loader->arena, (struct glob_item){inside ?: "?", excludes, false}));
+    }
+    /* The braces and commas may be part of a file's name. */
+    g_autofree char *verbatim = patterns->len > 1 ? from_root(loader, dir, written + excludes) : NULL;
+    if (verbatim && strchr(verbatim, ','))
+        g_ptr_array_add(items,
+                        (void *)glob_item_text(loader->arena, (struct glob_item){verbatim, excludes, true}));
+}
+
+struct globs read_globs_within(struct loader *loader, const struct tree *value, struct globs outer) {
     if (tree_is_null(value))
         complain(loader, value, "no globs are listed" HINT "add some, or write [] for none");
-    g_autoptr(GPtrArray) all = g_ptr_array_sized_new(4);
-    for (unsigned i = 0; i < list_size(value); i++) {
-        g_autoptr(GPtrArray) patterns = patterns_of(loader, list_item(value, i));
-        for (guint j = 0; patterns && j < patterns->len; j++)
-            g_ptr_array_add(all, (void *)(from_root(loader, list_item(value, i), patterns->pdata[j]) ?: "?"));
-    }
-    *(struct globs *)field =
-        (struct globs){arena_copy(loader->arena, all->pdata, all->len * sizeof(char *)), (int)all->len};
+    g_autoptr(GPtrArray) items = g_ptr_array_sized_new(4);
+    for (unsigned i = 0; i < list_size(value); i++)
+        read_glob(loader, list_item(value, i), items);
+    return globs_assemble(loader->arena, items, outer.items ? outer : (struct globs){everything, 1});
+}
+
+void read_globs(struct loader *loader, const struct tree *value, void *field) {
+    struct globs *globs = field;
+    *globs = read_globs_within(loader, value, (struct globs){0});
+    const struct node *node = loader->scope.node;
+    if (node && globs == &node->outputs && globs->count && globs->items[0] == everything[0])
+        complain(loader, value, "`outputs` has only exclusions" HINT "list what the node produces too");
+}
+
+/* The cells of a matrix mostly have the same lists, and following one may take a walk of the project. */
+static struct globs through_links(struct plan *plan, struct globs globs, enum link_reach reach) {
+    if (!globs.count)
+        return globs;
+    g_autoptr(GString) key = g_string_new(reach == LINKS_ALL ? "all" : "named");
+    for (int i = 0; i < globs.count; i++)
+        g_string_append_printf(key, " %zu %s", strlen(globs.items[i]), globs.items[i]);
+    const struct globs *known = g_hash_table_lookup(plan->followed, key->str);
+    if (known)
+        return *known;
+    struct links links = {plan->project, open(plan->project, O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL};
+    if (links.root < 0)
+        return globs;
+    globs = links_follow(&links, plan->arena, globs, reach);
+    close(links.root);
+    g_hash_table_insert(plan->followed, (void *)arena_string(plan->arena, key->str),
+                        arena_copy(plan->arena, &globs, sizeof globs));
+    return globs;
+}
+
+void follow_links(struct loader *loader, struct node *node) {
+    node->writes = through_links(loader->plan, node->writes, LINKS_NAMED);
+    node->outputs = through_links(loader->plan, node->outputs, LINKS_NAMED);
+    for (struct check *check = node->verify.items; check < node->verify.items + node->verify.count; check++)
+        check->globs = through_links(loader->plan, check->globs,
+                                     check->kind == CHECK_UNCHANGED ? LINKS_ALL : LINKS_NAMED);
 }
 
 void read_setup(struct loader *loader, const struct tree *value, void *field) {
@@ -92,7 +157,6 @@ void read_baseline(struct loader *loader, const struct tree *value, void *field)
 }
 
 void complete_writes(struct node *node, bool asks_for_view) {
-    static const char *everything[] = {"**"};
     node->isolated = node->prompt || node->writes.items || node->trials || asks_for_view;
     for (int i = 0; i < node->verify.count; i++)
         node->isolated |= node->verify.items[i].globs.items || node->verify.items[i].review;

@@ -149,6 +149,7 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->cache.max_size = DEFAULT_CACHE_SIZE;
     plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    plan->followed = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->recheck = plan->bisect = true;
     plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);
@@ -187,16 +188,8 @@ bool checks_look_at_files(struct checks checks) {
     return false;
 }
 
-static bool any_overlap(struct globs a, struct globs b) {
-    for (int i = 0; i < a.count; i++)
-        for (int j = 0; j < b.count; j++)
-            if (glob_may_overlap(a.items[i], b.items[j]))
-                return true;
-    return false;
-}
-
 bool nodes_take_turns(const struct node *a, const struct node *b) {
     return a->isolated && b->isolated && !a->trials && !b->trials &&
-           (any_overlap(a->writes, b->writes) || any_overlap(a->writes, b->outputs) ||
-            any_overlap(a->outputs, b->writes) || any_overlap(a->outputs, b->outputs));
+           (globs_may_overlap(a->writes, b->writes) || globs_may_overlap(a->writes, b->outputs) ||
+            globs_may_overlap(a->outputs, b->writes) || globs_may_overlap(a->outputs, b->outputs));
 }

@@ -102,7 +102,7 @@ struct node {
     const char *condition;        /* or NULL */
     GPtrArray *reads;             /* the groups whose results its values read, or NULL */
     struct globs inputs;          /* from the project's root; no list if it is never cached */
-    int n_declared_inputs;        /* the rest are the scripts that it runs */
+    int n_declared_inputs;        /* the rest are exclusions and the like, then the scripts that it runs */
     struct strings programs;      /* of a command with `inputs`: names on PATH, and outside paths */
     int *needs, n_needs;          /* indices into the plan's nodes */
     GPtrArray *need_sets;         /* NULL unless it needs an include; see node_skipped_by */
@@ -119,6 +119,7 @@ struct node {
     bool isolated;                         /* always works on a view */
     bool limits_writes;                    /* `writes` is the plan's own, not a default */
     struct globs writes, protect, outputs; /* from the project's root */
+    struct globs ceiling;                  /* of a planner's task: the `writes` under the plan's `expand` */
     struct checks setup;                   /* one command, or none */
     int workspace;                         /* enum workspace */
 
@@ -183,10 +184,11 @@ struct plan {
     struct arena *arena;
     GPtrArray *sources; /* every file that was read, as `struct source`; the plan's own is first */
     const char *name, *description;
-    const char *folder;  /* that holds the plan; absolute */
-    const char *dir;     /* that paths are relative to; absolute */
-    const char *project; /* the root of what views show; absolute */
-    GHashTable *guards;  /* path from there → struct guard */
+    const char *folder;   /* that holds the plan; absolute */
+    const char *dir;      /* that paths are relative to; absolute */
+    const char *project;  /* the root of what views show; absolute */
+    GHashTable *guards;   /* path from there → struct guard */
+    GHashTable *followed; /* the lists of globs that have been followed through symlinks */
     bool has_views, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
     struct cache_settings cache;
     struct layout *layout;

@@ -35,6 +35,14 @@ TEST(matches_paths) {
         {"a/**/b/**/c", "a/b/c", true},
         {"a/**/b/**/c", "a/x/c/b", false},
         {"a**c", "a/b/c", false},
+        {"app/[id]/*.ts", "app/[id]/page.ts", true},
+        {"app/[id]/*.ts", "app/i/page.ts", true},
+        {"[[...slug]].*", "[[...slug]].tsx", true},
+        {"[id].tsx", "[slug].tsx", false},
+        {"{{name}}.[ch]", "{{name}}.c", true},
+        {"{a}", "a", true},
+        {"a\\b*", "a\\b.txt", true},
+        {"\\*", "\\a", false},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
         EXPECT(glob_matches(rows[i].pattern, rows[i].path) == rows[i].matches, "%s on %s", rows[i].pattern,
@@ -69,11 +77,11 @@ static char *random_path(GRand *random, const char *const *names, int n_names) {
     return g_string_free(path, false);
 }
 
-/* A wrong "no" would let two nodes write one file at once. */
-TEST(never_denies_an_overlap_that_a_path_proves) {
-    static const char *const parts[] = {"a",  "ab", "*",     "**",    "a*",  "*b",   "?",
-                                        "?b", "b",  "[ab]b", "*[!a]", "\\a", "a\\b", "*\\b"};
-    static const char *const names[] = {"a", "b", "ab", "bb"};
+/* A wrong "no" would let two nodes write one file at once, and a wrong "yes" a task leave its ceiling. */
+TEST(no_path_disproves_an_overlap_or_a_cover) {
+    static const char *const parts[] = {"a",     "ab",    "*",   "**",   "a*",   "*b",  "?",    "?b",   "b",
+                                        "[ab]b", "*[!a]", "\\a", "a\\b", "*\\b", "{a}", "{a}*", "[ab]*"};
+    static const char *const names[] = {"a", "b", "ab", "bb", "[ab]b", "{a}"};
     int proven = 0;
     for (guint32 seed = 1; seed <= SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -83,6 +91,7 @@ TEST(never_denies_an_overlap_that_a_path_proves) {
             g_autofree char *path = random_path(random, names, G_N_ELEMENTS(names));
             bool shared = glob_matches(a, path) && glob_matches(b, path);
             EXPECT(!shared || glob_may_overlap(a, b), "%s and %s both match %s", a, b, path);
+            EXPECT(shared || !glob_matches(b, path) || !glob_covers(a, b), "%s lacks %s of %s", a, path, b);
             proven += shared;
         }
     }
@@ -106,9 +115,15 @@ static char *expanded(const char *pattern) {
 
 TEST(expands_braces) {
     static const char *const rows[][2] = {
-        {"src/**", "src/** "},  {"*.{c,h}", "*.c *.h "},     {"{a,b}/{c,d}", "a/c a/d b/c b/d "},
-        {"a{,.in}", "a a.in "}, {"{a,b{c,d}}", "a bc bd "},  {"{a\\,b,c}", "a\\,b c "},
-        {"{a,b", "{a,b "},      {"\\{a,b\\}", "\\{a,b\\} "},
+        {"src/**", "src/** "},
+        {"*.{c,h}", "*.c *.h "},
+        {"{a,b}/{c,d}", "a/c a/d b/c b/d "},
+        {"a{,.in}", "a a.in "},
+        {"{a,b{c,d}}", "a bc bd "},
+        {"{a\\,b,c}", "a\\,b c "},
+        {"{a,b", "{a,b "},
+        {"{{a}}.{c,h}", "{{a}}.c {{a}}.h "},
+        {"\\{a,b\\}", "\\{a,b\\} "},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         g_autofree char *got = expanded(rows[i][0]);
@@ -164,13 +179,24 @@ TEST(names_the_first_of_a_list_that_matches) {
     assert_string_equal(none, "nothing");
 }
 
+TEST(excludes_only_from_the_items_before) {
+    const char *items[] = {"src", "!**/*.sh", "!src/gen", "src/run.sh"}, *generated[] = {"src/gen/*.c"};
+    struct globs globs = {items, G_N_ELEMENTS(items)};
+    assert_null(globs_match(globs, "src/other.sh"));
+    assert_string_equal(globs_match(globs, "src/run.sh"), "src/run.sh");
+    assert_true(globs_cover(globs, "src/*.c"));
+    assert_false(globs_cover(globs, generated[0]));
+    assert_false(globs_may_overlap((struct globs){items, 3}, (struct globs){generated, 1}));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matches_paths),
         cmocka_unit_test(does_not_try_every_way_to_share_out_folders),
         cmocka_unit_test(tells_apart_patterns_that_cannot_overlap),
-        cmocka_unit_test(never_denies_an_overlap_that_a_path_proves),
+        cmocka_unit_test(no_path_disproves_an_overlap_or_a_cover),
         cmocka_unit_test(expands_braces),
+        cmocka_unit_test(excludes_only_from_the_items_before),
         cmocka_unit_test(limits_the_alternatives),
         cmocka_unit_test(finds_the_fixed_part),
         cmocka_unit_test(makes_a_literal_that_matches_itself_alone),
