@@ -135,14 +135,15 @@ def test_new_exclusion_changes_the_key(project):
         assert cached(project.run_node(run="true", inputs=inputs)) == []
 
 
-def test_excluded_output_is_neither_restored_nor_cleared(project):
+def test_excluded_output_is_not_restored(project):
     script = f"{put('dist/a')}; {put('dist/log')}"
     plan = {"nodes": {"task": shell(script, inputs=[], outputs=["dist", "!dist/log"])}}
     plan["nodes"]["logger"] = shell("touch dist/log", needs=["task"], outputs=["dist/log"])
     project.run(plan)
     project.write("dist/log", "mine")
     (project.root / "dist/a").unlink()
-    assert (cached(project.run(plan)), project.read("dist/log"), project.has("dist/a")) == (["task"], "mine", True)
+    assert cached(project.run(plan)) == ["task"]
+    assert (project.read("dist/log"), project.has("dist/a")) == ("mine", True)
 
 
 @pytest.mark.parametrize(
@@ -334,7 +335,8 @@ def test_result_from_a_view_leaves_an_edited_output(project, backend, kind, igno
 
 def test_result_from_a_view_does_not_delete_an_edited_file(project):
     project.write("out/old", "stale")
-    plan = project.agent_plan(["grep -q stale out/old && rm out/old", put("out/new")], inputs=[], outputs=["out"])
+    steps = ["grep -q stale out/old && rm out/old", put("out/new")]
+    plan = project.agent_plan(steps, inputs=[], outputs=["out"])
     project.run(plan)
     project.write("out/old", "mine")
     assert (cached(project.run(plan)), project.read("out/old")) == ([], "mine")
