@@ -1,7 +1,10 @@
 #include "runner/cache/cache.h"
 
+#include "runner/process/hashing.h"
+#include "runner/process/workers.h"
 #include "runner/store/files.h"
 
+#include <errno.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,7 +13,7 @@
 #define INDEX "index-1.db"
 #define OBJECTS "objects"
 
-enum { LARGEST_INLINE = 64 << 10, BATCH_SIZE = 4 << 20, ROW_OVERHEAD = 250, BUSY_MILLISECONDS = 2000 };
+enum { BATCH_SIZE = 4 << 20, ROW_OVERHEAD = 250, BUSY_MILLISECONDS = 2000 };
 /* So that a kill does not lose the results of a whole run of slow commands. */
 #define BATCH_AGE (2 * G_TIME_SPAN_SECOND)
 
@@ -122,6 +125,22 @@ static char *object_path(const struct cache *cache, const char *name) {
     return g_build_filename(cache->dir, OBJECTS, name, NULL);
 }
 
+bool cache_is_small(const struct cache *cache, const struct digest *name) {
+    g_autofree char *path = object_path(cache, name->hex);
+    return !*name->hex || access(path, F_OK) != 0;
+}
+
+bool cache_is_writable(const struct cache *cache) {
+    g_autofree char *path = g_build_filename(cache->dir, INDEX, NULL);
+    while (access(path, W_OK) != 0) {
+        if (errno != ENOENT || g_str_equal(path, "."))
+            return false;
+        g_autofree char *child = path;
+        path = g_path_get_dirname(child);
+    }
+    return true;
+}
+
 void cache_touch(struct cache *cache, const struct digest *name) {
     gint64 id = id_of(name);
     g_mutex_lock(&cache->lock);
@@ -148,7 +167,8 @@ GBytes *cache_get(struct cache *cache, const struct digest *name) {
     g_autofree char *path = *sum.hex && !content ? object_path(cache, name->hex) : NULL;
     content = path ? files_map(path) : content;
     struct subject bytes = files_subject(content);
-    if (!content || strcmp(digest_of(bytes.bytes, bytes.size).hex, sum.hex) != 0)
+    struct digest actual;
+    if (!content || !hashing_digest(bytes.bytes, bytes.size, &actual) || !g_str_equal(actual.hex, sum.hex))
         return NULL;
     cache_touch(cache, name);
     return g_steal_pointer(&content);
@@ -207,11 +227,27 @@ static void evict(struct cache *cache) {
     }
 }
 
+/* Gives up the lock while it waits for another run, so that no reader waits too. */
+static bool begin_writing(struct cache *cache) {
+    gint64 until = g_get_monotonic_time() + BUSY_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
+    while (cache->db && !cache->read_only) {
+        sqlite3_busy_timeout(cache->db, 0);
+        int result = sqlite3_exec(cache->db, "BEGIN IMMEDIATE", NULL, NULL, NULL);
+        sqlite3_busy_timeout(cache->db, BUSY_MILLISECONDS);
+        if (result != SQLITE_BUSY || g_get_monotonic_time() > until)
+            return result == SQLITE_OK;
+        g_mutex_unlock(&cache->lock);
+        g_usleep(2 * G_TIME_SPAN_MILLISECOND);
+        g_mutex_lock(&cache->lock);
+    }
+    return false;
+}
+
 /* With the lock held. */
 static void save(struct cache *cache, bool trim) {
+    bool has_begun = begin_writing(cache);
     cache->unsaved = !cache->read_only;
-    if (cache->db && !cache->read_only &&
-        sqlite3_exec(cache->db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK) {
+    if (has_begun) {
         write_pending(cache);
         if (trim)
             evict(cache);
@@ -229,6 +265,18 @@ static void save(struct cache *cache, bool trim) {
     cache->saved_at = g_get_monotonic_time();
 }
 
+static bool is_due(const struct cache *cache) {
+    return cache->pending_size >= BATCH_SIZE ||
+           (cache->pending->len && g_get_monotonic_time() > cache->saved_at + BATCH_AGE);
+}
+
+bool cache_is_due(struct cache *cache) {
+    g_mutex_lock(&cache->lock);
+    bool due = is_due(cache);
+    g_mutex_unlock(&cache->lock);
+    return due;
+}
+
 static bool write_object(const struct cache *cache, const struct digest *name, struct subject bytes) {
     g_autofree char *path = object_path(cache, name->hex);
     return files_replace(path, bytes.bytes, bytes.size, NULL);
@@ -236,7 +284,7 @@ static bool write_object(const struct cache *cache, const struct digest *name, s
 
 void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content) {
     struct subject bytes = files_subject(content);
-    bool is_inline = bytes.size <= LARGEST_INLINE;
+    bool is_inline = bytes.size <= CACHE_LARGEST_SMALL;
     if (cache->read_only || (gint64)bytes.size > cache->max_size ||
         (!is_inline && !write_object(cache, name, bytes)))
         return;
@@ -245,8 +293,7 @@ void cache_put(struct cache *cache, const struct digest *name, const struct dige
     g_array_append_val(cache->pending, put);
     cache->pending_size += bytes.size + ROW_OVERHEAD;
     /* A file is indexed at once, or a crash would leave it where no cap counts it. */
-    if (cache->pending_size >= BATCH_SIZE || !is_inline ||
-        g_get_monotonic_time() > cache->saved_at + BATCH_AGE)
+    if (!is_inline || (workers_may_block() && is_due(cache)))
         save(cache, false);
     g_mutex_unlock(&cache->lock);
 }
@@ -289,7 +336,9 @@ void cache_flush(struct cache *cache) {
 }
 
 char *cache_close(struct cache *cache) {
+    g_mutex_lock(&cache->lock);
     save(cache, true);
+    g_mutex_unlock(&cache->lock);
     char *trouble =
         cache->unsaved
             ? g_strdup_printf("the cache in %s could not be written, so work may be done again", cache->dir)

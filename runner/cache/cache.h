@@ -9,6 +9,8 @@
 
 #define CACHE_FOLDER "fleetrun-cache"
 
+enum { CACHE_LARGEST_SMALL = 64 << 10 }; /* a larger item is a file of its own */
+
 struct cache;
 
 /* With `read_only`, nothing on disk is created or changed. */
@@ -18,6 +20,8 @@ struct cache *cache_open(const char *dir, gint64 max_size, bool read_only);
 char *cache_close(struct cache *cache);
 
 GBytes *cache_get(struct cache *cache, const struct digest *name);
+/* Whether getting the item, if there is one, takes little time. */
+bool cache_is_small(const struct cache *cache, const struct digest *name);
 /* `sum` is the digest of the content. */
 void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content);
 /* The same for bytes that the caller keeps. */
@@ -27,5 +31,9 @@ bool cache_get_note(struct cache *cache, const struct digest *name, struct diges
 void cache_put_note(struct cache *cache, const struct digest *name, const struct digest *note);
 /* Counts the item as used, without reading it. */
 void cache_touch(struct cache *cache, const struct digest *name);
-/* Puts are saved in batches; this saves them now. */
+/* Puts are saved in batches, and only a worker's put saves one. This says whether it is time to. */
+bool cache_is_due(struct cache *cache);
+/* Saves them now. */
 void cache_flush(struct cache *cache);
+/* False if its folder is read-only, or cannot be made. */
+bool cache_is_writable(const struct cache *cache);

@@ -34,17 +34,26 @@ static struct digest name_of_last(const char *id) {
     return digest_of(name, strlen(name));
 }
 
-void key_remember(struct cache *cache, const char *id, const struct key_parts *parts) {
+void key_remember(struct cache *cache, const char *id, const struct key_parts *parts, const char *refusal) {
     struct digest name = name_of_last(id);
-    cache_put_copy(cache, &name, parts, sizeof *parts);
+    g_autoptr(GString) note =
+        g_string_append(g_string_new_len((const char *)parts, sizeof *parts), refusal ?: "");
+    cache_put_copy(cache, &name, note->str, note->len);
 }
 
-char *key_explain(struct cache *cache, const char *id, const struct key_parts *parts, GTree *inputs) {
+char *key_explain_refusal(struct cache *cache, const char *id) {
     struct digest name = name_of_last(id);
     g_autoptr(GBytes) stored = cache_get(cache, &name);
-    const struct key_parts *last = stored ? g_bytes_get_region(stored, sizeof *last, 0, 1) : NULL;
-    if (!last)
-        return g_strdup("it is not in the cache");
+    size_t size = 0, start = sizeof(struct key_parts);
+    const char *note = stored ? g_bytes_get_data(stored, &size) : NULL;
+    return size > start ? g_strdup_printf("its last result was not stored, because %.*s", (int)(size - start),
+                                          note + start)
+                        : NULL;
+}
+
+/* NULL if they are the same. */
+static char *describe_change(struct cache *cache, const struct key_parts *last, const struct key_parts *parts,
+                             GTree *inputs) {
     if (!g_str_equal(last->recipe.hex, parts->recipe.hex))
         return g_strdup("its definition changed");
     if (!g_str_equal(last->inputs.hex, parts->inputs.hex)) {
@@ -54,7 +63,20 @@ char *key_explain(struct cache *cache, const char *id, const struct key_parts *p
     }
     if (!g_str_equal(last->programs.hex, parts->programs.hex))
         return g_strdup("a program that it runs changed");
-    return g_strdup(g_str_equal(last->needs.hex, parts->needs.hex)
-                        ? "its cached result can no longer be restored"
-                        : "what its needs produced changed");
+    return g_str_equal(last->needs.hex, parts->needs.hex) ? NULL
+                                                          : g_strdup("what its needs produced changed");
+}
+
+char *key_explain(struct cache *cache, const char *id, const struct key_parts *parts, GTree *inputs) {
+    struct digest name = name_of_last(id);
+    g_autoptr(GBytes) stored = cache_get(cache, &name);
+    const struct key_parts *last = stored ? g_bytes_get_region(stored, sizeof *last, 0, 1) : NULL;
+    if (!last)
+        return g_strdup(cache_is_writable(cache) ? "it is not in the cache"
+                                                 : "it is not in the cache, which cannot be written");
+    g_autofree char *change = *last->recipe.hex ? describe_change(cache, last, parts, inputs) : NULL;
+    g_autofree char *refusal = key_explain_refusal(cache, id);
+    if (change && refusal)
+        return g_strconcat(change, ", and ", refusal, NULL);
+    return g_strdup(change ?: refusal ?: "its cached result can no longer be restored: it was too large for the cache's `max_size`, or was dropped or damaged since");
 }

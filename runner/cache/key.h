@@ -9,7 +9,7 @@
 struct key_parts {
     struct digest recipe;   /* the node as resolved */
     struct digest programs; /* those that it runs from outside the project */
-    struct digest needs;    /* what they produced */
+    struct digest needs;    /* what they and all before them produced */
     struct digest inputs;
 };
 
@@ -18,7 +18,11 @@ struct digest key_of(const struct key_parts *parts);
 /* The name of an item that is there if the node has made this file where none was. */
 struct digest key_of_creation(const char *id, const char *path, const struct digest *content);
 
-/* Notes these as the parts under which the node was last stored. */
-void key_remember(struct cache *cache, const char *id, const struct key_parts *parts);
-/* How these differ from them. `inputs` are the files behind parts->inputs. The caller frees it. */
+/* Notes these as the parts under which the node last ran; they are all empty if it had no key. `refusal` is
+ * why its result was not stored, or NULL. */
+void key_remember(struct cache *cache, const char *id, const struct key_parts *parts, const char *refusal);
+/* That refusal as a clause, for the caller to free; or NULL. */
+char *key_explain_refusal(struct cache *cache, const char *id);
+/* How these differ from those parts, with the refusal. `inputs` are the files behind parts->inputs. The
+ * caller frees it. */
 char *key_explain(struct cache *cache, const char *id, const struct key_parts *parts, GTree *inputs);

@@ -1,20 +1,39 @@
-/* lineage.h: what a node hands on to those that need it, as one digest. That is its own files; one that makes
- * none, such as a linter between a build and its tests, hands on what its needs do. */
+/* lineage.h: the files that a node's ancestors made, all of which are in its key. Each node hands on one
+ * digest, of its own files and of what its needs hand on, so a whole plan costs one step for each need.
+ * For the main loop; what it must read, it reads in a worker. */
 #pragma once
 
 #include "runner/cache/product.h"
 
-struct lineage {
-    const struct plan *plan;
-    const struct memo_site *site;
-    struct arena *arena;
-    /* The digest of the node's outputs and change, or NULL if it made no files. Asked once for each node. */
-    const char *(*files_of)(struct lineage *lineage, const struct node *node);
-    void *data;
-    GHashTable *known;
+/* A node and all before it, as a key has them. It never changes, and lives as long as the lineage. */
+struct ancestry {
+    const struct node *node;
+    const char *digest; /* of its files and theirs; "" if there are none */
+    GTree *stamps;      /* of its outputs, or NULL if they are not in the tree */
+    gint64 serial;      /* the later those were taken, the higher */
+    int weight; /* no less than the steps that it takes to look at all the stamps; 0 if there are none */
+    const struct ancestry **needs;
+    int n_needs;
 };
 
-/* For a node that is over, as are all before it. "" if no files reach it. */
-const char *lineage_digest(struct lineage *lineage, const struct node *node);
-/* The digest of the node's outputs as they lie in the tree now, or NULL if it declares none. */
-const char *lineage_files_in_tree(struct lineage *lineage, const struct node *node);
+/* `salt` is unique to the run. `halt_reason` is for hashing_heed. */
+struct lineage *lineage_new(const struct plan *plan, const struct memo_site *site, const char *salt,
+                            char *const *halt_reason);
+void lineage_free(struct lineage *lineage);
+
+/* Says that the node may write its outputs from now on. */
+void lineage_begin(struct lineage *lineage, const struct node *node);
+/* Says what it made: the digest of its product, and the stamps of its outputs if they are in the tree. With
+ * no digest it is like a node that never ran, whose outputs are whatever the tree holds. */
+void lineage_record(struct lineage *lineage, const struct node *node, const char *digest, GTree *stamps);
+/* For a product that it made on a view before a resume, and that the tree may or may not hold. */
+void lineage_recall(struct lineage *lineage, const struct node *node, const char *digest);
+
+/* Calls `then`, perhaps before returning, with an ancestry that lacks the node's own files. */
+typedef void lineage_traced(void *data, const struct ancestry *ancestry);
+void lineage_trace(struct lineage *lineage, const struct node *node, lineage_traced *then, void *data);
+
+/* A node that declares `path` as an output too, and wrote it after `maker` or is doing so; or NULL. `now` has
+ * the stamps of the maker's outputs. */
+const struct node *lineage_find_rewriter(struct lineage *lineage, const struct ancestry *maker,
+                                         const char *path, GTree *now);

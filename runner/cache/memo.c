@@ -1,19 +1,17 @@
 #include "runner/cache/memo.h"
 
 #include "runner/cache/inputs.h"
-#include "runner/cache/key.h"
-#include "runner/process/spawn.h"
+#include "runner/cache/programs.h"
+#include "runner/cache/stamps.h"
 #include "runner/store/files.h"
 #include "spec/plan/definition.h"
 
 #include <string.h>
 #include <unistd.h>
 
-struct reliance {
-    struct globs outputs;
-    GTree *stamps;
-    const struct reliance *next;
-};
+#define UNREADABLE_INPUT "one of its inputs cannot be read"
+
+enum { FEW_FILES = 8 };
 
 struct memo {
     const struct memo_site *site;
@@ -26,7 +24,9 @@ struct memo {
     GTree *in_tree, *inputs; /* as found, and with the overlay; NULL if they could not be read */
     const char *absent;      /* a declared input that matches nothing, which is likelier a slip than meant */
     struct product found;
-    const struct reliance *reliances;
+    GString *entry;              /* to store */
+    struct key_parts afterwards; /* with the inputs as that leaves them */
+    bool overlaid;
     GTree *outputs_before; /* their stamps */
     const char *obstacle;  /* the path that kept the product from being restored */
 };
@@ -66,16 +66,6 @@ void memo_add_need(struct memo *memo, const char *status, const char *output, co
     add_text(&memo->needs, files_digest ?: "");
 }
 
-static struct digest digest_programs(const struct memo *memo) {
-    struct sha256_ctx sum;
-    sha256_init(&sum);
-    for (int i = 0; i < memo->node->programs.count; i++) {
-        g_autofree char *path = invocation_find(memo->search, memo->node->programs.items[i]);
-        add_text(&sum, path ? inputs_digest_file(memo->site, path).hex : "");
-    }
-    return digest_finish(&sum);
-}
-
 static json_t *get_entry(struct cache *cache, const struct digest *key) {
     g_autoptr(GBytes) content = cache_get(cache, key);
     return content ? json_parse(files_subject(content).bytes, files_subject(content).size, NULL) : NULL;
@@ -109,22 +99,35 @@ static const char *find_absent(const struct memo *memo) {
     return any || !node->n_declared_inputs ? NULL : node->inputs.items[0];
 }
 
-const struct product *memo_find(struct memo *memo, struct edits overlay) {
-    struct cache *cache = memo->site->cache;
+bool memo_read(struct memo *memo, struct edits overlay, bool may_block) {
+    if ((!may_block && !memo_site_is_brief(memo->site, memo->node->inputs, true)) ||
+        !programs_digest(memo->site, memo->search, memo->node->programs, may_block, &memo->parts.programs))
+        return false;
     memo->in_tree = inputs_read(memo->site, memo->node->inputs);
     if (!memo->in_tree)
-        return NULL;
+        return true;
+    memo->overlaid = overlay.count;
     memo->inputs = overlay.count ? inputs_copy(memo->in_tree) : g_tree_ref(memo->in_tree);
     inputs_overlay(memo->inputs, memo->node->inputs, overlay);
     memo->in_tree_digest = inputs_digest(memo->in_tree);
     memo->parts.inputs = overlay.count ? inputs_digest(memo->inputs) : memo->in_tree_digest;
     memo->parts.needs = digest_finish(&memo->needs);
-    memo->parts.programs = digest_programs(memo);
     memo->absent = find_absent(memo);
     memo->key = memo->absent ? memo->key : key_of(&memo->parts);
+    return true;
+}
+
+bool memo_find_is_brief(const struct memo *memo) {
+    return cache_is_small(memo->site->cache, &memo->key);
+}
+
+const struct product *memo_find(struct memo *memo) {
+    struct cache *cache = memo->site->cache;
+    if (!memo->in_tree)
+        return NULL;
     g_autoptr(json_t) entry = memo->absent ? NULL : get_entry(cache, &memo->key);
     /* A resume needs the list, even of a node that is never stored. */
-    if (entry && !overlay.count)
+    if (entry && !memo->overlaid)
         cache_touch(cache, &memo->in_tree_digest);
     else
         inputs_remember(cache, memo->in_tree);
@@ -146,8 +149,22 @@ const char *memo_inputs(const struct memo *memo) {
     return memo->in_tree ? memo->in_tree_digest.hex : NULL;
 }
 
+const struct key_parts *memo_parts(const struct memo *memo) {
+    return &memo->parts;
+}
+
 const char *memo_absent(const struct memo *memo) {
     return memo->absent;
+}
+
+/* An output that is missing or small may have to be restored, whatever its size. */
+bool memo_restore_is_brief(const struct memo *memo) {
+    struct edits files = memo->found.files;
+    bool is_brief = files.count <= FEW_FILES && memo_site_is_brief(memo->site, memo->node->outputs, false);
+    for (size_t i = 0; is_brief && i < files.count; i++)
+        is_brief = !S_ISLNK(files.items[i].after.mode) &&
+                   cache_is_small(memo->site->cache, &files.items[i].after.digest);
+    return is_brief;
 }
 
 int memo_restore(struct memo *memo, int root, bool pretend) {
@@ -160,7 +177,7 @@ int memo_restore(struct memo *memo, int root, bool pretend) {
 
 char *memo_explain(const struct memo *memo) {
     if (!memo->inputs)
-        return g_strdup("one of its inputs cannot be read");
+        return g_strdup(UNREADABLE_INPUT);
     if (memo->absent)
         return g_strdup_printf("its input %s matches no file, so it is not cached", memo->absent);
     if (memo->obstacle)
@@ -196,41 +213,54 @@ static GString *encode_entry(const struct product *product, const struct digest 
     return g_string_append_c(text, '}');
 }
 
-void memo_rely_on(struct memo *memo, struct globs outputs, GTree *stamps) {
-    struct reliance reliance = {
-        outputs, arena_adopt(memo->arena, g_tree_ref(stamps), (GDestroyNotify)g_tree_unref), memo->reliances};
-    memo->reliances = arena_copy(memo->arena, &reliance, sizeof reliance);
-}
-
-static bool read_steady_files(const struct memo *memo) {
+static char *describe_touched_input(const struct memo *memo) {
     /* On a view the node writes none of the tree's files, so there any change is someone else's. */
     struct globs written = memo->node->isolated ? (struct globs){0} : memo->node->outputs;
-    for (const struct reliance *each = memo->reliances; each; each = each->next)
-        if (!inputs_unchanged(memo->site, each->outputs, each->stamps, written))
-            return false;
-    return inputs_unchanged(memo->site, memo->node->inputs, memo->in_tree, written);
+    g_autoptr(GTree) now = inputs_stamp(memo->site, memo->node->inputs);
+    if (!now)
+        return g_strdup(UNREADABLE_INPUT);
+    g_autoptr(GPtrArray) paths = stamps_compare(memo->in_tree, now);
+    for (guint i = 0; i < paths->len; i++)
+        if (!globs_match(written, paths->pdata[i]))
+            return g_strdup_printf("its input %s changed while it ran", (const char *)paths->pdata[i]);
+    return NULL;
 }
 
-void memo_store(struct memo *memo, const struct product *product) {
-    const struct node *node = memo->node;
-    struct cache *cache = memo->site->cache;
-    if (!memo->inputs || memo->absent || !read_steady_files(memo))
-        return;
+static void free_text(void *text) {
+    g_string_free(text, true);
+}
+
+char *memo_prepare(struct memo *memo, const struct product *product) {
+    if (!memo->inputs)
+        return g_strdup(UNREADABLE_INPUT);
+    char *objection = memo->absent ? g_strdup_printf("its input %s matched no file", memo->absent)
+                                   : describe_touched_input(memo);
+    if (objection)
+        return objection;
     mark_unwritten(memo, product->files);
     /* A node that writes among its own inputs is up to date once it has, so that state has the entry too. */
-    struct key_parts afterwards = memo->parts;
-    inputs_overlay(memo->inputs, node->inputs, product->files);
-    afterwards.inputs = inputs_digest(memo->inputs);
-    if (!g_str_equal(afterwards.inputs.hex, memo->in_tree_digest.hex))
-        inputs_remember(cache, memo->inputs);
-    const struct digest keys[] = {memo->key, key_of(&afterwards)};
-    g_autoptr(GString) entry = encode_entry(product, keys);
-    cache_put_copy(cache, &keys[0], entry->str, entry->len);
-    if (!g_str_equal(keys[0].hex, keys[1].hex))
-        cache_put_copy(cache, &keys[1], entry->str, entry->len);
-    key_remember(cache, node->id, &afterwards);
-    if (node->prompt)
-        cache_flush(cache); /* it was paid for */
+    g_autoptr(GTree) inputs = inputs_copy(memo->inputs);
+    inputs_overlay(inputs, memo->node->inputs, product->files);
+    memo->afterwards = memo->parts;
+    memo->afterwards.inputs = inputs_digest(inputs);
+    if (!g_str_equal(memo->afterwards.inputs.hex, memo->in_tree_digest.hex))
+        inputs_remember(memo->site->cache, inputs);
+    const struct digest keys[] = {memo->key, key_of(&memo->afterwards)};
+    memo->entry = arena_adopt(memo->arena, encode_entry(product, keys), free_text);
+    return NULL;
+}
+
+bool memo_store_is_brief(const struct memo *memo) {
+    return memo->entry->len <= CACHE_LARGEST_SMALL;
+}
+
+void memo_store(struct memo *memo) {
+    struct cache *cache = memo->site->cache;
+    struct digest key_after = key_of(&memo->afterwards);
+    cache_put_copy(cache, &memo->key, memo->entry->str, memo->entry->len);
+    if (!g_str_equal(memo->key.hex, key_after.hex))
+        cache_put_copy(cache, &key_after, memo->entry->str, memo->entry->len);
+    key_remember(cache, memo->node->id, &memo->afterwards, NULL);
 }
 
 void memo_forget(const struct memo_site *site, const char *key) {

@@ -17,6 +17,7 @@ struct forecast {
     enum action action;
     const char *reason;
     struct product product; /* if it is cached */
+    const char *unknown;    /* if it is left out: a node before it whose files are not known, or NULL */
 };
 
 struct forecaster {
@@ -25,7 +26,7 @@ struct forecaster {
     struct arena *arena;
     struct forecast *nodes;
     GArray *restored; /* of struct edit: files that hits before this node would have put back */
-    struct lineage lineage;
+    struct lineage *lineage;
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -37,28 +38,31 @@ static struct forecast say(const struct forecaster *forecaster, enum action acti
     return (struct forecast){.action = action, .reason = reason};
 }
 
-static const char *files_of(struct lineage *lineage, const struct node *node) {
-    const struct forecaster *forecaster = lineage->data;
-    const char *cached = forecaster->nodes[node - lineage->plan->nodes].product.digest.hex;
-    return *cached ? cached : lineage_files_in_tree(lineage, node);
+static void keep_ancestry(void *place, const struct ancestry *ancestry) {
+    *(const struct ancestry **)place = ancestry;
 }
 
-static struct forecast consult_cache(struct forecaster *forecaster, const struct node *node,
-                                     const char *unknown) {
+static struct forecast await_need(const struct forecaster *forecaster, const struct node *node,
+                                  const char *need) {
+    g_autofree char *refusal = key_explain_refusal(forecaster->site.cache, node->id);
+    return say(forecaster, MAYBE, "it runs if what '%s' produces has changed, or its own inputs have%s%s",
+               need, refusal ? "; " : "", refusal ?: "");
+}
+
+static struct forecast consult_cache(struct forecaster *forecaster, const struct node *node) {
     struct memo *memo =
         arena_adopt(forecaster->arena, memo_new(&forecaster->site, forecaster->session->plan, node),
                     (GDestroyNotify)memo_free);
-    for (int i = 0; i < node->n_needs; i++) {
-        const struct product *product = &forecaster->nodes[node->needs[i]].product;
-        memo_add_need(
-            memo, status_names[STATUS_PASSED], product->output,
-            lineage_digest(&forecaster->lineage, &forecaster->session->plan->nodes[node->needs[i]]));
-    }
-    const struct product *hit =
-        memo_find(memo, (struct edits){(struct edit *)forecaster->restored->data, forecaster->restored->len});
-    if (unknown)
-        return say(forecaster, MAYBE, "it runs if what '%s' produces has changed, or its own inputs have",
-                   unknown);
+    const struct ancestry *ancestry = NULL;
+    lineage_trace(forecaster->lineage, node, keep_ancestry, &ancestry);
+    while (!ancestry)
+        g_main_context_iteration(NULL, true);
+    for (int i = 0; i < node->n_needs; i++)
+        memo_add_need(memo, status_names[STATUS_PASSED], forecaster->nodes[node->needs[i]].product.output,
+                      ancestry->needs[i]->digest);
+    memo_read(memo, (struct edits){(struct edit *)forecaster->restored->data, forecaster->restored->len},
+              true);
+    const struct product *hit = memo_find(memo);
     int stale = hit ? memo_restore(memo, forecaster->site.tree, true) : -1;
     if (stale < 0)
         return say(forecaster, RUN, "%s", arena_take(forecaster->arena, memo_explain(memo)));
@@ -68,6 +72,8 @@ static struct forecast consult_cache(struct forecaster *forecaster, const struct
                                      : say(forecaster, CACHED, "nothing has changed%s",
                                            node->verify.count ? "; its checks would run again" : "");
     forecast.product = *hit;
+    if (*hit->digest.hex)
+        lineage_record(forecaster->lineage, node, hit->digest.hex, NULL);
     return forecast;
 }
 
@@ -76,17 +82,23 @@ static bool will_be_skipped(const void *data, const struct node *need) {
     return forecaster->nodes[need - forecaster->session->plan->nodes].action == SKIP;
 }
 
+/* A node before this one that may produce something new, or NULL. */
+static const char *find_unknown(const struct forecaster *forecaster, const struct node *node) {
+    for (int i = 0; i < node->n_needs; i++) {
+        const struct forecast *forecast = &forecaster->nodes[node->needs[i]];
+        const struct node *need = &forecaster->session->plan->nodes[node->needs[i]];
+        if (forecast->unknown ||
+            (forecast->action != CACHED && (!node->left_out || need->outputs.count || need->isolated)))
+            return forecast->unknown ?: need->id;
+    }
+    return NULL;
+}
+
 static struct forecast foresee(struct forecaster *forecaster, const struct node *node) {
     const struct plan *plan = forecaster->session->plan;
     const struct node *skipped = node_skipped_by(plan, node, will_be_skipped, forecaster);
     if (skipped && !node->minds_failure)
         return say(forecaster, SKIP, "it follows '%s', which is skipped", skipped->id);
-    const char *unknown = NULL;
-    for (int i = 0; i < node->n_needs; i++) {
-        const char *need = plan->nodes[node->needs[i]].id;
-        enum action action = forecaster->nodes[node->needs[i]].action;
-        unknown = unknown ?: action != CACHED ? need : NULL;
-    }
     struct scope scope = scope_of(plan, node);
     bool holds = true;
     if (node->condition && scope_condition(&scope, node->condition, &holds, NULL) && scope.resolver.deferred)
@@ -105,7 +117,8 @@ static struct forecast foresee(struct forecaster *forecaster, const struct node 
     if (!node->inputs.items || forecaster->session->options.no_cache)
         return say(forecaster, RUN,
                    node->inputs.items ? "the cache is off" : "it has no `inputs`, so it always runs");
-    return consult_cache(forecaster, node, unknown);
+    const char *unknown = find_unknown(forecaster, node);
+    return unknown ? await_need(forecaster, node, unknown) : consult_cache(forecaster, node);
 }
 
 static void print_forecast(GString *out, bool json, const struct node *node,
@@ -132,16 +145,19 @@ int cli_dry_run(struct session *session) {
     g_autoptr(GString) out = g_string_new(session->outputs.json ? "{\"nodes\":{" : NULL);
     struct forecaster forecaster = {session,  {0},
                                     arena,    ARENA_NEW(arena, struct forecast, (size_t)plan->n_nodes),
-                                    restored, {plan, &forecaster.site, arena, files_of, &forecaster, NULL}};
+                                    restored, lineage_new(plan, &forecaster.site, "", NULL)};
     if (plan->has_inputs)
         forecaster.site = memo_site_open(plan, session->mask, true);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[plan->order[i]];
         struct forecast *forecast = &forecaster.nodes[plan->order[i]];
-        *forecast = node->left_out ? (struct forecast){.action = CACHED} : foresee(&forecaster, node);
+        *forecast = node->left_out
+                        ? (struct forecast){.action = CACHED, .unknown = find_unknown(&forecaster, node)}
+                        : foresee(&forecaster, node);
         if (!node->left_out)
             print_forecast(out, session->outputs.json, node, forecast);
     }
+    lineage_free(forecaster.lineage);
     memo_site_close(&forecaster.site);
     report_flush(g_string_append(out, session->outputs.json ? "}}\n" : ""), stdout);
     return cli_flush() ? EXIT_PASSED : EXIT_FAULT;

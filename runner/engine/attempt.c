@@ -92,9 +92,13 @@ void attempt_conclude(struct attempt *attempt) {
     event_set_problem(&event, attempt_problem(attempt));
     if (!attempt->rechecked)
         attempt_record(attempt, &event);
-    caching_conclude(attempt);
     if (attempt->post.assignment && attempt->run->staffing)
         staffing_release(attempt->run->staffing, &attempt->post, attempt->state);
+    caching_conclude(attempt);
+}
+
+void attempt_close(void *data) {
+    struct attempt *attempt = data;
     if (attempt->state->agent && !attempt->rechecked && !attempt->post.recorded)
         attempt_save(attempt, release);
     else
@@ -140,6 +144,8 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
         event.digest = memo_inputs(lookup->memo);
         event.id = lookup->on_view ? memo_key(lookup->memo) : NULL;
     }
+    if (run->lineage && event.attempt)
+        lineage_begin(run->lineage, node);
     record(run->recorder, &event);
     struct attempt *attempt = attempt_new(run, node, done);
     attempt->post = *post;

@@ -105,6 +105,8 @@ void attempt_save(struct attempt *attempt, void (*then)(void *attempt));
 /* Once it is prepared. */
 bool attempt_has_views(const struct attempt *attempt);
 void attempt_conclude(struct attempt *attempt);
+/* The last of that, once the cache is done with the attempt. */
+void attempt_close(void *attempt);
 
 /* The stages, which pipeline.c puts in order. */
 typedef void attempt_stage(struct attempt *attempt);
@@ -127,6 +129,7 @@ struct edits replay_edits(struct attempt *attempt);
 attempt_stage stage_restore, stage_clear;
 /* In a worker, while the attempt's files are still there. */
 void caching_gather(struct attempt *attempt, struct edits change);
+/* Calls attempt_close, perhaps before returning. */
 void caching_conclude(struct attempt *attempt);
 bool attempt_is_cached(const struct attempt *attempt);
 

@@ -5,14 +5,16 @@
 #include "runner/cache/inputs.h"
 #include "runner/cache/ownership.h"
 #include "runner/engine/ledger.h"
+#include "runner/process/hashing.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "verify/review.h"
 
 #include <string.h>
 
-/* The first keeps a wide graph from costing the square of its size. */
-enum { MOST_NEEDS_PASSED_THROUGH = 100, FEW_STAMPS = 16 };
+#define REJECTED "a reviewer rejected it"
+
+enum { SHORT_OUTPUT = 32 << 10 };
 
 static GTree *stamp_outputs(const struct run *run, const struct node *node, struct arena *arena) {
     return arena_adopt(arena, inputs_stamp(&run->memos, node->outputs), (GDestroyNotify)g_tree_unref);
@@ -20,40 +22,29 @@ static GTree *stamp_outputs(const struct run *run, const struct node *node, stru
 
 static void lookup_free(void *data) {
     struct lookup *lookup = data;
-    memo_free(lookup->memo);
+    g_clear_pointer(&lookup->memo, memo_free);
     arena_free(lookup->arena);
-}
-
-static const char *files_of(struct lineage *lineage, const struct node *node) {
-    const struct run *run = lineage->data;
-    const struct attempt_state *attempt = run_node_state(run, node)->attempt;
-    const char *recorded = attempt && attempt->product && *attempt->product ? attempt->product : NULL;
-    if (recorded && attempt->work_seq > run->seq_at_start)
-        return recorded;
-    /* The outputs of a node that was left out, failed, or ran before a resume are whatever the tree holds. */
-    if (node->outputs.count && !node->isolated)
-        g_hash_table_insert(run->handed_on, (void *)node, inputs_stamp(&run->memos, node->outputs));
-    const char *present = lineage_files_in_tree(lineage, node);
-    return recorded && node->isolated && g_strcmp0(recorded, present) != 0
-               ? arena_take(lineage->arena, g_strconcat(recorded, run->state->id, present, NULL))
-               : present;
 }
 
 void caching_open(struct run *run) {
     run->lookups = g_hash_table_new_full(NULL, NULL, NULL, lookup_free);
-    run->handed_on = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_tree_unref);
     run->seq_at_start = run->state->seq;
-    run->lineage = (struct lineage){run->plan, &run->memos, arena_new(), files_of, run, NULL};
-    if (run->plan->has_inputs)
-        run->memos = memo_site_open(run->plan, run->recorder->mask, false);
+    if (!run->plan->has_inputs)
+        return;
+    run->memos = memo_site_open(run->plan, run->recorder->mask, false);
+    run->lineage = lineage_new(run->plan, &run->memos, run->state->id, &run->halt_reason);
+    run->outbox = outbox_new(run->plan, &run->memos, run->lineage);
+    for (const struct node *node = run->plan->nodes; node < run->plan->nodes + run->plan->n_nodes; node++) {
+        const struct attempt_state *attempt = run_node_state(run, node)->attempt;
+        if (attempt && attempt->change && attempt->product && *attempt->product)
+            lineage_recall(run->lineage, node, attempt->product);
+    }
 }
 
 void caching_close(struct run *run) {
-    while (run->stores_under_way)
-        g_main_context_iteration(NULL, true);
+    g_clear_pointer(&run->outbox, outbox_free);
+    g_clear_pointer(&run->lineage, lineage_free);
     g_hash_table_unref(run->lookups);
-    arena_free(run->lineage.arena);
-    g_hash_table_unref(run->handed_on);
     g_autofree char *trouble = memo_site_close(&run->memos);
     if (trouble)
         recorder_notice(run->recorder, "warning    %s", trouble);
@@ -61,21 +52,23 @@ void caching_close(struct run *run) {
 
 static void add_needs(struct lookup *lookup) {
     struct run *run = lookup->run;
-    for (int i = 0; i < lookup->node->n_needs; i++) {
-        const struct node *node = &run->plan->nodes[lookup->node->needs[i]];
-        const struct node_state *need = run_node_state(run, node);
+    for (int i = 0; i < lookup->ancestry->n_needs; i++) {
+        const struct ancestry *ancestry = lookup->ancestry->needs[i];
+        const struct node_state *need = run_node_state(run, ancestry->node);
         g_autofree char *output = state_node_output(run->state, need);
         /* Of a cut output, the part that we lack may be what differs. */
         memo_add_need(lookup->memo,
                       need->attempt && need->attempt->cut ? run->state->id : status_names[need->status],
-                      output, lineage_digest(&run->lineage, node));
+                      output, ancestry->digest);
     }
 }
 
 static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
+    hashing_heed(&lookup->run->halt_reason);
     if (lookup->hit && !lookup->on_view && memo_restore(lookup->memo, lookup->run->memos.tree, false) < 0)
         lookup->hit = NULL;
+    hashing_heed(NULL);
     if (lookup->hit && !lookup->on_view && lookup->node->outputs.count)
         lookup->restored = stamp_outputs(lookup->run, lookup->node, lookup->arena);
     if (lookup->on_view && !lookup->node->isolated)
@@ -89,37 +82,40 @@ static void after_looking_up(void *data) {
 
 static void find(void *data) {
     struct lookup *lookup = data;
-    const struct product *hit = memo_find(lookup->memo, lookup->overlay);
+    hashing_heed(&lookup->run->halt_reason);
+    if (!lookup->is_read)
+        memo_read(lookup->memo, lookup->overlay, true);
+    const struct product *hit = memo_find(lookup->memo);
+    hashing_heed(NULL);
     lookup->was_stored = hit;
     lookup->hit = lookup->run->options->no_cache ? NULL : hit;
 }
 
 static void after_finding(void *data) {
     struct lookup *lookup = data;
+    struct run *run = lookup->run;
     const char *absent = memo_absent(lookup->memo);
-    if (absent && !lookup->run->told_of_absence)
-        recorder_notice(lookup->run->recorder,
-                        "warning    %s: its input %s matches no file, so it is not cached", lookup->node->id,
-                        absent);
-    lookup->run->told_of_absence |= absent != NULL;
-    /* An output that is missing may have to be restored, whatever its size. */
-    workers_run_unless(memo_site_is_brief(&lookup->run->memos, lookup->node->outputs, !lookup->hit),
+    if (absent && !run->told_of_absence)
+        recorder_notice(run->recorder, "warning    %s: its input %s matches no file, so it is not cached",
+                        lookup->node->id, absent);
+    run->told_of_absence |= absent != NULL;
+    outbox_tend(run->outbox);
+    lineage_begin(run->lineage, lookup->node);
+    workers_run_unless(lookup->hit ? memo_restore_is_brief(lookup->memo)
+                                   : memo_site_is_brief(&run->memos, lookup->node->outputs, true),
                        restore_in_tree, after_looking_up, lookup);
 }
 
-void caching_look_up(struct run *run, const struct node *node) {
-    struct arena *arena = arena_new();
-    struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
-    g_autoptr(GPtrArray) layers = run->site ? ledger_layers(run, node) : NULL;
-    *lookup = (struct lookup){.run = run,
-                              .node = node,
-                              .arena = arena,
-                              .memo = memo_new(&run->memos, run->plan, node),
-                              .overlay = layers ? edits_combine(arena, layers) : (struct edits){0},
-                              .on_view = node->isolated || (layers && layers->len)};
-    g_hash_table_insert(run->lookups, (void *)node, lookup);
+static void after_tracing(void *data, const struct ancestry *ancestry) {
+    struct lookup *lookup = data;
+    struct run *run = lookup->run;
+    g_autoptr(GPtrArray) layers = run->site ? ledger_layers(run, lookup->node) : NULL;
+    lookup->overlay = layers ? edits_combine(lookup->arena, layers) : (struct edits){0};
+    lookup->on_view = lookup->node->isolated || (layers && layers->len);
+    lookup->ancestry = ancestry;
     add_needs(lookup);
-    if (memo_site_is_brief(&run->memos, node->inputs, true)) {
+    lookup->is_read = memo_read(lookup->memo, lookup->overlay, false);
+    if (lookup->is_read && memo_find_is_brief(lookup->memo)) {
         find(lookup);
         after_finding(lookup);
     } else {
@@ -127,39 +123,56 @@ void caching_look_up(struct run *run, const struct node *node) {
     }
 }
 
+void caching_look_up(struct run *run, const struct node *node) {
+    struct arena *arena = arena_new();
+    struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
+    *lookup = (struct lookup){
+        .run = run, .node = node, .arena = arena, .memo = memo_new(&run->memos, run->plan, node)};
+    g_hash_table_insert(run->lookups, (void *)node, lookup);
+    lineage_trace(run->lineage, node, after_tracing, lookup);
+}
+
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node) {
     return g_hash_table_lookup(run->lookups, node);
 }
 
-static void restore_on_view(void *data) {
-    struct attempt *attempt = data;
-    struct lookup *lookup = attempt->lookup;
-    if (memo_restore(lookup->memo, view_root(attempt->view), false) < 0)
-        lookup->hit = NULL;
-}
+struct restoring {
+    struct attempt *attempt;
+    char *log; /* so that `logs` and the archive show what a command printed when it did run; or NULL */
+    GError *error;
+};
 
-/* So that `logs` and the archive show what a command printed when it did run. */
-static void restore_log(struct attempt *attempt) {
-    if (!attempt->output.size || attempt->node->prompt)
+static void restore(void *data) {
+    struct restoring *job = data;
+    struct attempt *attempt = job->attempt;
+    struct lookup *lookup = attempt->lookup;
+    hashing_heed(&attempt->run->halt_reason);
+    if (attempt->view && memo_restore(lookup->memo, view_root(attempt->view), false) < 0)
+        lookup->hit = NULL;
+    hashing_heed(NULL);
+    if (!lookup->hit)
         return;
-    g_autofree char *path =
-        store_attempt_file(attempt->run->folder, "logs", attempt->node->id, attempt->state->index, "stdout");
-    g_autoptr(GError) error = NULL;
-    if (!files_write(path, attempt->output.bytes, attempt->output.size, &error))
-        attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", error->message);
+    g_autofree char *ending = g_strnfill((gsize)lookup->hit->newlines, '\n');
+    const char *output = arena_take(attempt->arena, g_strconcat(lookup->hit->output, ending, NULL));
+    attempt->output = (struct subject){output, strlen(output), false};
+    if (job->log)
+        files_write(job->log, attempt->output.bytes, attempt->output.size, &job->error);
 }
 
 static void after_restoring(void *data) {
-    struct attempt *attempt = data;
+    struct restoring *job = data;
+    struct attempt *attempt = job->attempt;
     const struct product *hit = g_steal_pointer(&attempt->lookup->hit);
+    if (job->error)
+        attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", job->error->message);
+    g_clear_error(&job->error);
+    g_free(job->log);
     if (hit) {
-        g_autofree char *ending = g_strnfill((gsize)hit->newlines, '\n');
-        const char *output = arena_take(attempt->arena, g_strconcat(hit->output, ending, NULL));
-        attempt->output = (struct subject){output, strlen(output), false};
         attempt->product = *hit;
-        restore_log(attempt);
         struct event ended = {.type = EVENT_WORK_FINISHED, .output = *hit->output ? hit->output : NULL};
         attempt->work_ended = arena_copy(attempt->arena, &ended, sizeof ended);
+    } else if (attempt->run->halt_reason) {
+        attempt_fail(attempt, ERROR_ABORTED, "%s", attempt->run->halt_reason);
     } else {
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "its cached result no longer fits the project");
     }
@@ -167,10 +180,19 @@ static void after_restoring(void *data) {
 }
 
 void stage_restore(struct attempt *attempt) {
-    if (attempt->view)
-        workers_run(restore_on_view, after_restoring, attempt);
-    else
-        after_restoring(attempt);
+    const struct product *hit = attempt->lookup->hit;
+    size_t size = strnlen(hit->output, SHORT_OUTPUT) + (size_t)hit->newlines;
+    struct restoring *job = ARENA_NEW(attempt->arena, struct restoring, 1);
+    job->attempt = attempt;
+    if (size && !attempt->node->prompt)
+        job->log = store_attempt_file(attempt->run->folder, "logs", attempt->node->id, attempt->state->index,
+                                      "stdout");
+    if (attempt->view || size >= SHORT_OUTPUT) {
+        workers_run(restore, after_restoring, job);
+        return;
+    }
+    restore(job);
+    after_restoring(job);
 }
 
 static void clear_outputs(void *data) {
@@ -178,10 +200,12 @@ static void clear_outputs(void *data) {
     struct memo *memo = attempt->lookup->memo;
     g_autofree char *aside =
         store_attempt_file(attempt->run->folder, "replaced", attempt->node->id, attempt->state->index, "old");
+    hashing_heed(&attempt->run->halt_reason);
     if (memo_key(memo))
         attempt->cleared = arena_adopt(
             attempt->arena, ownership_clear(&attempt->run->memos, attempt->node, memo_key(memo), aside),
             (GDestroyNotify)g_ptr_array_unref);
+    hashing_heed(NULL);
     memo_note_outputs(memo);
 }
 
@@ -194,7 +218,7 @@ void stage_clear(struct attempt *attempt) {
                        after_clearing, attempt);
 }
 
-void caching_gather(struct attempt *attempt, struct edits change) {
+static void gather(struct attempt *attempt, struct edits change) {
     const struct memo_site *site = &attempt->run->memos;
     if (attempt->cleared)
         ownership_claim(site, attempt->node, attempt->cleared,
@@ -210,87 +234,146 @@ void caching_gather(struct attempt *attempt, struct edits change) {
                         attempt->lookup, arena, &attempt->product);
 }
 
-static void store(void *data) {
-    struct lookup *lookup = data;
-    memo_store(lookup->memo, &lookup->product);
+void caching_gather(struct attempt *attempt, struct edits change) {
+    hashing_heed(&attempt->run->halt_reason);
+    gather(attempt, change);
+    hashing_heed(NULL);
 }
 
-static void after_storing(void *data) {
-    struct lookup *lookup = data;
-    lookup->run->stores_under_way--;
-    lookup_free(lookup);
-}
-
-/* The key stands for the files that the needs made, so the result is sound only if those still lie untouched.
- * Returns how many they are. */
-static int rely_on_needs(const struct lookup *lookup) {
-    const struct run *run = lookup->run;
-    g_autoptr(GPtrArray) reached = g_ptr_array_new();
-    g_ptr_array_add(reached, (void *)lookup->node);
-    int n_files = 0, further = MOST_NEEDS_PASSED_THROUGH;
-    for (guint i = 0; i < reached->len; i++) {
-        const struct node *node = reached->pdata[i];
-        for (int j = 0; j < node->n_needs && (!i || further-- > 0); j++) {
-            struct node *need = &run->plan->nodes[node->needs[j]];
-            GTree *stamps = g_hash_table_lookup(run->handed_on, need);
-            if (stamps) {
-                memo_rely_on(lookup->memo, need->outputs, stamps);
-                n_files += g_tree_nnodes(stamps);
-            } else if (!need->outputs.count) {
-                g_ptr_array_add(reached, need);
-            }
-        }
-    }
-    return n_files;
+static void settle(struct lookup *lookup, enum error_code code, void (*then)(void *data), void *data) {
+    struct run *run = lookup->run;
+    if (lookup->was_stored && code && code != ERROR_ABORTED)
+        outbox_forget(run->outbox, memo_key(lookup->memo));
+    bool is_new = !code && g_strcmp0(run_node_state(run, lookup->node)->attempt->kind, ATTEMPT_CACHE) != 0;
+    if (is_new && lookup->refusal)
+        outbox_refuse(run->outbox, lookup->node, lookup->memo, lookup->refusal);
+    struct memo *memo = is_new && !lookup->refusal ? g_steal_pointer(&lookup->memo) : NULL;
+    const struct ancestry *ancestry = lookup->ancestry;
+    if (!code)
+        g_hash_table_remove(run->lookups, lookup->node);
+    if (memo)
+        outbox_store(run->outbox, memo, ancestry, then, data);
+    else if (then)
+        then(data);
 }
 
 void caching_settle(struct run *run, const struct node *node, enum error_code code) {
     struct lookup *lookup = caching_lookup_of(run, node);
-    if (lookup && lookup->was_stored && code && code != ERROR_ABORTED)
-        memo_forget(&run->memos, memo_key(lookup->memo));
-    if (!lookup || code)
-        return;
-    g_hash_table_steal(run->lookups, node);
-    if (!lookup->is_storable) {
-        lookup_free(lookup);
-        return;
-    }
-    run->stores_under_way++;
-    bool few_needed = rely_on_needs(lookup) <= FEW_STAMPS;
-    /* A landing would change the inputs of a node that edits them, so its entry is made before it is over. */
-    workers_run_unless(node->isolated || (few_needed && memo_site_is_brief(&run->memos, node->inputs, true) &&
-                                          memo_site_is_brief(&run->memos, node->outputs, true)),
-                       store, after_storing, lookup);
+    if (lookup)
+        settle(lookup, code, NULL, NULL);
+}
+
+static const char *describe_failure(const struct node_state *state) {
+    for (const struct check_result *check = state->attempt->checks; check; check = check->next)
+        if (g_strcmp0(check->clause, CLAUSE_FINDINGS) == 0)
+            return REJECTED;
+    return state_has_verdict(state) ? "it failed" : "it was cut short";
+}
+
+void caching_withhold(struct run *run, const struct node *node) {
+    if (run->lineage && node)
+        lineage_record(run->lineage, node, NULL, NULL);
 }
 
 void caching_drop(struct run *run, const struct node *node) {
+    const struct node_state *state = run_node_state(run, node);
+    const struct lookup *lookup = caching_lookup_of(run, node);
+    if (run->outbox && state->status != STATUS_PASSED && state->attempt && state->attempt->index) {
+        if (node_may_be_cached(node))
+            outbox_refuse(run->outbox, node, lookup ? lookup->memo : NULL, describe_failure(state));
+        if (state->attempt->change)
+            caching_withhold(run, node);
+    }
     g_hash_table_remove(run->lookups, node);
 }
 
-void caching_retract(struct run *run, const struct node *node) {
+static void take_back(struct run *run, const struct node *node, const char *reason) {
     const struct attempt_state *attempt = run_node_state(run, node)->attempt;
-    if (run->memos.cache && attempt && attempt->cache_key)
-        memo_forget(&run->memos, attempt->cache_key);
+    if (!run->outbox || !attempt || !attempt->cache_key)
+        return;
+    outbox_forget(run->outbox, attempt->cache_key);
+    outbox_refuse(run->outbox, node, NULL, reason);
+}
+
+void caching_retract(struct run *run, const struct node *node) {
+    take_back(run, node, "its checks failed on the run's combined changes");
+}
+
+void caching_reject(struct run *run, const struct node *node) {
+    take_back(run, node, REJECTED);
+}
+
+/* What keeps a passed attempt out of the cache, as far as the attempt shows; or NULL. */
+static char *describe_obstacle(const struct attempt *attempt) {
+    const struct attempt_state *state = attempt->state;
+    if (!attempt->lookup)
+        return g_strdup(state->round ? "it was revised for a reviewer" : "it was begun before a resume");
+    if (state->ending)
+        return g_strdup("it left a process running, such as a server");
+    if (state->cut)
+        return g_strdup("its output was longer than 1 MiB");
+    if (state->masked)
+        return g_strdup("its output held a secret");
+    if (!attempt->uncacheable)
+        return NULL;
+    struct edits files = attempt->product.files;
+    for (size_t i = 0; i < files.count && !attempt->run->halt_reason; i++)
+        if (!files.items[i].before.mode && !files.items[i].after.mode)
+            return g_strdup_printf("its output %s could not be read", files.items[i].path);
+    return g_strdup(attempt->run->halt_reason ? "the run was stopped" : "one of its files held a secret");
+}
+
+static void prepare_entry(void *data) {
+    const struct attempt *attempt = data;
+    struct lookup *lookup = attempt->lookup;
+    for (size_t end = attempt->output.size; end && attempt->output.bytes[end - 1] == '\n'; end--)
+        lookup->product.newlines++;
+    lookup->refusal = arena_take(lookup->arena, memo_prepare(lookup->memo, &lookup->product));
+}
+
+static void after_preparing(void *data) {
+    struct attempt *attempt = data;
+    if (review_due(attempt->node, attempt->state) < 0)
+        settle(attempt->lookup, attempt->code, attempt_close, attempt);
+    else
+        attempt_close(attempt);
+}
+
+static void hand_on(const struct attempt *attempt) {
+    const char *digest = attempt->product.digest.hex;
+    lineage_record(attempt->run->lineage, attempt->node, *digest ? digest : NULL,
+                   attempt->lookup && attempt_is_cached(attempt) ? attempt->lookup->restored
+                                                                 : attempt->output_stamps);
 }
 
 void caching_conclude(struct attempt *attempt) {
+    struct run *run = attempt->run;
+    const struct node *node = attempt->node;
     struct lookup *lookup = attempt->lookup;
-    const struct attempt_state *state = attempt->state;
-    GTree *stamps = lookup && attempt_is_cached(attempt) ? lookup->restored : attempt->output_stamps;
-    if (stamps)
-        g_hash_table_insert(attempt->run->handed_on, (void *)attempt->node, g_tree_ref(stamps));
-    else if (attempt->run->memos.cache)
-        g_hash_table_remove(attempt->run->handed_on, attempt->node);
-    if (!lookup)
+    bool counts = run->outbox && !attempt->rechecked && attempt->state->index,
+         is_new = counts && !attempt->code && !attempt_is_cached(attempt) && node_may_be_cached(node);
+    if (counts && !attempt->state->resumed)
+        hand_on(attempt);
+    const char *obstacle =
+        is_new ? arena_take(lookup ? lookup->arena : attempt->arena, describe_obstacle(attempt)) : NULL;
+    if (!lookup) {
+        if (obstacle)
+            outbox_refuse(run->outbox, node, NULL, obstacle);
+        attempt_close(attempt);
         return;
-    lookup->is_storable = !attempt->code && !attempt_is_cached(attempt) && !attempt->uncacheable &&
-                          !state->cut && !state->masked && !state->ending;
-    if (lookup->is_storable) {
-        lookup->product = attempt->product;
-        lookup->product.output = arena_take(lookup->arena, state_output(attempt->run->state, state));
-        for (size_t end = attempt->output.size; end && attempt->output.bytes[end - 1] == '\n'; end--)
-            lookup->product.newlines++;
     }
-    if (review_due(attempt->node, state) < 0)
-        caching_settle(attempt->run, attempt->node, attempt->code);
+    lookup->refusal = obstacle;
+    if (is_new && !obstacle) {
+        lookup->product = attempt->product;
+        lookup->product.output = arena_take(lookup->arena, state_output(run->state, attempt->state));
+        /* The attempt waits, since a landing or a dependent may go on to change its inputs. */
+        if (attempt->state->change || attempt->output.size >= SHORT_OUTPUT ||
+            !memo_site_is_brief(&run->memos, node->inputs, true) ||
+            !memo_site_is_brief(&run->memos, node->outputs, true)) {
+            workers_run(prepare_entry, after_preparing, attempt);
+            return;
+        }
+        prepare_entry(attempt);
+    }
+    after_preparing(attempt);
 }

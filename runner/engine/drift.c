@@ -14,28 +14,38 @@ struct drift {
     int tree;
     gint64 stopped;      /* when the run last did anything */
     struct edits landed; /* by the run */
+    guint n_landed;      /* changes */
     struct memo_site memos;
     const char *store;
     const struct site *site; /* NULL until git is asked */
 
     /* NULL until a trial asks. */
     GHashTable *known;     /* the plan's own files, and those that the run listed for its archive */
-    GPtrArray *changed;    /* those of the latter that differ now, and that it did not land */
+    GArray *kept;          /* of struct edit: those of the latter that it did not land */
+    GPtrArray *changed;    /* the paths of those that differ now */
     GHashTable *newcomers; /* glob → a file under it that is not known, or NULL */
+    const char *plan_path;
+    bool works_in_tree;
 };
 
-static struct drift *drift_begin(const struct plan *plan, const struct run_state *state, gint64 stopped) {
-    struct arena *arena = arena_new();
-    g_autoptr(GPtrArray) landed = g_ptr_array_new();
+static GPtrArray *list_landed(const struct run_state *state) {
+    GPtrArray *landed = g_ptr_array_new();
     for (guint i = 0; i < state->changes->len; i++)
         if (((const struct change *)state->changes->pdata[i])->fate == CHANGE_LANDED)
             g_ptr_array_add(landed, state->changes->pdata[i]);
+    return landed;
+}
+
+static struct drift *drift_begin(const struct plan *plan, const struct run_state *state, gint64 stopped) {
+    struct arena *arena = arena_new();
+    g_autoptr(GPtrArray) landed = list_landed(state);
     struct drift drift = {.plan = plan,
                           .state = state,
                           .arena = arena,
                           .tree = files_open_folder(AT_FDCWD, plan->project),
                           .stopped = stopped,
-                          .landed = edits_combine(arena, landed)};
+                          .landed = edits_combine(arena, landed),
+                          .n_landed = landed->len};
     return arena_copy(arena, &drift, sizeof drift);
 }
 
@@ -52,6 +62,7 @@ struct drift *drift_new(const struct plan *plan, const struct run_folder *folder
 void drift_free(struct drift *drift) {
     G_GNUC_UNUSED g_auto(Descriptor) tree = drift->tree;
     g_clear_pointer(&drift->known, g_hash_table_unref);
+    g_clear_pointer(&drift->kept, g_array_unref);
     g_clear_pointer(&drift->changed, g_ptr_array_unref);
     g_clear_pointer(&drift->newcomers, g_hash_table_unref);
     memo_site_close(&drift->memos);
@@ -120,40 +131,57 @@ static char *describe_for_inputs(struct drift *drift, const struct node *node, c
     return before && !path ? NULL : inputs_explain(before, now, path);
 }
 
+/* With no list of what they were, their times must tell. */
+static char *describe_by_times(const struct drift *drift, const struct node *node) {
+    g_autoptr(GTree) now = inputs_stamp(&drift->memos, node->inputs);
+    for (GTreeNode *each = now ? g_tree_node_first(now) : NULL; each; each = g_tree_node_next(each))
+        if (!was_written_during_run(drift, g_tree_node_key(each)))
+            return inputs_explain(now, now, g_tree_node_key(each));
+    return NULL;
+}
+
 static const char *source_path(const struct plan *plan, guint index) {
     return path_within(plan->project, ((const struct source *)plan->sources->pdata[index])->path) ?: "";
 }
 
-static void compare_kept(struct drift *drift) {
+static void list_known(struct drift *drift) {
     const struct run_state *state = drift->state;
+    const struct plan *plan = drift->plan;
     drift->known = g_hash_table_new(g_str_hash, g_str_equal);
-    drift->changed = g_ptr_array_new();
+    drift->kept = g_array_new(false, false, sizeof(struct edit));
     drift->newcomers = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < drift->plan->sources->len; i++)
-        g_hash_table_add(drift->known, (void *)source_path(drift->plan, i));
+    drift->plan_path = source_path(plan, 0);
+    for (guint i = 0; i < plan->sources->len; i++)
+        g_hash_table_add(drift->known, (void *)source_path(plan, i));
     for (guint i = state->kept->len; i-- > 0;) {
         const struct edit *kept = &g_array_index(state->kept, struct edit, i);
-        struct version now;
         if (g_hash_table_add(drift->known, (void *)kept->path) && kept->after.mode &&
-            !edits_find(drift->landed, kept->path) &&
-            worktree_read(drift->tree, kept->path, &now, NULL, NULL) &&
+            !edits_find(drift->landed, kept->path))
+            g_array_append_vals(drift->kept, kept, 1);
+    }
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
+        drift->works_in_tree |= !node->isolated && (node->run.words.count || node->run.script);
+}
+
+static void compare_kept(struct drift *drift) {
+    drift->changed = g_ptr_array_new();
+    for (guint i = 0; i < drift->kept->len; i++) {
+        const struct edit *kept = &g_array_index(drift->kept, struct edit, i);
+        struct version now;
+        if (worktree_read(drift->tree, kept->path, &now, NULL, NULL) &&
             (!now.mode || !g_str_equal(now.digest.hex, kept->after.digest.hex)))
             g_ptr_array_add(drift->changed, (void *)kept->path);
     }
 }
 
 static bool may_be_runs_own(const struct drift *drift, const char *path) {
-    const struct plan *plan = drift->plan;
-    bool works_in_tree = false;
-    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
-        works_in_tree |= !node->isolated && (node->run.words.count || node->run.script);
-    return edits_find(drift->landed, path) || (works_in_tree && was_written_during_run(drift, path));
+    return edits_find(drift->landed, path) || (drift->works_in_tree && was_written_during_run(drift, path));
 }
 
 /* A glob that covers the plan itself also takes in the reports that are written beside it, and those must not
  * void the results that they report. */
 static const char *find_newcomer(struct drift *drift, const char *glob) {
-    if (globs_match((struct globs){&glob, 1}, source_path(drift->plan, 0)))
+    if (globs_match((struct globs){&glob, 1}, drift->plan_path))
         return NULL;
     g_autoptr(Holdings) holdings = holdings_new();
     holdings_add(holdings, drift->tree, glob, true, drift->known);
@@ -170,8 +198,10 @@ static char *describe_path(const char *path, const char *how) {
 }
 
 /* Trials are counted together, so they must all have had the same task files, agent and checks. */
-static char *describe_for_trial(struct drift *drift, const struct node *node) {
+char *drift_describe_trial(struct drift *drift, const struct node *node) {
     if (!drift->known)
+        list_known(drift);
+    if (!drift->changed)
         compare_kept(drift);
     for (guint i = 0; i < drift->changed->len; i++)
         if (globs_match(node->inputs, drift->changed->pdata[i]))
@@ -187,20 +217,30 @@ static char *describe_for_trial(struct drift *drift, const struct node *node) {
     return NULL;
 }
 
-char *drift_under_trial(const struct plan *plan, const struct site *site, const struct run_state *state,
-                        const struct node *trial) {
-    g_autoptr(Drift) drift = drift_begin(plan, state, g_get_real_time());
+struct drift *drift_new_for_trials(const struct plan *plan, const struct site *site,
+                                   const struct run_state *state) {
+    struct drift *drift = drift_begin(plan, state, G_MAXINT64); /* the run has yet to stop */
     drift->site = site;
-    return describe_for_trial(drift, trial);
+    list_known(drift);
+    return drift;
 }
 
+bool drift_is_outdated(const struct drift *drift) {
+    g_autoptr(GPtrArray) landed = list_landed(drift->state);
+    return landed->len != drift->n_landed;
+}
+
+/* Whatever became of the node, a resume may keep its work, judge it again or go on from it. */
 char *drift_describe(struct drift *drift, const struct node *node) {
     const struct node_state *state = state_node(drift->state, node->id);
     if (node->trial)
-        return state->attempt ? describe_for_trial(drift, node) : NULL;
-    /* Only the attempts that followed a look at the cache have the digest. */
-    const struct attempt_state *attempt = state->status == STATUS_PASSED ? state->attempt : NULL;
-    while (attempt && !attempt->inputs)
-        attempt = attempt->previous;
-    return attempt && drift->memos.cache ? describe_for_inputs(drift, node, attempt->inputs) : NULL;
+        return state->attempt ? drift_describe_trial(drift, node) : NULL;
+    if (!state->attempt || !drift->memos.cache || !node->inputs.items || node_is_reviewer(node))
+        return NULL;
+    /* Only the attempts that followed a look at the cache have the digest, so no baseline or verdict does. */
+    const struct attempt_state *attempt = state->attempt;
+    while (attempt && attempt->index && !attempt->inputs)
+        attempt = attempt->earlier;
+    return attempt && attempt->inputs ? describe_for_inputs(drift, node, attempt->inputs)
+                                      : describe_by_times(drift, node);
 }

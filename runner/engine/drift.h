@@ -16,6 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Drift, drift_free)
 
 /* Why the result of a node that the run knows no longer stands, for the caller to free; or NULL. */
 char *drift_describe(struct drift *drift, const struct node *node);
-/* The same for a trial that is under way. */
-char *drift_under_trial(const struct plan *plan, const struct site *site, const struct run_state *state,
-                        const struct node *trial);
+
+/* For trials that are under way. It takes what it needs of the run now, so that a worker can ask. */
+struct drift *drift_new_for_trials(const struct plan *plan, const struct site *site,
+                                   const struct run_state *state);
+char *drift_describe_trial(struct drift *drift, const struct node *trial);
+/* Whether the run has landed a change since, which the drift may have taken for someone's edit. */
+bool drift_is_outdated(const struct drift *drift);

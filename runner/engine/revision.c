@@ -23,7 +23,7 @@ bool revision_request(struct run *run, const struct node *node) {
         return false;
     g_autoptr(json_t) shares = share_findings(run, node);
     for (void *each = json_object_iter(shares); each; each = json_object_iter_next(shares, each))
-        caching_retract(run, plan_find(run->plan, json_object_iter_key(each)));
+        caching_reject(run, plan_find(run->plan, json_object_iter_key(each)));
     if (run->halt_reason || state->revisions >= node->revise || !json_object_size(shares))
         return false;
     schedule_pause(run->schedule, run_index(run, node));
@@ -118,8 +118,6 @@ static bool try_revising(struct run *run, const struct node *reviewer) {
             (g_ptr_array_find(run->rejecters, node, NULL) || is_reopened(node, run_node_state(run, node))))
             reopen(run, node, reviewer, json_object_get(shares, node->id));
     }
-    if (run->lineage.known)
-        g_hash_table_remove_all(run->lineage.known);
     run_grow(run);
     return true;
 }

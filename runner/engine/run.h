@@ -1,8 +1,7 @@
 /* run.h: what the parts of the engine share while a run is under way. */
 #pragma once
 
-#include "runner/cache/lineage.h"
-#include "runner/cache/memo.h"
+#include "runner/cache/outbox.h"
 #include "runner/engine/engine.h"
 #include "runner/engine/gate.h"
 #include "runner/engine/needs.h"
@@ -41,13 +40,11 @@ struct run {
     GPtrArray *rejecters;       /* reviewers whose revisions wait to begin */
     struct need_source needs;
     struct memo_site memos;
-    struct lineage lineage;
-    gint64 seq_at_start; /* events up to this one are from before a resume */
-    GHashTable *lookups; /* node → struct lookup, from its look at the cache until it passes */
-    int stores_under_way;
-    GHashTable
-        *handed_on; /* node → the stamps of its outputs in the tree, as its dependents' keys have them */
-    int turn;       /* from turn_take */
+    struct lineage *lineage; /* these two are NULL if there is no cache */
+    struct outbox *outbox;
+    gint64 seq_at_start;    /* events up to this one are from before a resume */
+    GHashTable *lookups;    /* node → struct lookup, from its look at the cache until it passes */
+    int turn;               /* from turn_take */
     bool told_of_absence;   /* of a declared input */
     GHashTable *kept_globs; /* these three are keeping.c's */
     guint guards_kept;
@@ -134,12 +131,14 @@ struct lookup {
     const struct node *node;
     struct arena *arena;
     struct memo *memo;
+    const struct ancestry *ancestry;
     struct edits overlay;
     bool on_view;
     const struct product *hit; /* until it has been used */
     struct product product;    /* to store */
     GTree *restored;           /* the stamps of a hit's outputs in the tree */
-    bool was_stored, is_storable;
+    const char *refusal;       /* why the latest attempt's result cannot be stored, or NULL */
+    bool was_stored, is_read;
 };
 void caching_open(struct run *run);
 void caching_close(struct run *run);
@@ -150,5 +149,9 @@ struct lookup *caching_lookup_of(const struct run *run, const struct node *node)
 void caching_settle(struct run *run, const struct node *node, enum error_code code);
 /* For a node that is over. Should a revision reopen it, its key would be out of date. */
 void caching_drop(struct run *run, const struct node *node);
-/* Forgets the result of a node that passed on a view, and has been found wanting since. */
+/* These forget the result of a node that passed on a view: its checks have failed on the run's combined
+ * changes, or a reviewer has rejected it. */
 void caching_retract(struct run *run, const struct node *node);
+void caching_reject(struct run *run, const struct node *node);
+/* For a node whose change will not reach those that follow it. */
+void caching_withhold(struct run *run, const struct node *node);

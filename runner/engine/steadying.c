@@ -9,6 +9,8 @@
 struct steadying {
     struct attempt *attempt;
     struct digest *stamps; /* for each of the node's inputs */
+    struct drift *drift;
+    char *change;
 };
 
 static void take_stamps(void *data) {
@@ -27,18 +29,11 @@ static void take_stamps(void *data) {
     }
 }
 
-static void compare_stamps(void *data) {
-    const struct steadying *steadying = data;
+static void conclude(struct steadying *steadying) {
     struct attempt *attempt = steadying->attempt;
     struct run *run = attempt->run;
     struct globs inputs = attempt->node->inputs;
-    bool touched = false;
-    for (int i = 0; i < inputs.count; i++) {
-        const char *last = g_hash_table_lookup(run->input_stamps, inputs.items[i]);
-        touched |= last && !g_str_equal(last, steadying->stamps[i].hex);
-    }
-    g_autofree char *change =
-        touched ? drift_under_trial(run->plan, run->site, run->state, attempt->node) : NULL;
+    g_autofree char *change = steadying->change;
     for (int i = 0; i < inputs.count && !change; i++)
         g_hash_table_insert(run->input_stamps, g_strdup(inputs.items[i]), g_strdup(steadying->stamps[i].hex));
     if (change) {
@@ -52,8 +47,45 @@ static void compare_stamps(void *data) {
     attempt_next(attempt);
 }
 
+static void compare_contents(void *data) {
+    struct steadying *steadying = data;
+    steadying->change = drift_describe_trial(steadying->drift, steadying->attempt->node);
+}
+
+static void compare_stamps(void *data);
+
+static void after_comparing(void *data) {
+    struct steadying *steadying = data;
+    bool is_in_doubt = steadying->change && drift_is_outdated(steadying->drift);
+    drift_free(steadying->drift);
+    if (is_in_doubt) {
+        g_clear_pointer(&steadying->change, g_free);
+        compare_stamps(steadying);
+    } else {
+        conclude(steadying);
+    }
+}
+
+static void compare_stamps(void *data) {
+    struct steadying *steadying = data;
+    const struct run *run = steadying->attempt->run;
+    struct globs inputs = steadying->attempt->node->inputs;
+    bool touched = false;
+    for (int i = 0; i < inputs.count; i++) {
+        const char *last = g_hash_table_lookup(run->input_stamps, inputs.items[i]);
+        touched |= last && !g_str_equal(last, steadying->stamps[i].hex);
+    }
+    if (!touched) {
+        conclude(steadying);
+        return;
+    }
+    steadying->drift = drift_new_for_trials(run->plan, run->site, run->state);
+    workers_run(compare_contents, after_comparing, steadying);
+}
+
 void stage_steady(struct attempt *attempt) {
     struct steadying steadying = {
-        attempt, ARENA_NEW(attempt->arena, struct digest, (size_t)attempt->node->inputs.count)};
+        .attempt = attempt,
+        .stamps = ARENA_NEW(attempt->arena, struct digest, (size_t)attempt->node->inputs.count)};
     workers_run(take_stamps, compare_stamps, arena_copy(attempt->arena, &steadying, sizeof steadying));
 }

@@ -136,7 +136,7 @@ static void begin_attempt(struct run *run, const struct node *node, const char *
         return;
     }
     const struct lookup *lookup = node->inputs.items ? caching_lookup_of(run, node) : NULL;
-    if (run->plan->has_inputs && node_may_be_cached(node) && !kind && !lookup && !run->halt_reason) {
+    if (run->outbox && node_may_be_cached(node) && !kind && !lookup && !run->halt_reason) {
         caching_look_up(run, node);
         return;
     }
@@ -196,6 +196,7 @@ void task_revoke(struct run *run, const char *id, const char *source, const char
     g_autofree char *raw = g_strdup_vprintf(format, arguments), *message = g_utf8_make_valid(raw, -1);
     va_end(arguments);
     run->had_conflict = true;
+    caching_withhold(run, plan_find(run->plan, id));
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = id,
                                           .id = source,

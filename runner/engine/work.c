@@ -1,6 +1,7 @@
 /* The stage that runs a node's command or agent, and keeps what it prints. */
 #include "runner/engine/watch.h"
 
+#include "runner/process/workers.h"
 #include "spec/text/text.h"
 #include "verify/evidence.h"
 
@@ -10,6 +11,7 @@ enum {
     OUTPUT_LIMIT = 1 << 20,
     OUTPUT_TAIL = 256 << 10,
     OUTPUT_HEAD = OUTPUT_LIMIT - OUTPUT_TAIL - 128, /* leaves room to say what was cut */
+    SHORT_OUTPUT = 32 << 10,
 };
 
 struct work {
@@ -17,6 +19,11 @@ struct work {
     struct launch launch;
     struct log *logs[STREAMS];
     struct watch *watch; /* NULL for a command */
+    struct event ended;
+    struct logged output;
+    struct subject errors;
+    const char *answer; /* that stands for the output, or NULL */
+    char *secret_output;
 };
 
 static void on_output(void *data, enum stream stream, const char *bytes, size_t size) {
@@ -56,37 +63,56 @@ static struct logged answer_as_output(struct attempt *attempt, const char *answe
     return (struct logged){{masked, strlen(masked), false}, {answer, strlen(answer), false}};
 }
 
+static void excerpt_output(void *data) {
+    struct work *work = data;
+    struct attempt *attempt = work->attempt;
+    struct event *event = &work->ended;
+    struct logged output = work->answer ? answer_as_output(attempt, work->answer) : work->output;
+    attempt->output = output.raw;
+    event->output = output.masked.size
+                        ? arena_adopt(attempt->arena, reported_output(output.masked, &event->cut), g_free)
+                        : NULL;
+    event->errors =
+        work->errors.size ? arena_adopt(attempt->arena, evidence_excerpt(work->errors), g_free) : NULL;
+    event->masked = output.raw.bytes != output.masked.bytes;
+    work->secret_output = event->masked ? reported_output(output.raw, &event->cut) : NULL;
+}
+
+static void after_excerpting(void *data) {
+    struct work *work = data;
+    struct attempt *attempt = work->attempt;
+    if (work->secret_output)
+        g_hash_table_insert(attempt->run->needs.secret_outputs, (void *)attempt->node->id,
+                            work->secret_output);
+    attempt->work_ended = &work->ended;
+    attempt_next(attempt);
+}
+
 static void on_end(void *data, const struct process_result *result) {
     struct work *work = data;
     struct attempt *attempt = work->attempt;
-    struct event event = {.type = EVENT_WORK_FINISHED, .exit = result->exit, .signal = result->signal};
-    event.reason = result->left_children ? ENDING_SERVING : NULL;
+    work->ended = (struct event){.type = EVENT_WORK_FINISHED,
+                                 .exit = result->exit,
+                                 .signal = result->signal,
+                                 .reason = result->left_children ? ENDING_SERVING : NULL};
     const char *unstarted = attempt_end_process(attempt) ?: result->unstarted;
     if (unstarted)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", unstarted);
-    const char *answer = work->watch ? watch_finish(work->watch, result, &event.reason) : NULL;
+    work->answer = work->watch ? watch_finish(work->watch, result, &work->ended.reason) : NULL;
     if (unstarted) {
         attempt_next(attempt);
         return;
     }
-    struct logged output = attempt_finish_log(attempt, work->logs[STREAM_OUT]);
+    work->output = attempt_finish_log(attempt, work->logs[STREAM_OUT]);
     judge_ending(work, result);
-    if (answer)
-        output = answer_as_output(attempt, answer);
-    attempt->output = output.raw;
-
-    struct subject stderr_text = attempt_finish_log(attempt, work->logs[STREAM_ERR]).masked;
-    event.output = output.masked.size
-                       ? arena_adopt(attempt->arena, reported_output(output.masked, &event.cut), g_free)
-                       : NULL;
-    event.errors =
-        stderr_text.size ? arena_adopt(attempt->arena, evidence_excerpt(stderr_text), g_free) : NULL;
-    event.masked = output.raw.bytes != output.masked.bytes;
-    if (event.masked)
-        g_hash_table_insert(attempt->run->needs.secret_outputs, (void *)attempt->node->id,
-                            reported_output(output.raw, &event.cut));
-    attempt->work_ended = arena_copy(attempt->arena, &event, sizeof event);
-    attempt_next(attempt);
+    work->errors = attempt_finish_log(attempt, work->logs[STREAM_ERR]).masked;
+    if ((work->answer ? strnlen(work->answer, SHORT_OUTPUT) : work->output.raw.size) + work->errors.size >=
+        SHORT_OUTPUT) {
+        workers_run(excerpt_output, after_excerpting, work);
+        return;
+    }
+    excerpt_output(work);
+    after_excerpting(work);
 }
 
 void stage_record_work(struct attempt *attempt) {
@@ -112,6 +138,8 @@ void stage_work(struct attempt *attempt) {
     work->logs[STREAM_OUT] = attempt_log(attempt, "stdout");
     work->logs[STREAM_ERR] = attempt_log(attempt, "stderr");
     work->launch = (struct launch){.may_leave_children = !attempt->view,
+                                   .awaits_helpers =
+                                       attempt->run->memos.cache && (attempt->lookup || node->outputs.count),
                                    .output_matters = node->prompt || node->verify.count || node->inputs.items,
                                    .timeout = node->timeout,
                                    .idle_timeout = node->idle_timeout,

@@ -1,5 +1,6 @@
 #include "runner/process/process.h"
 
+#include "runner/process/deadline.h"
 #include "runner/process/family.h"
 #include "runner/process/lanes.h"
 #include "spec/text/failure.h"
@@ -16,6 +17,8 @@
 #define NEVER G_MAXINT64
 /* How long a lane stays with a process before it leaves that to the loop. */
 #define LANE_PATIENCE (10 * G_TIME_SPAN_MILLISECOND)
+/* A child that outlives its command by more than this is taken for a server. */
+#define HELPER_PATIENCE G_TIME_SPAN_SECOND
 
 /* A command's children may go on printing after its exit, as through `> >(tee log)`. We read on until they
  * have been `quiet`, for at `most`. Output that something depends on is worth a longer wait. */
@@ -50,7 +53,8 @@ struct process {
     struct process_result result;
     char mark[64];
     struct family family;
-    gint64 timeout_at, kill_at, exited_at, heard_at;
+    struct deadline timeout;
+    gint64 kill_at, exited_at, heard_at;
 };
 
 static void watch(struct process *process, struct watched *watched, int fd) {
@@ -83,14 +87,24 @@ static void begin_stop(struct process *process, gint64 grace) {
     g_source_set_ready_time(&process->source, 0);
 }
 
+static bool has_children(struct process *process) {
+    bool may_have = process->launch.awaits_helpers ? supervisor_may_have_orphans(process->supervisor)
+                                                   : kill(-process->pid, 0) == 0;
+    return may_have && family_signal(&process->family, 0);
+}
+
 void process_stop(struct process *process, gint64 grace) {
     /* One that has exited keeps the result that it earned. */
     if (!process->exited_at && process->result.ending == ENDED_BY_ITSELF)
         process->result.ending = ENDED_BY_STOP;
+    if (process->exited_at && process->launch.may_leave_children)
+        process->result.left_children |= has_children(process);
     begin_stop(process, grace);
 }
 
 static void collect_exit(struct process *process, gint64 now) {
+    if (process->result.ending == ENDED_BY_ITSELF && deadline_was_missed(&process->timeout))
+        process->result.ending = ENDED_BY_TIMEOUT;
     int status = 0;
     waitpid(process->pid, &status, 0);
     supervisor_disown(process->supervisor, process->pid);
@@ -98,12 +112,13 @@ static void collect_exit(struct process *process, gint64 now) {
     process->result.exit = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     process->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     process->exited_at = process->heard_at = now;
-    process->launch.may_leave_children &= status == 0;
+    process->launch.may_leave_children &= status == 0 && process->result.ending == ENDED_BY_ITSELF;
 }
 
 static void forget(struct process *process) {
     *process->session = 0;
     family_clear(&process->family);
+    deadline_close(&process->timeout);
 }
 
 static void finish(struct process *process) {
@@ -120,23 +135,40 @@ static void finish(struct process *process) {
         supervisor_disown(process->supervisor, process->pid);
         close(process->exit.fd);
     }
-    process->result.left_children = process->launch.may_leave_children && kill(-process->pid, 0) == 0;
     g_source_destroy(&process->source);
     forget(process);
     process->launch.on_end(process->launch.data, &process->result);
 }
 
+static gint64 timeout_at(const struct process *process) {
+    return process->timeout.at ?: NEVER;
+}
+
 static gint64 deadline(const struct process *process) {
     if (!process->exit.tag || process->kill_at != NEVER)
         return NEVER;
-    return MIN(process->timeout_at,
+    return MIN(timeout_at(process),
                process->launch.idle_timeout ? process->heard_at + process->launch.idle_timeout : NEVER);
+}
+
+static bool has_writer(const struct watched *stream) {
+    return stream->tag && !(stream->ready & G_IO_HUP);
+}
+
+/* As advance, for a process whose children may stay. Each look scans /proc, so they grow further apart. */
+static gint64 await_helpers(struct process *process, gint64 now) {
+    bool has_any = has_children(process);
+    gint64 waited = now - process->exited_at;
+    if (has_any && process->launch.awaits_helpers && waited < HELPER_PATIENCE)
+        return now + MIN(MAX(waited / 4, FAMILY_POLL_INTERVAL), HELPER_PATIENCE - waited);
+    process->result.left_children = has_any;
+    return 0;
 }
 
 /* Returns when there will next be something to do, or 0 if the process is over. */
 static gint64 advance(struct process *process, gint64 now) {
     if (now >= deadline(process)) {
-        process->result.ending = now >= process->timeout_at ? ENDED_BY_TIMEOUT : ENDED_BY_SILENCE;
+        process->result.ending = now >= timeout_at(process) ? ENDED_BY_TIMEOUT : ENDED_BY_SILENCE;
         begin_stop(process, PROCESS_GRACE);
     }
     if (process->kill_at != NEVER) {
@@ -151,23 +183,41 @@ static gint64 advance(struct process *process, gint64 now) {
         now < process->heard_at + linger->quiet) {
         if (now < process->exited_at + linger->most)
             return process->heard_at + linger->quiet;
-        if (process->launch.output_matters)
+        if (process->launch.output_matters &&
+            (has_writer(&process->streams[STREAM_OUT]) || has_writer(&process->streams[STREAM_ERR])))
             process->result.ending = ENDED_UNFINISHED;
     }
-    if (process->launch.may_leave_children || !supervisor_may_have_orphans(process->supervisor) ||
-        !family_signal(&process->family, 0))
+    if (process->launch.may_leave_children)
+        return await_helpers(process, now);
+    if (!supervisor_may_have_orphans(process->supervisor) || !family_signal(&process->family, 0))
         return 0;
     begin_stop(process, PROCESS_GRACE);
     return now + FAMILY_POLL_INTERVAL;
 }
 
+static void list_descriptors(const struct process *process, GPollFD polled[DESCRIPTORS]) {
+    for (int i = 0; i < DESCRIPTORS; i++)
+        polled[i] = (GPollFD){process->watched[i].tag ? process->watched[i].fd : -1, G_IO_IN, 0};
+}
+
+static void look_afresh(struct process *process) {
+    GPollFD polled[DESCRIPTORS];
+    list_descriptors(process, polled);
+    g_poll(polled, DESCRIPTORS, 0);
+    for (int i = 0; i < DESCRIPTORS; i++)
+        process->watched[i].ready = polled[i].revents;
+}
+
 static void attend(struct process *process) {
+    gint64 now = g_get_monotonic_time(), due = g_source_get_ready_time(&process->source);
+    /* What the loop saw may be old by now, and no limit is to be enforced on that. */
+    if (due >= 0 && now >= due)
+        look_afresh(process);
     for (enum stream stream = 0; stream < STREAMS; stream++) {
         GIOCondition ready = process->streams[stream].ready;
         if (ready && (!(ready & G_IO_IN) || pass_output(process, stream) <= 0))
             unwatch(process, &process->streams[stream]);
     }
-    gint64 now = g_get_monotonic_time(), due = g_source_get_ready_time(&process->source);
     if (process->exit.ready)
         collect_exit(process, now);
     /* While a stop is under way, each look costs a scan of /proc: too much for every piece of output. */
@@ -196,7 +246,7 @@ static void close_all(const int *fds, size_t count) {
 
 /* Fills `ours` with the descriptors to watch: stdout, stderr and the exit. */
 static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *launch, int ours[DESCRIPTORS],
-                         GError **error) {
+                         struct deadline *timeout, GError **error) {
     int out[2] = {-1, -1}, err[2] = {-1, -1};
     int input = launch->input ? open(launch->input, O_RDONLY | O_CLOEXEC) : -1;
     pid_t pid = -1;
@@ -212,19 +262,25 @@ static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *lau
     ours[0] = out[0];
     ours[1] = err[0];
     ours[2] = pid < 0 ? -1 : pidfd_open(pid, 0);
-    if (pid >= 0 && ours[2] < 0) {
+    bool is_watched =
+        ours[2] >= 0 &&
+        (!launch->timeout || deadline_open(timeout, ours[2], g_get_monotonic_time() + launch->timeout));
+    if (pid >= 0 && !is_watched) {
         fail_errno(error, "cannot watch the command");
         kill(-pid, SIGKILL);
     }
-    if (ours[2] < 0)
-        close_all(ours, 2);
-    return ours[2] < 0 ? -1 : pid;
+    if (!is_watched) {
+        close_all(ours, DESCRIPTORS);
+        deadline_close(timeout);
+    }
+    return is_watched ? pid : -1;
 }
 
-static void begin_watch(struct process *process, pid_t pid, const int fds[DESCRIPTORS]) {
+static void begin_watch(struct process *process, pid_t pid, const int fds[DESCRIPTORS],
+                        struct deadline timeout) {
     process->pid = pid;
     process->heard_at = g_get_monotonic_time();
-    process->timeout_at = process->launch.timeout ? process->heard_at + process->launch.timeout : NEVER;
+    process->timeout = timeout;
     for (int i = 0; i < DESCRIPTORS; i++)
         watch(process, &process->watched[i], fds[i]);
     if (deadline(process) != NEVER)
@@ -236,8 +292,7 @@ static void begin_watch(struct process *process, pid_t pid, const int fds[DESCRI
 static void await_in_lane(struct process *process, gint64 until) {
     GPollFD polled[DESCRIPTORS];
     GIOCondition ready[DESCRIPTORS] = {0}, wanted = process->exit.tag ? G_IO_IN : G_IO_IN | G_IO_HUP;
-    for (int i = 0; i < DESCRIPTORS; i++)
-        polled[i] = (GPollFD){process->watched[i].tag ? process->watched[i].fd : -1, G_IO_IN, 0};
+    list_descriptors(process, polled);
     lanes_release();
     for (bool is_over = false; !is_over;) {
         gint64 left = MAX(until - g_get_monotonic_time(), 0);
@@ -258,15 +313,16 @@ static void run_in_lane(void *data) {
     struct process *process = data;
     g_autoptr(GError) error = NULL;
     int fds[DESCRIPTORS];
+    struct deadline timeout = {0};
     lanes_release();
-    pid_t pid = spawn_piped(process->supervisor, &process->launch, fds, &error);
+    pid_t pid = spawn_piped(process->supervisor, &process->launch, fds, &timeout, &error);
     lanes_acquire();
     if (pid < 0) {
         forget(process);
         process->launch.on_end(process->launch.data, &(struct process_result){.unstarted = error->message});
         return;
     }
-    begin_watch(process, pid, fds);
+    begin_watch(process, pid, fds, timeout);
     if (process->kill_at != NEVER)
         family_signal(&process->family, SIGTERM); /* the stop came before it did */
     for (gint64 until = MIN(process->heard_at + LANE_PATIENCE, deadline(process));
@@ -296,12 +352,13 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
 
     g_autoptr(GSource) source = &process->source;
     int fds[DESCRIPTORS];
-    pid_t pid = spawn_piped(supervisor, launch, fds, error);
+    struct deadline timeout = {0};
+    pid_t pid = spawn_piped(supervisor, launch, fds, &timeout, error);
     if (pid < 0) {
         forget(process);
         return NULL;
     }
-    begin_watch(process, pid, fds);
+    begin_watch(process, pid, fds, timeout);
     g_source_attach(source, NULL);
     return process;
 }

@@ -20,8 +20,8 @@ enum ending {
 struct process_result {
     enum ending ending;
     const char *unstarted; /* why it could not start, if process_start did not say so; or NULL */
-    bool left_children;
-    int exit, signal; /* `signal` is 0 unless one killed it */
+    bool left_children;    /* that were still running, or were stopped after its exit */
+    int exit, signal;      /* `signal` is 0 unless one killed it */
 };
 
 struct launch {
@@ -29,6 +29,7 @@ struct launch {
     const char *input;             /* a file for stdin, or NULL for none */
     bool merge_streams;            /* all output comes as STREAM_OUT */
     bool may_leave_children;       /* if it succeeds, they live until the supervisor goes */
+    bool awaits_helpers;           /* but first they get a moment to end, and detached ones count too */
     bool output_matters;           /* it is judged, so all of it must be heard */
     bool may_be_brief;             /* so a lane may start it, just after the call */
     gint64 timeout, idle_timeout;  /* 0 for none */

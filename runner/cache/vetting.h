@@ -1,0 +1,19 @@
+/* vetting.h: whether the outputs of some nodes' ancestors still lie as those nodes' keys have them. No one
+ * can set a ctime back, so one look covers all the time before it, and serves any number of nodes. */
+#pragma once
+
+#include "runner/cache/lineage.h"
+
+struct vetting *vetting_new(void);
+void vetting_free(struct vetting *vetting);
+
+/* These two block, and may be in any one thread. `ancestry` is from lineage_trace. */
+void vetting_look(struct vetting *vetting, const struct memo_site *site, const struct ancestry *ancestry);
+/* The steps taken so far: files and needs. */
+gint64 vetting_cost(const struct vetting *vetting);
+
+/* On the main loop, after the last look. */
+void vetting_judge(struct vetting *vetting, struct lineage *lineage);
+/* Then: why the node's result is not what its key stands for, for the caller to free; or NULL. */
+char *vetting_objection(const struct vetting *vetting, const struct plan *plan,
+                        const struct ancestry *ancestry);

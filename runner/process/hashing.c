@@ -1,0 +1,34 @@
+#include "runner/process/hashing.h"
+
+#include <errno.h>
+#include <glib.h>
+
+#define PATIENCE (500 * G_TIME_SPAN_MILLISECOND)
+
+enum { BLOCK_SIZE = 1 << 20 };
+
+static _Thread_local char *const *heeded;
+static _Thread_local gint64 heeded_since;
+
+void hashing_heed(char *const *halt_reason) {
+    heeded = halt_reason;
+    heeded_since = g_get_monotonic_time();
+}
+
+bool hashing_gives_up(void) {
+    return heeded && g_atomic_pointer_get(heeded) && g_get_monotonic_time() > heeded_since + PATIENCE;
+}
+
+bool hashing_digest(const void *bytes, size_t size, struct digest *digest) {
+    struct sha256_ctx sum;
+    sha256_init(&sum);
+    for (size_t done = 0; done < size; done += BLOCK_SIZE) {
+        if (hashing_gives_up()) {
+            errno = ECANCELED;
+            return false;
+        }
+        sha256_update(&sum, MIN(size - done, BLOCK_SIZE), (const uint8_t *)bytes + done);
+    }
+    *digest = digest_finish(&sum);
+    return true;
+}
