@@ -2,7 +2,7 @@
 
 import pytest
 
-from changes import agent, plan_of
+from changes import agent, check, plan_of
 from support import FRESH, HOLD, RELEASED, shell, start_until_held
 from teams import APPROVE, reviewer, verdict
 
@@ -216,3 +216,55 @@ def test_a_kill_does_not_make_a_landed_change_look_like_an_edit(project):
         process.communicate()
     again = project.fleetrun("resume", "--json", env=RELEASED)
     assert (again.status, project.read("src/a")) == (0, "onetwo\n")
+
+
+def interrupt(project, plan, log):
+    project.write("plan.yaml", plan)
+    process = start_until_held(project, "plan.yaml", log=log)
+    process.terminate()
+    project.finish(process)
+
+
+def in_checks(project, task):
+    interrupt(project, plan_of(project, "auto", {"task": task | {"verify": [check(HOLD)]}}), "task.1.check1")
+
+
+def in_review(project, task):
+    plan = plan_of(project, "auto", {"task": task | {"verify": [{"review": "Is it right?", "agent": "judge"}]}})
+    plan["fleet"]["agents"]["judge"] = project.stand_in([HOLD, APPROVE])
+    interrupt(project, plan, "*.stderr")
+
+
+def in_repair(project, task):
+    task = task | {"attempts": [task["attempts"][0], [HOLD, "touch mended; cat out"]]}
+    plan = plan_of(project, "auto", {"task": task | {"verify": [check("test -e mended")]}})
+    interrupt(project, plan, "task.2.stderr")
+
+
+def with_no_answer(project, task):
+    verify = [check('test -n "$RELEASED" || kill -KILL $$')]
+    assert project.run(plan_of(project, "auto", {"task": task | {"verify": verify}})).status == 1
+
+
+COPY = "cp src out; cat out"
+
+
+@pytest.mark.parametrize("stop, task", [
+    (in_checks, shell(COPY)), (in_checks, agent(COPY)), (in_review, agent(COPY)), (in_repair, agent(COPY)),
+    (with_no_answer, agent(COPY)),
+])
+@pytest.mark.parametrize("text, reason", [("one", None), ("two", "its input src changed")])
+def test_resume_does_not_go_on_from_work_on_other_inputs(project, stop, task, text, reason):
+    project.write("src", "one")
+    stop(project, task | {"inputs": "src", "outputs": "out"})
+    project.write("src", text)
+    again = project.fleetrun("resume", "--json", env=RELEASED)
+    assert (again.output(), project.read("out")) == (text, text)
+    assert ("input" in again.node["rerun_reason"]) == bool(reason)
+    assert project.fleetrun("plan.yaml", "--json", env=RELEASED).output() == text
+
+
+def test_resume_redoes_a_baseline_whose_inputs_have_changed(project):
+    gated(project, **agent("echo one > src/a"), inputs="src", baseline="skip", verify=[check("grep one src/a")])
+    project.write("src/a", "two")
+    assert (project.fleetrun("resume").status, project.read("src/a")) == (0, "one\n")
