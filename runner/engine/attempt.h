@@ -105,8 +105,8 @@ void attempt_save(struct attempt *attempt, void (*then)(void *attempt));
 /* Once it is prepared. */
 bool attempt_has_views(const struct attempt *attempt);
 void attempt_conclude(struct attempt *attempt);
-/* The last of that, once the cache is done with the attempt. */
-void attempt_close(void *attempt);
+/* The last of that, once the cache is done with the attempt, which is `data`. */
+void attempt_close(void *data);
 
 /* The stages, which pipeline.c puts in order. */
 typedef void attempt_stage(struct attempt *attempt);

@@ -20,6 +20,6 @@ char *drift_describe(struct drift *drift, const struct node *node);
 /* For trials that are under way. It takes what it needs of the run now, so that a worker can ask. */
 struct drift *drift_new_for_trials(const struct plan *plan, const struct site *site,
                                    const struct run_state *state);
-char *drift_describe_trial(struct drift *drift, const struct node *trial);
+char *drift_describe_trial(struct drift *drift, const struct node *node);
 /* Whether the run has landed a change since, which the drift may have taken for someone's edit. */
 bool drift_is_outdated(const struct drift *drift);

@@ -1,4 +1,4 @@
-"""The files that all of a node's ancestors made are in its key, and must lie untouched for it to be stored."""
+"""The files of all of a node's ancestors are in its key, and must lie untouched for it to be stored."""
 
 import pytest
 

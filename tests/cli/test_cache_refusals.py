@@ -8,7 +8,7 @@ from changes import agent, check, plan_of
 from support import HANG, HOLD, RELEASED, shell, start_until_held
 from teams import APPROVE, reviewer, verdict
 
-QUIETLY = "> /dev/null 2>&1 &"
+QUIETLY = " > /dev/null 2>&1 &"
 NO = verdict(False, task="Name it better.")
 
 
@@ -18,7 +18,7 @@ def reason(project, **options):
     return node["reason"]
 
 
-@pytest.mark.parametrize("helper", ["sh -c '{}' &", f"sh -c '{{}}' {QUIETLY}", f"setsid sh -c '{{}}' {QUIETLY}"])
+@pytest.mark.parametrize("helper", ["sh -c '{}' &", "sh -c '{}'" + QUIETLY, "setsid sh -c '{}'" + QUIETLY])
 def test_what_a_brief_helper_writes_is_part_of_the_result(project, helper):
     script = "echo early > out; " + helper.format("sleep 0.03; echo late >> out")
     plan = {"nodes": {"task": shell(script, inputs=[], outputs="out")}}
@@ -29,8 +29,8 @@ def test_what_a_brief_helper_writes_is_part_of_the_result(project, helper):
 
 @pytest.mark.parametrize("script, words", [
     (f"{HANG} &", "left a process running"),
-    (f"{HANG} {QUIETLY}", "left a process running"),
-    (f"setsid {HANG} {QUIETLY}", "left a process running"),
+    (HANG + QUIETLY, "left a process running"),
+    ("setsid " + HANG + QUIETLY, "left a process running"),
     ("seq 300000", "longer than 1 MiB"),
     ("echo $API_TOKEN", "its output held a secret"),
     ("echo $API_TOKEN > out", "files held a secret"),
@@ -58,7 +58,8 @@ def test_the_reason_goes_once_a_result_is_stored(project):
 
 
 def test_a_node_that_may_run_has_its_reason_too(project):
-    plan = {"nodes": {"first": {"run": "true"}, "task": {"run": "seq 300000", "needs": "first", "inputs": []}}}
+    task = {"run": "seq 300000", "needs": "first", "inputs": []}
+    plan = {"nodes": {"first": {"run": "true"}, "task": task}}
     project.run(plan)
     node = project.run(plan, "--dry-run").node
     assert node["action"] == "maybe" and "longer than 1 MiB" in node["reason"]

@@ -230,13 +230,14 @@ def in_checks(project, task):
 
 
 def in_review(project, task):
-    plan = plan_of(project, "auto", {"task": task | {"verify": [{"review": "Is it right?", "agent": "judge"}]}})
+    verify = [{"review": {"criteria": "It is tidy.", "agent": "judge"}}]
+    plan = plan_of(project, "auto", {"task": task | {"verify": verify}})
     plan["fleet"]["agents"]["judge"] = project.stand_in([HOLD, APPROVE])
     interrupt(project, plan, "*.stderr")
 
 
 def in_repair(project, task):
-    task = task | {"attempts": [task["attempts"][0], [HOLD, "touch mended; cat out"]]}
+    task = task | {"attempts": [task["attempts"][0], [HOLD, "touch mended; cat out"]], "repair": 2}
     plan = plan_of(project, "auto", {"task": task | {"verify": [check("test -e mended")]}})
     interrupt(project, plan, "task.2.stderr")
 
@@ -265,6 +266,7 @@ def test_resume_does_not_go_on_from_work_on_other_inputs(project, stop, task, te
 
 
 def test_resume_redoes_a_baseline_whose_inputs_have_changed(project):
-    gated(project, **agent("echo one > src/a"), inputs="src", baseline="skip", verify=[check("grep one src/a")])
+    task = agent("echo one > src/a", inputs="src", baseline="skip", verify=[check("grep one src/a")])
+    gated(project, **task)
     project.write("src/a", "two")
     assert (project.fleetrun("resume").status, project.read("src/a")) == (0, "one\n")
