@@ -5,7 +5,7 @@
 
 /* In steps of a vetting, each of which takes a few microseconds. A run may take FIRST_CREDIT of them, and one
  * more for each STEP_PRICE that it has lasted. */
-enum { FEW_STEPS = 32, FIRST_CREDIT = 4000, STEPS_TO_WAKE_A_THREAD = 50, STEP_PRICE = 100 /* µs */ };
+enum { FEW_STEPS = 32, FIRST_CREDIT = 4000, STEPS_TO_WAKE_A_THREAD = 50, STEP_PRICE = 300 /* µs */ };
 
 struct outbox {
     const struct plan *plan;
