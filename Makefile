@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 
 PACKAGES := build-essential pkg-config git libglib2.0-dev libyaml-dev libpcre2-dev libsqlite3-dev \
 	libarchive-dev libjansson-dev nettle-dev libcmocka-dev python3-pytest python3-pytest-xdist zstd procps \
-	libcsv-dev ninja-build time libcurl4-openssl-dev libmicrohttpd-dev python3-jsonschema python3-yaml \
+	libcsv-dev git-lfs ninja-build time libcurl4-openssl-dev libmicrohttpd-dev python3-jsonschema python3-yaml \
 	python3-numpy
 # Debian's npm conflicts with the builds of Node.js that bring their own.
 PACKAGES += $(if $(shell command -v npm),,nodejs npm)

@@ -1,6 +1,7 @@
 #include "verify/check.h"
 
 #include "spec/text/escapes.h"
+#include "spec/text/slug.h"
 #include "spec/text/text.h"
 #include "verify/evidence.h"
 #include "verify/review.h"
@@ -191,7 +192,7 @@ bool check_prepare(const struct check *check, struct scope *scope, struct ready_
                    GError **error) {
     g_autofree char *name = scope_text(scope, check->name, NULL);
     *ready = (struct ready_check){.check = check,
-                                  .name = g_strdelimit(g_strdup(name ?: check->name), "\r\n", ' ')};
+                                  .name = g_strdelimit(slug_escape(name ?: check->name), "\r\n", ' ')};
     return fill(&ready->file, check->file, TEMPLATE_TEXT, scope, error) &&
            fill(&ready->matches, check->matches, TEMPLATE_REGEX, scope, error) &&
            fill(&ready->not_matches, check->not_matches, TEMPLATE_REGEX, scope, error);

@@ -1,8 +1,8 @@
 #include "runner/cache/cache.h"
 
-#include "runner/process/hashing.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
+#include "runner/store/hashing.h"
 
 #include <errno.h>
 #include <sqlite3.h>

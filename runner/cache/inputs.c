@@ -2,6 +2,7 @@
 
 #include "runner/cache/outputs.h"
 #include "runner/store/files.h"
+#include "runner/store/hashing.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -37,16 +38,10 @@ static bool digest_file(const struct memo_site *site, const char *path, const st
     if (remembers && cache_get_note(site->cache, &input->stamp, &input->digest))
         return true;
     g_auto(Descriptor) file = openat(site->tree, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct sha256_ctx sum;
-    sha256_init(&sum);
-    uint8_t block[32 << 10];
-    ssize_t size = -1;
-    while (file >= 0 && (size = read(file, block, sizeof block)) > 0)
-        sha256_update(&sum, (size_t)size, block);
-    input->digest = digest_finish(&sum);
-    if (!size && remembers && status->st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS)
+    bool ok = file >= 0 && hashing_digest_file(file, &input->digest);
+    if (ok && remembers && status->st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS)
         cache_put_note(site->cache, &input->stamp, &input->digest);
-    return !size;
+    return ok;
 }
 
 struct digest inputs_digest_file(const struct memo_site *site, const char *path) {

@@ -1,8 +1,8 @@
 #include "runner/cache/lineage.h"
 
 #include "runner/cache/inputs.h"
-#include "runner/process/hashing.h"
 #include "runner/process/workers.h"
+#include "runner/store/hashing.h"
 
 #include <string.h>
 

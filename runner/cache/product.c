@@ -108,10 +108,11 @@ bool product_gather(const struct memo_site *site, const struct node *node, int r
         const struct finding *finding = g_tree_node_value(each);
         struct edit *edit = &product->files.items[product->files.count++];
         *edit = finding->edit;
-        if (S_ISDIR(edit->after.mode))
+        sound &= !edit_is_gitlink(edit);
+        if (S_ISDIR(edit->after.mode) || edit_is_gitlink(edit))
             continue;
         g_autoptr(GBytes) content = NULL;
-        sound &= product_read(root, finding->real, &edit->after, &content) &&
+        sound &= product_read(root, finding->real, &edit->after, keep || site->mask ? &content : NULL) &&
                  !mask_finds(site->mask, files_subject(content));
         if (finding->is_unwritten)
             edit->before = edit->after;

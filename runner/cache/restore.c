@@ -167,16 +167,21 @@ static bool take_step(struct restorer *restorer, const struct step *step) {
     if (S_ISDIR(edit.after.mode))
         return make_folder(root, edit.path, edit.after.mode);
     return step->content ? worktree_put(root, &edit, step->content, NULL)
-                         : worktree_apply(root, (struct edits){&edit, 1}, NULL, 0, NULL);
+                         : worktree_remove(root, edit.path, NULL);
 }
 
 /* Removals come first, to clear the way for a folder that replaces a file, and the reverse. */
 static bool take_steps(struct restorer *restorer) {
+    g_autoptr(GPtrArray) removed = g_ptr_array_new();
     for (int putting = 0; putting <= 1; putting++) {
+        if (putting)
+            worktree_prune(restorer->links.root, removed);
         for (guint i = 0; i < restorer->steps->len; i++) {
             const struct step *step = &g_array_index(restorer->steps, struct step, i);
             if ((step->edit.after.mode != 0) == putting && !take_step(restorer, step))
                 return false;
+            if (!step->edit.after.mode && *step->edit.path != '/')
+                g_ptr_array_add(removed, (void *)step->edit.path);
         }
     }
     /* A link that is back may show files that were not in sight before. */

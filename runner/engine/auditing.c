@@ -1,6 +1,7 @@
 /* The stage that finds what an attempt changed, holds that to its scope, and looks for its outputs. */
 #include "runner/engine/attempt.h"
 
+#include "runner/cache/outputs.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/workspace/blobs.h"
@@ -19,24 +20,14 @@ struct auditing {
     GError *error;
     struct audit audit;
     const char *missing_output;
+    struct node *judged; /* the node, with its globs followed through symlinks */
 };
 
-static void note_found(void *found, G_GNUC_UNUSED const char *path, G_GNUC_UNUSED const struct stat *status) {
-    *(bool *)found = true;
-}
-
 static const char *find_missing_output(const struct attempt *attempt) {
-    g_auto(Descriptor) tree = files_open_folder(AT_FDCWD, attempt->run->plan->project);
-    for (int i = 0; i < attempt->node->outputs.count; i++) {
-        const char *pattern = attempt->node->outputs.items[i];
-        bool found = false;
-        glob_walk(&(struct glob_walk){attempt->view ? view_root(attempt->view) : tree, true, false, NULL,
-                                      note_found, &found},
-                  pattern);
-        if (!found)
-            return pattern;
-    }
-    return NULL;
+    const char *project = attempt->run->plan->project;
+    g_auto(Descriptor) tree = files_open_folder(AT_FDCWD, project);
+    struct links links = {project, attempt->view ? view_root(attempt->view) : tree, NULL};
+    return outputs_find_missing(&links, attempt->node->outputs, attempt->view);
 }
 
 static void audit_view(void *data) {
@@ -51,8 +42,13 @@ static void audit_view(void *data) {
         caching_gather(attempt, (struct edits){0});
         return;
     }
+    struct links links = {attempt->run->plan->project, site->tree, NULL};
+    job->judged = writes_through_links(&links, attempt->arena, attempt->node);
+    links.root = view_root(attempt->view);
+    if (attempt->layers->len) /* a change that has yet to land may bring links */
+        job->judged->protect = links_follow(&links, attempt->arena, job->judged->protect, LINKS_ALL);
     job->audit = (struct audit){
-        .outputs = attempt->node->outputs,
+        .outputs = job->judged->outputs,
         .keep_ignored = !attempt->node->prompt && !attempt->node->limits_writes,
         .dropped_folder =
             arena_take(attempt->arena, store_attempt_file(attempt->run->folder, "dropped", attempt->node->id,
@@ -64,8 +60,6 @@ static void audit_view(void *data) {
         patch_write(site, job->audit.edits, PATCH_TO_APPLY, patch, &job->error) && attempt->post.assignment)
         blobs_sync(site->blobs, job->audit.edits, &job->error);
     caching_gather(attempt, job->audit.edits);
-    for (size_t i = 0; i < job->audit.edits.count; i++)
-        attempt->uncacheable |= edit_is_gitlink(&job->audit.edits.items[i]);
     view_close(g_steal_pointer(&attempt->view));
 }
 
@@ -83,7 +77,7 @@ void attempt_record_change(struct attempt *attempt, const struct audit *audit) {
 }
 
 /* A deletion whose content turns up elsewhere is a rename, and stands or falls with its other half. */
-static void pair_renames(const struct attempt *attempt, struct edits edits) {
+static void pair_renames(const struct attempt *attempt, const struct node *judged, struct edits edits) {
     g_autoptr(GHashTable) added = g_hash_table_new(g_str_hash, g_str_equal);
     for (struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
         if (!edit->before.mode)
@@ -93,23 +87,22 @@ static void pair_renames(const struct attempt *attempt, struct edits edits) {
             edit->after.mode ? NULL : g_hash_table_lookup(added, edit->before.digest.hex);
         if (!other)
             continue;
-        struct refusal refusal = writes_judge(attempt->run->plan, attempt->node, other);
+        struct refusal refusal = writes_judge(attempt->run->plan, judged, other);
         edit->traits = (edit->traits & ~(unsigned)EDIT_DISCARDS_WORK) | (refusal.clause ? EDIT_REFUSED : 0);
         g_free(refusal.message);
     }
 }
 
-static void judge_edits(struct attempt *attempt, const struct audit *audit) {
+static void judge_edits(struct attempt *attempt, const struct node *judged, const struct audit *audit) {
     struct refusal refusals[MOST_VIOLATIONS];
     int n_refusals = 0;
     const char *stale = NULL;
-    pair_renames(attempt, audit->edits);
+    pair_renames(attempt, judged, audit->edits);
     for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
         stale = stale ?: edit->traits & EDIT_STALE ? edit->path : NULL;
         /* A stale file may differ from the tree's through no act of the node's. */
-        struct refusal refusal = edit->traits & EDIT_STALE
-                                     ? (struct refusal){0}
-                                     : writes_judge(attempt->run->plan, attempt->node, edit);
+        struct refusal refusal =
+            edit->traits & EDIT_STALE ? (struct refusal){0} : writes_judge(attempt->run->plan, judged, edit);
         arena_adopt(attempt->arena, refusal.message, g_free);
         edit->traits |= refusal.clause || edit->traits & EDIT_STALE ? EDIT_REFUSED : 0;
         if (refusal.clause && n_refusals < MOST_VIOLATIONS)
@@ -127,7 +120,7 @@ static void after_audit(void *data) {
     struct auditing *job = data;
     struct attempt *attempt = job->attempt;
     if (job->audit.dropped && !job->error)
-        judge_edits(attempt, &job->audit);
+        judge_edits(attempt, job->judged, &job->audit);
     if (job->missing_output && !attempt->code) {
         g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
         attempt_record(attempt, &(struct event){.type = EVENT_CHECK_FINISHED,

@@ -5,9 +5,9 @@
 #include "runner/cache/inputs.h"
 #include "runner/cache/ownership.h"
 #include "runner/engine/ledger.h"
-#include "runner/process/hashing.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
+#include "runner/store/hashing.h"
 #include "verify/review.h"
 
 #include <string.h>
@@ -32,6 +32,7 @@ void caching_open(struct run *run) {
     if (!run->plan->has_inputs)
         return;
     run->memos = memo_site_open(run->plan, run->recorder->mask, false);
+    run->memos.run_folder = run->folder;
     run->lineage = lineage_new(run->plan, &run->memos, run->state->id, &run->halt_reason);
     run->outbox = outbox_new(run->plan, &run->memos, run->lineage);
     for (const struct node *node = run->plan->nodes; node < run->plan->nodes + run->plan->n_nodes; node++) {
@@ -317,9 +318,12 @@ static char *describe_obstacle(const struct attempt *attempt) {
     if (!attempt->uncacheable)
         return NULL;
     struct edits files = attempt->product.files;
-    for (size_t i = 0; i < files.count && !attempt->run->halt_reason; i++)
+    for (size_t i = 0; i < files.count && !attempt->run->halt_reason; i++) {
+        if (edit_is_gitlink(&files.items[i]))
+            return g_strdup_printf("it moved the submodule %s", files.items[i].path);
         if (!files.items[i].before.mode && !files.items[i].after.mode)
             return g_strdup_printf("its output %s could not be read", files.items[i].path);
+    }
     return g_strdup(attempt->run->halt_reason ? "the run was stopped" : "one of its files held a secret");
 }
 

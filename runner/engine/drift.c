@@ -180,11 +180,11 @@ static bool may_be_runs_own(const struct drift *drift, const char *path) {
 
 /* A glob that covers the plan itself also takes in the reports that are written beside it, and those must not
  * void the results that they report. */
-static const char *find_newcomer(struct drift *drift, const char *glob) {
-    if (globs_match((struct globs){&glob, 1}, drift->plan_path))
+static const char *find_newcomer(struct drift *drift, struct globs glob) {
+    if (globs_match(glob, drift->plan_path))
         return NULL;
     g_autoptr(Holdings) holdings = holdings_new();
-    holdings_add(holdings, drift->tree, glob, true, drift->known);
+    holdings_add_selected(holdings, drift->tree, glob, true, drift->known);
     g_autoptr(GPtrArray) paths = holdings_list(holdings, holdings->found->len ? site_of(drift) : NULL);
     for (guint i = 0; i < paths->len; i++)
         if (!may_be_runs_own(drift, paths->pdata[i]))
@@ -207,9 +207,10 @@ char *drift_describe_trial(struct drift *drift, const struct node *node) {
         if (globs_match(node->inputs, drift->changed->pdata[i]))
             return describe_path(drift->changed->pdata[i], "changed");
     for (int i = 0; i < node->n_declared_inputs; i++) {
-        const char *glob = node->inputs.items[i];
+        struct globs selected = globs_select(drift->arena, node->inputs, i);
+        const char *glob = arena_take(drift->arena, globs_describe(selected));
         if (!g_hash_table_contains(drift->newcomers, glob))
-            g_hash_table_insert(drift->newcomers, (void *)glob, (void *)find_newcomer(drift, glob));
+            g_hash_table_insert(drift->newcomers, (void *)glob, (void *)find_newcomer(drift, selected));
         const char *path = g_hash_table_lookup(drift->newcomers, glob);
         if (path)
             return describe_path(path, "appeared");

@@ -1,5 +1,6 @@
 #include "runner/engine/prompt.h"
 
+#include "spec/text/slug.h"
 #include "spec/text/text.h"
 #include "verify/contract.h"
 #include "verify/planning.h"
@@ -63,7 +64,7 @@ static void append_evidence(const struct run_state *state, const struct attempt_
 char *prompt_compose(struct scope *scope, const struct run_state *state, const struct dossier *dossier,
                      const struct mask *mask, GError **error) {
     const struct node *node = scope->node;
-    g_autofree char *task = scope_text(scope, node->prompt, error);
+    g_autofree char *bytes = scope_text(scope, node->prompt, error), *task = slug_escape(bytes);
     if (!task)
         return NULL;
     GString *out = g_string_new(NULL);

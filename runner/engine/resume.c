@@ -142,8 +142,8 @@ static bool *find_built_upon(const struct plan *plan, const struct run_state *ru
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
         const struct node_state *state = state_node(run, node->id);
-        bool has_work =
-            state->status == STATUS_PASSED || state_unfinished_work(state) || built_upon[plan->order[i]];
+        bool has_work = (state->status == STATUS_PASSED && !node->left_out) || state_unfinished_work(state) ||
+                        built_upon[plan->order[i]];
         for (int j = 0; j < node->n_needs; j++)
             built_upon[node->needs[j]] |= has_work && !fates[plan->order[i]].reason;
     }

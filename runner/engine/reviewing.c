@@ -6,6 +6,7 @@
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/workspace/patch.h"
+#include "spec/text/slug.h"
 #include "spec/text/text.h"
 #include "verify/check.h"
 #include "verify/review.h"
@@ -41,8 +42,8 @@ static void call_reviewer(struct run *run, const struct node *node, const struct
 static void record_verdict(struct run *run, const struct node *node, const struct node_state *reviewer,
                            int check) {
     struct scope scope = needs_scope(run->plan, node, &run->needs);
-    g_autofree char *name = scope_text(&scope, node->verify.items[check].name, NULL),
-                    *answer = state_output(run->state, reviewer->attempt),
+    g_autofree char *bytes = scope_text(&scope, node->verify.items[check].name, NULL),
+                    *name = slug_escape(bytes), *answer = state_output(run->state, reviewer->attempt),
                     *why = problem_message(reviewer->problem);
     bool approves = reviewer->status == STATUS_PASSED,
          rejects = !approves && review_is_rejection(reviewer->attempt);

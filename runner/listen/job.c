@@ -9,6 +9,8 @@
 #include "runner/store/runs.h"
 #include "spec/text/digest.h"
 #include "spec/text/path.h"
+#include "spec/text/text.h"
+#include "verify/conclusion.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -62,7 +64,7 @@ bool job_plan_loads(const struct session *model) {
 
 static bool has_passed(const struct run_folder *folder) {
     g_auto(RunSummary) summary = history_summary(folder);
-    return g_str_equal(summary.status, status_names[STATUS_PASSED]);
+    return run_succeeded(text_index(status_names, summary.status));
 }
 
 static bool can_be_resumed(const struct run_folder *folder) {

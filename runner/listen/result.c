@@ -4,6 +4,7 @@
 #include "runner/report/report.h"
 #include "spec/text/fit.h"
 #include "spec/text/text.h"
+#include "verify/conclusion.h"
 
 #include <string.h>
 
@@ -35,8 +36,7 @@ static void add_node(json_t *nodes, const struct run_state *state, const struct 
 
 json_t *result_of_run(const struct run_state *state, const struct mask *mask) {
     g_autoptr(GString) out = g_string_new("{");
-    json_put_text(out, "status",
-                  status_names[state->status == STATUS_PASSED ? STATUS_PASSED : STATUS_FAILED]);
+    json_put_text(out, "status", status_names[run_succeeded(state->status) ? STATUS_PASSED : STATUS_FAILED]);
     json_put_text(out, "run", state->id);
     json_put_text(out, "name", state->name);
     json_put_text(out, "message", state->reason);

@@ -16,7 +16,7 @@
 
 #define MARK_PREFIX "FLEETRUN_PROCESS_"
 
-enum { MOST_ABANDONED_PIPES = 32 };
+enum { MOST_ABANDONED_PIPES = 32, SPARE_FILES = 8192 };
 
 struct supervisor {
     int null;
@@ -104,8 +104,9 @@ void supervisor_sweep(const char *mark) {
 }
 
 int supervisor_make_room(int wanted) {
-    enum { OUR_FILES = 48 + MOST_ABANDONED_PIPES, FILES_EACH = 10 /* pipes, pidfd, logs, and a view */ };
-    gint64 limit = spawn_raise_file_limit(OUR_FILES + (gint64)wanted * FILES_EACH);
+    enum { OUR_FILES = 48 + MOST_ABANDONED_PIPES, FILES_EACH = 14 /* pipes, pidfd, logs, and a view */ };
+    /* A project with submodules, or a deep one, takes more, so we ask for what can be spared. */
+    gint64 limit = spawn_raise_file_limit(OUR_FILES + (gint64)wanted * FILES_EACH + SPARE_FILES);
     return (int)CLAMP((limit - OUR_FILES) / FILES_EACH, 1, wanted);
 }
 

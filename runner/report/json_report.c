@@ -100,6 +100,7 @@ void report_put_changes(GString *out, const struct node_state *node) {
         g_string_append_c(out, '}');
     }
     json_put(g_string_append_c(out, ']'), "dropped", change->dropped);
+    json_put_text(out, "dropped_in", change->dropped_in);
     g_string_append_c(out, '}');
 }
 

@@ -1,5 +1,7 @@
 #include "runner/store/files.h"
 
+#include "runner/store/hashing.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -153,7 +155,7 @@ static GBytes *map_copy(int fd, off_t size) {
     g_auto(Descriptor) copy = files_open_unnamed();
     ssize_t sent = 1;
     for (off_t at = 0; copy >= 0 && sent > 0 && at < size;)
-        sent = sendfile(copy, fd, &at, (size_t)(size - at));
+        sent = hashing_gives_up() ? -1 : sendfile(copy, fd, &at, (size_t)MIN(size - at, 16 * LARGEST_READ));
     return copy < 0 || sent < 0 ? NULL : files_map_fd(copy);
 }
 
@@ -167,17 +169,6 @@ GBytes *files_read_fd(int fd) {
 GBytes *files_read(const char *path) {
     g_auto(Descriptor) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return fd < 0 ? NULL : files_read_fd(fd);
-}
-
-bool files_digest(int fd, struct digest *digest) {
-    struct sha256_ctx sum;
-    sha256_init(&sum);
-    uint8_t block[32 << 10];
-    ssize_t size;
-    while ((size = read(fd, block, sizeof block)) > 0)
-        sha256_update(&sum, (size_t)size, block);
-    *digest = digest_finish(&sum);
-    return !size;
 }
 
 bool files_sync(const char *path, GError **error) {

@@ -1,7 +1,6 @@
 /* files.h: file operations whose errors name the path and the cause. */
 #pragma once
 
-#include "spec/text/digest.h"
 #include "spec/text/failure.h"
 #include "spec/text/regex.h"
 
@@ -40,8 +39,6 @@ GBytes *files_read_fd(int fd);
 GBytes *files_map(const char *path);
 GBytes *files_map_fd(int fd);
 struct subject files_subject(GBytes *content);
-/* The digest of the rest of the file. False with errno set. */
-bool files_digest(int fd, struct digest *digest);
 /* An empty temporary file that goes when it is closed; or -1. */
 int files_open_unnamed(void);
 /* Waits until the file or folder is on the disk. One that is gone is no error. */

@@ -125,11 +125,9 @@ struct snapshot *snapshot_take(const struct site *site, struct snapshot_scope sc
     struct git git;
     if (!ignore_git_of(site, scratch, arena, &git, error) || !add_part(snapshot, "", git, error))
         return NULL;
-    for (int i = 0; i < scope.outputs.count; i++)
-        glob_walk(
-            &(struct glob_walk){
-                .root = site->tree, .files_below = true, .visit = hold_output, .data = snapshot},
-            scope.outputs.items[i]);
+    globs_walk(
+        &(struct glob_walk){.root = site->tree, .files_below = true, .visit = hold_output, .data = snapshot},
+        scope.outputs);
     return snapshot;
 }
 

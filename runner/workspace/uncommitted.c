@@ -11,6 +11,9 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+/* With nothing between them, the kernel would report two removals of one file as one. */
+#define REMOVALS (IN_DELETE | IN_CREATE)
+
 struct uncommitted {
     struct view *view;
     int events;           /* -1 until a folder is watched */
@@ -39,7 +42,7 @@ static void watch_part(struct uncommitted *watch, const struct snapshot_part *pa
         g_auto(Descriptor) folder = worktree_open_parent(view_root(watch->view), whole, false);
         watch->is_blind |= folder < 0 && errno != ENOENT && errno != ENOTDIR;
         if (folder >= 0)
-            g_hash_table_insert(watch->folders, GINT_TO_POINTER(watch_folder(watch, folder, IN_DELETE)),
+            g_hash_table_insert(watch->folders, GINT_TO_POINTER(watch_folder(watch, folder, REMOVALS)),
                                 g_strndup(whole, (size_t)(worktree_leaf(whole) - whole)));
     }
 }

@@ -2,6 +2,7 @@
 
 #include "runner/process/spawn.h"
 #include "runner/store/files.h"
+#include "runner/store/hashing.h"
 #include "runner/store/store.h"
 #include "runner/workspace/blobs.h"
 
@@ -52,12 +53,10 @@ static bool read_entry(int folder, const char *name, bool is_link, struct digest
     g_auto(Descriptor) file =
         is_link ? -1 : openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (!is_link && (file < 0 || !content))
-        return file >= 0 && files_digest(file, digest);
+        return file >= 0 && hashing_digest_file(file, digest);
     g_autoptr(GBytes) bytes = is_link ? read_link(folder, name) : files_read_fd(file);
-    if (!bytes)
+    if (!bytes || (digest && !hashing_digest(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), digest)))
         return false;
-    if (digest)
-        *digest = digest_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     if (content)
         *content = g_steal_pointer(&bytes);
     return true;

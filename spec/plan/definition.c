@@ -5,6 +5,7 @@
 #include "spec/plan/scope.h"
 #include "spec/text/path.h"
 #include "spec/text/quantity.h"
+#include "spec/text/slug.h"
 #include "spec/text/text.h"
 
 /* Each setter leaves out what the plan left out. */
@@ -21,9 +22,16 @@ static void set_duration(json_t *object, const char *key, gint64 duration) {
     set(object, key, duration ? json_sprintf("%ldms", duration / G_TIME_SPAN_MILLISECOND) : NULL);
 }
 
+/* A matrix's glob may put a name that is not UTF-8 into any text. */
+static json_t *describe_text(const char *bytes) {
+    json_t *valid = json_string(bytes);
+    g_autofree char *escaped = valid ? NULL : slug_escape(bytes);
+    return valid ?: json_string(escaped);
+}
+
 static json_t *resolved(struct scope *scope, const char *template) {
     g_autofree char *text = template ? scope_text(scope, template, NULL) : NULL;
-    return json_string(text);
+    return describe_text(text);
 }
 
 static json_t *resolved_words(struct scope *scope, struct strings words) {
@@ -38,7 +46,7 @@ static json_t *describe_globs(struct globs globs) {
     for (int i = 0; globs.items && i < globs.count; i++) {
         g_autofree char *expanded = globs_lists(globs, i) ? glob_unbraced(globs.items[i]) : NULL;
         if (!globs_item(globs, i).is_implied)
-            json_array_append_new(list, json_string(expanded ?: globs.items[i]));
+            json_array_append_new(list, describe_text(expanded ?: globs.items[i]));
     }
     return list;
 }
@@ -54,7 +62,7 @@ static json_t *with_variables(json_t *object, struct variables variables, struct
         const struct variable *variable = &variables.items[i];
         g_autofree char *value = scope ? scope_variable(scope, variable->value, NULL) : NULL;
         object = object ?: json_object();
-        set(object, variable->name, json_string(value ?: variable->value));
+        set(object, variable->name, describe_text(value ?: variable->value));
     }
     return object;
 }

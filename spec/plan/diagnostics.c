@@ -1,6 +1,7 @@
 #include "spec/plan/diagnostics.h"
 
 #include "spec/text/regex.h"
+#include "spec/text/slug.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -105,7 +106,7 @@ bool diagnose(struct diagnostics *diagnostics, struct place at, const char *form
         return false;
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *bytes = g_strdup_vprintf(format, arguments), *message = slug_escape(bytes);
     va_end(arguments);
     g_autofree char *text = render(at, message), *gist = at.source ? gist_of(text) : g_strdup(text);
     for (guint i = 0; i < diagnostics->all->len; i++)

@@ -93,7 +93,7 @@ static const struct key agent_keys[] = {
     [KEY_USES] = {"uses", read_uses, FIELD(uses), 0},
     [KEY_RUN] = {"run", read_run, FIELD(run), NOT_FOR_CLIS | NOT_FOR_APIS},
     [KEY_MODEL] = {"model", read_text, FIELD(model), 0},
-    [KEY_EFFORT] = {"effort", read_effort, FIELD(effort), 0},
+    [KEY_EFFORT] = {"effort", read_text, FIELD(effort), 0},
     [KEY_PRICE] = {"price", read_price, FIELD(price), 0},
     {"output", read_output, FIELD(output), NOT_FOR_CLIS | NOT_FOR_APIS},
     {"program", read_run, FIELD(run), NOT_FOR_COMMANDS | NOT_FOR_APIS},
@@ -153,6 +153,7 @@ static void read_agents(struct loader *loader, const struct tree *value, G_GNUC_
         else if (agent->uses >= 0)
             check_agent(loader, name, agent, values);
         agent->uses = MAX(agent->uses, 0);
+        check_effort(loader, values[KEY_EFFORT], agent->effort, agent);
     }
 }
 
@@ -186,7 +187,7 @@ static void read_routes(struct loader *loader, const struct tree *value, G_GNUC_
     static const struct key keys[] = {
         {"agent", read_agent, offsetof(struct route, agent), 0},
         {"model", read_text, offsetof(struct route, model), 0},
-        {"effort", read_effort, offsetof(struct route, effort), 0},
+        {"effort", read_text, offsetof(struct route, effort), 0},
     };
     for (size_t i = 0; expect_map(loader, value, "routes") && i < value->count; i++) {
         struct route *route = ARENA_NEW(loader->arena, struct route, 1);
@@ -195,6 +196,7 @@ static void read_routes(struct loader *loader, const struct tree *value, G_GNUC_
             read_agent(loader, tree_value(value, i), &route->agent);
         else
             form_read(loader, &(struct form)FORM("a route", keys), tree_value(value, i), route);
+        check_effort(loader, tree_get(tree_value(value, i), "effort"), route->effort, route->agent);
     }
 }
 

@@ -19,7 +19,7 @@ static const struct key keys[] = {
     {"agent", read_agent, offsetof(struct draft, wishes.agent), 0},
     {"tags", read_strings, offsetof(struct draft, wishes.tags), 0},
     {"model", read_text, offsetof(struct draft, wishes.model), 0},
-    {"effort", read_effort, offsetof(struct draft, wishes.effort), 0},
+    {"effort", read_text, offsetof(struct draft, wishes.effort), 0},
     {"role", read_reviewing_role, offsetof(struct draft, node.role), 0},
     {"budget", read_budget, offsetof(struct draft, node.budget), 0},
     {"secrets", read_secrets, offsetof(struct draft, node.secrets), 0},

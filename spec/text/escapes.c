@@ -24,9 +24,9 @@ static const char *skip_string(const char *start, const char *end) {
     return end - p >= 2 && p[0] == ESCAPE && p[1] == '\\' ? p + 2 : start;
 }
 
-/* `p` is at an escape byte. A sequence that is cut short ends where it stops making sense. */
-static const char *skip_sequence(const char *p, const char *end) {
-    if (++p == end)
+/* A sequence that is cut short ends where it stops making sense. */
+const char *escapes_skip(const char *p, const char *end) {
+    if (p == end)
         return p;
     if (*p == ']' || *p == 'P' || *p == 'X' || *p == '^' || *p == '_')
         return skip_string(p + 1, end);
@@ -69,7 +69,7 @@ static struct subject read_piece(struct plain_reader *reader, size_t count) {
         reader->at += (size_t)(end - p);
         return (struct subject){p, (size_t)(end - p), false};
     }
-    const char *end = skip_sequence(p, p + MIN(left, LONGEST_SEQUENCE));
+    const char *end = escapes_skip(p + 1, p + MIN(left, LONGEST_SEQUENCE));
     reader->at += (size_t)(end - p);
     bool return_follows = reader->at < reader->text.size && *end == '\r';
     return (struct subject){"\r", reader->mid_line && !return_follows && begins_line(p, end), false};

@@ -20,3 +20,5 @@ void plain_read(struct plain_reader *reader, size_t count, GString *out);
 /* All of the plain text. */
 GString *escapes_strip(struct subject text);
 bool escapes_any(struct subject text);
+/* Where the sequence ends whose escape byte is just before `p`. */
+const char *escapes_skip(const char *p, const char *end);

@@ -1,5 +1,6 @@
 #include "spec/text/mask.h"
 
+#include "spec/text/escapes.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -84,11 +85,12 @@ static size_t escape_length(const char *p, const char *end) {
     size_t length = *p == '\033'                                                         ? 1
                     : *p == '\\' && g_ascii_strncasecmp(p, ESCAPE_IN_JSON, in_json) == 0 ? in_json
                                                                                          : 0;
-    if (!length || length == left || (p[length] != '[' && p[length] != '('))
+    if (!length)
+        return 0;
+    /* In JSON no byte would stop the search for the end of a link or a title. */
+    if (*p == '\\' && length < left && p[length] != '[' && p[length] != '(')
         return length;
-    for (length++; length < left && (g_ascii_isdigit(p[length]) || p[length] == ';' || p[length] == '?');)
-        length++;
-    return length + (length < left && g_ascii_isalpha(p[length]));
+    return (size_t)(escapes_skip(p + length, end) - p);
 }
 
 /* A program may colour a part of a secret, and whoever reads its output sees the whole. So secrets are also

@@ -1,5 +1,6 @@
 #include "spec/text/text.h"
 
+#include "spec/text/escapes.h"
 #include "spec/text/failure.h"
 
 #include <stdio.h>
@@ -89,10 +90,9 @@ void text_append_fenced(GString *out, const char *text) {
 }
 
 void text_append_printable(GString *out, const char *text) {
-    for (const char *p = text; *p; p++) {
-        if (p[0] == '\033' && p[1] == '[') {
-            p += 1 + strspn(p + 2, "0123456789;?");
-            p += g_ascii_isalpha(p[1]);
+    for (const char *p = text, *end = text + strlen(text); p < end; p++) {
+        if (*p == '\033') {
+            p = escapes_skip(p + 1, end) - 1;
         } else if (p[0] == '\xc2' && (p[1] & 0xe0) == 0x80) {
             p++; /* U+0080 to U+009F, which terminals also obey */
         } else if (!g_ascii_iscntrl(*p) || *p == '\n' || *p == '\t') {

@@ -110,3 +110,12 @@ def test_stripping_reveals_no_secret(project, code, padding):
     result = project.run(CHECK_OF_LOG, env={"MY_TOKEN": SECRET})
     assert result.status == 1 and "***" in result.node["checks"][0]["output"]
     assert SECRET[:6] not in result.console and SECRET[6:] not in result.console
+
+
+@pytest.mark.parametrize("code", ["\x1b[38:5:1m", "\x1b]8;;a\x1b\\", "\x1b[m\x0f"])
+def test_a_secret_that_a_command_splits_is_masked(project, code):
+    project.write("log", f"{SECRET[:6]}{code}{SECRET[6:]}".encode())
+    node = {"run": ["sh", "-c", "cat log; cat log >&2; false"]}
+    result = project.run({"nodes": {"task": node}}, "-v", env={"MY_TOKEN": SECRET})
+    assert (result.node["output"], result.node["stderr"]) == ("***", "***")
+    assert SECRET[6:] not in result.console

@@ -176,6 +176,27 @@ def test_recheck_finds_the_recorded_names_that_are_not_utf8(project):
     assert again.statuses == first.statuses
 
 
+def test_name_that_is_not_utf8_is_escaped_in_prompts_and_reports(project):
+    project.write(os.fsdecode(b"in/\xe9"), "old")
+    result = project.run_agent(
+        ["cat", "for name in in/*; do echo new > $name; done"], matrix={"p": {"glob": "in/*"}},
+        prompt="Mend ${{ matrix.p }}.", writes="${{ matrix.p }}",
+        verify=[{"run": "grep -q new ${{ matrix.p }}"}, {"file": "${{ matrix.p }}"}],
+    )
+    (output,) = outputs(result).values()
+    assert "Mend in/\\xe9." in output
+    assert json.dumps("grep -q new in/\\xe9") in result.stdout
+    assert project.read(os.fsdecode(b"in/\xe9")) == "new\n"
+
+
+def test_resume_sees_a_changed_word_that_is_not_utf8(project):
+    project.write(os.fsdecode(b"in/\xe9"), "")
+    node = shell("ls ${{ matrix.p }} >/dev/null; echo one", matrix={"p": {"glob": "in/*"}})
+    assert project.run({"nodes": {"task": node}}).status == 0
+    project.write("plan.yaml", {"nodes": {"task": {**node, "run": node["run"].replace("one", "two")}}})
+    assert list(outputs(project.fleetrun("resume", "--json")).values()) == ["two"]
+
+
 LEFT_OUT = {
     "after": (["src/*.c", "!src/b.c"], {"src/a.c"}),
     "before": (["!src/b.c", "src/*.c"], {"src/a.c"}),

@@ -75,8 +75,7 @@ def test_only_passes_if_some_of_what_it_names_ran(project, name):
 
 
 def test_each_name_counts_and_resume_agrees(project):
-    plan = {"nodes": {"on": NODES["on"], "off": OFF}}
-    first = project.run(plan, "--only", "on", "--only", "off", env=NOT_WANTED)
+    first = project.run({"nodes": NODES}, "--only", "on", "--only", "off", env=NOT_WANTED)
     again, wanted = (project.fleetrun("resume", "--json", env=env) for env in (NOT_WANTED, WANTED))
     assert [(run.status, run.report["status"]) for run in (first, again, wanted)] == [
         (1, "failed"), (1, "failed"), (0, "passed")]

@@ -63,6 +63,9 @@ def test_work_that_cannot_be_routed_is_a_plan_error(project, keys, fleet, compla
     ({"agent": "a", "effort": "max"}, "agent 'a' offers: low, medium."),
     ({"agent": "gemini", "effort": "max"}, "agent 'gemini' offers: low, medium, high."),
     ({"effort": "max"}, "agent 'a' offers: low, medium; agent 'b' offers: high\n"),
+    ({"agent": "a", "effort": "extreme"}, "agent 'a' offers: low, medium\n"),
+    ({"effort": "extreme"}, "agent 'a' offers: low, medium; agent 'b' offers: high\n"),
+    ({"verify": [{"review": {"criteria": "Tidy.", "agent": "b", "effort": "top"}}]}, "'b' offers: high\n"),
     ({"tags": ["gpu"]}, "'a' has: code, fast\n"),
 ])
 def test_error_lists_what_the_agents_have(project, keys, listed):
@@ -70,6 +73,13 @@ def test_error_lists_what_the_agents_have(project, keys, listed):
               "b": agent(project, efforts=["high"])}
     result = project.run(fleet_plan(agents, {"task": job(**keys)}))
     assert result.status == 2 and listed in result.stderr, result
+
+
+@pytest.mark.parametrize("own, route", [("extreme", "low"), ("low", "extreme")])
+def test_unknown_effort_in_a_fleet_lists_the_agents_own(project, own, route):
+    agents = {"a": agent(project, effort=own, efforts=["low"])}
+    result = project.run(fleet_plan(agents, {"task": job()}, routes={"x": {"agent": "a", "effort": route}}))
+    assert result.status == 2 and "agent 'a' offers: low\n" in result.stderr, result
 
 
 def test_slots_not_cores_limit_agents(project):

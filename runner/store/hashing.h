@@ -12,3 +12,5 @@ bool hashing_gives_up(void);
 
 /* False, with errno set, if it gave up. */
 bool hashing_digest(const void *bytes, size_t size, struct digest *digest);
+/* The same for the rest of a file, which may also fail to be read. */
+bool hashing_digest_file(int fd, struct digest *digest);
