@@ -14,7 +14,7 @@ static json_t *read_finding(const json_t *finding) {
 }
 
 json_t *review_parse(const char *answer) {
-    g_autoptr(json_t) parsed = json_parse_answer(answer, NULL);
+    g_autoptr(json_t) parsed = json_parse_printed(answer, NULL);
     const json_t *approve = json_object_get(parsed, "approve"), *listed = json_object_get(parsed, "findings");
     if (!json_is_boolean(approve) || (listed && !json_is_array(listed) && !json_is_null(listed)))
         return NULL;

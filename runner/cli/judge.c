@@ -82,7 +82,7 @@ static json_t *opinion_of(struct judge *judge, const struct trace_source *source
     const json_t *agent = json_object_get(node->definition, "agent");
     g_autofree char *output = state_output(state, node->attempt);
     return json_pack("{ss* ss* so*}", "agent", json_text(agent, "name"), "model", json_text(agent, "model"),
-                     "answer", json_parse_answer(output, NULL));
+                     "answer", json_parse_printed(output, NULL));
 }
 
 /* The run ends again after them, as it did before, so that its last event still says how it went. */

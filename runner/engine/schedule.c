@@ -263,18 +263,18 @@ static void reach(GArray *reached, bool *seen, int task) {
     seen[task] = true;
 }
 
-static bool waits_for(const struct schedule *schedule, int task, int other) {
+static bool waits_for(const struct schedule *schedule, int later, int earlier) {
     g_autofree bool *seen = g_new0(bool, (size_t)schedule->n_tasks);
     g_autoptr(GArray) reached = g_array_new(false, false, sizeof(int));
-    reach(reached, seen, other);
-    for (guint i = 0; i < reached->len && !seen[task]; i++) {
+    reach(reached, seen, earlier);
+    for (guint i = 0; i < reached->len && !seen[later]; i++) {
         const struct task *next = &schedule->tasks[g_array_index(reached, int, i)];
         for (int j = 0; j < next->n_users; j++)
             reach(reached, seen, next->users[j]);
         for (const GSList *each = next->awaiting; each; each = each->next)
             reach(reached, seen, GPOINTER_TO_INT(each->data));
     }
-    return seen[task];
+    return seen[later];
 }
 
 bool schedule_await(struct schedule *schedule, int task, int other) {

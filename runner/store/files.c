@@ -155,7 +155,8 @@ static GBytes *map_copy(int fd, off_t size) {
     g_auto(Descriptor) copy = files_open_unnamed();
     ssize_t sent = 1;
     for (off_t at = 0; copy >= 0 && sent > 0 && at < size;)
-        sent = hashing_gives_up() ? -1 : sendfile(copy, fd, &at, (size_t)MIN(size - at, 16 * LARGEST_READ));
+        sent = hashing_gives_up() ? -1
+                                  : sendfile(copy, fd, &at, (size_t)MIN(size - at, (off_t)16 * LARGEST_READ));
     return copy < 0 || sent < 0 ? NULL : files_map_fd(copy);
 }
 

@@ -4,14 +4,16 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { KEPT_WHEN_FULL = 16 << 10 };
+enum { KEPT_WHEN_FULL = 16 << 10, SHARED_UNIT = 1 << 20 };
 
 struct log {
     char *path;
     int fd;
-    int raw_fd; /* a nameless twin, from the moment that the two differ */
+    int raw_fd;    /* a nameless twin, from the moment that the two differ */
+    size_t shared; /* the start that the twin leaves as a hole, since it is the same in both */
     size_t size;
     bool failed;
     struct mask_stream stream;
@@ -47,8 +49,9 @@ void log_free(struct log *log) {
 static bool begin_twin(struct log *log, GError **error) {
     g_autofree char *name = g_strconcat(log->path, ".XXXXXX", NULL);
     log->raw_fd = g_mkstemp_full(name, O_RDWR | O_CLOEXEC, 0600);
-    return (log->raw_fd >= 0 && unlink(name) == 0 && lseek(log->fd, 0, SEEK_SET) == 0 &&
-            files_send(log->fd, log->raw_fd)) ||
+    log->shared = log->size - log->size % SHARED_UNIT;
+    return (log->raw_fd >= 0 && unlink(name) == 0 && lseek(log->fd, (off_t)log->shared, SEEK_SET) >= 0 &&
+            lseek(log->raw_fd, (off_t)log->shared, SEEK_SET) >= 0 && files_send(log->fd, log->raw_fd)) ||
            fail_errno(error, "cannot write %s", log->path);
 }
 
@@ -98,6 +101,10 @@ bool log_finish(struct log *log, struct logged *all, GError **error) {
     ok = ok && (all->masked.size == log->size || map(log, log->fd, &log->mapping, &all->masked, error));
     all->raw = all->masked;
     ok = ok && (log->raw_fd < 0 || map(log, log->raw_fd, &log->raw_mapping, &all->raw, error));
+    if (ok && log->shared &&
+        mmap((void *)all->raw.bytes, log->shared, PROT_READ, MAP_PRIVATE | MAP_FIXED, log->fd, 0) ==
+            MAP_FAILED)
+        ok = fail_errno(error, "cannot read %s", log->path);
     close_files(log);
     return ok;
 }

@@ -18,7 +18,8 @@ struct snapshot {
     const char *scratch;
     gint64 taken_at; /* in nanoseconds */
     struct snapshot_part *parts;
-    GHashTable *files; /* path → struct held_file */
+    GHashTable *unreadable; /* the prefix of an inner repository → why git cannot read it */
+    GHashTable *files;      /* path → struct held_file */
     gint64 files_held, bytes_held;
 };
 
@@ -56,18 +57,19 @@ static void hold_output(void *snapshot, const char *path, G_GNUC_UNUSED const st
 
 static bool add_part(struct snapshot *snapshot, const char *prefix, struct git git, GError **error);
 
-/* Does nothing if the folder is not checked out. */
-static bool add_inner_part(struct snapshot *snapshot, const char *prefix, const char *folder,
-                           GError **error) {
+/* Does nothing if the folder is not checked out. One that is damaged matters only to a job that edits it. */
+static void add_inner_part(struct snapshot *snapshot, const char *prefix, const char *folder) {
     struct arena *arena = snapshot->arena;
-    const char *own = arena_take(
-                   arena, g_build_filename(*prefix ? prefix : folder, *prefix ? folder : "", "/", NULL)),
+    const char *own = arena_take(arena,
+                                 g_strconcat(prefix, folder, g_str_has_suffix(folder, "/") ? "" : "/", NULL)),
                *dir = arena_take(arena, g_build_filename(snapshot->site->root, own, NULL));
     g_autofree char *entry = g_build_filename(dir, ".git", NULL);
     const char *git_dir = arena_take(arena, git_file_target(entry) ?: g_strdup(entry));
-    struct stat status;
-    return !worktree_stat(snapshot->site->tree, own, &status) || !g_file_test(git_dir, G_FILE_TEST_IS_DIR) ||
-           add_part(snapshot, own, (struct git){.dir = dir, .git_dir = git_dir}, error);
+    g_autoptr(GError) error = NULL;
+    if (worktree_stat(snapshot->site->tree, own, &(struct stat){0}) &&
+        g_file_test(git_dir, G_FILE_TEST_IS_DIR) &&
+        !add_part(snapshot, own, (struct git){.dir = dir, .git_dir = git_dir}, &error))
+        g_hash_table_insert(snapshot->unreadable, (void *)own, (void *)arena_string(arena, error->message));
 }
 
 static bool add_submodules(struct snapshot *snapshot, const struct snapshot_part *part, GError **error) {
@@ -80,15 +82,13 @@ static bool add_submodules(struct snapshot *snapshot, const struct snapshot_part
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, index);
     for (void *path, *entry; g_hash_table_iter_next(&entries, &path, &entry);)
-        if (((const struct index_entry *)entry)->mode == MODE_GITLINK &&
-            !add_inner_part(snapshot, part->prefix, path, error))
-            return false;
+        if (((const struct index_entry *)entry)->mode == MODE_GITLINK)
+            add_inner_part(snapshot, part->prefix, path);
     return true;
 }
 
 /* Tracked files come first, since they are the likeliest to be edited and there is room for only so many. */
-static bool add_dirty(struct snapshot *snapshot, const struct snapshot_part *part, bool tracked,
-                      GError **error) {
+static void add_dirty(struct snapshot *snapshot, const struct snapshot_part *part, bool tracked) {
     GHashTableIter paths;
     g_hash_table_iter_init(&paths, part->repository->dirty);
     for (void *path, *value; g_hash_table_iter_next(&paths, &path, &value);) {
@@ -98,18 +98,21 @@ static bool add_dirty(struct snapshot *snapshot, const struct snapshot_part *par
         g_autofree char *whole = g_strconcat(part->prefix, path, NULL);
         if (!g_str_has_suffix(path, "/"))
             hold_file(snapshot, whole);
-        else if (!add_inner_part(snapshot, part->prefix, path, error))
-            return false;
+        else
+            add_inner_part(snapshot, part->prefix, path);
     }
-    return true;
 }
 
 static bool add_part(struct snapshot *snapshot, const char *prefix, struct git git, GError **error) {
+    struct repository *repository = repository_open(snapshot->arena, git, error);
+    if (!repository)
+        return false;
     struct snapshot_part *part = ARENA_NEW(snapshot->arena, struct snapshot_part, 1);
-    *part = (struct snapshot_part){prefix, repository_open(snapshot->arena, git, error), snapshot->parts};
+    *part = (struct snapshot_part){prefix, repository, snapshot->parts};
     snapshot->parts = part;
-    return part->repository && add_dirty(snapshot, part, true, error) &&
-           add_dirty(snapshot, part, false, error) && add_submodules(snapshot, part, error);
+    add_dirty(snapshot, part, true);
+    add_dirty(snapshot, part, false);
+    return add_submodules(snapshot, part, error);
 }
 
 struct snapshot *snapshot_take(const struct site *site, struct snapshot_scope scope, const char *scratch,
@@ -120,6 +123,8 @@ struct snapshot *snapshot_take(const struct site *site, struct snapshot_scope sc
                                   .scope = scope,
                                   .scratch = arena_string(arena, scratch),
                                   .taken_at = g_get_real_time() * 1000,
+                                  .unreadable = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
+                                                            (GDestroyNotify)g_hash_table_unref),
                                   .files = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
                                                        (GDestroyNotify)g_hash_table_unref)};
     struct git git;
@@ -235,10 +240,17 @@ static bool rebase_part(const struct snapshot *snapshot, const struct snapshot_p
     return now && (!changed->len || restore_from_index(snapshot, part, changed, error));
 }
 
+static gboolean holds_path(void *prefix, G_GNUC_UNUSED void *why, void *path) {
+    return g_str_has_prefix(path, prefix);
+}
+
 bool snapshot_rebase(struct snapshot *snapshot, const GPtrArray *edits, GError **error) {
     g_autoptr(GHashTable) unheld = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < edits->len; i++) {
         struct edit *edit = edits->pdata[i];
+        const char *why = g_hash_table_find(snapshot->unreadable, holds_path, (void *)edit->path);
+        if (why)
+            return fail(error, "%s", why);
         const struct held_file *file = g_hash_table_lookup(snapshot->files, edit->path);
         if (file && !rebase_held(snapshot, edit, file, error))
             return false;

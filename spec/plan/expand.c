@@ -149,7 +149,7 @@ static void settle(struct loader *loader, const struct node *planner, int first,
 
 static char *take_tasks(struct plan *plan, const struct node *planner, const char *answer, bool for_good) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) graph = json_parse_answer(answer, &error);
+    g_autoptr(json_t) graph = json_parse_printed(answer, &error);
     const json_t *list = json_object_get(graph, "tasks");
     gint64 room = planner->expansion->max_nodes - planner->expansion->root->taken;
     if (!graph)

@@ -16,7 +16,7 @@ static json_t *values_of_expression(struct loader *loader, const struct tree *va
         complain(loader, value, "%s", error->message);
     if (error || loader->scope.resolver.deferred)
         return NULL;
-    json_t *parsed = json_is_string(values) ? json_parse_answer(json_string_value(values), NULL) : NULL;
+    json_t *parsed = json_is_string(values) ? json_parse_printed(json_string_value(values), NULL) : NULL;
     if (json_is_array(parsed))
         return parsed;
     json_decref(parsed);

@@ -141,7 +141,7 @@ static json_t *read_field(const struct scope *scope, const struct node *node, en
         fail(error, "the output of '%s' %s" HINT "pass it on in a file", node->id, need.unusable);
         return NULL;
     }
-    json_t *value = field == JSON ? json_parse_answer(output, error)
+    json_t *value = field == JSON ? json_parse_printed(output, error)
                                   : json_string(field == STATUS ? need.status : output);
     if (!value)
         g_prefix_error(error, "the output of '%s' is not JSON: ", node->id);

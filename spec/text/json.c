@@ -1,5 +1,6 @@
 #include "spec/text/json.h"
 
+#include "spec/text/escapes.h"
 #include "spec/text/failure.h"
 
 #include <math.h>
@@ -53,6 +54,11 @@ json_t *json_parse_answer(const char *text, GError **error) {
         return NULL;
     }
     return parse_exactly(body + 1, (size_t)(close - body - 1), error);
+}
+
+json_t *json_parse_printed(const char *text, GError **error) {
+    g_autoptr(GString) plain = escapes_strip((struct subject){text, strlen(text), false});
+    return json_parse_answer(plain->str, error);
 }
 
 const char *json_text(const json_t *object, const char *key) {

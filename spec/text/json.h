@@ -18,6 +18,8 @@ json_t *json_parse(const char *bytes, size_t size, GError **error);
 json_t *json_read(const char *bytes, size_t size, int depth_limit);
 /* Parses an answer that is JSON, bare or in its one code fence. */
 json_t *json_parse_answer(const char *text, GError **error);
+/* The same for what a program printed, which may be in colour. */
+json_t *json_parse_printed(const char *text, GError **error);
 
 /* NULL, 0 or false where the member is missing or of another type. */
 const char *json_text(const json_t *object, const char *key);

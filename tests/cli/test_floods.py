@@ -95,3 +95,10 @@ def test_value_past_the_kernels_limit_fails_its_node_alone(project, keys, name):
     assert (result.status, result.error(), result.statuses["other"]) == (1, "SPAWN_FAILED", "passed")
     assert name in result.node["error"]["message"]
     assert len(result.node["error"]["message"]) < 1000
+
+
+def test_checks_see_all_of_a_long_output_that_ends_in_a_secret(project):
+    script = "echo first; seq 600000; echo $API_KEY; echo last"
+    pattern = "(?s)\\Afirst\\n1\\n.*\\n600000\\nmade-up-key\\nlast"
+    nodes = {"task": {"run": script, "shell": True, "verify": [{"matches": pattern}, {"not_matches": "\\x00"}]}}
+    assert project.run({"nodes": nodes}, env={"API_KEY": "made-up-key"}).status == 0

@@ -98,6 +98,16 @@ def test_a_damaged_repository_lets_no_deletion_land(project, backend, damage):
     assert result.status != 0 and project.read("notes") == "mine\n"
 
 
+@pytest.mark.parametrize("script, status", [("touch made", 0), ("rm inner/notes", 3)])
+def test_a_damaged_repository_inside_the_project_matters_only_to_edits_in_it(project, script, status):
+    checkout(project)
+    project.write("inner/tracked", "tracked\n")
+    checkout(project, cwd="inner")
+    project.write("inner/notes", "mine\n")
+    os.truncate(project.root / "inner/.git/index", 20)
+    assert (run_task(project, "auto", script).status, project.has("inner/notes")) == (status, True)
+
+
 def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(anyones_project, backend):
     project = anyones_project
     result = run_task(project, backend, "mkdir made; echo work > made/file; chmod 0 made")
@@ -169,7 +179,11 @@ def test_an_agent_may_resolve_a_conflict(project, backend, script):
 CONVERTED = {
     "crlf": ("text eol=crlf", b"one\r\ntwo\r\n", b"one\r\nnew\r\n"),
     "filter": ("filter=turn", b"one\ntwo\n", b"one\nnew\n"),
-    "encoding": ("working-tree-encoding=UTF-16LE", "one\ntwo\n".encode("utf-16-le"), "né\n".encode("utf-16-le")),
+    "encoding": (
+        "working-tree-encoding=UTF-16LE",
+        "one\ntwo\n".encode("utf-16-le"),
+        "né\n".encode("utf-16-le"),
+    ),
     "lfs": ("filter=lfs diff=lfs merge=lfs -text", b"\0old", b"\0new"),
 }
 
@@ -238,7 +252,11 @@ def test_git_applies_the_patch_of_a_large_text(project, name):
 
 # Submodules.
 
-ALLOW_FILES = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "protocol.file.allow", "GIT_CONFIG_VALUE_0": "always"}
+ALLOW_FILES = {
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "protocol.file.allow",
+    "GIT_CONFIG_VALUE_0": "always",
+}
 BUMP = "git submodule -q update --init --remote"
 
 
@@ -262,7 +280,10 @@ def test_a_bump_moves_the_pointer_for_the_checks_and_for_the_user(project, backe
     moved = f'git submodule update; test "$(git -C vendor/lib rev-parse HEAD)" = {release}; test -e vendor/lib/news.txt'
     result = run_task(project, backend, BUMP, verify=[check(moved)])
     assert result.status == 0, result.node
-    assert (pointer(project), git(project, "rev-parse", "HEAD", cwd="vendor/lib").strip()) == (release, release)
+    assert (pointer(project), git(project, "rev-parse", "HEAD", cwd="vendor/lib").strip()) == (
+        release,
+        release,
+    )
     assert git(project, "status", "--porcelain", cwd="vendor/lib") == ""
     assert f"+Subproject commit {release}" in patch_of(result) and "news.txt" not in patch_of(result)
 
@@ -273,24 +294,34 @@ def test_a_bump_outlasts_a_repair_and_the_next_agent(project, backend, release):
         "task": agent("cat vendor/lib/lib.txt; touch more", needs=["bump"]),
     }
     result = project.run(plan_of(project, backend, nodes))
-    assert (result.output(), files(result), pointer(project)) == ("second release", {"more": "added"}, release)
+    assert (result.output(), files(result), pointer(project)) == (
+        "second release",
+        {"more": "added"},
+        release,
+    )
     assert git(project, "status", "--porcelain", cwd="vendor/lib") == ""
 
 
 def test_a_bump_is_held_to_writes(project, backend, release):
-    assert run_leaving_untouched(project, task_plan(project, backend, BUMP, writes=["src"])).error() == VIOLATION
+    assert (
+        run_leaving_untouched(project, task_plan(project, backend, BUMP, writes=["src"])).error() == VIOLATION
+    )
 
 
 def test_checking_a_submodule_out_is_no_edit(project, backend, release):
     git(project, "submodule", "-q", "deinit", "vendor/lib")
-    plan = task_plan(project, backend, "git submodule -q update --init; cp vendor/lib/lib.txt copy", writes=["copy"])
+    plan = task_plan(
+        project, backend, "git submodule -q update --init; cp vendor/lib/lib.txt copy", writes=["copy"]
+    )
     result, changed = run_and_compare(project, plan)
     assert (result.status, changed, result.node["changes"]["dropped"]) == (0, ["copy"], [])
 
 
 def test_a_bump_of_a_submodule_that_is_not_checked_out_moves_only_the_pointer(project, backend, release):
     git(project, "submodule", "-q", "deinit", "vendor/lib")
-    result = run_task(project, backend, BUMP, verify=[check("git submodule update --init; ls vendor/lib/news.txt")])
+    result = run_task(
+        project, backend, BUMP, verify=[check("git submodule update --init; ls vendor/lib/news.txt")]
+    )
     assert (result.status, pointer(project), os.listdir(project.root / "vendor/lib")) == (0, release, [])
 
 
@@ -309,10 +340,12 @@ def test_a_submodule_may_be_added_and_removed(project, backend, release):
 @pytest.mark.parametrize("option", ["-q", "-qa"])
 def test_checks_work_under_a_hook_in_a_linked_worktree(project, backend, option):
     project.write("code", "old\n")
-    staged = 'git diff --cached --name-only | grep -x code; git status --short | grep made'
+    staged = "git diff --cached --name-only | grep -x code; git status --short | grep made"
     project.write("plan.yaml", task_plan(project, backend, "git status; touch made", verify=[check(staged)]))
     linked_worktree(project)
-    project.write("../primary/.git/hooks/pre-commit", f"#!/bin/sh\nexec {FLEETRUN} plan.yaml\n", executable=True)
+    project.write(
+        "../primary/.git/hooks/pre-commit", f"#!/bin/sh\nexec {FLEETRUN} plan.yaml\n", executable=True
+    )
     project.write("code", "new\n")
     if option == "-q":
         git(project, "add", "code")

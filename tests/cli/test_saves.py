@@ -74,7 +74,10 @@ def test_a_folder_that_is_swapped_for_another_is_a_conflict(project, backend, me
 def test_the_patch_of_a_conflict_holds_only_the_agents_edit(project, backend, meeting, standing):
     with meeting.paused(task_plan(project, backend, [EDIT_FIRST_LINE, meeting.pause])):
         project.write("src/file", LINES.replace("line 20", "mine"))
-    assert (meeting.result.error(), project.read("src/file")) == ("CONFLICT", LINES.replace("line 20", "mine"))
+    assert (meeting.result.error(), project.read("src/file")) == (
+        "CONFLICT",
+        LINES.replace("line 20", "mine"),
+    )
     changed = [line for line in patch_of(meeting.result).splitlines() if line[:2] in ("-l", "+m", "-m", "+l")]
     assert changed == ["-line 1", "+mended"] or standing == "assumed unchanged"
 
@@ -138,13 +141,17 @@ def save_during_a_landing(folder, backend, chance):
     for number in range(FILES):
         project.write(f"d/{number}.edit", "old\n")
         project.write(f"d/{number}.drop", "old\n")
-    script = 'for file in d/*.edit; do echo agent >> $file; echo agent > "${file%.edit}.add"; done; rm d/*.drop'
+    script = (
+        'for file in d/*.edit; do echo agent >> $file; echo agent > "${file%.edit}.add"; done; rm d/*.drop'
+    )
     project.write("plan.yaml", task_plan(project, backend, script))
     before = tree(project.root)
     name = f"d/{chance.randrange(FILES)}.{chance.choice(['edit', 'edit', 'drop', 'add'])}"
     save, pause = chance.choice([append, append_slowly, rewrite, rename_over]), chance.uniform(0, 0.002)
     # The exchanges follow the last spare file, and the first of them takes a file away.
-    cue = chance.choice([".fleetrun/landing.json", f"d/.fleetrun-spare-{3 * FILES - 1}", "d/0.add", "d/5.add"])
+    cue = chance.choice(
+        [".fleetrun/landing.json", f"d/.fleetrun-spare-{3 * FILES - 1}", "d/0.add", "d/5.add"]
+    )
     process, note, landing = project.start("plan.yaml", "--json"), project.root / ".fleetrun/landing.json", []
 
     def user():
@@ -166,7 +173,9 @@ def save_during_a_landing(folder, backend, chance):
         assert all(b"agent" in after[path][1] for path in after if path.endswith(".edit") and path != name)
         assert not [path for path in after if ".fleetrun-" in path]
     else:
-        assert (result.error(), fate(result)) == ("CONFLICT", "withheld") and name in result.node["error"]["message"]
+        assert (result.error(), fate(result)) == ("CONFLICT", "withheld") and name in result.node["error"][
+            "message"
+        ]
         assert differences(before, after) == saved
     return landing[0]
 
@@ -186,7 +195,7 @@ def test_no_save_during_a_landing_is_lost(tmp_path, backend, seed):
 
 def test_a_check_of_a_large_file_survives_its_being_rewritten(project):
     rewriting = "until test -e done; do head -c 30000000 /dev/zero | tr '\\0' x > log; done"
-    nodes = {"writer": shell(f"timeout {PATIENCE} sh -c \"{rewriting}\""), "end": {"run": "touch done"}}
+    nodes = {"writer": shell(f'timeout {PATIENCE} sh -c "{rewriting}"'), "end": {"run": "touch done"}}
     project.write("log", b"x" * 30_000_000)
     for number in range(12):
         nodes[f"reader{number}"] = {"run": "true", "verify": [{"file": "log", "not_matches": "x\\d"}]}
@@ -197,7 +206,15 @@ def test_a_check_of_a_large_file_survives_its_being_rewritten(project):
 def test_few_open_files_give_an_error_and_no_heap_of_folders(project):
     project.write("plan.yaml", task_plan(project, "auto", "touch made", verify=[check("true")]))
     for limit in range(8, 30, 2):
-        done = subprocess.run(["sh", "-c", f'ulimit -n {limit}; exec "$0" plan.yaml', FLEETRUN], cwd=project.root,
-                              env=project.env, capture_output=True, text=True, timeout=PATIENCE)
-        assert project.has("made") if done.returncode == 0 else "open files" in done.stdout + done.stderr, limit
+        done = subprocess.run(
+            ["sh", "-c", f'ulimit -n {limit}; exec "$0" plan.yaml', FLEETRUN],
+            cwd=project.root,
+            env=project.env,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        assert (
+            project.has("made") if done.returncode == 0 else "open files" in done.stdout + done.stderr
+        ), limit
         assert len(list(project.root.with_name("home").rglob("*"))) < 100

@@ -37,7 +37,9 @@ def published(meeting):
 
 
 @pytest.mark.parametrize("land", ["tree", "patch"])
-@pytest.mark.parametrize("keys", [{}, {"writes": ["out"]}, {"if": "always()"}], ids=["plain", "view", "always"])
+@pytest.mark.parametrize(
+    "keys", [{}, {"writes": ["out"]}, {"if": "always()"}], ids=["plain", "view", "always"]
+)
 def test_a_rejected_change_is_not_published_with_another(project, meeting, land, keys):
     nodes = tickets(meeting, False)
     nodes["publish"].update(keys)

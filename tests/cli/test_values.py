@@ -145,3 +145,11 @@ def test_values_reach_dir_prompt_and_file_checks(project):
     result = project.run(plan)
     assert "Look at my part." in result.output()
     assert result.output("list") == "found.txt"
+
+
+def test_json_that_is_printed_in_colour_is_read(project):
+    nodes = {
+        "first": {"run": ["printf", '\\033[1;39m{\\033[34m"a"\\033[0m: 7}\\033[0m']},
+        "task": {"run": ["echo", "${{ needs.first.json.a }}"], "needs": "first"},
+    }
+    assert project.run({"nodes": nodes}).output() == "7"
