@@ -28,7 +28,8 @@ struct memo {
     struct key_parts afterwards; /* with the inputs as that leaves them */
     bool overlaid;
     GTree *outputs_before; /* their stamps */
-    const char *obstacle;  /* the path that kept the product from being restored */
+    const char *aside;
+    const char *obstacle; /* the path that kept the product from being restored */
 };
 
 static void add_text(struct sha256_ctx *sum, const char *text) {
@@ -170,9 +171,14 @@ bool memo_restore_is_brief(const struct memo *memo) {
 int memo_restore(struct memo *memo, int root, bool pretend) {
     struct restoration done = product_restore(memo->site, memo->node, root, &memo->found, pretend);
     memo->obstacle = arena_take(memo->arena, done.obstacle);
+    memo->aside = arena_take(memo->arena, done.aside);
     if (done.count >= 0 && !memo->node->isolated)
         product_follow_links(memo->site, &memo->found);
     return done.count;
+}
+
+const char *memo_aside(const struct memo *memo) {
+    return memo->aside;
 }
 
 char *memo_explain(const struct memo *memo) {

@@ -32,6 +32,8 @@ const char *memo_absent(const struct memo *memo);
 
 /* As product_restore, for what was found. Returns its count. */
 int memo_restore(struct memo *memo, int root, bool pretend);
+/* The folder to which that moved outputs that had been altered, or NULL. */
+const char *memo_aside(const struct memo *memo);
 /* After a miss: how things differ from when the node last ran. The caller frees it. */
 char *memo_explain(const struct memo *memo);
 

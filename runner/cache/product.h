@@ -36,6 +36,7 @@ bool product_made(const struct memo_site *site, const struct node *node, const c
 struct restoration {
     int count;      /* of the files that were not as the product has them; -1 if it cannot be restored */
     char *obstacle; /* then the path that is in the way, for the caller to free; NULL if a content is lost */
+    char *aside;    /* the folder that altered files were moved to, for the caller to free; or NULL */
 };
 
 /* Makes the files below `root` as the product has them; with `pretend` it only counts. It changes nothing if

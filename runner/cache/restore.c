@@ -212,6 +212,5 @@ struct restoration product_restore(const struct memo_site *site, const struct no
     for (size_t i = 0; ok && i < product->files.count; i++)
         ok = plan_step(&restorer, &product->files.items[i]);
     ok = ok && (pretend || take_steps(&restorer));
-    g_free(restorer.aside);
-    return (struct restoration){ok ? count_steps(steps) : -1, restorer.obstacle};
+    return (struct restoration){ok ? count_steps(steps) : -1, restorer.obstacle, restorer.aside};
 }

@@ -108,6 +108,10 @@ static void judge_edits(struct attempt *attempt, const struct node *judged, cons
         if (refusal.clause && n_refusals < MOST_VIOLATIONS)
             refusals[n_refusals++] = refusal;
     }
+    /* The new file may be among the refused, and then a repair must start with the old one. */
+    for (struct edit *edit = audit->edits.items; n_refusals && edit < audit->edits.items + audit->edits.count;
+         edit++)
+        edit->traits |= edit->traits & EDIT_MOVED ? EDIT_REFUSED : 0;
     attempt_record_change(attempt, audit);
     g_autoptr(json_t) causes = json_pack("[I]", (json_int_t)attempt->state->change->seq);
     for (int i = 0; i < n_refusals && attempt->code != ERROR_ABORTED; i++)

@@ -8,6 +8,7 @@
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/store/hashing.h"
+#include "spec/text/path.h"
 #include "verify/review.h"
 
 #include <string.h>
@@ -78,6 +79,11 @@ static void restore_in_tree(void *data) {
 
 static void after_looking_up(void *data) {
     const struct lookup *lookup = data;
+    const char *aside = memo_aside(lookup->memo);
+    if (aside)
+        recorder_notice(lookup->run->recorder,
+                        "restored   %s: its outputs had been altered; that version is in %s",
+                        lookup->node->id, path_within(lookup->run->folder->root, aside));
     task_start(lookup->run, lookup->node);
 }
 

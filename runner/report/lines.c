@@ -68,13 +68,12 @@ static void append_ignored(GString *line, const struct change *change) {
     if (change->dropped_in)
         g_string_append_printf(line, "\n" INDENT "copies are in %s", change->dropped_in);
     for (size_t i = 0, named = 0; i < change->edits.count && named <= MOST_FORCED_NAMED; i++) {
-        if (!(change->edits.items[i].traits & EDIT_FORCED) || change->edits.items[i].before.mode)
+        if (!(change->edits.items[i].traits & EDIT_FORCED) || !change->edits.items[i].after.mode)
             continue;
         g_autofree char *path = text_one_line(change->edits.items[i].path, PATH_MAX);
-        g_string_append(line, named++
-                                  ? ", "
-                                  : "\n" INDENT
-                                    "added although git ignores them, so commit them with `git add -f`: ");
+        g_string_append(line, named++ ? ", "
+                                      : "\n" INDENT
+                                        "kept although git ignores them; to commit them, use `git add -f`: ");
         g_string_append(line, named > MOST_FORCED_NAMED ? "and more" : path);
     }
 }

@@ -186,13 +186,38 @@ static const struct checkout *checkout_of(const struct auditor *auditor, const c
     return NULL;
 }
 
+static bool is_only_checkout(const struct view *view, const struct checkout *checkout, const char *path) {
+    return checkout->dirty ? !g_hash_table_contains(checkout->dirty, path + strlen(checkout->prefix))
+                           : !worktree_stat(view_root(view), path, &(struct stat){0});
+}
+
+/* Whether the file came or went only because the job changed what a sparse checkout covers. In doubt it is an
+ * edit. */
+static bool is_only_sparse(const struct auditor *auditor, const char *path) {
+    struct view *view = auditor->view;
+    const struct snapshot_part *part = view->snapshot ? snapshot_part_of(view->snapshot, path) : NULL;
+    GHashTable *own = part ? view_index(view, part) : NULL,
+               *users = own ? repository_index(part->repository, NULL) : NULL;
+    const char *rest = users ? path + strlen(part->prefix) : NULL;
+    const struct index_entry *before = rest ? g_hash_table_lookup(users, rest) : NULL,
+                             *now = before ? g_hash_table_lookup(own, rest) : NULL;
+    if (!now || now->unwatched == before->unwatched || !g_str_equal(now->id, before->id))
+        return false;
+    struct stat status;
+    if (now->unwatched)
+        return !worktree_stat(view_root(view), path, &status);
+    GHashTable *dirty = worktree_stat(view->site->tree, path, &status) ? NULL : view_dirty(view, part);
+    return dirty && !g_hash_table_contains(dirty, rest);
+}
+
 /* Sorts the paths into edits, and those in `left_out`. */
 static bool find_edits(const struct auditor *auditor, struct audit *audit, GPtrArray *left_out,
                        GError **error) {
     for (guint i = 0; i < auditor->paths->len; i++) {
         struct edit edit = {.path = auditor->paths->pdata[i]};
         const struct checkout *checkout = checkout_of(auditor, edit.path);
-        if (checkout && !g_hash_table_contains(checkout->dirty, edit.path + strlen(checkout->prefix)))
+        if ((checkout && is_only_checkout(auditor->view, checkout, edit.path)) ||
+            is_only_sparse(auditor, edit.path))
             continue;
         if (g_hash_table_contains(auditor->ignored, edit.path) && !globs_match(audit->outputs, edit.path) &&
             !classify_ignored(auditor, &edit, error))

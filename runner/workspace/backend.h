@@ -30,6 +30,7 @@ struct view {
     GHashTable *settled;  /* path → version */
     GHashTable *carried;  /* paths */
     GHashTable *weakened; /* paths whose originals have lost a permission, perhaps by the job's doing */
+    GHashTable *landed;   /* path → the run's first edit of it that is in the tree */
     GHashTable *forced;   /* paths that count although git ignores them */
 
     /* Only for a view that is to be audited. `snapshot` and `uncommitted` are NULL in a replay with no git.
@@ -37,7 +38,7 @@ struct view {
     const char *scratch; /* a folder for working files, which no process in the view can reach */
     struct snapshot *snapshot;
     struct uncommitted *uncommitted;
-    GHashTable *indexes; /* snapshot part → what view_index found */
+    GHashTable *indexes, *dirty; /* snapshot part → what view_index and view_dirty found */
 };
 
 struct backend {
@@ -68,3 +69,5 @@ bool view_has_written(const struct view *view, const char *folder, const char *n
 /* The part's index in the view, as repository_index gives it. NULL if it is still the user's, or if the job
  * has left git unable to read it. */
 GHashTable *view_index(struct view *view, const struct snapshot_part *part);
+/* The part's dirty paths in the view, as repository_status gives them; NULL if git cannot say. */
+GHashTable *view_dirty(struct view *view, const struct snapshot_part *part);

@@ -51,5 +51,5 @@ bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last) {
     g_autoptr(GHashTable) new = lines_of(edited);
     g_autoptr(GHashTable) left = lines_of(last);
     struct tally added = count_extra(new, old, left), removed = count_extra(old, new, left);
-    return added.all ? !added.found : removed.all && removed.found == removed.all;
+    return added.all ? 2 * added.found < added.all : removed.all && removed.found == removed.all;
 }

@@ -4,6 +4,6 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* True if `last` has nothing left of the edit from `first` to `edited`: none of the lines that it added or,
- * if it added none, all that it removed. Any of them may be NULL for no file. */
+/* True if `last` has little left of the edit from `first` to `edited`: under half of the lines that it added
+ * or, if it added none, all that it removed. Any of them may be NULL for no file. */
 bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last);

@@ -3,6 +3,7 @@
 #include "runner/workspace/backend.h"
 
 #include "runner/store/files.h"
+#include "runner/store/store.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 
@@ -25,6 +26,7 @@ struct mounting {
     struct view *view;
     const char *user_map, *group_map; /* NULL without a user namespace */
     const char *options[MOST_PARTS];
+    bool store_is_gone; /* from the overlay, so that nothing need be mounted over it */
     const char *failed; /* the step that did */
     int cause;
 };
@@ -48,7 +50,8 @@ static const char *mount_parts(const struct mounting *mounting) {
         if (mount("fleetrun", site->parts[i], "overlay", 0, mounting->options[i]) != 0 ||
             (view->parts[i] = files_open_folder(AT_FDCWD, site->parts[i])) < 0)
             return "mount an overlay";
-    if ((mount("fleetrun", site->store, "tmpfs", 0, "mode=0755") != 0 && errno != ENOENT) ||
+    if ((!mounting->store_is_gone && mount("fleetrun", site->store, "tmpfs", 0, "mode=0755") != 0 &&
+         errno != ENOENT) ||
         mount("fleetrun", site->scratch_base, "tmpfs", 0, "mode=0700") != 0)
         return "hide the other views";
     view->mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
@@ -104,6 +107,9 @@ static bool open_overlay(struct view *view, GError **error) {
         if (!mounting.options[i])
             return fail_errno(error, "cannot make a view in %s", view->slot_path);
     }
+    /* A whiteout hides our folder without leaving one that `git clean` would fail to remove. */
+    mounting.store_is_gone = g_strcmp0(path_within(view->site->root, view->site->store), STORE_FOLDER) == 0 &&
+                             mknodat(view->slot, "upper0/" STORE_FOLDER, S_IFCHR, 0) == 0;
     /* Sharing our descriptors lets the helper leave us the mounts, with no program to load and nothing to
      * pass. */
     g_autofree char *stack = g_malloc(HELPER_STACK_SIZE);

@@ -13,7 +13,7 @@
 /* git takes many times a text's size to compare it by the line. */
 enum { LARGEST_FOR_GIT = 8 << 20 };
 
-enum conversion { AS_IT_IS, CONVERTED, IN_LFS };
+enum conversion { AS_IT_IS, IN_CRLF, CONVERTED, IN_LFS };
 
 struct patching {
     const struct site *site;
@@ -23,6 +23,14 @@ struct patching {
     FILE *large;             /* the part of the patch that git has no hand in */
 };
 
+static enum conversion conversion_by(const char *attribute, const char *value) {
+    if (g_str_equal(value, "unspecified") || g_str_equal(value, "unset") || g_str_equal(attribute, "text"))
+        return AS_IT_IS;
+    if (g_str_equal(attribute, "eol"))
+        return g_str_equal(value, "crlf") ? IN_CRLF : AS_IT_IS;
+    return g_str_equal(attribute, "filter") && g_str_equal(value, "lfs") ? IN_LFS : CONVERTED;
+}
+
 static bool find_conversions(const struct patching *patching, struct edits edits, GError **error) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     for (size_t i = 0; i < edits.count; i++)
@@ -30,17 +38,18 @@ static bool find_conversions(const struct patching *patching, struct edits edits
     g_autoptr(GBytes) list = git_join_paths(paths, "");
     g_autoptr(GBytes) found =
         git_call(&(struct git){.dir = patching->site->root, .git_dir = patching->site->git_dir},
-                 (struct git_call){.words = GIT_WORDS("check-attr", "--stdin", "-z", "filter",
+                 (struct git_call){.words = GIT_WORDS("check-attr", "--stdin", "-z", "text", "eol", "filter",
                                                       "working-tree-encoding", "ident"),
                                    .input = list},
                  error);
     size_t at = 0;
+    bool is_binary = false;
     for (const char *path; (path = git_next_record(found, &at));) {
         const char *name = git_next_record(found, &at) ?: "", *value = git_next_record(found, &at) ?: "unset";
-        bool is_lfs = g_str_equal(name, "filter") && g_str_equal(value, "lfs");
-        if (!g_str_equal(value, "unspecified") && !g_str_equal(value, "unset"))
-            g_hash_table_insert(patching->conversions, g_strdup(path),
-                                GINT_TO_POINTER(is_lfs ? IN_LFS : CONVERTED));
+        is_binary = g_str_equal(name, "text") ? g_str_equal(value, "unset") : is_binary;
+        enum conversion conversion = conversion_by(name, value);
+        if (conversion && !(is_binary && conversion == IN_CRLF))
+            g_hash_table_insert(patching->conversions, g_strdup(path), GINT_TO_POINTER(conversion));
     }
     return found;
 }
@@ -60,6 +69,14 @@ static GBytes *clean(const struct patching *patching, const char *path, GBytes *
     return (id ? git_read(&git, NULL, "cat-file", "blob", id) : NULL) ?: g_bytes_ref(content);
 }
 
+/* A whole repository may be in CRLF, which is too much to start git for each file. */
+static GBytes *with_line_feeds(GBytes *content) {
+    struct subject text = files_subject(content);
+    if (memchr(text.bytes, '\0', text.size))
+        return g_bytes_ref(content);
+    return g_string_free_to_bytes(regex_remove_all(regex_constant("\\r(?=\\n)"), text));
+}
+
 static bool load_side(const struct patching *patching, const struct edit *edit, bool after, GBytes **content,
                       GError **error) {
     const struct version *version = after ? &edit->after : &edit->before;
@@ -69,7 +86,10 @@ static bool load_side(const struct patching *patching, const struct edit *edit, 
     /* LFS writes out whatever is no pointer, so the patch can carry the new content to a clone that lacks it.
      */
     bool is_converted = plain && S_ISREG(version->mode) && conversion && !(after && conversion == IN_LFS);
-    *content = is_converted ? clean(patching, edit->path, plain) : g_steal_pointer(&plain);
+    if (is_converted)
+        *content = conversion == IN_CRLF ? with_line_feeds(plain) : clean(patching, edit->path, plain);
+    else
+        *content = g_steal_pointer(&plain);
     return *content || !version->mode;
 }
 

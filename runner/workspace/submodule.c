@@ -20,6 +20,21 @@ char *submodule_commit(const char *blobs, const struct version *version, GError 
     return id ? g_strndup(files_subject(id).bytes, files_subject(id).size) : NULL;
 }
 
+/* Whether the user has a commit of their own checked out, which moving HEAD would leave behind. */
+static bool has_own_commit(const struct git *git, const char *path, const char *before, const char *after) {
+    g_autofree char *dir = g_build_filename(git->dir, path, NULL),
+                    *entry = g_build_filename(dir, ".git", NULL);
+    if (access(entry, F_OK) != 0)
+        return false;
+    g_autofree char *own =
+        git_line(&(struct git){.dir = dir, .git_dir = ".git"},
+                 (struct git_call){.words = GIT_WORDS("rev-list", "-1", "--ignore-missing", "HEAD", "--not",
+                                                      "--remotes", "--tags", *before ? before : after,
+                                                      *after ? after : before)},
+                 NULL);
+    return !own || *own;
+}
+
 bool submodule_fits(const struct git *git, const struct edit *edit, const char *blobs) {
     g_autofree char *before = submodule_commit(blobs, &edit->before, NULL),
                     *after = submodule_commit(blobs, &edit->after, NULL);
@@ -27,7 +42,8 @@ bool submodule_fits(const struct git *git, const struct edit *edit, const char *
     g_autofree char *now = git_line(
         git, (struct git_call){.words = GIT_WORDS("rev-parse", "-q", "--verify", name), .worst_status = 1},
         NULL);
-    return now && (g_strcmp0(now, before) == 0 || g_strcmp0(now, after) == 0);
+    return now && before && after && (g_str_equal(now, before) || g_str_equal(now, after)) &&
+           !has_own_commit(git, edit->path, before, after);
 }
 
 static bool move_head(const struct git *own, bool exists, const char *commit, GBytes *pack, GError **error) {

@@ -5,7 +5,8 @@
 #include "runner/workspace/git.h"
 #include "spec/trace/change.h"
 
-/* Whether the repository's index has the version before the edit, or the one after it. */
+/* Whether the repository's index has the version before the edit, or the one after it, and the user has made
+ * no commit in the submodule that it would leave behind. */
 bool submodule_fits(const struct git *git, const struct edit *edit, const char *blobs);
 
 /* Stages each gitlink among the edits, and moves the submodule's HEAD if the job had checked that commit out.

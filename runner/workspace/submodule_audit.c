@@ -84,6 +84,10 @@ static bool examine(const struct view *view, const struct submodule *module, boo
     bool stays_empty = checked_out && *module->recorded && !*module->had;
     if ((is_update || stays_empty) && !add_checkout(module, arena, audit, error))
         return false;
+    if (*module->had && !*module->has && *module->staged) {
+        struct checkout none = {arena_take(arena, g_strconcat(module->path, "/", NULL)), NULL, true};
+        g_array_append_val(audit->checkouts, none);
+    }
     const char *target = checked_out ? module->has : module->staged;
     bool is_removed = !*module->staged && !*module->has;
     if (!may_move || is_own || g_str_equal(target, module->recorded) ||

@@ -3,10 +3,10 @@
 
 #include "runner/workspace/view.h"
 
-/* A submodule whose files differ from the user's only because git checked a commit out. */
+/* A submodule whose files differ from the user's only because git checked a commit out, or none. */
 struct checkout {
     const char *prefix;  /* its folder, with a slash */
-    GHashTable *dirty;   /* the paths within it that the job went on to edit */
+    GHashTable *dirty;   /* the paths within it that the job went on to edit; NULL if it emptied the folder */
     bool user_has_files; /* so that such an edit has a place to land */
 };
 

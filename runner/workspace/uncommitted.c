@@ -14,6 +14,8 @@
 /* With nothing between them, the kernel would report two removals of one file as one. */
 #define REMOVALS (IN_DELETE | IN_CREATE)
 
+enum { MOST_RENAMES_TRIED = 100 };
+
 struct uncommitted {
     struct view *view;
     int events;           /* -1 until a folder is watched */
@@ -97,65 +99,126 @@ static bool has_conflict_markers(GBytes *content) {
     return regex_search(regex_constant("^<{7} "), files_subject(content), NULL) == REGEX_MATCH;
 }
 
-static bool mark_if_undone(const struct view *view, const struct snapshot_part *part,
-                           const char *committed_id, bool is_unmerged, struct edit *edit, GError **error) {
+enum suspicion {
+    CLEARED,
+    IF_AS_COMMITTED, /* the file was remade, though perhaps not by git */
+    IF_UNDONE,
+};
+
+/* One edit of a file that has work in it. */
+struct suspect {
+    struct edit *edit;
+    struct repository *repository;
+    const char *path;         /* within that */
+    const char *committed_id; /* or NULL */
+    bool is_unmerged;
+};
+
+/* In a repository that has nothing yet, being untracked sets no file apart. */
+static bool tracks_anything(struct repository *repository, GHashTable *index) {
+    return g_hash_table_size(index) || repository->has_commits;
+}
+
+static enum suspicion suspect_dirty(struct uncommitted *watch, const struct suspect *suspect,
+                                    const struct dirty_path *dirty, GHashTable *index) {
+    const struct edit *edit = suspect->edit, *landed = g_hash_table_lookup(watch->view->landed, edit->path);
+    bool is_deleted = !edit->after.mode && S_ISREG(edit->before.mode);
+    if (!dirty->tracked)
+        return is_deleted && !(landed && !landed->before.mode) && tracks_anything(suspect->repository, index)
+                   ? IF_UNDONE
+                   : CLEARED;
+    if (is_deleted && !landed)
+        return IF_UNDONE;
+    if (!was_remade(watch, edit->path))
+        return CLEARED;
+    return view_has_written(watch->view, suspect->repository->git.git_dir, "index") ? IF_UNDONE
+                                                                                    : IF_AS_COMMITTED;
+}
+
+static bool find_suspicion(struct uncommitted *watch, bool left_stash, struct suspect *suspect,
+                           enum suspicion *suspicion, GError **error) {
+    struct view *view = watch->view;
+    const struct edit *edit = suspect->edit;
+    const struct snapshot_part *part = snapshot_part_of(view->snapshot, edit->path);
+    suspect->repository = part->repository;
+    suspect->path = edit->path + strlen(part->prefix);
+    const struct dirty_path *dirty = g_hash_table_lookup(part->repository->dirty, suspect->path);
+    GHashTable *own = view_index(view, part);
+    *suspicion = CLEARED;
+    if (!dirty && !own && !(edit->traits & EDIT_FORCED))
+        return true;
+    GHashTable *index = repository_index(part->repository, error);
+    if (!index)
+        return false;
+    const struct index_entry *entry = g_hash_table_lookup(index, suspect->path),
+                             *now = own ? g_hash_table_lookup(own, suspect->path) : NULL;
+    suspect->committed_id = dirty ? dirty->committed : entry ? entry->id : NULL;
+    suspect->is_unmerged = dirty && dirty->unmerged;
+    bool from_layer =
+        g_hash_table_contains(view->base, edit->path) && !g_hash_table_contains(view->carried, edit->path);
+    /* Another node's change may be undone on purpose, but never by being left in a stash. A file that git was
+     * told to leave alone, or that it ignores, is the user's own however clean it seems. */
+    if ((left_stash && (from_layer || (dirty && dirty->tracked))) ||
+        (entry && entry->unwatched && own && !(now && now->unwatched)) ||
+        (edit->traits & EDIT_FORCED && !g_hash_table_contains(view->forced, edit->path)))
+        *suspicion = IF_UNDONE;
+    else if (dirty)
+        *suspicion = suspect_dirty(watch, suspect, dirty, index);
+    return true;
+}
+
+/* Whether a new file has the work, as after a rename. Of many, only those of the same name are tried. */
+static bool was_moved(const struct view *view, struct edits edits, const struct edit *edit, GBytes *committed,
+                      GBytes *before) {
+    size_t tried = 0;
+    for (const struct edit *other = edits.items; other < edits.items + edits.count; other++) {
+        if (other->before.mode || other->traits & EDIT_IGNORED ||
+            (tried++ >= MOST_RENAMES_TRIED &&
+             !g_str_equal(worktree_leaf(other->path), worktree_leaf(edit->path))))
+            continue;
+        g_autoptr(GBytes) content = blob_load(view->site->blobs, &other->after.digest, NULL);
+        if (content && g_bytes_get_size(before) && !lines_undo_edit(committed, before, content))
+            return true;
+    }
+    return false;
+}
+
+static bool judge(const struct view *view, struct edits edits, const struct suspect *suspect,
+                  enum suspicion suspicion, int *searches, GError **error) {
+    struct edit *edit = suspect->edit;
     const char *blobs = view->site->blobs;
     g_autoptr(GBytes) before = blob_load(blobs, &edit->before.digest, error);
     g_autoptr(GBytes) after =
         before && edit->after.mode ? blob_load(blobs, &edit->after.digest, error) : NULL;
     if (!before || (edit->after.mode && !after))
         return false;
-    g_autoptr(GBytes) committed = committed_id ? repository_content(part->repository, committed_id,
-                                                                    edit->path + strlen(part->prefix), error)
-                                               : NULL;
-    if (committed_id && !committed)
+    g_autoptr(GBytes) committed =
+        suspect->committed_id
+            ? repository_content(suspect->repository, suspect->committed_id, suspect->path, error)
+            : NULL;
+    if (suspect->committed_id && !committed)
         return false;
-    if (!(is_unmerged && has_conflict_markers(before)) &&
-        (committed ? lines_undo_edit(committed, before, after) : !after))
-        edit->traits |= EDIT_DISCARDS_WORK;
+    bool discards = suspicion == IF_UNDONE ? lines_undo_edit(committed, before, after)
+                                           : committed && after && g_bytes_equal(committed, after);
+    if (discards && !(suspect->is_unmerged && has_conflict_markers(before)))
+        edit->traits |=
+            !after && (*searches)++ < MOST_RENAMES_TRIED && was_moved(view, edits, edit, committed, before)
+                ? EDIT_MOVED
+                : EDIT_DISCARDS_WORK;
     return true;
-}
-
-/* In a repository that has nothing yet, being untracked sets no file apart. */
-static bool judge_untracked(struct repository *repository, struct edit *edit, GError **error) {
-    if (edit->after.mode || !S_ISREG(edit->before.mode))
-        return true;
-    GHashTable *index = repository_index(repository, error);
-    if (index && (g_hash_table_size(index) || repository->has_commits))
-        edit->traits |= EDIT_DISCARDS_WORK;
-    return index;
-}
-
-static bool judge_edit(struct uncommitted *watch, bool left_stash, struct edit *edit, GError **error) {
-    const struct view *view = watch->view;
-    const struct snapshot_part *part = snapshot_part_of(view->snapshot, edit->path);
-    const char *path = edit->path + strlen(part->prefix);
-    const struct dirty_path *dirty = g_hash_table_lookup(part->repository->dirty, path);
-    /* Another node's change may be undone on purpose, but never by being left in a stash. */
-    if (g_hash_table_contains(view->base, edit->path) && !g_hash_table_contains(view->carried, edit->path)) {
-        if (!left_stash)
-            return true;
-        GHashTable *index = repository_index(part->repository, error);
-        const struct index_entry *entry = index ? g_hash_table_lookup(index, path) : NULL;
-        return index && mark_if_undone(view, part,
-                                       dirty   ? dirty->committed
-                                       : entry ? entry->id
-                                               : NULL,
-                                       false, edit, error);
-    }
-    if (!dirty || !dirty->tracked)
-        return !dirty || judge_untracked(part->repository, edit, error);
-    bool used_git = left_stash || (view_has_written(view, part->repository->git.git_dir, "index") &&
-                                   was_remade(watch, edit->path));
-    return !used_git || mark_if_undone(view, part, dirty->committed, dirty->unmerged, edit, error);
 }
 
 bool uncommitted_judge(struct uncommitted *watch, struct edits edits, GError **error) {
     const struct site *site = watch->view->site;
     bool left_stash = site->git_dir && view_has_written(watch->view, site->git_common, "refs/stash");
-    for (struct edit *edit = edits.items; site->git_dir && edit < edits.items + edits.count; edit++)
+    int searches = 0;
+    for (struct edit *edit = edits.items; site->git_dir && edit < edits.items + edits.count; edit++) {
+        struct suspect suspect = {.edit = edit};
+        enum suspicion suspicion = CLEARED;
         if (edit->before.mode && !(edit->traits & (EDIT_IGNORED | EDIT_STALE | EDIT_ADDS_SECRET)) &&
-            !judge_edit(watch, left_stash, edit, error))
+            !(find_suspicion(watch, left_stash, &suspect, &suspicion, error) &&
+              (!suspicion || judge(watch->view, edits, &suspect, suspicion, &searches, error))))
             return false;
+    }
     return true;
 }

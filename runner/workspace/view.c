@@ -55,8 +55,12 @@ static void note_contents(struct view *view, struct view_contents contents) {
     }
     note_forced(view, contents.layers);
     note_forced(view, contents.carried);
-    for (guint i = 0; contents.landed && i < contents.landed->len; i++)
-        note_forced(view, ((const struct change *)contents.landed->pdata[i])->edits);
+    for (guint i = contents.landed ? contents.landed->len : 0; i-- > 0;) {
+        struct edits edits = ((const struct change *)contents.landed->pdata[i])->edits;
+        note_forced(view, edits);
+        for (size_t j = 0; j < edits.count; j++)
+            g_hash_table_insert(view->landed, (void *)edits.items[j].path, &edits.items[j]);
+    }
 }
 
 /* It comes before the view's files, so that an edit between the two counts as one made under the job. */
@@ -97,7 +101,9 @@ struct view *view_open(struct site *site, enum workspace kind, struct view_conte
         .carried = path_table_new(arena),
         .settled = path_table_new(arena),
         .forced = path_table_new(arena),
+        .landed = path_table_new(arena),
         .weakened = path_table_new(arena),
+        .dirty = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
         .indexes = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
     note_contents(view, contents);
     view->slot = site_claim_slot(site, view->backend->name, &view->slot_path, error);
@@ -196,4 +202,11 @@ GHashTable *view_index(struct view *view, const struct snapshot_part *part) {
                                 : NULL);
     }
     return g_hash_table_lookup(view->indexes, part);
+}
+
+GHashTable *view_dirty(struct view *view, const struct snapshot_part *part) {
+    struct repository own = {.arena = view->arena, .git = view_git(view, part->repository->git.dir)};
+    if (!g_hash_table_contains(view->dirty, part))
+        g_hash_table_insert(view->dirty, (void *)part, repository_status(&own, NULL, NULL));
+    return g_hash_table_lookup(view->dirty, part);
 }

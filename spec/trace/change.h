@@ -26,6 +26,7 @@ enum edit_trait {
     EDIT_LEAVES_PROJECT = 1 << 5,  /* it is a symlink that does */
     EDIT_CHANGES_SCRIPTS = 1 << 6, /* of a package.json */
     EDIT_DISCARDS_WORK = 1 << 7,   /* git threw away what was not committed */
+    EDIT_MOVED = 1 << 8,           /* it would have, but a file that the change adds has that work */
 };
 
 struct edit {

@@ -100,5 +100,6 @@ def test_value_past_the_kernels_limit_fails_its_node_alone(project, keys, name):
 def test_checks_see_all_of_a_long_output_that_ends_in_a_secret(project):
     script = "echo first; seq 600000; echo $API_KEY; echo last"
     pattern = "(?s)\\Afirst\\n1\\n.*\\n600000\\nmade-up-key\\nlast"
-    nodes = {"task": {"run": script, "shell": True, "verify": [{"matches": pattern}, {"not_matches": "\\x00"}]}}
+    verify = [{"matches": pattern}, {"not_matches": "\\x00"}]
+    nodes = {"task": {"run": script, "shell": True, "verify": verify}}
     assert project.run({"nodes": nodes}, env={"API_KEY": "made-up-key"}).status == 0

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from changes import agent, check, files, patch_of, plan_of, task_plan
+from changes import Meeting, agent, check, files, patch_of, plan_of, task_plan
 from support import FLEETRUN, missing
 from workspaces import checkout, git, linked_worktree, run_and_compare, run_leaving_untouched, with_submodule
 
@@ -147,6 +147,8 @@ DISCARDS = {
     "stash and drop": "git stash -q; git stash drop -q",
     "restore": "git restore --source=HEAD --staged --worktree code",
     "remove": "git rm -qf code",
+    "remove without git": "rm code",
+    "reverse": "git diff HEAD | git apply -R",
 }
 
 
@@ -172,6 +174,60 @@ def test_an_agent_may_resolve_a_conflict(project, backend, script):
     assert "<<<<<<<" in project.read("code")
     result = run_task(project, backend, [script, "git add code"])
     assert result.status == 0 and "<<<<<<<" not in project.read("code"), result.node
+
+
+def test_a_later_agent_may_not_throw_it_away_either(project, backend, mistaken):
+    nodes = {"first": agent("echo more >> code"), "task": agent("git reset -q --hard", needs=["first"])}
+    assert project.run(plan_of(project, backend, nodes)).error() == VIOLATION
+    assert project.read("code") == "one\nwrong\nmore\n"
+
+
+def test_a_brace_in_common_does_not_hide_a_discard(project, backend, mistaken):
+    project.write("code", "one\ntwo\nif (mine) {\nmine();\n}\n")
+    plan = task_plan(project, backend, "git checkout code; printf 'if (a) {\\n}\\n' >> code")
+    assert run_leaving_untouched(project, plan).error() == VIOLATION
+
+
+def test_a_file_that_git_was_told_to_skip_or_ignore_is_the_users_own(project, backend, mistaken):
+    git(project, "update-index", "--skip-worktree", "code")
+    project.write(".git/info/exclude", ".env\n")
+    project.write(".env", "KEY=mine\n")
+    for script in (
+        "git update-index --no-skip-worktree code; git checkout code",
+        "echo > .env; git add -f .env",
+    ):
+        assert run_leaving_untouched(project, task_plan(project, backend, script)).error() == VIOLATION
+
+
+def test_an_untracked_file_may_be_renamed_and_extended(project, backend, mistaken):
+    project.write("draft", "a\nb\n")
+    assert run_task(project, backend, "mv draft final; echo c >> final").status == 0
+    assert (project.has("draft"), project.read("final")) == (False, "a\nb\nc\n")
+
+
+def test_an_agent_may_delete_what_an_earlier_one_landed(project, backend, mistaken):
+    nodes = {
+        "first": agent("echo new > made; echo more >> other"),
+        "between": {"run": "true", "needs": ["first"]},
+        "task": agent("rm made other", needs=["between"]),
+    }
+    assert project.run(plan_of(project, backend, nodes)).status == 0 and not project.has("made")
+
+
+def test_git_can_clean_a_workspace(anyones_project, backend):
+    project = anyones_project
+    project.write("plan.yaml", task_plan(project, backend, "touch junk; git clean -qfdx; touch made"))
+    checkout(project)
+    assert files(project.fleetrun("plan.yaml", "--json")) == {"made": "added"}
+
+
+def test_a_change_to_a_sparse_checkout_is_no_edit(project, backend):
+    for folder in "abc":
+        project.write(f"{folder}/file", "old\n")
+    checkout(project)
+    git(project, "sparse-checkout", "set", "a", "b")
+    result = run_task(project, backend, "git sparse-checkout set b c; cp c/file b/copy")
+    assert (result.status, files(result)) == (0, {"b/copy": "added"})
 
 
 # Files that git converts.
@@ -221,10 +277,11 @@ def test_converted_files_land(project, backend, converted):
     assert_worked(project, converted)
 
 
-def test_git_applies_the_patch_of_converted_files(project, converted):
+@pytest.mark.parametrize("options", [[], ["--index"]])
+def test_git_applies_the_patch_of_converted_files(project, converted, options):
     plan = {**task_plan(project, "auto", CONVERTED_WORK), "land": "patch"}
     assert run_leaving_untouched(project, plan, "--patch", "../run.patch").status == 0
-    git(project, "apply", "../run.patch")
+    git(project, "apply", *options, "../run.patch")
     assert_worked(project, converted)
 
 
@@ -277,7 +334,7 @@ def pointer(project, path="vendor/lib"):
 
 
 def test_a_bump_moves_the_pointer_for_the_checks_and_for_the_user(project, backend, release):
-    moved = f'git submodule update; test "$(git -C vendor/lib rev-parse HEAD)" = {release}; test -e vendor/lib/news.txt'
+    moved = f'git submodule update; cd vendor/lib; test "$(git rev-parse HEAD)" = {release}; test -e news.txt'
     result = run_task(project, backend, BUMP, verify=[check(moved)])
     assert result.status == 0, result.node
     assert (pointer(project), git(project, "rev-parse", "HEAD", cwd="vendor/lib").strip()) == (
@@ -323,6 +380,22 @@ def test_a_bump_of_a_submodule_that_is_not_checked_out_moves_only_the_pointer(pr
         project, backend, BUMP, verify=[check("git submodule update --init; ls vendor/lib/news.txt")]
     )
     assert (result.status, pointer(project), os.listdir(project.root / "vendor/lib")) == (0, release, [])
+
+
+def test_an_agent_cannot_empty_a_submodule_that_has_work_in_it(project, backend, release):
+    project.write("vendor/lib/lib.txt", "library\nmine\n")
+    for script, error in ("git submodule -q deinit -f vendor/lib", None), (
+        "git rm -qf vendor/lib",
+        VIOLATION,
+    ):
+        assert run_leaving_untouched(project, task_plan(project, backend, script)).error() == error
+
+
+def test_a_bump_does_not_leave_the_users_commit_behind(project, backend, release):
+    meeting = Meeting(project)
+    with meeting.paused(task_plan(project, backend, BUMP, verify=[check(meeting.pause)])):
+        git(project, "commit", "-q", "--allow-empty", "-m", "Mine", cwd="vendor/lib")
+    assert meeting.result.error() == "CONFLICT" and "Mine" in git(project, "log", "-1", cwd="vendor/lib")
 
 
 def test_a_submodule_may_be_added_and_removed(project, backend, release):
