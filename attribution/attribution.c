@@ -5,7 +5,7 @@
 #include "spec/text/text.h"
 #include "verify/check.h"
 
-enum { MOST_CITATIONS = 12, LONGEST_EXCERPT = 100 };
+enum { MAX_CITATIONS = 12, MAX_EXCERPT_SIZE = 100 };
 
 /* Of two signals that are equally confident, that of the earlier row comes first. */
 static const struct {
@@ -53,7 +53,7 @@ struct signal *signal_raise(struct findings *findings, enum mast_code mode, doub
 }
 
 void signal_cite(struct signal *signal, gint64 at, const char *format, ...) {
-    if (signal->evidence->len == MOST_CITATIONS)
+    if (signal->evidence->len == MAX_CITATIONS)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -63,9 +63,9 @@ void signal_cite(struct signal *signal, gint64 at, const char *format, ...) {
 }
 
 void signal_cite_step(struct signal *signal, const struct step *step, const char *what) {
-    if (signal->evidence->len == MOST_CITATIONS)
+    if (signal->evidence->len == MAX_CITATIONS)
         return;
-    g_autofree char *excerpt = step->label ? NULL : text_one_line(step->text, LONGEST_EXCERPT);
+    g_autofree char *excerpt = step->label ? NULL : text_one_line(step->text, MAX_EXCERPT_SIZE);
     signal_cite(signal, step->at, "%s (%s)", what, step->label ?: excerpt);
 }
 
@@ -145,7 +145,7 @@ static struct blame blame_attempt(const struct trace *trace, const struct signal
     if (!cited)
         return ranked;
     struct blame blame = {{{cited, primary->confidence, {"the primary signal cites it"}}}, 1};
-    for (int i = 0; i < ranked.count && blame.count < MOST_SUSPECTS; i++)
+    for (int i = 0; i < ranked.count && blame.count < MAX_SUSPECTS; i++)
         if (ranked.suspects[i].step->at != cited->at)
             blame.suspects[blame.count++] = ranked.suspects[i];
     return blame;

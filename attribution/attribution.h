@@ -4,7 +4,7 @@
 
 #include "attribution/blame.h"
 #include "attribution/mast.h"
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 struct citation {
     gint64 at; /* an event's seq, or a step's place in another tool's log */

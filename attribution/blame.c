@@ -65,7 +65,7 @@ static int likeliest_row(const struct ranking *ranking, const struct blame *blam
 
 static void give_reasons(const struct ranking *ranking, const struct candidate *row, const char **reasons) {
     bool given[FEATURES] = {0};
-    for (int i = 0; i < MOST_REASONS; i++) {
+    for (int i = 0; i < MAX_REASONS; i++) {
         gint64 most = LEAST_REASON;
         int weightiest = -1;
         for (int feature = 0; feature < FEATURES; feature++) {
@@ -96,7 +96,7 @@ struct blame blame_trace(const struct trace *trace) {
     struct ranking ranking = {.trace = trace, .candidates = candidates, .odds = odds};
     weigh(&ranking);
     int row = likeliest_row(&ranking, &blame, likeliest_agent(&ranking));
-    for (; row >= 0 && blame.count < MOST_SUSPECTS; row = likeliest_row(&ranking, &blame, -1)) {
+    for (; row >= 0 && blame.count < MAX_SUSPECTS; row = likeliest_row(&ranking, &blame, -1)) {
         struct suspect *suspect = &blame.suspects[blame.count++];
         suspect->step = trace_step(trace, rows[row].step);
         suspect->confidence = odds[row] / ranking.total;

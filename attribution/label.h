@@ -1,7 +1,7 @@
 /* label.h: the one main label of a failure, by which failures are counted. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 #define LABEL_UNCLASSIFIED "unclassified"
 

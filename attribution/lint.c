@@ -1,8 +1,8 @@
 /* The lint rules. A new one is a function and a row. */
 #include "attribution/lint.h"
 
-#include "attribution/rivals.h"
 #include "attribution/test_files.h"
+#include "attribution/write_conflicts.h"
 #include "spec/plan/expand.h"
 #include "spec/plan/template.h"
 #include "verify/policy.h"
@@ -13,7 +13,7 @@
 struct linter {
     const struct plan *plan;
     struct test_files *tests;
-    const struct node **rivals;
+    const struct node **conflicts;
     GHashTable *authors; /* agent → the result of trace_authors */
     GHashTable *warned;  /* rules with their places */
     GArray *warnings;
@@ -91,13 +91,13 @@ static char *reviews_itself(struct linter *linter, const struct node *node) {
     return NULL;
 }
 
-static char *takes_turns(struct linter *linter, const struct node *node) {
-    linter->rivals = linter->rivals ?: rivals_find(linter->plan);
-    const struct node *rival = linter->rivals[node - linter->plan->nodes];
-    if (!rival)
+static char *is_exclusive(struct linter *linter, const struct node *node) {
+    linter->conflicts = linter->conflicts ?: write_conflicts_find(linter->plan);
+    const struct node *conflict = linter->conflicts[node - linter->plan->nodes];
+    if (!conflict)
         return NULL;
     return g_strdup_printf("nodes '%s' and '%s' may change the same files, so they will take turns",
-                           rival->id, node->id);
+                           conflict->id, node->id);
 }
 
 static bool is_fixed(const struct command *command) {
@@ -132,7 +132,7 @@ static const struct rule {
      "add `verify`, whose failures tell the next attempt what to correct; for crashes, use `retries`"},
     {"self-review", FM_3_3, reviews_itself,
      "give the review to another agent, which won't share the author's blind spots"},
-    {"shared-writes", FM_2_5, takes_turns,
+    {"shared-writes", FM_2_5, is_exclusive,
      "give each its own `writes`, or have one need the other, so that it is told what the first did"},
 };
 
@@ -165,11 +165,11 @@ GArray *lint_plan(const struct plan *plan) {
     const struct policy *policy = &plan->fleet.policy;
     for (int i = 0; (policy->allow_programs.items || policy->deny_programs.count) && i < plan->n_nodes; i++)
         apply(&linter, &denied_program, &plan->nodes[i]);
-    /* Every other rule is about agents or writers, and those work on views. */
-    for (int i = 0; plan->has_views && i < plan->n_nodes; i++)
+    /* Every other rule is about agents or writers, and those work on workspaces. */
+    for (int i = 0; plan->has_workspaces && i < plan->n_nodes; i++)
         for (size_t j = 0; plan->nodes[i].isolated && j < G_N_ELEMENTS(rules); j++)
             apply(&linter, &rules[j], &plan->nodes[i]);
     g_clear_pointer(&linter.tests, test_files_free);
-    g_free(linter.rivals);
+    g_free(linter.conflicts);
     return linter.warnings;
 }

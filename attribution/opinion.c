@@ -10,8 +10,8 @@ enum {
     SHOWN_BYTES = 200 * 1000,
     FIRST_SHOWN = 400,
     LAST_SHOWN = 600,
-    LONGEST_STEP = 6000,
-    LONGEST_REASON = 400
+    MAX_STEP_SIZE = 6000,
+    MAX_REASON_SIZE = 400
 };
 
 struct digest opinion_key(const struct trace *trace) {
@@ -57,7 +57,7 @@ static void put_step(GString *out, const struct step *step, size_t room) {
 /* Returns the place of each step that it showed. */
 static json_t *append_steps(const struct trace *trace, const struct attribution *rules, GString *prompt) {
     int length = trace_length(trace);
-    size_t room = MIN(SHOWN_BYTES / (size_t)CLAMP(length, 1, FIRST_SHOWN + LAST_SHOWN), LONGEST_STEP);
+    size_t room = MIN(SHOWN_BYTES / (size_t)CLAMP(length, 1, FIRST_SHOWN + LAST_SHOWN), MAX_STEP_SIZE);
     g_autoptr(GString) steps = g_string_new(NULL);
     json_t *places = json_array();
     for (int i = 0; i < length; i++) {
@@ -81,7 +81,7 @@ static void append_signals(const struct attribution *rules, GString *prompt) {
         const struct signal *signal = rules->signals->pdata[i];
         for (guint j = 0; j < signal->evidence->len; j++) {
             const struct citation *citation = &g_array_index(signal->evidence, struct citation, j);
-            g_autofree char *text = text_one_line(citation->text, LONGEST_REASON);
+            g_autofree char *text = text_one_line(citation->text, MAX_REASON_SIZE);
             g_string_append_printf(found, "%s at %ld: %s\n", mast_modes[signal->mode].code, citation->at,
                                    text);
         }
@@ -92,7 +92,7 @@ static void append_signals(const struct attribution *rules, GString *prompt) {
 }
 
 static void append_part(GString *prompt, const char *heading, const char *text) {
-    g_autofree char *excerpt = text_excerpt(text, strlen(text), LONGEST_STEP, LONGEST_STEP);
+    g_autofree char *excerpt = text_excerpt(text, strlen(text), MAX_STEP_SIZE, MAX_STEP_SIZE);
     g_string_append_printf(prompt, "\n# %s\n\n", heading);
     text_append_fenced(prompt, excerpt);
 }
@@ -141,7 +141,7 @@ static void read_label(struct findings *findings, const json_t *label) {
     while (mode < MAST_MODES && g_strcmp0(mast_modes[mode].code, json_text(label, "code")) != 0)
         mode++;
     const json_t *steps = json_object_get(label, "steps"), *confidence = json_object_get(label, "confidence");
-    g_autofree char *reason = text_one_line(json_text(label, "reason") ?: "no reason given", LONGEST_REASON);
+    g_autofree char *reason = text_one_line(json_text(label, "reason") ?: "no reason given", MAX_REASON_SIZE);
     for (size_t i = 0; mode < MAST_MODES && i < json_array_size(steps); i++) {
         const struct step *step = step_named(findings->trace, json_array_get(steps, i));
         if (step)

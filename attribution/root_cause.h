@@ -1,7 +1,7 @@
 /* root_cause.h: where a run's failures began, as opposed to where they showed. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 /* The ids of the nodes that a failed node owes its failure to, each once. The caller frees the array. */
 GPtrArray *root_cause_sources(const struct node_state *node);

@@ -34,11 +34,11 @@ static double log_gamma(double x) {
 
 /* The share of the beta distribution below x, from its continued fraction by Lentz's method. */
 static double beta_mass(double a, double b, double x) {
-    enum { MOST_TERMS = 100 * 1000 };
+    enum { MAX_TERMS = 100 * 1000 };
     bool mirrored = x > (a + 1) / (a + b + 2); /* the fraction converges quickly only below that */
     double p = mirrored ? b : a, q = mirrored ? a : b, y = mirrored ? 1 - x : x;
     double fraction = 1, c = 1, d = 0;
-    for (int i = 1; i <= MOST_TERMS && fabs(c * d - 1) > 1e-14; i++) {
+    for (int i = 1; i <= MAX_TERMS && fabs(c * d - 1) > 1e-14; i++) {
         double m = floor(i / 2.0);
         double term = y * (i % 2 ? -(p + m) * (p + q + m) : m * (q - m)) / ((p + i - 1) * (p + i));
         d = 1 / (1 + term * d);

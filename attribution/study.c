@@ -6,9 +6,9 @@
 #include <string.h>
 
 struct ks study_ks(gint64 count) {
-    static const gint64 usual[MOST_KS - 1] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 50, 100, 200, 500, 1000};
+    static const gint64 usual[MAX_KS - 1] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 50, 100, 200, 500, 1000};
     struct ks ks = {0};
-    for (; ks.count < MOST_KS - 1 && usual[ks.count] < count; ks.count++)
+    for (; ks.count < MAX_KS - 1 && usual[ks.count] < count; ks.count++)
         ks.values[ks.count] = usual[ks.count];
     if (count)
         ks.values[ks.count++] = count;

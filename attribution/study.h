@@ -3,21 +3,21 @@
 #pragma once
 
 #include "attribution/statistics.h"
-#include "spec/trace/trials.h"
+#include "spec/event/trials.h"
 
 #define STUDY_METHOD                                                                                         \
     "unbiased estimates from each task's scored trials; 95% intervals over tasks, paired for differences, "  \
     "from a beta fit to the Bayesian bootstrap with one more task at the extreme; nothing is random"
 #define STUDY_ONLY_ARM "all"
 
-enum { MOST_KS = 17 };
+enum { MAX_KS = 17 };
 enum stage { AFTER_REPAIR, BEFORE_REPAIR, STAGES };
 enum measure { PASS_ANY, PASS_ALL, MEASURES }; /* pass@k and pass^k */
 
 /* The values of k that are reported, in rising order. */
 struct ks {
     int count;
-    gint64 values[MOST_KS];
+    gint64 values[MAX_KS];
 };
 
 struct estimate {
@@ -27,7 +27,7 @@ struct estimate {
 };
 
 struct estimates {
-    struct estimate at[STAGES][MEASURES][MOST_KS]; /* the last index is into the study's `ks` */
+    struct estimate at[STAGES][MEASURES][MAX_KS]; /* the last index is into the study's `ks` */
 };
 
 struct bin {

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_ENTRIES = 50000, MOST_TRIES = 1000000 };
+enum { MAX_ENTRIES = 50000, MAX_TRIES = 1000000 };
 
 struct test_files {
     const struct plan *plan;
@@ -49,7 +49,7 @@ static void list_folder(struct test_files *tests, const char *folder, GPtrArray 
     DIR *listing = opendir(absolute);
     if (!listing)
         return;
-    for (const struct dirent *entry; tests->entries++ < MOST_ENTRIES && (entry = readdir(listing));) {
+    for (const struct dirent *entry; tests->entries++ < MAX_ENTRIES && (entry = readdir(listing));) {
         if (entry->d_name[0] == '.' || text_index(foreign_folders, entry->d_name) >= 0)
             continue;
         g_autofree char *path = g_strconcat(folder, entry->d_name, NULL);
@@ -67,7 +67,7 @@ struct test_files *test_files_find(const struct plan *plan) {
     /* Breadth first, so that one deep folder of data cannot use up the search. */
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(folders, g_strdup(""));
-    for (guint i = 0; i < folders->len && tests->entries < MOST_ENTRIES; i++)
+    for (guint i = 0; i < folders->len && tests->entries < MAX_ENTRIES; i++)
         list_folder(tests, folders->pdata[i], folders);
     g_ptr_array_sort(tests->paths, text_compare);
     return tests;
@@ -105,7 +105,7 @@ const char *test_files_open_to(struct test_files *tests, const struct node *node
             continue;
         bool whole;
         g_autofree char *prefix = glob_fixed_part(item.pattern, &whole);
-        for (guint j = first_from(tests->paths, prefix); j < tests->paths->len && tests->tries < MOST_TRIES;
+        for (guint j = first_from(tests->paths, prefix); j < tests->paths->len && tests->tries < MAX_TRIES;
              j++) {
             const char *path = tests->paths->pdata[j];
             if (!g_str_has_prefix(path, prefix))

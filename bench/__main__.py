@@ -17,7 +17,7 @@ from bench import (
     schedule,
     spawn,
     trials,
-    views,
+    workspaces,
 )
 from bench.harness import BenchError, Options, describe_machine
 
@@ -31,7 +31,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "agents": agents.run,
     "attribute": attribute.run,
     "output": output.run,
-    "views": views.run,
+    "workspaces": workspaces.run,
     "trials": trials.run,
     "bus": bus.run,
 }

@@ -1,8 +1,8 @@
 /* budget.h: whether an attempt may start under the run's budget, and whether it has spent its share. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 enum budget_answer {
     BUDGET_GRANTED,

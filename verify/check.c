@@ -58,9 +58,9 @@ static void judge_pattern(struct verdict *verdict, const char *what, const char 
 
 static void judge_schema(struct verdict *verdict, const char *what, const struct check *check,
                          const struct observation *seen) {
-    enum { LONGEST_DOCUMENT = 256 << 20 };
-    if (seen->text.size > LONGEST_DOCUMENT) {
-        refuse(verdict, "schema", "%s is past the limit of %d MiB for JSON", what, LONGEST_DOCUMENT >> 20);
+    enum { MAX_DOCUMENT_SIZE = 256 << 20 };
+    if (seen->text.size > MAX_DOCUMENT_SIZE) {
+        refuse(verdict, "schema", "%s is past the limit of %d MiB for JSON", what, MAX_DOCUMENT_SIZE >> 20);
         return;
     }
     g_autoptr(GBytes) bytes = g_bytes_new_static(seen->text.bytes, seen->text.size);
@@ -113,8 +113,8 @@ static void judge_output(struct verdict *verdict, const struct ready_check *read
 
 static void judge_verdict(struct verdict *verdict, G_GNUC_UNUSED const struct ready_check *ready,
                           const struct observation *seen) {
-    enum { LONGEST_VERDICT = 1 << 20 };
-    g_autofree char *answer = text_excerpt(seen->text.bytes, seen->text.size, LONGEST_VERDICT, 0);
+    enum { MAX_VERDICT_SIZE = 1 << 20 };
+    g_autofree char *answer = text_excerpt(seen->text.bytes, seen->text.size, MAX_VERDICT_SIZE, 0);
     g_autoptr(json_t) parsed = review_parse(answer);
     const json_t *approve = json_object_get(parsed, "approve");
     if (!json_is_boolean(approve))

@@ -2,11 +2,11 @@
  * names, and hands over what it saw; nothing here starts a process. */
 #pragma once
 
+#include "spec/event/change.h"
+#include "spec/event/outcome.h"
 #include "spec/plan/scope.h"
 #include "spec/text/digest.h"
 #include "spec/text/mask.h"
-#include "spec/trace/change.h"
-#include "spec/trace/outcome.h"
 
 /* The clause of a well-formed verdict that says no. Asking the reviewer again is no repair. */
 #define CLAUSE_REJECTED "approve"

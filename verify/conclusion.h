@@ -1,8 +1,8 @@
 /* conclusion.h: the verdict on a whole run that came to its end without being halted. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 #define NOTHING_RAN "nothing ran"
 

@@ -7,14 +7,14 @@
 
 #include <string.h>
 
-enum { MOST_CAUSES = 8 };
+enum { MAX_CAUSES = 8 };
 
 /* One distinct call, by tool and input. */
 struct habit {
     guint64 call, result;
     gint64 edits_before;        /* the contract's `edits` when the counts below started */
     gint64 repeats, unanswered; /* with the same result, and with none so far */
-    gint64 latest[MOST_CAUSES]; /* seq of its calls, as a ring */
+    gint64 latest[MAX_CAUSES];  /* seq of its calls, as a ring */
     gint64 n_calls;
     char *label; /* set once it recurs */
 };
@@ -105,11 +105,11 @@ static void breach(struct contract *contract, const char *clause, gint64 cause, 
 static void check_repeats(struct contract *contract, const struct habit *habit, gint64 count) {
     if (count < contract->role->max_repeats)
         return;
-    gint64 first = habit->n_calls - MIN(MIN(count, MOST_CAUSES), habit->n_calls);
-    breach(contract, "max_repeats", habit->latest[first % MOST_CAUSES],
+    gint64 first = habit->n_calls - MIN(MIN(count, MAX_CAUSES), habit->n_calls);
+    breach(contract, "max_repeats", habit->latest[first % MAX_CAUSES],
            g_strdup_printf("made the same call %ld times with no new result (%s)", count, habit->label));
     while (++first < habit->n_calls)
-        json_array_append_new(contract->breach.causes, json_integer(habit->latest[first % MOST_CAUSES]));
+        json_array_append_new(contract->breach.causes, json_integer(habit->latest[first % MAX_CAUSES]));
 }
 
 static void count_call(struct contract *contract, const struct event *event) {
@@ -126,7 +126,7 @@ static void count_call(struct contract *contract, const struct event *event) {
     if (habit->edits_before != contract->edits)
         habit->repeats = habit->unanswered = 0;
     habit->edits_before = contract->edits;
-    habit->latest[habit->n_calls++ % MOST_CAUSES] = event->seq;
+    habit->latest[habit->n_calls++ % MAX_CAUSES] = event->seq;
     g_hash_table_insert(contract->open_calls, g_strdup(event->id ?: ""), habit);
     check_repeats(contract, habit, ++habit->unanswered);
 }

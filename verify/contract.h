@@ -1,8 +1,8 @@
 /* contract.h: a role's contract, as told to the agent and as enforced on its events while it runs. */
 #pragma once
 
+#include "spec/event/event.h"
 #include "spec/plan/role.h"
-#include "spec/trace/event.h"
 
 /* Holds where a role sets no `max_tool_calls`, and bounds the memory that one attempt can take. */
 enum { TOOL_CALL_LIMIT = 100 * 1000 };

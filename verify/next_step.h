@@ -2,8 +2,8 @@
  * exactly as it would have. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 struct next_step {
     bool is_over;

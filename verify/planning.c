@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LONGEST_SUMMARY = 160 };
+enum { MAX_SUMMARY_SIZE = 160 };
 
 static void describe_roles(const struct plan *plan, const struct expansion *expansion, GString *prompt) {
     g_autoptr(GPtrArray) roles = plan_roles(plan);
@@ -19,7 +19,7 @@ static void describe_roles(const struct plan *plan, const struct expansion *expa
         g_autofree char *tools = tools_describe(role->tools),
                         *sentence = g_strndup(instructions, stop ? (size_t)(stop + 1 - instructions)
                                                                  : strlen(instructions)),
-                        *summary = text_one_line(sentence, LONGEST_SUMMARY);
+                        *summary = text_one_line(sentence, MAX_SUMMARY_SIZE);
         g_string_append_printf(
             prompt, "- %s (%s): %s\n", role->name, tools,
             g_str_equal(role->name, TEAM_LEAD) ? "Splits its goal into tasks again, as you do." : summary);

@@ -1,8 +1,8 @@
 /* repair.h: whether a finished attempt earns another, and the evidence that the next one is given. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 /* Which of the node's retries would follow `last`, from 1; 0 if it failed in no way that a retry could help.
  */

@@ -1,8 +1,8 @@
 /* review.h: a reviewer's verdict, and what it means for the work under review. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 /* The clause of a `review` check that its reviewer turned down. */
 #define CLAUSE_FINDINGS "findings"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { CUE_BITS = 12, MOST_PARTICULAR_BITS = 15, IN_TASK = -1, LETTER = 1, DIGIT = 2, CAPITAL = 4 };
+enum { CUE_BITS = 12, MAX_PARTICULAR_BITS = 15, IN_TASK = -1, LETTER = 1, DIGIT = 2, CAPITAL = 4 };
 
 static const struct {
     enum cue cue;
@@ -62,7 +62,7 @@ static void note_particular(struct vocabulary *vocabulary, guint32 word, bool fi
         wording->new_figures += figure;
     }
     if (known->origin != IN_TASK)
-        wording->origins[wording->n_origins++ % MOST_BORROWED] = known->origin;
+        wording->origins[wording->n_origins++ % MAX_BORROWED] = known->origin;
 }
 
 /* Whether a capital at `word` is there for a name's sake, not to open a sentence or a line. */
@@ -101,11 +101,11 @@ static void read_ends(struct vocabulary *vocabulary, const char *text, size_t si
     read_words(vocabulary, text, tail < WORDING_END ? size : head, index, wording);
     if (tail == WORDING_END)
         read_words(vocabulary, text + size - tail, tail, index, wording);
-    wording->n_origins = MIN(wording->n_origins, MOST_BORROWED);
+    wording->n_origins = MIN(wording->n_origins, MAX_BORROWED);
 }
 
 struct vocabulary *vocabulary_new(const struct trace *trace) {
-    int bits = MIN((int)g_bit_storage(trace_length(trace)) + 10, MOST_PARTICULAR_BITS);
+    int bits = MIN((int)g_bit_storage(trace_length(trace)) + 10, MAX_PARTICULAR_BITS);
     struct vocabulary *vocabulary = g_malloc0(sizeof *vocabulary + (sizeof(struct particular) << bits));
     vocabulary->particular_bits = bits;
     for (int byte = 0; byte < 256; byte++)

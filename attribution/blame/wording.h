@@ -5,7 +5,7 @@
 #include "spec/trace/trace.h"
 
 /* No more is read of each end of a step than our own runs keep, so both kinds of trace look alike. */
-enum { WORDING_END = 768, MOST_BORROWED = 32 };
+enum { WORDING_END = 768, MAX_BORROWED = 32 };
 
 enum cue { CUE_GUESS = 1, CUE_INTENT = 2, CUE_CODE = 4 };
 
@@ -13,8 +13,8 @@ struct wording {
     unsigned cues;   /* of enum cue */
     int new_figures; /* numbers that neither the task nor an earlier step held */
     int n_origins;
-    int origins[MOST_BORROWED]; /* for its last particulars that the task lacks: the step that first held each
-                                 */
+    int origins[MAX_BORROWED]; /* for its last particulars that the task lacks: the step that first held each
+                                */
 };
 
 /* Remembers where each particular first came up. It has a fixed size, so a long trace forgets some. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { LONGEST_NAME = 40 };
+enum { MAX_NAME_SIZE = 40 };
 
 /* Whole names only, in lower case and with no separators: `edit_order` edits no file. */
 static const struct {
@@ -24,9 +24,9 @@ static const struct {
 
 const char *tool_kind_of(const char *name, const json_t *input) {
     const char *own = g_strrstr(name, "__"); /* as in mcp__files__write_file */
-    char word[LONGEST_NAME + 3] = " ";
+    char word[MAX_NAME_SIZE + 3] = " ";
     size_t size = 1;
-    for (const char *p = own ?: name; *p && size <= LONGEST_NAME; p++)
+    for (const char *p = own ?: name; *p && size <= MAX_NAME_SIZE; p++)
         if (!strchr("_- ", *p))
             word[size++] = g_ascii_tolower(*p);
     word[size] = ' ';

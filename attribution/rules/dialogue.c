@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Each of these rules reads on from a cue, so it tries only so many of them. */
-enum { MOST_TRIED = 8 };
+enum { MAX_TRIED = 8 };
 
 /* The latest step before `step` with this cue, or NULL. */
 static const struct step *cue_before(const struct outline *outline, const struct step *step, enum cue cue) {
@@ -18,7 +18,7 @@ typedef void cue_judge(struct findings *findings, const struct step *step);
 
 static void judge_latest(struct findings *findings, enum cue cue, cue_judge *judge) {
     const struct step *step = findings->outline->end;
-    for (int tried = 0; tried < MOST_TRIED && (step = cue_before(findings->outline, step, cue)); tried++)
+    for (int tried = 0; tried < MAX_TRIED && (step = cue_before(findings->outline, step, cue)); tried++)
         judge(findings, step);
 }
 
@@ -66,11 +66,11 @@ static void judge_overrun(struct findings *findings, const struct step *done) {
 
 /* Its tests passed after its last edit, and it kept running them. */
 static void find_needless_tests(struct findings *findings) {
-    enum { LEAST_RUNS = 4, MOST_READ = 200 };
+    enum { LEAST_RUNS = 4, MAX_READ = 200 };
     const struct outline *outline = findings->outline;
     const struct step *step = outline->last_test, *passed = NULL;
     int runs = 0;
-    for (; step_follows(step, outline->last_edit) && outline->last_test - step < MOST_READ; step--) {
+    for (; step_follows(step, outline->last_edit) && outline->last_test - step < MAX_READ; step--) {
         bool test = step->kind == STEP_CALL && step->hash == outline->last_test->hash;
         if (step->kind == STEP_INSTRUCTION || (test && result_failed(outline_result(outline, step))))
             break;

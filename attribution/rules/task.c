@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_INSTRUCTIONS = 4, READ_OF_A_TASK = 8192, SHORTEST_WORD = 4 };
+enum { MAX_INSTRUCTIONS = 4, READ_OF_A_TASK = 8192, SHORTEST_WORD = 4 };
 
 /* Looks in the task and the opening instructions. A later instruction may lift a rule, so *until is set to
  * the first of those, or to the end. */
@@ -12,7 +12,7 @@ static struct quote find_in_brief(const struct findings *findings, enum cue cue,
     struct quote quote = wording_find(findings->trace->task, cue);
     const struct step *step = outline->begin;
     for (; step < outline->end && step->kind == STEP_INSTRUCTION; step++)
-        if (!quote.sentence && step - outline->begin < MOST_INSTRUCTIONS)
+        if (!quote.sentence && step - outline->begin < MAX_INSTRUCTIONS)
             quote = wording_find(step->text, cue);
     while (quote.sentence && step < outline->end && step->kind != STEP_INSTRUCTION)
         step++;
@@ -64,7 +64,7 @@ static bool shares_a_word(const char *task, const struct step *call) {
 
 /* The task names a file, and the trace ends in edits that have nothing to do with the task's words. */
 void find_derailment(struct findings *findings) {
-    enum { LEAST_EDITS = 3, MOST_READ = 200 };
+    enum { LEAST_EDITS = 3, MAX_READ = 200 };
     const struct outline *outline = findings->outline;
     if (!outline->last_edit)
         return;
@@ -76,7 +76,7 @@ void find_derailment(struct findings *findings) {
         g_ascii_strdown(findings->trace->task, (gssize)strnlen(findings->trace->task, READ_OF_A_TASK));
     int edits = 0;
     bool aside = false;
-    while (step > outline->begin && outline->end - step < MOST_READ) {
+    while (step > outline->begin && outline->end - step < MAX_READ) {
         step--;
         aside |= step_is_speech(step) && outline_has(outline, step, CUE_ASIDE);
         if (step->kind != STEP_CALL)

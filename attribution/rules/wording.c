@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { READ_OF_EACH_END = 2048, LONGEST_QUOTE = 200, STEM_SIZE = 4, STEM_BITS = 13 };
+enum { READ_OF_EACH_END = 2048, MAX_QUOTE_SIZE = 200, STEM_SIZE = 4, STEM_BITS = 13 };
 
 #define ANY(words) "(?i)\\b(?:" words ")\\b"
 #define I_WILL "(?:(?:I|we)(?:['’]ll| will| shall|['’]m going to| am going to)|let me|let['’]s|let us)"
@@ -211,7 +211,7 @@ struct quote wording_find(const char *text, enum cue cue) {
             continue;
         const char *end;
         quote.sentence = reader.sentence.bytes;
-        g_utf8_validate_len(quote.sentence, MIN(reader.sentence.size, LONGEST_QUOTE), &end);
+        g_utf8_validate_len(quote.sentence, MIN(reader.sentence.size, MAX_QUOTE_SIZE), &end);
         quote.size = (int)(end - quote.sentence);
         copy_name(&quote, quote.sentence + start);
         quote.last = !next_sentence(&reader);

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { VERSION_MILLISECONDS = 20 * 1000, LONGEST_VERSION = 120, LONGEST_FIRST_LINE = 256 };
+enum { VERSION_MILLISECONDS = 20 * 1000, MAX_VERSION_SIZE = 120, MAX_FIRST_LINE_SIZE = 256 };
 
 static char *ask_version(struct invocation *invocation, GError **error) {
     g_auto(Descriptor) input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -27,9 +27,9 @@ static char *ask_version(struct invocation *invocation, GError **error) {
     kill(-pid, SIGKILL);
     int status = -1;
     waitpid(pid, &status, 0);
-    char said[2 * LONGEST_VERSION] = "";
+    char said[2 * MAX_VERSION_SIZE] = "";
     (void)!pread(output, said, sizeof said - 1, 0);
-    g_autofree char *line = text_one_line(said, LONGEST_VERSION);
+    g_autofree char *line = text_one_line(said, MAX_VERSION_SIZE);
     if (status != 0)
         fail(error, "`%s --version` failed: %s", (const char *)invocation->argv->pdata[0],
              *line ? line : "it printed nothing");
@@ -43,7 +43,7 @@ static bool can_execute(const char *path) {
 /* Whether the kernel, and `env` if the first line names that, would find something to run it with. */
 static bool has_interpreter(const char *path, const char *name, const struct invocation *invocation,
                             GError **error) {
-    char start[LONGEST_FIRST_LINE] = "";
+    char start[MAX_FIRST_LINE_SIZE] = "";
     g_auto(Descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
     if (read(file, start, sizeof start - 1) < 0 || g_str_has_prefix(start, "\177ELF"))
         return true;
@@ -59,7 +59,7 @@ static bool has_interpreter(const char *path, const char *name, const struct inv
     bool is_looked_up = argument && *argument != '-' && g_str_has_suffix(interpreter, "/env");
     g_autofree char *found = is_looked_up ? invocation_find(invocation, argument) : NULL;
     const char *absent = !can_execute(absolute) ? interpreter : is_looked_up && !found ? argument : NULL;
-    g_autofree char *shown = absent ? text_one_line(absent, LONGEST_FIRST_LINE) : NULL;
+    g_autofree char *shown = absent ? text_one_line(absent, MAX_FIRST_LINE_SIZE) : NULL;
     return !absent || fail(error, "the interpreter of %s, '%s', is not installed", name, shown);
 }
 

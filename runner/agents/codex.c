@@ -2,13 +2,13 @@
  */
 #include "runner/agents/codex.h"
 
-#include "runner/agents/looking.h"
+#include "runner/agents/readonly_command.h"
 
 #include <string.h>
 
 #define PROVIDER "model_providers.fleetrun."
 
-enum { LOOKING = TOOL_READ | TOOL_SEARCH, LONGEST_SETTING = 100 << 10, LONGEST_MENTION = 1024 };
+enum { LOOKING = TOOL_READ | TOOL_SEARCH, MAX_SETTING_SIZE = 100 << 10, MAX_MENTION_SIZE = 1024 };
 
 static void set(struct startup *startup, const char *setting) {
     startup_add(startup, "-c", setting, NULL);
@@ -34,7 +34,7 @@ static void add_restrictions(struct startup *startup, unsigned tools, bool landl
         const char *setting;
     } removals[] = {
         {LOOKING | TOOL_SHELL, "features.shell_tool=false"},
-        {TOOL_READ, "features.view_image=false"},
+        {TOOL_READ, "features.workspace_image=false"},
         {TOOL_WEB, "web_search=\"disabled\""},
         {TOOL_DELEGATE, "agents.enabled=false"},
         {TOOL_OTHER, "features.apps=false"},
@@ -81,7 +81,7 @@ static void hide_key(const struct agent *agent, struct startup *startup) {
 }
 
 static void add_skill_rule(GString *rules, const char *key, const char *value, size_t size) {
-    if (!size || size > LONGEST_MENTION || rules->len > LONGEST_SETTING)
+    if (!size || size > MAX_MENTION_SIZE || rules->len > MAX_SETTING_SIZE)
         return;
     g_autoptr(GString) rule = g_string_new(NULL);
     g_string_printf(rule, "{%s=\"", key);
@@ -112,7 +112,7 @@ static char *explain_shell(const char *prompt, unsigned tools) {
     if (tools & TOOL_SHELL || !(tools & LOOKING))
         return NULL;
     GString *input = g_string_append(g_string_new(prompt), "\n# Your shell\n\n");
-    looking_describe(tools, input);
+    readonly_command_describe(tools, input);
     return g_string_free(input, false);
 }
 

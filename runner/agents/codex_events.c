@@ -1,7 +1,7 @@
 /* What `codex exec --json` prints. */
 #include "runner/agents/codex.h"
 
-#include "runner/agents/looking.h"
+#include "runner/agents/readonly_command.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -40,7 +40,7 @@ void codex_tell_call(struct agent_stream *stream, const char *id, enum tool kind
 
 void codex_tell_command(struct agent_stream *stream, const char *id, const char *script) {
     unsigned allowed = stream->role->tools;
-    enum tool kind = looking_classify(script);
+    enum tool kind = readonly_command_classify(script);
     g_autoptr(json_t) input = json_pack("{ss}", "command", script);
     /* A role that has the shell may look at files with it. */
     codex_tell_call(stream, id, !(allowed & kind) && allowed & TOOL_SHELL ? TOOL_SHELL : kind, "exec_command",
@@ -48,7 +48,7 @@ void codex_tell_command(struct agent_stream *stream, const char *id, const char 
 }
 
 static void start_command(struct agent_stream *stream, const char *id, json_t *item) {
-    g_autofree char *script = looking_unwrap(json_text(item, "command") ?: "(unknown)");
+    g_autofree char *script = readonly_command_unwrap(json_text(item, "command") ?: "(unknown)");
     codex_tell_command(stream, id, script);
 }
 

@@ -1,5 +1,5 @@
 /* `uses: openai` and `uses: anthropic`: fleetrun is its own agent, started like any other, so that its tools
- * see the node's view and stop with it. The other side is in model/. */
+ * see the node's workspace and stop with it. The other side is in model/. */
 #include "runner/agents/command.h"
 #include "runner/agents/model/model.h"
 

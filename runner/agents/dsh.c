@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MOST_TRIES = 3 };
+enum { MAX_TRIES = 3 };
 
 /* A hook that is added with `true` goes first, and so has the last word over the user's settings. */
 static const char plugin[] =
@@ -82,9 +82,8 @@ static json_t *configure_plugin(const struct agent_stream *stream) {
     for (const struct known_tool *tool = tools; tool->name; tool++)
         json_array_append_new(role_forbids(stream->role, tool) ? forbidden : allowed,
                               json_string(tool->name));
-    json_t *config =
-        json_pack("{so so s{ss* ss*} si}", "allowed", allowed, "forbidden", forbidden, "request", "model",
-                  stream->model, "reasoningEffort", stream->effort, "tries", MOST_TRIES);
+    json_t *config = json_pack("{so so s{ss* ss*} si}", "allowed", allowed, "forbidden", forbidden, "request",
+                               "model", stream->model, "reasoningEffort", stream->effort, "tries", MAX_TRIES);
     json_object_del(config, stream->role->tools & TOOL_OTHER ? "allowed" : "forbidden");
     return config;
 }

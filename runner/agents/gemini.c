@@ -12,7 +12,7 @@
 
 #define TASK_COMMAND "fleetrun-task"
 
-enum { MOST_TRIES = 3, LONGEST_INPUT = 8 << 20 };
+enum { MAX_TRIES = 3, MAX_INPUT_SIZE = 8 << 20 };
 
 const struct known_tool gemini_tools[] = {
     {"read_file", TOOL_READ},
@@ -154,9 +154,9 @@ static bool shield_prompt(const struct gemini *gemini, const struct briefing *br
 }
 
 static bool fits_stdin(const char *input, GError **error) {
-    if (strlen(input) <= LONGEST_INPUT)
+    if (strlen(input) <= MAX_INPUT_SIZE)
         return true;
-    return fail(error, "the prompt is longer than the %d MiB that Gemini CLI reads", LONGEST_INPUT >> 20);
+    return fail(error, "the prompt is longer than the %d MiB that Gemini CLI reads", MAX_INPUT_SIZE >> 20);
 }
 
 static bool prepare(struct agent_stream *stream, const struct briefing *briefing, struct startup *startup,
@@ -166,7 +166,7 @@ static bool prepare(struct agent_stream *stream, const struct briefing *briefing
     if (!settings)
         return false;
     set_server(stream->agent, startup, settings);
-    settings_default(settings_section(settings, "general", NULL), "maxAttempts", json_integer(MOST_TRIES));
+    settings_default(settings_section(settings, "general", NULL), "maxAttempts", json_integer(MAX_TRIES));
     if (stream->effort)
         set_effort(stream->effort, settings);
     startup_default(startup, "GEMINI_CLI_NO_RELAUNCH", "true"); /* or a signal leaves its tools running */

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_NOISE = 64 << 10 };
+enum { MAX_NOISE_SIZE = 64 << 10 };
 
 static const struct adapter *const adapters[AGENT_KINDS] = {
     [AGENT_COMMAND] = &command_adapter, [AGENT_CLAUDE] = &claude_adapter,     [AGENT_CODEX] = &codex_adapter,
@@ -141,7 +141,7 @@ static void end_line(struct agent_stream *stream, enum channel channel) {
     } else if (value && !adapter->translate(stream, value)) {
         stream_emit(stream, &(struct event){.type = EVENT_OTHER, .data = value});
     } else if (!value && line->len && channel != CHANNEL_LOG && adapter->overhear) {
-        g_autofree char *text = text_excerpt(line->str, line->len, LONGEST_NOISE, 0);
+        g_autofree char *text = text_excerpt(line->str, line->len, MAX_NOISE_SIZE, 0);
         adapter->overhear(stream, channel, text);
     }
     g_string_truncate(line, 0);
@@ -155,7 +155,7 @@ static void add_to_line(struct agent_stream *stream, enum channel channel, const
         size--;
     }
     lines->skipping |=
-        lines->line->len > LONGEST_NOISE && (*lines->line->str != '{' || channel == CHANNEL_ERR);
+        lines->line->len > MAX_NOISE_SIZE && (*lines->line->str != '{' || channel == CHANNEL_ERR);
     if (!lines->skipping && lines->line->len + size >= STREAM_LINE_LIMIT) {
         stream_fail(stream, "printed an event longer than %d MiB", STREAM_LINE_LIMIT >> 20);
         lines->skipping = true;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "runner/process/spawn.h"
+#include "spec/event/event.h"
+#include "spec/event/outcome.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/event.h"
-#include "spec/trace/outcome.h"
 
 enum { STREAM_LINE_LIMIT = 16 << 20 };
 

@@ -11,7 +11,7 @@
 enum { SMALLEST_REMEMBERED = 64 << 10, SETTLED_SECONDS = 2 };
 
 struct survey {
-    const struct memo_site *site;
+    const struct cache_context *context;
     GTree *inputs;
     bool stamps_only, failed;
 };
@@ -33,23 +33,23 @@ static struct digest stamp_of(const struct stat *status) {
 
 /* With `remembers`, the file is not read again while its stamp stands. No one can set a ctime, so no edit
  * hides behind it. */
-static bool digest_file(const struct memo_site *site, const char *path, const struct stat *status,
+static bool digest_file(const struct cache_context *context, const char *path, const struct stat *status,
                         bool remembers, struct input *input) {
-    if (remembers && cache_get_note(site->cache, &input->stamp, &input->digest))
+    if (remembers && cache_get_note(context->cache, &input->stamp, &input->digest))
         return true;
-    g_auto(Descriptor) file = openat(site->tree, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    g_auto(Descriptor) file = openat(context->tree, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool ok = file >= 0 && hashing_digest_file(file, &input->digest);
     if (ok && remembers && status->st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS)
-        cache_put_note(site->cache, &input->stamp, &input->digest);
+        cache_put_note(context->cache, &input->stamp, &input->digest);
     return ok;
 }
 
-struct digest inputs_digest_file(const struct memo_site *site, const char *path) {
+struct digest inputs_digest_file(const struct cache_context *context, const char *path) {
     struct stat status;
-    if (fstatat(site->tree, path, &status, 0) != 0 || !S_ISREG(status.st_mode))
+    if (fstatat(context->tree, path, &status, 0) != 0 || !S_ISREG(status.st_mode))
         return (struct digest){""};
     struct input input = {.stamp = stamp_of(&status)};
-    return digest_file(site, path, &status, true, &input) ? input.digest : (struct digest){""};
+    return digest_file(context, path, &status, true, &input) ? input.digest : (struct digest){""};
 }
 
 static void add_input(void *data, const char *path, const struct stat *status) {
@@ -57,25 +57,25 @@ static void add_input(void *data, const char *path, const struct stat *status) {
     if (!S_ISREG(status->st_mode) || g_tree_lookup(survey->inputs, path))
         return;
     struct input input = {.executable = status->st_mode & S_IXUSR, .stamp = stamp_of(status)};
-    survey->failed |= !survey->stamps_only && !digest_file(survey->site, path, status,
+    survey->failed |= !survey->stamps_only && !digest_file(survey->context, path, status,
                                                            status->st_size >= SMALLEST_REMEMBERED, &input);
     g_tree_insert(survey->inputs, g_strdup(path), g_memdup2(&input, sizeof input));
 }
 
-static GTree *take_survey(const struct memo_site *site, struct globs globs, bool stamps_only) {
-    struct survey survey = {site, path_tree_new(g_free), stamps_only, false};
-    globs_walk(&(struct glob_walk){site->tree, true, true, site->skipped, add_input, &survey}, globs);
+static GTree *take_survey(const struct cache_context *context, struct globs globs, bool stamps_only) {
+    struct survey survey = {context, path_tree_new(g_free), stamps_only, false};
+    globs_walk(&(struct glob_walk){context->tree, true, true, context->skipped, add_input, &survey}, globs);
     if (survey.failed)
         g_clear_pointer(&survey.inputs, g_tree_unref);
     return survey.inputs;
 }
 
-GTree *inputs_read(const struct memo_site *site, struct globs globs) {
-    return take_survey(site, globs, false);
+GTree *inputs_read(const struct cache_context *context, struct globs globs) {
+    return take_survey(context, globs, false);
 }
 
-GTree *inputs_stamp(const struct memo_site *site, struct globs globs) {
-    return take_survey(site, globs, true);
+GTree *inputs_stamp(const struct cache_context *context, struct globs globs) {
+    return take_survey(context, globs, true);
 }
 
 void inputs_overlay(GTree *inputs, struct globs globs, struct edits edits) {
@@ -103,8 +103,9 @@ static bool all_found_in(GTree *some, GTree *others, struct globs excused) {
     return true;
 }
 
-bool inputs_unchanged(const struct memo_site *site, struct globs globs, GTree *before, struct globs written) {
-    g_autoptr(GTree) now = inputs_stamp(site, globs);
+bool inputs_unchanged(const struct cache_context *context, struct globs globs, GTree *before,
+                      struct globs written) {
+    g_autoptr(GTree) now = inputs_stamp(context, globs);
     return now && all_found_in(before, now, written) && all_found_in(now, before, written);
 }
 

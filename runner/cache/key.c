@@ -6,9 +6,9 @@
 #include <string.h>
 
 /* Changes whenever a key or an entry comes to mean something else. */
-#define KEY_VERSION "fleetrun memo 2"
+#define KEY_VERSION "fleetrun cache 2"
 
-struct digest key_recipe(const char *id, json_t *definition) {
+struct digest key_command_hash(const char *id, json_t *definition) {
     g_autoptr(GString) text = g_string_new(KEY_VERSION);
     json_put_text(text, NULL, id);
     const char *key;
@@ -54,7 +54,7 @@ char *key_explain_refusal(struct cache *cache, const char *id) {
 /* NULL if they are the same. */
 static char *describe_change(struct cache *cache, const struct key_parts *last, const struct key_parts *parts,
                              GTree *inputs) {
-    if (!g_str_equal(last->recipe.hex, parts->recipe.hex))
+    if (!g_str_equal(last->command.hex, parts->command.hex))
         return g_strdup("its definition changed");
     if (!g_str_equal(last->inputs.hex, parts->inputs.hex)) {
         g_autoptr(GTree) before = inputs_recall(cache, &last->inputs);
@@ -74,7 +74,7 @@ char *key_explain(struct cache *cache, const char *id, const struct key_parts *p
     if (!last)
         return g_strdup(cache_is_writable(cache) ? "it is not in the cache"
                                                  : "it is not in the cache, which cannot be written");
-    g_autofree char *change = *last->recipe.hex ? describe_change(cache, last, parts, inputs) : NULL;
+    g_autofree char *change = *last->command.hex ? describe_change(cache, last, parts, inputs) : NULL;
     g_autofree char *refusal = key_explain_refusal(cache, id);
     if (change && refusal)
         return g_strconcat(change, ", and ", refusal, NULL);

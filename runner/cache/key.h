@@ -7,13 +7,13 @@
 #include <jansson.h>
 
 struct key_parts {
-    struct digest recipe;   /* the node as resolved */
+    struct digest command;  /* the node as resolved */
     struct digest programs; /* those that it runs from outside the project */
     struct digest needs;    /* what they and all before them produced */
     struct digest inputs;
 };
 
-struct digest key_recipe(const char *id, json_t *definition);
+struct digest key_command_hash(const char *id, json_t *definition);
 struct digest key_of(const struct key_parts *parts);
 /* The name of an item that is there if the node has made this file where none was. */
 struct digest key_of_creation(const char *id, const char *path, const struct digest *content);

@@ -9,8 +9,8 @@ enum { FEW_STEPS = 32, FIRST_CREDIT = 4000, STEPS_TO_WAKE_A_THREAD = 50, STEP_PR
 
 struct outbox {
     const struct plan *plan;
-    const struct memo_site *site;
-    struct lineage *lineage;
+    const struct cache_context *context;
+    struct deps_hash *deps_hash;
     GPtrArray *waiting;    /* of struct draft */
     GHashTable *forgotten; /* keys */
     gint64 opened, spent;
@@ -20,7 +20,7 @@ struct outbox {
 };
 
 struct draft {
-    struct memo *memo;
+    struct cache_entry *entry;
     const struct ancestry *ancestry;
 };
 
@@ -32,10 +32,10 @@ struct batch {
     void *data;
 };
 
-/* One of: a memo to store, a reason to note, a key to forget, a save, and a call to make afterwards. */
+/* One of: a entry to store, a reason to note, a key to forget, a save, and a call to make afterwards. */
 struct write {
     struct outbox *outbox;
-    struct memo *memo;
+    struct cache_entry *entry;
     const struct node *node;
     struct key_parts parts;
     char *reason, *key;
@@ -44,10 +44,11 @@ struct write {
     void *data;
 };
 
-struct outbox *outbox_new(const struct plan *plan, const struct memo_site *site, struct lineage *lineage) {
+struct outbox *outbox_new(const struct plan *plan, const struct cache_context *context,
+                          struct deps_hash *deps_hash) {
     struct outbox outbox = {.plan = plan,
-                            .site = site,
-                            .lineage = lineage,
+                            .context = context,
+                            .deps_hash = deps_hash,
                             .waiting = g_ptr_array_new_with_free_func(g_free),
                             .forgotten = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                             .opened = g_get_monotonic_time()};
@@ -56,19 +57,19 @@ struct outbox *outbox_new(const struct plan *plan, const struct memo_site *site,
 
 static void do_write(void *data) {
     const struct write *write = data;
-    const struct memo_site *site = write->outbox->site;
-    if (write->memo)
-        memo_store(write->memo);
+    const struct cache_context *context = write->outbox->context;
+    if (write->entry)
+        cache_entry_store(write->entry);
     if (write->reason)
-        key_remember(site->cache, write->node->id, &write->parts, write->reason);
+        key_remember(context->cache, write->node->id, &write->parts, write->reason);
     if (write->key)
-        memo_forget(site, write->key);
+        cache_entry_forget(context, write->key);
     if (write->saves)
-        cache_flush(site->cache);
+        cache_flush(context->cache);
 }
 
 static void end_write(struct write *write) {
-    g_clear_pointer(&write->memo, memo_free);
+    g_clear_pointer(&write->entry, cache_entry_free);
     g_free(write->reason);
     g_free(write->key);
     write->outbox->is_saving &= !write->saves;
@@ -87,7 +88,8 @@ static void after_writing(void *data) {
 
 static void submit(struct write write) {
     GQueue *writes = &write.outbox->writes;
-    if (!writes->length && !write.key && !write.saves && (!write.memo || memo_store_is_brief(write.memo))) {
+    if (!writes->length && !write.key && !write.saves &&
+        (!write.entry || cache_entry_store_is_brief(write.entry))) {
         do_write(&write);
         end_write(&write);
         return;
@@ -98,17 +100,17 @@ static void submit(struct write write) {
 }
 
 void outbox_tend(struct outbox *outbox) {
-    if (outbox->is_saving || !cache_is_due(outbox->site->cache))
+    if (outbox->is_saving || !cache_is_due(outbox->context->cache))
         return;
     outbox->is_saving = true;
     submit((struct write){.outbox = outbox, .saves = true});
 }
 
-void outbox_refuse(struct outbox *outbox, const struct node *node, const struct memo *memo,
+void outbox_refuse(struct outbox *outbox, const struct node *node, const struct cache_entry *entry,
                    const char *reason) {
     submit((struct write){.outbox = outbox,
                           .node = node,
-                          .parts = memo ? *memo_parts(memo) : (struct key_parts){.recipe = {""}},
+                          .parts = entry ? *cache_entry_parts(entry) : (struct key_parts){.command = {""}},
                           .reason = g_utf8_make_valid(reason, -1)});
     outbox_tend(outbox);
 }
@@ -121,24 +123,24 @@ void outbox_forget(struct outbox *outbox, const char *key) {
 static void vet(void *data) {
     const struct batch *batch = data;
     for (guint i = 0; i < batch->drafts->len; i++)
-        vetting_look(batch->vetting, batch->outbox->site,
+        vetting_look(batch->vetting, batch->outbox->context,
                      ((const struct draft *)batch->drafts->pdata[i])->ancestry);
 }
 
 static void dispatch(struct batch *batch) {
     struct outbox *outbox = batch->outbox;
     bool was_paid_for = false;
-    vetting_judge(batch->vetting, outbox->lineage);
+    vetting_judge(batch->vetting, outbox->deps_hash);
     for (guint i = 0; i < batch->drafts->len; i++) {
         const struct draft *draft = batch->drafts->pdata[i];
         g_autofree char *objection = vetting_objection(batch->vetting, outbox->plan, draft->ancestry);
-        bool is_wanted = !g_hash_table_contains(outbox->forgotten, memo_key(draft->memo));
+        bool is_wanted = !g_hash_table_contains(outbox->forgotten, cache_entry_key(draft->entry));
         if (is_wanted && objection)
-            outbox_refuse(outbox, draft->ancestry->node, draft->memo, objection);
+            outbox_refuse(outbox, draft->ancestry->node, draft->entry, objection);
         if (is_wanted && !objection)
-            submit((struct write){.outbox = outbox, .memo = draft->memo});
+            submit((struct write){.outbox = outbox, .entry = draft->entry});
         else
-            memo_free(draft->memo);
+            cache_entry_free(draft->entry);
         was_paid_for |= draft->ancestry->node->prompt != NULL;
     }
     vetting_free(batch->vetting);
@@ -164,10 +166,10 @@ static void vet_waiting(struct outbox *outbox, void (*then)(void *data), void *d
     workers_run(vet, after_vetting, g_memdup2(&batch, sizeof batch));
 }
 
-void outbox_store(struct outbox *outbox, struct memo *memo, const struct ancestry *ancestry,
+void outbox_store(struct outbox *outbox, struct cache_entry *entry, const struct ancestry *ancestry,
                   void (*then)(void *data), void *data) {
-    struct draft *draft = g_memdup2(&(struct draft){memo, ancestry}, sizeof *draft);
-    g_hash_table_remove(outbox->forgotten, memo_key(memo));
+    struct draft *draft = g_memdup2(&(struct draft){entry, ancestry}, sizeof *draft);
+    g_hash_table_remove(outbox->forgotten, cache_entry_key(entry));
     if (ancestry->weight <= FEW_STEPS) {
         struct batch alone = {outbox, g_ptr_array_new_with_free_func(g_free), vetting_new(), then, data};
         g_ptr_array_add(alone.drafts, draft);

@@ -75,9 +75,10 @@ static void note_found(void *data, const struct output *output) {
     sighting->found |= sighting->folders_count || !S_ISDIR(output->status->st_mode);
 }
 
-static bool is_present(const struct links *links, struct globs outputs, const char *pattern, bool on_view) {
+static bool is_present(const struct links *links, struct globs outputs, const char *pattern,
+                       bool on_workspace) {
     /* A pattern for what is in a folder is not met by the folder. */
-    struct sighting sighting = {!on_view && !g_str_has_suffix(pattern, "**"), false};
+    struct sighting sighting = {!on_workspace && !g_str_has_suffix(pattern, "**"), false};
     walk_leg(&(struct leg){.walk = &(struct output_walk){*links, NULL, note_found, &sighting},
                            .outputs = outputs,
                            .exclusions = globs_exclusions(outputs)},
@@ -86,23 +87,24 @@ static bool is_present(const struct links *links, struct globs outputs, const ch
 }
 
 /* Whether the pattern comes from braces that turn out to be part of a file's name. */
-static bool is_misread(const struct links *links, struct globs outputs, const char *pattern, bool on_view) {
+static bool is_misread(const struct links *links, struct globs outputs, const char *pattern,
+                       bool on_workspace) {
     for (int i = 0; i < outputs.count; i++) {
         struct glob_item item = globs_item(outputs, i);
         g_autoptr(GPtrArray) readings =
             item.is_implied && !item.excludes ? glob_expand_braces(item.pattern) : NULL;
         if (readings && g_ptr_array_find_with_equal_func(readings, pattern, g_str_equal, NULL) &&
-            is_present(links, outputs, item.pattern, on_view))
+            is_present(links, outputs, item.pattern, on_workspace))
             return true;
     }
     return false;
 }
 
-const char *outputs_find_missing(const struct links *links, struct globs outputs, bool on_view) {
+const char *outputs_find_missing(const struct links *links, struct globs outputs, bool on_workspace) {
     for (int i = 0; i < outputs.count; i++) {
         const char *pattern = outputs.items[i];
-        if (globs_lists(outputs, i) && !is_present(links, outputs, pattern, on_view) &&
-            !globs_exclude_all(outputs, pattern) && !is_misread(links, outputs, pattern, on_view))
+        if (globs_lists(outputs, i) && !is_present(links, outputs, pattern, on_workspace) &&
+            !globs_exclude_all(outputs, pattern) && !is_misread(links, outputs, pattern, on_workspace))
             return pattern;
     }
     return NULL;

@@ -25,9 +25,10 @@ struct output_walk {
 /* Visits the files, links and folders, in no order, and perhaps more than once. */
 void outputs_walk(const struct output_walk *walk, struct globs outputs);
 
-/* The first of them that matches nothing, or NULL. On a view a folder alone is nothing, since it cannot land.
+/* The first of them that matches nothing, or NULL. On a workspace a folder alone is nothing, since it cannot
+ * land.
  */
-const char *outputs_find_missing(const struct links *links, struct globs outputs, bool on_view);
+const char *outputs_find_missing(const struct links *links, struct globs outputs, bool on_workspace);
 
 /* Whether the path ends in OUTPUT_TARGET. */
 bool output_is_target(const char *path);

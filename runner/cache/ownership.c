@@ -2,7 +2,7 @@
 
 #include "runner/cache/key.h"
 #include "runner/store/files.h"
-#include "runner/workspace/worktree.h"
+#include "runner/tree/worktree.h"
 #include "spec/text/text.h"
 
 #include <fcntl.h>
@@ -16,16 +16,16 @@ struct vacancy {
 };
 
 struct fingerprint {
-    const struct memo_site *site;
+    const struct cache_context *context;
     const struct node *node;
     gint64 since;
     struct sha256_ctx sum;
 };
 
 /* G_MAXINT64 if nothing is there, or the file system does not say. */
-static gint64 birth(const struct memo_site *site, const char *path) {
+static gint64 birth(const struct cache_context *context, const char *path) {
     struct statx status;
-    if (statx(site->tree, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
+    if (statx(context->tree, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
         !(status.stx_mask & STATX_BTIME))
         return G_MAXINT64;
     return nanoseconds_of((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
@@ -35,7 +35,7 @@ static bool add_path(struct fingerprint *print, const char *path);
 
 /* Unlike a glob's walk, this one enters .git, where a person's commits would be. */
 static bool add_folder(struct fingerprint *print, const char *path) {
-    g_autoptr(DIR) folder = files_list(print->site->tree, path);
+    g_autoptr(DIR) folder = files_list(print->context->tree, path);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *entry; folder && (entry = files_next(folder));)
         g_ptr_array_add(paths, g_build_filename(path, entry->d_name, NULL));
@@ -53,22 +53,22 @@ static bool add_path(struct fingerprint *print, const char *path) {
     struct stat status;
     struct version version;
     if (globs_match(print->node->inputs, path) || globs_exclude(print->node->outputs, path) ||
-        !worktree_stat(print->site->tree, path, &status))
+        !worktree_stat(print->context->tree, path, &status))
         return false;
     if (S_ISDIR(status.st_mode))
         return add_folder(print, path);
-    if (print->since && status.st_nlink == 1 && birth(print->site, path) < print->since)
+    if (print->since && status.st_nlink == 1 && birth(print->context, path) < print->since)
         return false;
-    if (!worktree_read(print->site->tree, path, &version, NULL, NULL) || !version.mode)
+    if (!worktree_read(print->context->tree, path, &version, NULL, NULL) || !version.mode)
         return false;
     sha256_update(&print->sum, strlen(path) + 1, (const uint8_t *)path);
     sha256_update(&print->sum, sizeof version.digest, (const uint8_t *)version.digest.hex);
     return true;
 }
 
-static bool name_claim(const struct memo_site *site, const struct node *node, const char *path, gint64 since,
-                       struct digest *name) {
-    struct fingerprint print = {.site = site, .node = node, .since = since};
+static bool name_claim(const struct cache_context *context, const struct node *node, const char *path,
+                       gint64 since, struct digest *name) {
+    struct fingerprint print = {.context = context, .node = node, .since = since};
     sha256_init(&print.sum);
     if (!add_path(&print, path))
         return false;
@@ -78,20 +78,21 @@ static bool name_claim(const struct memo_site *site, const struct node *node, co
 }
 
 /* A folder is not deleted, since there is no telling who saved a file in it while the command ran. */
-static bool take_away(const struct memo_site *site, const char *path, const char *aside) {
-    if (unlinkat(site->tree, path, 0) == 0)
+static bool take_away(const struct cache_context *context, const char *path, const char *aside) {
+    if (unlinkat(context->tree, path, 0) == 0)
         return true;
     g_autofree char *place = g_build_filename(aside, path, NULL);
-    return files_make_parent(place, NULL) && renameat(site->tree, path, AT_FDCWD, place) == 0;
+    return files_make_parent(place, NULL) && renameat(context->tree, path, AT_FDCWD, place) == 0;
 }
 
-static bool clear_path(const struct memo_site *site, const struct node *node, const char *path,
+static bool clear_path(const struct cache_context *context, const struct node *node, const char *path,
                        const char *key, const char *aside) {
-    if (faccessat(site->tree, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+    if (faccessat(context->tree, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
         return true;
     struct digest name, unfinished_under;
-    return name_claim(site, node, path, 0, &name) && cache_get_note(site->cache, &name, &unfinished_under) &&
-           (g_str_equal(unfinished_under.hex, key) || take_away(site, path, aside));
+    return name_claim(context, node, path, 0, &name) &&
+           cache_get_note(context->cache, &name, &unfinished_under) &&
+           (g_str_equal(unfinished_under.hex, key) || take_away(context, path, aside));
 }
 
 static void free_vacancy(void *data) {
@@ -100,31 +101,31 @@ static void free_vacancy(void *data) {
     g_free(vacancy);
 }
 
-GPtrArray *ownership_clear(const struct memo_site *site, const struct node *node, const char *key,
+GPtrArray *ownership_clear(const struct cache_context *context, const struct node *node, const char *key,
                            const char *aside) {
     GPtrArray *vacancies = g_ptr_array_new_with_free_func(free_vacancy);
     for (int i = 0; i < node->outputs.count; i++) {
         g_autofree char *path =
             globs_lists(node->outputs, i) ? glob_named_path(node->outputs.items[i]) : NULL;
-        if (!path || !*path || !clear_path(site, node, path, key, aside))
+        if (!path || !*path || !clear_path(context, node, path, key, aside))
             continue;
-        gint64 unfinished_since = birth(site, path), since = files_now();
+        gint64 unfinished_since = birth(context, path), since = files_now();
         struct vacancy vacancy = {g_steal_pointer(&path), MIN(unfinished_since, since)};
         g_ptr_array_add(vacancies, g_memdup2(&vacancy, sizeof vacancy));
     }
     return vacancies;
 }
 
-void ownership_claim(const struct memo_site *site, const struct node *node, const GPtrArray *vacancies,
+void ownership_claim(const struct cache_context *context, const struct node *node, const GPtrArray *vacancies,
                      const char *failed_key) {
     for (guint i = 0; i < vacancies->len; i++) {
         const struct vacancy *vacancy = vacancies->pdata[i];
         struct stat status;
         struct digest name;
         bool is_unfinished =
-            failed_key && worktree_stat(site->tree, vacancy->path, &status) && S_ISDIR(status.st_mode);
+            failed_key && worktree_stat(context->tree, vacancy->path, &status) && S_ISDIR(status.st_mode);
         struct digest unfinished_under = digest_from_hex(is_unfinished ? failed_key : "");
-        if (name_claim(site, node, vacancy->path, vacancy->since, &name))
-            cache_put_note(site->cache, &name, &unfinished_under);
+        if (name_claim(context, node, vacancy->path, vacancy->since, &name))
+            cache_put_note(context->cache, &name, &unfinished_under);
     }
 }

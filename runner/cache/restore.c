@@ -1,9 +1,9 @@
-/* Puts a product back from the cache: first works out every step, then takes them. */
-#include "runner/cache/product.h"
+/* Puts a result back from the cache: first works out every step, then takes them. */
+#include "runner/cache/result.h"
 
 #include "runner/cache/outputs.h"
 #include "runner/store/files.h"
-#include "runner/workspace/worktree.h"
+#include "runner/tree/worktree.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,16 +11,16 @@
 
 struct step {
     struct edit edit; /* by its real path */
-    const char *path; /* as the product has it */
+    const char *path; /* as the result has it */
     GBytes *content;  /* NULL for a folder or a removal */
     bool displaces;
 };
 
 struct restorer {
-    const struct memo_site *site;
+    const struct cache_context *context;
     const struct node *node;
     struct edits files;
-    bool on_view;
+    bool on_workspace;
     struct arena *arena;
     struct links links;
     const char *folder, *real_folder; /* of the path that was located last */
@@ -53,17 +53,17 @@ static const char *locate(struct restorer *restorer, const struct edit *edit) {
 }
 
 /* Whether the path may be given its cached version. Only what the node would write is ours to overwrite, and
- * from a view no one's edit: that would land as the node's change, with no copy kept. */
+ * from a workspace no one's edit: that would land as the node's change, with no copy kept. */
 static bool may_replace(const struct restorer *restorer, const struct edit *edit, const struct version *now) {
     if (version_equal(&edit->before, &edit->after) || (now->mode && edit->traits & PRODUCT_MAY_BE_FOREIGN))
         return false;
     bool is_output = output_is_target(edit->path) || globs_match(restorer->node->outputs, edit->path);
-    if (!restorer->on_view)
+    if (!restorer->on_workspace)
         return is_output;
     if (version_equal(now, &edit->before))
         return is_output || restorer->node->isolated;
     return (is_output || edit->traits & EDIT_IGNORED) &&
-           (!now->mode || product_made(restorer->site, restorer->node, edit->path, now));
+           (!now->mode || node_result_made(restorer->context, restorer->node, edit->path, now));
 }
 
 static bool plan_folder(struct restorer *restorer, const struct step *step) {
@@ -76,7 +76,7 @@ static bool plan_folder(struct restorer *restorer, const struct step *step) {
 }
 
 static bool plan_step(struct restorer *restorer, const struct edit *edit) {
-    struct cache *cache = restorer->site->cache;
+    struct cache *cache = restorer->context->cache;
     struct step step = {.edit = *edit, .path = edit->path};
     const char *real = step.edit.path = locate(restorer, edit);
     if (!real || worktree_is_private(*real == '/' ? "" : real))
@@ -84,13 +84,13 @@ static bool plan_step(struct restorer *restorer, const struct edit *edit) {
     if (S_ISDIR(edit->after.mode))
         return plan_folder(restorer, &step);
     struct version now;
-    if (!product_read(restorer->links.root, real, &now, NULL))
+    if (!node_result_read(restorer->links.root, real, &now, NULL))
         return false;
     if (version_equal(&now, &edit->after)) {
         cache_touch(cache, &edit->after.digest);
         return true;
     }
-    if (!may_replace(restorer, edit, &now) || (restorer->on_view && *real == '/' && now.mode))
+    if (!may_replace(restorer, edit, &now) || (restorer->on_workspace && *real == '/' && now.mode))
         return stop_at(restorer, edit->path);
     step.content = edit->after.mode ? cache_get(cache, &edit->after.digest) : NULL;
     if (edit->after.mode && !step.content)
@@ -102,7 +102,8 @@ static bool plan_step(struct restorer *restorer, const struct edit *edit) {
         g_hash_table_insert(restorer->links.planned, (void *)real, g_strndup(target.bytes, target.size));
         restorer->folder = NULL;
     }
-    step.displaces = !restorer->on_view && now.mode && !g_str_equal(now.digest.hex, edit->after.digest.hex);
+    step.displaces =
+        !restorer->on_workspace && now.mode && !g_str_equal(now.digest.hex, edit->after.digest.hex);
     g_array_append_val(restorer->steps, step);
     return true;
 }
@@ -124,26 +125,26 @@ static bool names_only_its_files(const struct restorer *restorer) {
     return true;
 }
 
-/* Only running the node can tell whether it would remove a file that its product lacks, or leave it. */
+/* Only running the node can tell whether it would remove a file that its result lacks, or leave it. */
 static bool has_no_strays(struct restorer *restorer) {
     if (!names_only_its_files(restorer))
-        outputs_walk(&(struct output_walk){restorer->links, restorer->site->skipped, note_stray, restorer},
+        outputs_walk(&(struct output_walk){restorer->links, restorer->context->skipped, note_stray, restorer},
                      restorer->node->outputs);
     return !restorer->obstacle;
 }
 
 /* It may be the only copy of someone's edit. */
 static bool set_aside(struct restorer *restorer, const struct step *step) {
-    const struct memo_site *site = restorer->site;
-    if (!restorer->aside && site->run_folder) {
+    const struct cache_context *context = restorer->context;
+    if (!restorer->aside && context->run_folder) {
         g_autofree char *pattern =
-            store_attempt_file(site->run_folder, "replaced", restorer->node->id, 1, "altered-XXXXXX");
+            store_attempt_file(context->run_folder, "replaced", restorer->node->id, 1, "altered-XXXXXX");
         if (files_make_parent(pattern, NULL) && g_mkdtemp(pattern))
             restorer->aside = g_steal_pointer(&pattern);
     }
     if (!restorer->aside)
         return false;
-    g_autofree char *from = g_canonicalize_filename(step->edit.path, site->project);
+    g_autofree char *from = g_canonicalize_filename(step->edit.path, context->project);
     g_autofree char *to = g_build_filename(restorer->aside, step->path, NULL);
     return files_make_parent(to, NULL) &&
            (rename(from, to) == 0 || (errno == EXDEV && files_copy(from, to, NULL)));
@@ -196,21 +197,21 @@ static int count_steps(const GArray *steps) {
     return files ?: (int)steps->len;
 }
 
-struct restoration product_restore(const struct memo_site *site, const struct node *node, int root,
-                                   const struct product *product, bool pretend) {
+struct restoration node_result_restore(const struct cache_context *context, const struct node *node, int root,
+                                       const struct node_result *result, bool pretend) {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GHashTable) planned = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
-    struct restorer restorer = {.site = site,
+    struct restorer restorer = {.context = context,
                                 .node = node,
-                                .files = product->files,
-                                .on_view = node->isolated || root != site->tree,
+                                .files = result->files,
+                                .on_workspace = node->isolated || root != context->tree,
                                 .arena = arena,
-                                .links = {site->project, root, planned},
+                                .links = {context->project, root, planned},
                                 .steps = steps};
     bool ok = has_no_strays(&restorer);
-    for (size_t i = 0; ok && i < product->files.count; i++)
-        ok = plan_step(&restorer, &product->files.items[i]);
+    for (size_t i = 0; ok && i < result->files.count; i++)
+        ok = plan_step(&restorer, &result->files.items[i]);
     ok = ok && (pretend || take_steps(&restorer));
     return (struct restoration){ok ? count_steps(steps) : -1, restorer.obstacle, restorer.aside};
 }

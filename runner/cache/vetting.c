@@ -38,8 +38,9 @@ void vetting_free(struct vetting *vetting) {
     arena_free(vetting->arena);
 }
 
-static void compare_stamps(struct vetting *vetting, const struct memo_site *site, struct visit *visit) {
-    g_autoptr(GTree) now = inputs_stamp(site, visit->ancestry->node->outputs);
+static void compare_stamps(struct vetting *vetting, const struct cache_context *context,
+                           struct visit *visit) {
+    g_autoptr(GTree) now = inputs_stamp(context, visit->ancestry->node->outputs);
     g_autoptr(GPtrArray) paths = stamps_compare(visit->ancestry->stamps, now);
     vetting->cost += g_tree_nnodes(visit->ancestry->stamps) + paths->len;
     if (!paths->len)
@@ -48,7 +49,8 @@ static void compare_stamps(struct vetting *vetting, const struct memo_site *site
     visit->paths = arena_adopt(vetting->arena, g_steal_pointer(&paths), (GDestroyNotify)g_ptr_array_unref);
 }
 
-void vetting_look(struct vetting *vetting, const struct memo_site *site, const struct ancestry *ancestry) {
+void vetting_look(struct vetting *vetting, const struct cache_context *context,
+                  const struct ancestry *ancestry) {
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     for (g_ptr_array_add(stack, (void *)ancestry); stack->len;) {
         const struct ancestry *top = stack->pdata[stack->len - 1];
@@ -68,7 +70,7 @@ void vetting_look(struct vetting *vetting, const struct memo_site *site, const s
         visit->is_over = true;
         g_ptr_array_add(vetting->order, visit);
         if (top->stamps)
-            compare_stamps(vetting, site, visit);
+            compare_stamps(vetting, context, visit);
     }
 }
 
@@ -77,12 +79,12 @@ gint64 vetting_cost(const struct vetting *vetting) {
 }
 
 /* Nodes may share a folder, so a file that another adds to it is no touch. */
-static void judge_own_files(struct vetting *vetting, struct lineage *lineage, struct visit *visit) {
+static void judge_own_files(struct vetting *vetting, struct deps_hash *deps_hash, struct visit *visit) {
     const struct ancestry *maker = visit->ancestry;
     g_autoptr(GHashTable) rewriters = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < visit->paths->len && !visit->touch; i++) {
         const char *path = visit->paths->pdata[i];
-        struct touch touch = {maker->node, lineage_find_rewriter(lineage, maker, path, visit->now), path};
+        struct touch touch = {maker->node, deps_hash_find_rewriter(deps_hash, maker, path, visit->now), path};
         if (!touch.rewriter)
             visit->touch = arena_copy(vetting->arena, &touch, sizeof touch);
         else if (g_tree_lookup(maker->stamps, path) && g_hash_table_add(rewriters, (void *)touch.rewriter))
@@ -90,11 +92,11 @@ static void judge_own_files(struct vetting *vetting, struct lineage *lineage, st
     }
 }
 
-void vetting_judge(struct vetting *vetting, struct lineage *lineage) {
+void vetting_judge(struct vetting *vetting, struct deps_hash *deps_hash) {
     for (guint i = 0; i < vetting->order->len; i++) {
         struct visit *visit = vetting->order->pdata[i];
         if (visit->paths)
-            judge_own_files(vetting, lineage, visit);
+            judge_own_files(vetting, deps_hash, visit);
         for (int j = 0; j < visit->ancestry->n_needs && !visit->touch; j++) {
             const struct visit *need = g_hash_table_lookup(vetting->visits, visit->ancestry->needs[j]);
             visit->touch = need ? need->touch : NULL;

@@ -6,7 +6,7 @@
 #include "runner/engine/engine.h"
 #include "runner/engine/remote/far.h"
 #include "runner/process/relay.h"
-#include "runner/workspace/keeper.h"
+#include "runner/sandbox/init.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -39,7 +39,7 @@ static const struct command_entry commands[] = {
     {"__complete", NULL, command_complete, false},
     {"__manual", NULL, command_manual, false},
     {FAR_COMMAND, NULL, far_main, true},
-    {KEEPER_COMMAND, NULL, keeper_main, false},
+    {INIT_COMMAND, NULL, sandbox_init_main, false},
     {MODEL_COMMAND, NULL, model_main, false},
 };
 

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_RUNS = 30, LONGEST_DESCRIPTION = 100 };
+enum { MAX_RUNS = 30, MAX_DESCRIPTION_SIZE = 100 };
 
 struct request {
     char **words; /* between the command and the current word */
@@ -19,7 +19,7 @@ struct request {
 };
 
 static void offer(const struct request *request, const char *word, const char *description) {
-    g_autofree char *short_description = text_one_line(description, LONGEST_DESCRIPTION);
+    g_autofree char *short_description = text_one_line(description, MAX_DESCRIPTION_SIZE);
     g_autoptr(GString) printable = g_string_new(NULL);
     text_append_printable(printable, word);
     if (!g_str_has_prefix(word, request->current) || !g_str_equal(printable->str, word) ||
@@ -39,7 +39,7 @@ static void offer_runs(const struct request *request) {
     g_autoptr(GPtrArray) ids = store_list_runs(root);
     if (ids->len)
         offer(request, "latest", "the newest run");
-    for (guint i = 0, offered = 0; i < ids->len && offered < MOST_RUNS; i++) {
+    for (guint i = 0, offered = 0; i < ids->len && offered < MAX_RUNS; i++) {
         if (!g_str_has_prefix(ids->pdata[i], request->current))
             continue;
         g_autoptr(RunFolder) folder = store_run(root, ids->pdata[i]);

@@ -3,7 +3,7 @@
 #include "runner/cli/cli.h"
 #include "runner/engine/remote/launcher.h"
 #include "runner/session/session.h"
-#include "runner/workspace/site.h"
+#include "runner/tree/project.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>
@@ -21,10 +21,10 @@ static void put_finding(GString *out, bool json, const char *name, const char *o
     g_string_append_c(out, '}');
 }
 
-static const char *describe_choice(const struct site *site, enum workspace chosen) {
-    if (chosen == WORKSPACE_COPY)
+static const char *describe_choice(const struct project *project, enum backend_kind chosen) {
+    if (chosen == BACKEND_COPY)
         return "Agents work on copies, with the project itself out of their reach.";
-    return site->no_landlock
+    return project->no_landlock
                ? "Agents work on overlays. Without Landlock, they can write elsewhere as you can."
                : "Agents work on overlays, and write elsewhere only where the fleet allows.";
 }
@@ -56,24 +56,24 @@ static bool put_launcher(GString *out, bool json, const struct launcher *launche
     return path;
 }
 
-static bool put_site(GString *out, bool json, const struct site *site) {
+static bool put_project(GString *out, bool json, const struct project *project) {
     g_autoptr(GError) error = NULL;
-    enum workspace chosen = site_choose(site, WORKSPACE_AUTO, &error);
-    g_autofree char *shown = g_utf8_make_valid(site->root, -1);
-    g_autoptr(json_t) name = chosen ? json_string(workspace_names[chosen]) : NULL;
+    enum backend_kind chosen = project_choose(project, BACKEND_AUTO, &error);
+    g_autofree char *shown = g_utf8_make_valid(project->root, -1);
+    g_autoptr(json_t) name = chosen ? json_string(backend_names[chosen]) : NULL;
     if (json) {
         json_put_text(out, "project", shown);
         json_put(out, "workspace", name);
     } else {
         g_string_printf(out, "project    %s (%s)\nviews in   %s\n", shown,
-                        site->git_dir ? "a git checkout" : "a plain folder", site->scratch_base);
+                        project->git_dir ? "a git checkout" : "a plain folder", project->scratch_base);
     }
-    put_finding(out, json, "overlay", site->no_overlay,
-                site->needs_user_namespace ? "mounts in a user namespace" : "mounts as root");
-    put_finding(out, json, "landlock", site->no_landlock, "limits where a node in a view may write");
-    put_finding(out, json, "git", site->no_git, "reads ignore rules and makes patches");
+    put_finding(out, json, "overlay", project->no_overlay,
+                project->needs_user_namespace ? "mounts in a user namespace" : "mounts as root");
+    put_finding(out, json, "landlock", project->no_landlock, "limits where a node in a workspace may write");
+    put_finding(out, json, "git", project->no_git, "reads ignore rules and makes patches");
     if (!json)
-        g_string_append_printf(out, "\n%s\n", chosen ? describe_choice(site, chosen) : error->message);
+        g_string_append_printf(out, "\n%s\n", chosen ? describe_choice(project, chosen) : error->message);
     return chosen;
 }
 
@@ -104,12 +104,12 @@ int command_doctor(int argc, char **argv) {
         return EXIT_USAGE;
     g_autofree char *store = g_build_filename(session.plan->project, STORE_FOLDER, NULL);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Site) site =
-        site_new(&(struct site_request){.root = session.plan->project, .store = store}, &error);
-    if (!site)
+    g_autoptr(Project) project =
+        project_new(&(struct project_request){.root = session.plan->project, .store = store}, &error);
+    if (!project)
         return cli_fail(EXIT_FAULT, "%s", error->message);
     g_autoptr(GString) out = g_string_new(json ? "{" : NULL);
-    bool ok = put_site(out, json, site);
+    bool ok = put_project(out, json, project);
     ok &= !session.plan->fleet.launcher || put_launcher(out, json, session.plan->fleet.launcher);
     ok &= put_agents(out, json, session.plan);
     g_autofree char *masked = mask_text(session.mask, g_string_append(out, json ? "}\n" : "")->str);

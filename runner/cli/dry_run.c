@@ -3,12 +3,12 @@
 #include "runner/cli/cli.h"
 #include "runner/session/session.h"
 
-#include "runner/cache/lineage.h"
-#include "runner/cache/memo.h"
+#include "runner/cache/deps_hash.h"
+#include "runner/cache/entry.h"
 #include "runner/report/report.h"
+#include "spec/event/outcome.h"
 #include "spec/plan/scope.h"
 #include "spec/text/text.h"
-#include "spec/trace/outcome.h"
 
 enum action { RUN, CACHED, SKIP, MAYBE };
 static const char *const action_names[] = {"run", "cached", "skip", "maybe"};
@@ -16,17 +16,17 @@ static const char *const action_names[] = {"run", "cached", "skip", "maybe"};
 struct forecast {
     enum action action;
     const char *reason;
-    struct product product; /* if it is cached */
-    const char *unknown;    /* if it is left out: a node before it whose files are not known, or NULL */
+    struct node_result result; /* if it is cached */
+    const char *unknown;       /* if it is left out: a node before it whose files are not known, or NULL */
 };
 
 struct forecaster {
     const struct session *session;
-    struct memo_site site;
+    struct cache_context context;
     struct arena *arena;
     struct forecast *nodes;
     GArray *restored; /* of struct edit: files that hits before this node would have put back */
-    struct lineage *lineage;
+    struct deps_hash *deps_hash;
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -44,36 +44,36 @@ static void keep_ancestry(void *place, const struct ancestry *ancestry) {
 
 static struct forecast await_need(const struct forecaster *forecaster, const struct node *node,
                                   const char *need) {
-    g_autofree char *refusal = key_explain_refusal(forecaster->site.cache, node->id);
+    g_autofree char *refusal = key_explain_refusal(forecaster->context.cache, node->id);
     return say(forecaster, MAYBE, "it runs if what '%s' produces has changed, or its own inputs have%s%s",
                need, refusal ? "; " : "", refusal ?: "");
 }
 
 static struct forecast consult_cache(struct forecaster *forecaster, const struct node *node) {
-    struct memo *memo =
-        arena_adopt(forecaster->arena, memo_new(&forecaster->site, forecaster->session->plan, node),
-                    (GDestroyNotify)memo_free);
+    struct cache_entry *entry =
+        arena_adopt(forecaster->arena, cache_entry_new(&forecaster->context, forecaster->session->plan, node),
+                    (GDestroyNotify)cache_entry_free);
     const struct ancestry *ancestry = NULL;
-    lineage_trace(forecaster->lineage, node, keep_ancestry, &ancestry);
+    deps_hash_trace(forecaster->deps_hash, node, keep_ancestry, &ancestry);
     while (!ancestry)
         g_main_context_iteration(NULL, true);
     for (int i = 0; i < node->n_needs; i++)
-        memo_add_need(memo, status_names[STATUS_PASSED], forecaster->nodes[node->needs[i]].product.output,
-                      ancestry->needs[i]->digest);
-    memo_read(memo, (struct edits){(struct edit *)forecaster->restored->data, forecaster->restored->len},
-              true);
-    const struct product *hit = memo_find(memo);
-    int stale = hit ? memo_restore(memo, forecaster->site.tree, true) : -1;
+        cache_entry_add_need(entry, status_names[STATUS_PASSED],
+                             forecaster->nodes[node->needs[i]].result.output, ancestry->needs[i]->digest);
+    cache_entry_read(
+        entry, (struct edits){(struct edit *)forecaster->restored->data, forecaster->restored->len}, true);
+    const struct node_result *hit = cache_entry_find(entry);
+    int stale = hit ? cache_entry_restore(entry, forecaster->context.tree, true) : -1;
     if (stale < 0)
-        return say(forecaster, RUN, "%s", arena_take(forecaster->arena, memo_explain(memo)));
+        return say(forecaster, RUN, "%s", arena_take(forecaster->arena, cache_entry_explain(entry)));
     if (stale)
         g_array_append_vals(forecaster->restored, hit->files.items, (guint)hit->files.count);
     struct forecast forecast = stale ? say(forecaster, CACHED, "%d of its files would be restored", stale)
                                      : say(forecaster, CACHED, "nothing has changed%s",
                                            node->verify.count ? "; its checks would run again" : "");
-    forecast.product = *hit;
+    forecast.result = *hit;
     if (*hit->digest.hex)
-        lineage_record(forecaster->lineage, node, hit->digest.hex, NULL);
+        deps_hash_record(forecaster->deps_hash, node, hit->digest.hex, NULL);
     return forecast;
 }
 
@@ -105,7 +105,7 @@ static struct forecast foresee(struct forecaster *forecaster, const struct node 
         return say(forecaster, MAYBE, "its condition depends on its needs");
     if (!holds)
         return say(forecaster, SKIP, "its condition is false");
-    if (node->awaits_matrix)
+    if (node->kind == NODE_MATRIX)
         return say(forecaster, MAYBE, "a need computes its matrix");
     if (node->trials)
         return say(forecaster, RUN, "it has %ld trial%s, which are never cached", node->trials->count,
@@ -145,9 +145,9 @@ int cli_dry_run(struct session *session) {
     g_autoptr(GString) out = g_string_new(session->outputs.json ? "{\"nodes\":{" : NULL);
     struct forecaster forecaster = {session,  {0},
                                     arena,    ARENA_NEW(arena, struct forecast, (size_t)plan->n_nodes),
-                                    restored, lineage_new(plan, &forecaster.site, "", NULL)};
+                                    restored, deps_hash_new(plan, &forecaster.context, "", NULL)};
     if (plan->has_inputs)
-        forecaster.site = memo_site_open(plan, session->mask, true);
+        forecaster.context = cache_context_open(plan, session->mask, true);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[plan->order[i]];
         struct forecast *forecast = &forecaster.nodes[plan->order[i]];
@@ -157,8 +157,8 @@ int cli_dry_run(struct session *session) {
         if (!node->left_out)
             print_forecast(out, session->outputs.json, node, forecast);
     }
-    lineage_free(forecaster.lineage);
-    memo_site_close(&forecaster.site);
+    deps_hash_free(forecaster.deps_hash);
+    cache_context_close(&forecaster.context);
     report_flush(g_string_append(out, session->outputs.json ? "}}\n" : ""), stdout);
     return cli_flush() ? EXIT_PASSED : EXIT_FAULT;
 }

@@ -2,17 +2,17 @@
 
 #include "attribution/opinion.h"
 #include "runner/report/explain.h"
+#include "runner/sandbox/restage.h"
 #include "runner/session/lookup.h"
 #include "runner/store/files.h"
 #include "runner/store/unpack.h"
-#include "runner/workspace/restage.h"
 #include "spec/plan/template.h"
 #include "spec/text/text.h"
 
 #include <string.h>
 #include <unistd.h>
 
-enum { ID_LENGTH = 16, LONGEST_MESSAGE = 400 };
+enum { ID_LENGTH = 16, MAX_MESSAGE_SIZE = 400 };
 
 void judge_clear(struct judge *judge) {
     session_clear(&judge->session);
@@ -75,7 +75,7 @@ static json_t *opinion_of(struct judge *judge, const struct trace_source *source
                                     : g_strdup("it was not asked about this trace"),
                         *place = g_strdup_printf(source->line ? "%s:%zu" : "%s", source->file, source->line),
                         *text = g_strdup_printf("the judge gave no opinion on %s: %s", place, why),
-                        *line = text_one_line(text, LONGEST_MESSAGE);
+                        *line = text_one_line(text, MAX_MESSAGE_SIZE);
         judge->failed = cli_fail(EXIT_FAILED, "%s", line);
         return NULL;
     }

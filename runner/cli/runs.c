@@ -4,7 +4,7 @@
 #include "runner/report/report.h"
 #include "runner/session/lookup.h"
 #include "runner/store/history.h"
-#include "runner/workspace/land.h"
+#include "runner/tree/land.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
 #include "verify/conclusion.h"
@@ -144,6 +144,6 @@ int command_gc(int argc, char **argv) {
         return cli_fail(EXIT_FAULT, "%s", error->message);
     int status = sweep_runs(root, sweep);
     if (!sweep.dry_run)
-        site_collect(root);
+        project_collect(root);
     return status;
 }

@@ -3,12 +3,12 @@
 #include "runner/engine/run.h"
 
 #include "runner/engine/ledger.h"
+#include "spec/event/trials.h"
 #include "spec/text/text.h"
-#include "spec/trace/trials.h"
 
 #include <math.h>
 
-enum { MOST_BLOCKERS_NAMED = 100 };
+enum { MAX_BLOCKERS_NAMED = 100 };
 
 static void record_skipped(struct run *run, const struct node *node, const char *reason, const char *why,
                            const json_t *blockers) {
@@ -148,7 +148,7 @@ static void count_trials(struct run *run, const struct node *node) {
 
 /* Returns true if the node has work to do; if not, it is over. */
 static bool is_called_for(struct run *run, const struct node *node) {
-    if (node->is_tally) {
+    if (node->kind == NODE_TALLY) {
         count_trials(run, node);
         return false;
     }
@@ -163,14 +163,14 @@ static bool is_called_for(struct run *run, const struct node *node) {
         else
             record_skip(run, node, NULL);
         schedule_finish(run->schedule, run_index(run, node), SCHEDULE_FAILED);
-    } else if (node->awaits_matrix) {
+    } else if (node->kind == NODE_MATRIX) {
         expand(run, node);
     }
-    return answer == NEEDS_RUN && !node->awaits_matrix;
+    return answer == NEEDS_RUN && node->kind != NODE_MATRIX;
 }
 
 bool task_admit(struct run *run, const struct node *node) {
-    return is_called_for(run, node) && !(run->site && waits_for_changes(run, node));
+    return is_called_for(run, node) && !(run->project && waits_for_changes(run, node));
 }
 
 /* Names the failures that began it, not the skipped nodes between. */
@@ -181,7 +181,7 @@ void task_skip(struct run *run, const struct node *node) {
         const struct node_state *need = run_node_state(run, &run->plan->nodes[node->needs[i]]);
         bool failed = need->status == STATUS_FAILED && !need->allow_failure;
         size_t count = failed ? 1 : json_array_size(need->blocked_by);
-        for (size_t j = 0; j < count && json_array_size(causes) < MOST_BLOCKERS_NAMED; j++) {
+        for (size_t j = 0; j < count && json_array_size(causes) < MAX_BLOCKERS_NAMED; j++) {
             json_t *cause = failed ? json_string(need->id) : json_incref(json_array_get(need->blocked_by, j));
             if (!g_hash_table_contains(named, json_string_value(cause))) {
                 g_hash_table_add(named, (void *)json_string_value(cause));

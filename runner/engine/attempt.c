@@ -58,9 +58,9 @@ void attempt_violate(struct attempt *attempt, const char *clause, const char *me
 
 bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
                            GError **error) {
-    if (attempt->view) {
-        spawn_await_starts(); /* a view may hold programs that were just copied */
-        view_enter(attempt->view, launch->invocation, writable);
+    if (attempt->workspace) {
+        spawn_await_starts(); /* a workspace may hold programs that were just copied */
+        workspace_enter(attempt->workspace, launch->invocation, writable);
     }
     attempt->process = process_start(attempt->run->supervisor, launch, error);
     return attempt->process;
@@ -68,7 +68,8 @@ bool attempt_start_process(struct attempt *attempt, const struct launch *launch,
 
 const char *attempt_end_process(struct attempt *attempt) {
     attempt->process = NULL;
-    return attempt->view ? arena_take(attempt->arena, view_start_failure(attempt->view)) : NULL;
+    return attempt->workspace ? arena_take(attempt->arena, workspace_start_failure(attempt->workspace))
+                              : NULL;
 }
 
 static void release(void *data) {
@@ -141,11 +142,11 @@ void attempt_start(struct run *run, const struct node *node, const char *kind, c
     }
     struct lookup *lookup = event.attempt ? caching_lookup_of(run, node) : NULL;
     if (lookup) {
-        event.digest = memo_inputs(lookup->memo);
-        event.id = lookup->on_view ? memo_key(lookup->memo) : NULL;
+        event.digest = cache_entry_inputs(lookup->entry);
+        event.id = lookup->on_workspace ? cache_entry_key(lookup->entry) : NULL;
     }
-    if (run->lineage && event.attempt)
-        lineage_begin(run->lineage, node);
+    if (run->deps_hash && event.attempt)
+        deps_hash_begin(run->deps_hash, node);
     record(run->recorder, &event);
     struct attempt *attempt = attempt_new(run, node, done);
     attempt->post = *post;
@@ -202,8 +203,8 @@ static struct attempt *recheck_new(struct run *run, const struct node *node, GPt
     return attempt;
 }
 
-void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
-                     recheck_done *done, void *data) {
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes,
+                     const struct workspace *frozen, recheck_done *done, void *data) {
     recheck_new(run, node, changes, done, data)->frozen = frozen;
 }
 

@@ -6,8 +6,8 @@
 #include "runner/agents/stream.h"
 #include "runner/engine/dossier.h"
 #include "runner/engine/staffing.h"
+#include "runner/sandbox/workspace.h"
 #include "runner/store/log.h"
-#include "runner/workspace/view.h"
 #include "spec/plan/scope.h"
 
 typedef void attempt_done(struct run *run, const struct node *node);
@@ -42,7 +42,7 @@ struct attempt {
     struct post post;
     struct dossier dossier; /* of a reviewer */
     struct lookup *lookup;  /* NULL unless its result may be cached */
-    struct product product;
+    struct node_result result;
     bool uncacheable;
     GPtrArray *cleared;      /* the outputs that it is making from nothing, or NULL */
     GTree *output_stamps;    /* if it made them in the tree */
@@ -53,10 +53,10 @@ struct attempt {
     struct event *work_ended; /* held back until the change is known, so that the two are saved together */
     GError *save_error;
 
-    enum workspace workspace;  /* WORKSPACE_AUTO if it runs in the user's tree */
-    GPtrArray *layers;         /* the changes that its views hold */
-    struct view *view;         /* the one open now, or NULL */
-    const struct view *frozen; /* those layers, already written; or NULL */
+    enum backend_kind backend;      /* BACKEND_AUTO if it runs in the user's tree */
+    GPtrArray *layers;              /* the changes that its workspaces hold */
+    struct workspace *workspace;    /* the one open now, or NULL */
+    const struct workspace *frozen; /* those layers, already written; or NULL */
     bool holds_gate, carries_edits;
 };
 
@@ -71,8 +71,8 @@ void attempt_take_over(struct run *run, const struct node *node, const struct as
 bool attempt_can_resume(const struct run *run, const struct node *node);
 /* Runs a passed node's `run` and `file` checks again, on the tree with `changes`, which must outlive that.
  * Never calls `done` before returning. */
-void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes, const struct view *frozen,
-                     recheck_done *done, void *data);
+void attempt_recheck(struct run *run, const struct node *node, GPtrArray *changes,
+                     const struct workspace *frozen, recheck_done *done, void *data);
 /* The same for a probe of a failed node. */
 void attempt_probe(struct run *run, const struct node *node, struct probe *probe, recheck_done *done,
                    void *data);
@@ -88,42 +88,42 @@ void attempt_record(struct attempt *attempt, struct event *event);
 void attempt_fail(struct attempt *attempt, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* For a failure of fleetrun's own, which ends the run. Takes `error`. */
 void attempt_fault(struct attempt *attempt, GError *error);
-/* For an error in opening or reading a view, which may be NULL. Takes it. */
-void attempt_report_view_error(struct attempt *attempt, GError *taken);
+/* For an error in opening or reading a workspace, which may be NULL. Takes it. */
+void attempt_report_workspace_error(struct attempt *attempt, GError *taken);
 struct problem attempt_problem(const struct attempt *attempt);
 struct log *attempt_log(struct attempt *attempt, const char *suffix);
 void attempt_write_log(struct attempt *attempt, struct log *log, const char *bytes, size_t size);
 struct logged attempt_finish_log(struct attempt *attempt, struct log *log);
 
 void attempt_violate(struct attempt *attempt, const char *clause, const char *message, json_t *causes);
-/* Starts it in the open view, if there is one, where it may also write `writable`. */
+/* Starts it in the open workspace, if there is one, where it may also write `writable`. */
 bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
                            GError **error);
 /* Returns why the process that has just ended never started, or NULL. */
 const char *attempt_end_process(struct attempt *attempt);
 void attempt_save(struct attempt *attempt, void (*then)(void *attempt));
 /* Once it is prepared. */
-bool attempt_has_views(const struct attempt *attempt);
+bool attempt_has_workspaces(const struct attempt *attempt);
 void attempt_conclude(struct attempt *attempt);
 /* The last of that, once the cache is done with the attempt, which is `data`. */
 void attempt_close(void *data);
 
 /* The stages, which pipeline.c puts in order. */
 typedef void attempt_stage(struct attempt *attempt);
-attempt_stage stage_work, stage_record_work;                   /* work.c */
-attempt_stage stage_checks, stage_setup;                       /* checking.c */
-attempt_stage stage_open_view, stage_settle, stage_close_view; /* views.c */
-attempt_stage stage_audit;                                     /* auditing.c */
-attempt_stage stage_brief;                                     /* reviewing.c */
-attempt_stage stage_keep;                                      /* keeping.c */
-attempt_stage stage_steady;                                    /* steadying.c */
+attempt_stage stage_work, stage_record_work;                             /* work.c */
+attempt_stage stage_checks, stage_setup;                                 /* checking.c */
+attempt_stage stage_open_workspace, stage_settle, stage_close_workspace; /* workspaces.c */
+attempt_stage stage_audit;                                               /* auditing.c */
+attempt_stage stage_brief;                                               /* reviewing.c */
+attempt_stage stage_keep;                                                /* keeping.c */
+attempt_stage stage_steady;                                              /* steadying.c */
 /* remote/near.c */
 attempt_stage stage_launch;
 void errand_stop(struct errand *errand, gint64 grace);
 /* replaying.c */
 attempt_stage stage_replay;
 void replay_prepare(struct attempt *attempt);
-/* The recorded attempt's edits, for its view to carry. */
+/* The recorded attempt's edits, for its workspace to carry. */
 struct edits replay_edits(struct attempt *attempt);
 /* caching.c */
 attempt_stage stage_restore, stage_clear;

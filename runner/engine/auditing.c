@@ -4,16 +4,16 @@
 #include "runner/cache/outputs.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "runner/workspace/blobs.h"
-#include "runner/workspace/dropped.h"
-#include "runner/workspace/patch.h"
+#include "runner/tree/blobs.h"
+#include "runner/tree/dropped.h"
+#include "runner/tree/patch.h"
 #include "spec/text/path.h"
 #include "verify/check.h"
 #include "verify/writes.h"
 
 #include <string.h>
 
-enum { MOST_VIOLATIONS = 20 };
+enum { MAX_VIOLATIONS = 20 };
 
 struct auditing {
     struct attempt *attempt;
@@ -26,25 +26,25 @@ struct auditing {
 static const char *find_missing_output(const struct attempt *attempt) {
     const char *project = attempt->run->plan->project;
     g_auto(Descriptor) tree = files_open_folder(AT_FDCWD, project);
-    struct links links = {project, attempt->view ? view_root(attempt->view) : tree, NULL};
-    return outputs_find_missing(&links, attempt->node->outputs, attempt->view);
+    struct links links = {project, attempt->workspace ? workspace_root(attempt->workspace) : tree, NULL};
+    return outputs_find_missing(&links, attempt->node->outputs, attempt->workspace);
 }
 
-static void audit_view(void *data) {
+static void audit_workspace(void *data) {
     struct auditing *job = data;
     struct attempt *attempt = job->attempt;
-    const struct site *site = attempt->run->site;
+    const struct project *project = attempt->run->project;
     job->missing_output =
         attempt->code || !attempt->node->outputs.count || (attempt->post.recorded && !attempt->node->prompt)
             ? NULL
             : find_missing_output(attempt);
-    if (!attempt->view) {
+    if (!attempt->workspace) {
         caching_gather(attempt, (struct edits){0});
         return;
     }
-    struct links links = {attempt->run->plan->project, site->tree, NULL};
+    struct links links = {attempt->run->plan->project, project->tree, NULL};
     job->judged = writes_through_links(&links, attempt->arena, attempt->node);
-    links.root = view_root(attempt->view);
+    links.root = workspace_root(attempt->workspace);
     if (attempt->layers->len) /* a change that has yet to land may bring links */
         job->judged->protect = links_follow(&links, attempt->arena, job->judged->protect, LINKS_ALL);
     job->audit = (struct audit){
@@ -56,11 +56,12 @@ static void audit_view(void *data) {
         .arena = attempt->arena};
     g_autofree char *patch = store_attempt_file(attempt->run->folder, "patches", attempt->node->id,
                                                 attempt->state->index, "patch");
-    if (view_audit(attempt->view, &job->audit, &job->error) && job->audit.edits.count &&
-        patch_write(site, job->audit.edits, PATCH_TO_APPLY, patch, &job->error) && attempt->post.assignment)
-        blobs_sync(site->blobs, job->audit.edits, &job->error);
+    if (workspace_audit(attempt->workspace, &job->audit, &job->error) && job->audit.edits.count &&
+        patch_write(project, job->audit.edits, PATCH_TO_APPLY, patch, &job->error) &&
+        attempt->post.assignment)
+        blobs_sync(project->blobs, job->audit.edits, &job->error);
     caching_gather(attempt, job->audit.edits);
-    view_close(g_steal_pointer(&attempt->view));
+    workspace_close(g_steal_pointer(&attempt->workspace));
 }
 
 void attempt_record_change(struct attempt *attempt, const struct audit *audit) {
@@ -73,7 +74,7 @@ void attempt_record_change(struct attempt *attempt, const struct audit *audit) {
                   "builds_on", changes_encode(attempt->layers));
     attempt_record(
         attempt,
-        &(struct event){.type = EVENT_CHANGED, .kind = workspace_names[attempt->workspace], .data = data});
+        &(struct event){.type = EVENT_CHANGED, .kind = backend_names[attempt->backend], .data = data});
 }
 
 /* A deletion whose content turns up elsewhere is a rename, and stands or falls with its other half. */
@@ -94,7 +95,7 @@ static void pair_renames(const struct attempt *attempt, const struct node *judge
 }
 
 static void judge_edits(struct attempt *attempt, const struct node *judged, const struct audit *audit) {
-    struct refusal refusals[MOST_VIOLATIONS];
+    struct refusal refusals[MAX_VIOLATIONS];
     int n_refusals = 0;
     const char *stale = NULL;
     pair_renames(attempt, judged, audit->edits);
@@ -105,7 +106,7 @@ static void judge_edits(struct attempt *attempt, const struct node *judged, cons
             edit->traits & EDIT_STALE ? (struct refusal){0} : writes_judge(attempt->run->plan, judged, edit);
         arena_adopt(attempt->arena, refusal.message, g_free);
         edit->traits |= refusal.clause || edit->traits & EDIT_STALE ? EDIT_REFUSED : 0;
-        if (refusal.clause && n_refusals < MOST_VIOLATIONS)
+        if (refusal.clause && n_refusals < MAX_VIOLATIONS)
             refusals[n_refusals++] = refusal;
     }
     /* The new file may be among the refused, and then a repair must start with the old one. */
@@ -137,14 +138,14 @@ static void after_audit(void *data) {
                      "%s" HINT "have the node write it, or correct `outputs`, which start from its `dir`",
                      message);
     }
-    attempt_report_view_error(attempt, job->error);
+    attempt_report_workspace_error(attempt, job->error);
     attempt_next(attempt);
 }
 
 void stage_audit(struct attempt *attempt) {
     struct auditing *job = ARENA_NEW(attempt->arena, struct auditing, 1);
     job->attempt = attempt;
-    workers_run_unless(!attempt->view &&
-                           memo_site_is_brief(&attempt->run->memos, attempt->node->outputs, true),
-                       audit_view, after_audit, job);
+    workers_run_unless(!attempt->workspace &&
+                           cache_context_is_brief(&attempt->run->cache_context, attempt->node->outputs, true),
+                       audit_workspace, after_audit, job);
 }

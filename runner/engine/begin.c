@@ -96,7 +96,7 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
         json_object_set(asked, "only", request->only);
     if (request->from)
         json_object_set(asked, "from", request->from);
-    if (json_object_size(plan->globbed) && plan->has_views)
+    if (json_object_size(plan->globbed) && plan->has_workspaces)
         json_object_set(asked, "globs", plan->globbed);
     if (path_within(plan->project, folder->root))
         json_object_set_new(asked, "home", json_string(path_within(plan->project, folder->root)));

@@ -6,8 +6,8 @@
 #include "attribution/test_files.h"
 #include "runner/engine/ledger.h"
 
-enum { MOST_PROBES = 24 };
-#define LONGEST_SEARCH (10 * G_TIME_SPAN_MINUTE) /* no probe starts after it */
+enum { MAX_PROBES = 24 };
+#define MAX_SEARCH (10 * G_TIME_SPAN_MINUTE) /* no probe starts after it */
 
 struct hunt {
     struct run *run;
@@ -36,7 +36,7 @@ static void begin_check(struct hunt *hunt, const struct check_result *from);
 static void start_probe(struct hunt *hunt);
 
 static bool may_go_on(const struct hunt *hunt) {
-    return !hunt->run->halt_reason && hunt->probe.number < MOST_PROBES &&
+    return !hunt->run->halt_reason && hunt->probe.number < MAX_PROBES &&
            g_get_monotonic_time() < hunt->deadline;
 }
 
@@ -114,7 +114,7 @@ static void begin_check(struct hunt *hunt, const struct check_result *from) {
 void bisect_failure(struct run *run, const struct node *node, attempt_done *done) {
     const struct attempt_state *attempt = run_node_state(run, node)->attempt;
     /* Under must_fail the plan itself says that the checks fail until this node's work is done. */
-    if (attempt->problem.code != ERROR_VERIFY_FAILED || !run->site || !run->plan->bisect || node->owner ||
+    if (attempt->problem.code != ERROR_VERIFY_FAILED || !run->project || !run->plan->bisect || node->owner ||
         node->baseline == BASELINE_MUST_FAIL) {
         done(run, node);
         return;
@@ -124,6 +124,6 @@ void bisect_failure(struct run *run, const struct node *node, attempt_done *done
                         .attempt = attempt,
                         .done = done,
                         .changes = ledger_inherited(run, node),
-                        .deadline = g_get_monotonic_time() + LONGEST_SEARCH};
+                        .deadline = g_get_monotonic_time() + MAX_SEARCH};
     begin_check(g_memdup2(&hunt, sizeof hunt), attempt->checks);
 }

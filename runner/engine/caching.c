@@ -18,12 +18,12 @@
 enum { SHORT_OUTPUT = 32 << 10 };
 
 static GTree *stamp_outputs(const struct run *run, const struct node *node, struct arena *arena) {
-    return arena_adopt(arena, inputs_stamp(&run->memos, node->outputs), (GDestroyNotify)g_tree_unref);
+    return arena_adopt(arena, inputs_stamp(&run->cache_context, node->outputs), (GDestroyNotify)g_tree_unref);
 }
 
 static void lookup_free(void *data) {
     struct lookup *lookup = data;
-    g_clear_pointer(&lookup->memo, memo_free);
+    g_clear_pointer(&lookup->entry, cache_entry_free);
     arena_free(lookup->arena);
 }
 
@@ -32,22 +32,22 @@ void caching_open(struct run *run) {
     run->seq_at_start = run->state->seq;
     if (!run->plan->has_inputs)
         return;
-    run->memos = memo_site_open(run->plan, run->recorder->mask, false);
-    run->memos.run_folder = run->folder;
-    run->lineage = lineage_new(run->plan, &run->memos, run->state->id, &run->halt_reason);
-    run->outbox = outbox_new(run->plan, &run->memos, run->lineage);
+    run->cache_context = cache_context_open(run->plan, run->recorder->mask, false);
+    run->cache_context.run_folder = run->folder;
+    run->deps_hash = deps_hash_new(run->plan, &run->cache_context, run->state->id, &run->halt_reason);
+    run->outbox = outbox_new(run->plan, &run->cache_context, run->deps_hash);
     for (const struct node *node = run->plan->nodes; node < run->plan->nodes + run->plan->n_nodes; node++) {
         const struct attempt_state *attempt = run_node_state(run, node)->attempt;
-        if (attempt && attempt->change && attempt->product && *attempt->product)
-            lineage_recall(run->lineage, node, attempt->product);
+        if (attempt && attempt->change && attempt->result && *attempt->result)
+            deps_hash_recall(run->deps_hash, node, attempt->result);
     }
 }
 
 void caching_close(struct run *run) {
     g_clear_pointer(&run->outbox, outbox_free);
-    g_clear_pointer(&run->lineage, lineage_free);
+    g_clear_pointer(&run->deps_hash, deps_hash_free);
     g_hash_table_unref(run->lookups);
-    g_autofree char *trouble = memo_site_close(&run->memos);
+    g_autofree char *trouble = cache_context_close(&run->cache_context);
     if (trouble)
         recorder_notice(run->recorder, "warning    %s", trouble);
 }
@@ -59,27 +59,28 @@ static void add_needs(struct lookup *lookup) {
         const struct node_state *need = run_node_state(run, ancestry->node);
         g_autofree char *output = state_node_output(run->state, need);
         /* Of a cut output, the part that we lack may be what differs. */
-        memo_add_need(lookup->memo,
-                      need->attempt && need->attempt->cut ? run->state->id : status_names[need->status],
-                      output, ancestry->digest);
+        cache_entry_add_need(
+            lookup->entry, need->attempt && need->attempt->cut ? run->state->id : status_names[need->status],
+            output, ancestry->digest);
     }
 }
 
 static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
     hashing_heed(&lookup->run->halt_reason);
-    if (lookup->hit && !lookup->on_view && memo_restore(lookup->memo, lookup->run->memos.tree, false) < 0)
+    if (lookup->hit && !lookup->on_workspace &&
+        cache_entry_restore(lookup->entry, lookup->run->cache_context.tree, false) < 0)
         lookup->hit = NULL;
     hashing_heed(NULL);
-    if (lookup->hit && !lookup->on_view && lookup->node->outputs.count)
+    if (lookup->hit && !lookup->on_workspace && lookup->node->outputs.count)
         lookup->restored = stamp_outputs(lookup->run, lookup->node, lookup->arena);
-    if (lookup->on_view && !lookup->node->isolated)
-        memo_note_outputs(lookup->memo);
+    if (lookup->on_workspace && !lookup->node->isolated)
+        cache_entry_note_outputs(lookup->entry);
 }
 
-static void after_looking_up(void *data) {
+static void after_readonly_command_up(void *data) {
     const struct lookup *lookup = data;
-    const char *aside = memo_aside(lookup->memo);
+    const char *aside = cache_entry_aside(lookup->entry);
     if (aside)
         recorder_notice(lookup->run->recorder,
                         "restored   %s: its outputs had been altered; that version is in %s",
@@ -91,8 +92,8 @@ static void find(void *data) {
     struct lookup *lookup = data;
     hashing_heed(&lookup->run->halt_reason);
     if (!lookup->is_read)
-        memo_read(lookup->memo, lookup->overlay, true);
-    const struct product *hit = memo_find(lookup->memo);
+        cache_entry_read(lookup->entry, lookup->overlay, true);
+    const struct node_result *hit = cache_entry_find(lookup->entry);
     hashing_heed(NULL);
     lookup->was_stored = hit;
     lookup->hit = lookup->run->options->no_cache ? NULL : hit;
@@ -101,28 +102,28 @@ static void find(void *data) {
 static void after_finding(void *data) {
     struct lookup *lookup = data;
     struct run *run = lookup->run;
-    const char *absent = memo_absent(lookup->memo);
+    const char *absent = cache_entry_absent(lookup->entry);
     if (absent && !run->told_of_absence)
         recorder_notice(run->recorder, "warning    %s: its input %s matches no file, so it is not cached",
                         lookup->node->id, absent);
     run->told_of_absence |= absent != NULL;
     outbox_tend(run->outbox);
-    lineage_begin(run->lineage, lookup->node);
-    workers_run_unless(lookup->hit ? memo_restore_is_brief(lookup->memo)
-                                   : memo_site_is_brief(&run->memos, lookup->node->outputs, true),
-                       restore_in_tree, after_looking_up, lookup);
+    deps_hash_begin(run->deps_hash, lookup->node);
+    workers_run_unless(lookup->hit ? cache_entry_restore_is_brief(lookup->entry)
+                                   : cache_context_is_brief(&run->cache_context, lookup->node->outputs, true),
+                       restore_in_tree, after_readonly_command_up, lookup);
 }
 
 static void after_tracing(void *data, const struct ancestry *ancestry) {
     struct lookup *lookup = data;
     struct run *run = lookup->run;
-    g_autoptr(GPtrArray) layers = run->site ? ledger_layers(run, lookup->node) : NULL;
+    g_autoptr(GPtrArray) layers = run->project ? ledger_layers(run, lookup->node) : NULL;
     lookup->overlay = layers ? edits_combine(lookup->arena, layers) : (struct edits){0};
-    lookup->on_view = lookup->node->isolated || (layers && layers->len);
+    lookup->on_workspace = lookup->node->isolated || (layers && layers->len);
     lookup->ancestry = ancestry;
     add_needs(lookup);
-    lookup->is_read = memo_read(lookup->memo, lookup->overlay, false);
-    if (lookup->is_read && memo_find_is_brief(lookup->memo)) {
+    lookup->is_read = cache_entry_read(lookup->entry, lookup->overlay, false);
+    if (lookup->is_read && cache_entry_find_is_brief(lookup->entry)) {
         find(lookup);
         after_finding(lookup);
     } else {
@@ -133,10 +134,12 @@ static void after_tracing(void *data, const struct ancestry *ancestry) {
 void caching_look_up(struct run *run, const struct node *node) {
     struct arena *arena = arena_new();
     struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
-    *lookup = (struct lookup){
-        .run = run, .node = node, .arena = arena, .memo = memo_new(&run->memos, run->plan, node)};
+    *lookup = (struct lookup){.run = run,
+                              .node = node,
+                              .arena = arena,
+                              .entry = cache_entry_new(&run->cache_context, run->plan, node)};
     g_hash_table_insert(run->lookups, (void *)node, lookup);
-    lineage_trace(run->lineage, node, after_tracing, lookup);
+    deps_hash_trace(run->deps_hash, node, after_tracing, lookup);
 }
 
 struct lookup *caching_lookup_of(const struct run *run, const struct node *node) {
@@ -154,7 +157,8 @@ static void restore(void *data) {
     struct attempt *attempt = job->attempt;
     struct lookup *lookup = attempt->lookup;
     hashing_heed(&attempt->run->halt_reason);
-    if (attempt->view && memo_restore(lookup->memo, view_root(attempt->view), false) < 0)
+    if (attempt->workspace &&
+        cache_entry_restore(lookup->entry, workspace_root(attempt->workspace), false) < 0)
         lookup->hit = NULL;
     hashing_heed(NULL);
     if (!lookup->hit)
@@ -169,13 +173,13 @@ static void restore(void *data) {
 static void after_restoring(void *data) {
     struct restoring *job = data;
     struct attempt *attempt = job->attempt;
-    const struct product *hit = g_steal_pointer(&attempt->lookup->hit);
+    const struct node_result *hit = g_steal_pointer(&attempt->lookup->hit);
     if (job->error)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", job->error->message);
     g_clear_error(&job->error);
     g_free(job->log);
     if (hit) {
-        attempt->product = *hit;
+        attempt->result = *hit;
         struct event ended = {.type = EVENT_WORK_FINISHED, .output = *hit->output ? hit->output : NULL};
         attempt->work_ended = arena_copy(attempt->arena, &ended, sizeof ended);
     } else if (attempt->run->halt_reason) {
@@ -187,14 +191,14 @@ static void after_restoring(void *data) {
 }
 
 void stage_restore(struct attempt *attempt) {
-    const struct product *hit = attempt->lookup->hit;
+    const struct node_result *hit = attempt->lookup->hit;
     size_t size = strnlen(hit->output, SHORT_OUTPUT) + (size_t)hit->newlines;
     struct restoring *job = ARENA_NEW(attempt->arena, struct restoring, 1);
     job->attempt = attempt;
     if (size && !attempt->node->prompt)
         job->log = store_attempt_file(attempt->run->folder, "logs", attempt->node->id, attempt->state->index,
                                       "stdout");
-    if (attempt->view || size >= SHORT_OUTPUT) {
+    if (attempt->workspace || size >= SHORT_OUTPUT) {
         workers_run(restore, after_restoring, job);
         return;
     }
@@ -204,16 +208,17 @@ void stage_restore(struct attempt *attempt) {
 
 static void clear_outputs(void *data) {
     struct attempt *attempt = data;
-    struct memo *memo = attempt->lookup->memo;
+    struct cache_entry *entry = attempt->lookup->entry;
     g_autofree char *aside =
         store_attempt_file(attempt->run->folder, "replaced", attempt->node->id, attempt->state->index, "old");
     hashing_heed(&attempt->run->halt_reason);
-    if (memo_key(memo))
+    if (cache_entry_key(entry))
         attempt->cleared = arena_adopt(
-            attempt->arena, ownership_clear(&attempt->run->memos, attempt->node, memo_key(memo), aside),
+            attempt->arena,
+            ownership_clear(&attempt->run->cache_context, attempt->node, cache_entry_key(entry), aside),
             (GDestroyNotify)g_ptr_array_unref);
     hashing_heed(NULL);
-    memo_note_outputs(memo);
+    cache_entry_note_outputs(entry);
 }
 
 static void after_clearing(void *attempt) {
@@ -221,24 +226,24 @@ static void after_clearing(void *attempt) {
 }
 
 void stage_clear(struct attempt *attempt) {
-    workers_run_unless(memo_site_is_brief(&attempt->run->memos, attempt->node->outputs, true), clear_outputs,
-                       after_clearing, attempt);
+    workers_run_unless(cache_context_is_brief(&attempt->run->cache_context, attempt->node->outputs, true),
+                       clear_outputs, after_clearing, attempt);
 }
 
 static void gather(struct attempt *attempt, struct edits change) {
-    const struct memo_site *site = &attempt->run->memos;
+    const struct cache_context *context = &attempt->run->cache_context;
     if (attempt->cleared)
-        ownership_claim(site, attempt->node, attempt->cleared,
-                        attempt->code ? memo_key(attempt->lookup->memo) : NULL);
-    if (!site->cache || attempt->code || attempt_is_cached(attempt) ||
+        ownership_claim(context, attempt->node, attempt->cleared,
+                        attempt->code ? cache_entry_key(attempt->lookup->entry) : NULL);
+    if (!context->cache || attempt->code || attempt_is_cached(attempt) ||
         (!attempt->node->outputs.count && !change.count))
         return;
     struct arena *arena = attempt->lookup ? attempt->lookup->arena : attempt->arena;
-    if (!attempt->view)
+    if (!attempt->workspace)
         attempt->output_stamps = stamp_outputs(attempt->run, attempt->node, attempt->arena);
-    attempt->uncacheable =
-        !product_gather(site, attempt->node, attempt->view ? view_root(attempt->view) : site->tree, change,
-                        attempt->lookup, arena, &attempt->product);
+    attempt->uncacheable = !node_result_gather(
+        context, attempt->node, attempt->workspace ? workspace_root(attempt->workspace) : context->tree,
+        change, attempt->lookup, arena, &attempt->result);
 }
 
 void caching_gather(struct attempt *attempt, struct edits change) {
@@ -250,16 +255,16 @@ void caching_gather(struct attempt *attempt, struct edits change) {
 static void settle(struct lookup *lookup, enum error_code code, void (*then)(void *data), void *data) {
     struct run *run = lookup->run;
     if (lookup->was_stored && code && code != ERROR_ABORTED)
-        outbox_forget(run->outbox, memo_key(lookup->memo));
+        outbox_forget(run->outbox, cache_entry_key(lookup->entry));
     bool is_new = !code && g_strcmp0(run_node_state(run, lookup->node)->attempt->kind, ATTEMPT_CACHE) != 0;
     if (is_new && lookup->refusal)
-        outbox_refuse(run->outbox, lookup->node, lookup->memo, lookup->refusal);
-    struct memo *memo = is_new && !lookup->refusal ? g_steal_pointer(&lookup->memo) : NULL;
+        outbox_refuse(run->outbox, lookup->node, lookup->entry, lookup->refusal);
+    struct cache_entry *entry = is_new && !lookup->refusal ? g_steal_pointer(&lookup->entry) : NULL;
     const struct ancestry *ancestry = lookup->ancestry;
     if (!code)
         g_hash_table_remove(run->lookups, lookup->node);
-    if (memo)
-        outbox_store(run->outbox, memo, ancestry, then, data);
+    if (entry)
+        outbox_store(run->outbox, entry, ancestry, then, data);
     else if (then)
         then(data);
 }
@@ -278,8 +283,8 @@ static const char *describe_failure(const struct node_state *state) {
 }
 
 void caching_withhold(struct run *run, const struct node *node) {
-    if (run->lineage && node)
-        lineage_record(run->lineage, node, NULL, NULL);
+    if (run->deps_hash && node)
+        deps_hash_record(run->deps_hash, node, NULL, NULL);
 }
 
 void caching_drop(struct run *run, const struct node *node) {
@@ -287,7 +292,7 @@ void caching_drop(struct run *run, const struct node *node) {
     const struct lookup *lookup = caching_lookup_of(run, node);
     if (run->outbox && state->status != STATUS_PASSED && state->attempt && state->attempt->index) {
         if (node_may_be_cached(node))
-            outbox_refuse(run->outbox, node, lookup ? lookup->memo : NULL, describe_failure(state));
+            outbox_refuse(run->outbox, node, lookup ? lookup->entry : NULL, describe_failure(state));
         if (state->attempt->change)
             caching_withhold(run, node);
     }
@@ -323,7 +328,7 @@ static char *describe_obstacle(const struct attempt *attempt) {
         return g_strdup("its output held a secret");
     if (!attempt->uncacheable)
         return NULL;
-    struct edits files = attempt->product.files;
+    struct edits files = attempt->result.files;
     for (size_t i = 0; i < files.count && !attempt->run->halt_reason; i++) {
         if (edit_is_gitlink(&files.items[i]))
             return g_strdup_printf("it moved the submodule %s", files.items[i].path);
@@ -337,8 +342,8 @@ static void prepare_entry(void *data) {
     const struct attempt *attempt = data;
     struct lookup *lookup = attempt->lookup;
     for (size_t end = attempt->output.size; end && attempt->output.bytes[end - 1] == '\n'; end--)
-        lookup->product.newlines++;
-    lookup->refusal = arena_take(lookup->arena, memo_prepare(lookup->memo, &lookup->product));
+        lookup->result.newlines++;
+    lookup->refusal = arena_take(lookup->arena, cache_entry_prepare(lookup->entry, &lookup->result));
 }
 
 static void after_preparing(void *data) {
@@ -350,10 +355,10 @@ static void after_preparing(void *data) {
 }
 
 static void hand_on(const struct attempt *attempt) {
-    const char *digest = attempt->product.digest.hex;
-    lineage_record(attempt->run->lineage, attempt->node, *digest ? digest : NULL,
-                   attempt->lookup && attempt_is_cached(attempt) ? attempt->lookup->restored
-                                                                 : attempt->output_stamps);
+    const char *digest = attempt->result.digest.hex;
+    deps_hash_record(attempt->run->deps_hash, attempt->node, *digest ? digest : NULL,
+                     attempt->lookup && attempt_is_cached(attempt) ? attempt->lookup->restored
+                                                                   : attempt->output_stamps);
 }
 
 void caching_conclude(struct attempt *attempt) {
@@ -374,12 +379,12 @@ void caching_conclude(struct attempt *attempt) {
     }
     lookup->refusal = obstacle;
     if (is_new && !obstacle) {
-        lookup->product = attempt->product;
-        lookup->product.output = arena_take(lookup->arena, state_output(run->state, attempt->state));
+        lookup->result = attempt->result;
+        lookup->result.output = arena_take(lookup->arena, state_output(run->state, attempt->state));
         /* The attempt waits, since a landing or a dependent may go on to change its inputs. */
         if (attempt->state->change || attempt->output.size >= SHORT_OUTPUT ||
-            !memo_site_is_brief(&run->memos, node->inputs, true) ||
-            !memo_site_is_brief(&run->memos, node->outputs, true)) {
+            !cache_context_is_brief(&run->cache_context, node->inputs, true) ||
+            !cache_context_is_brief(&run->cache_context, node->outputs, true)) {
             workers_run(prepare_entry, after_preparing, attempt);
             return;
         }

@@ -88,10 +88,10 @@ static void judge(void *data) {
 
 static void read_and_judge(void *data) {
     struct checking *checking = data;
-    const struct view *view = checking->attempt->view;
+    const struct workspace *workspace = checking->attempt->workspace;
     g_autofree char *path = g_canonicalize_filename(checking->ready.file, checking->attempt->dir);
     g_auto(Descriptor) file =
-        view ? view_open_file(view, path) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        workspace ? workspace_open_file(workspace, path) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     checking->file = file < 0 ? NULL : files_read_fd(file);
     if (checking->file)
         checking->seen.text = files_subject(checking->file);
@@ -159,7 +159,7 @@ static void conclude_baseline(struct checking *checking) {
         attempt_fail(attempt, ERROR_CHECK_VACUOUS,
                      "its checks pass before any work is done, so they prove nothing" HINT
                      "add a check that fails until the task is done, or use `baseline: skip`");
-    else if (attempt->workspace)
+    else if (attempt->backend)
         attempt_record_change(attempt, &(struct audit){0}); /* to remember which changes it saw */
 }
 

@@ -1,7 +1,7 @@
 #include "runner/engine/dispatch.h"
 
 /* After this many failed probes in a row, waiting for the agent only holds up the run. */
-enum { MOST_FAILED_PROBES = 3 };
+enum { MAX_FAILED_PROBES = 3 };
 
 struct standing {
     gint64 running, slots;
@@ -154,7 +154,7 @@ void dispatch_release(struct dispatcher *dispatcher, const struct agent *agent, 
     }
     if (++standing->crashes >= breaker->failures && (was_probe || !standing->open_until))
         standing->open_until = now + breaker->cooldown;
-    if (was_probe && breaker->given && ++standing->failed_probes == MOST_FAILED_PROBES)
+    if (was_probe && breaker->given && ++standing->failed_probes == MAX_FAILED_PROBES)
         dispatch_stop(dispatcher, agent, PROVIDER_DOWN,
                       "it kept failing, and so did each probe after its breaker opened");
 }

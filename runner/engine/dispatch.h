@@ -2,8 +2,8 @@
  * It knows each agent's slots, how far rate limits have narrowed them, its breaker and its record. */
 #pragma once
 
+#include "spec/event/outcome.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/outcome.h"
 
 /* `most` bounds the attempts of all agents together. */
 struct dispatcher *dispatch_new(const struct fleet *fleet, int most, guint32 seed);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { REPORT_HALF = 8 << 10, MOST_FILES_NAMED = 500 };
+enum { REPORT_HALF = 8 << 10, MAX_FILES_NAMED = 500 };
 
 bool dossier_covers(const struct node *ancestor) {
     return ancestor->prompt && !ancestor->owner;
@@ -40,7 +40,7 @@ static void describe_diff(const struct dossier *dossier, GString *prompt) {
         text_append_fenced(prompt, dossier->diff);
     else
         g_string_append(prompt, "It is empty.\n");
-    for (size_t i = 0, named = 0; i < dossier->edits.count && named < MOST_FILES_NAMED; i++) {
+    for (size_t i = 0, named = 0; i < dossier->edits.count && named < MAX_FILES_NAMED; i++) {
         const struct edit *edit = &dossier->edits.items[i];
         if (!dossier->cut && !(edit->traits & EDIT_IGNORED))
             continue;

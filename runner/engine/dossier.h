@@ -1,8 +1,8 @@
 /* dossier.h: what a reviewer is shown of the work: the goals, the reports and the diff. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 struct dossier {
     struct edits edits;

@@ -9,7 +9,7 @@
 #include "runner/process/relay.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
-#include "runner/workspace/land.h"
+#include "runner/tree/land.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
 #include "verify/conclusion.h"
@@ -128,7 +128,7 @@ static bool note_duration(void *data, const char *id, gint64 duration) {
 
 static bool tasks_collide(const void *data, int a, int b) {
     const struct plan *plan = data;
-    return nodes_take_turns(&plan->nodes[a], &plan->nodes[b]);
+    return nodes_are_exclusive(&plan->nodes[a], &plan->nodes[b]);
 }
 
 /* The caller frees the graph's tasks. */
@@ -147,8 +147,8 @@ static struct schedule_graph describe_graph(const struct run *run) {
             .n_needs = node->n_needs,
             .duration = tasks[i].duration ?: guess,
             .done = state->status != STATUS_PENDING || node_is_reviewer(node),
-            .takes_turns = node->isolated && !node->trials && node->writes.count + node->outputs.count,
-            .unmetered = node->awaits_matrix || node->is_tally ||
+            .is_exclusive = node->isolated && !node->trials && node->writes.count + node->outputs.count,
+            .unmetered = node->kind == NODE_MATRIX || node->kind == NODE_TALLY ||
                          (run->agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
             .persists = node->minds_failure || node->need_sets};
     }
@@ -206,30 +206,31 @@ static void loop_until_done(struct run *run) {
     for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
         g_main_context_iteration(NULL, true);
     lanes_close();
-    if (run->site)
+    if (run->project)
         landing_start_last(run);
-    while (run->site && !run->landed)
+    while (run->project && !run->landed)
         g_main_context_iteration(NULL, true);
     g_source_destroy(limit);
     g_source_remove(watch);
     close(signals);
 }
 
-bool run_open_site(struct run *run, GError **error) {
+bool run_open_project(struct run *run, GError **error) {
     g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
     g_autofree char *blobs = g_build_filename(run->folder->path, STORE_BLOBS, NULL);
     const struct recording *recording = run->options->recording;
-    run->site = site_new(&(struct site_request){run->plan->project, store, blobs, run->recorder->mask,
-                                                run->plan->fleet.policy.writable,
-                                                recording ? recording_state(recording)->changes : NULL},
-                         error);
-    return run->site;
+    run->project =
+        project_new(&(struct project_request){run->plan->project, store, blobs, run->recorder->mask,
+                                              run->plan->fleet.policy.writable,
+                                              recording ? recording_state(recording)->changes : NULL},
+                    error);
+    return run->project;
 }
 
-static bool open_site(struct run *run, GError **error) {
+static bool open_project(struct run *run, GError **error) {
     g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
     return land_recover(store, error) &&
-           ((!run->plan->has_views && !run->state->changes->len) || run_open_site(run, error));
+           ((!run->plan->has_workspaces && !run->state->changes->len) || run_open_project(run, error));
 }
 
 static void run_nodes(struct run *run) {
@@ -253,7 +254,7 @@ static void run_nodes(struct run *run) {
     descriptor_close(&run->turn);
     run->recorder->on_failure = NULL;
     recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
-    if (run->site)
+    if (run->project)
         landing_write_patch(run, run->fault ? NULL : &run->fault);
     g_free(run->followers.marks);
     staffing_free(run->staffing);
@@ -275,13 +276,13 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
     run.supervisor = supervisor_new(sweeper, error);
     if (!run.supervisor)
         return false;
-    bool begun = begin_run(plan, request, options, supervisor_mark(run.supervisor), folder, recorder, error);
-    if (begun && open_site(&run, &run.fault))
+    bool begun = begin_run(plan, request, options, supervisor_tag(run.supervisor), folder, recorder, error);
+    if (begun && open_project(&run, &run.fault))
         run_nodes(&run);
     else if (begun)
         run.halt_reason = g_strdup("fleetrun could not go on");
     supervisor_free(run.supervisor, run.forced ? 0 : PROCESS_GRACE);
-    g_clear_pointer(&run.site, site_free);
+    g_clear_pointer(&run.project, project_free);
     g_clear_pointer(&run.job_index, job_index_free);
     if (run.may_have_left_jobs)
         launcher_sweep(sweeper);

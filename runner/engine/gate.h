@@ -1,5 +1,5 @@
-/* gate.h: keeps landings apart from the views that must see a steady tree. Any number may hold it shared, or
- * one exclusively, in the order of asking. For the main loop only. */
+/* gate.h: keeps landings apart from the workspaces that must see a steady tree. Any number may hold it
+ * shared, or one exclusively, in the order of asking. For the main loop only. */
 #pragma once
 
 #include <glib.h>

@@ -1,15 +1,15 @@
 /* The stage that keeps, for the archive, the project's files that a node's checks will need in a replay. */
 #include "runner/engine/attempt.h"
 
-#include "runner/engine/holdings.h"
 #include "runner/process/workers.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
-#include "runner/workspace/blobs.h"
-#include "runner/workspace/worktree.h"
+#include "runner/tree/archive_files.h"
+#include "runner/tree/blobs.h"
+#include "runner/tree/worktree.h"
 #include "spec/text/path.h"
 
-enum { MOST_KEPT = 100 << 20 /* bytes in a run */ };
+enum { MAX_KEPT = 100 << 20 /* bytes in a run */ };
 
 enum origin { DECLARED, INFERRED, ORIGINS };
 
@@ -75,13 +75,13 @@ static void keep_file(struct keeping *keeping, const char *path) {
     struct edit file = {.path = arena_string(keeping->attempt->arena, path)};
     struct stat status;
     g_autoptr(GBytes) content = NULL;
-    if (keeping->error || !worktree_stat(run->site->tree, path, &status))
+    if (keeping->error || !worktree_stat(run->project->tree, path, &status))
         return;
-    if (status.st_size <= ARCHIVE_FILE_LIMIT && g_atomic_int_get(&run->bytes_kept) <= MOST_KEPT &&
-        worktree_read(run->site->tree, path, &file.after, &content, NULL) && content &&
-        !mask_finds(run->site->mask, files_subject(content))) {
-        g_atomic_int_add(&run->bytes_kept, (int)MIN(g_bytes_get_size(content), MOST_KEPT));
-        if (!blob_store(run->site, &file.after.digest, content, &keeping->error))
+    if (status.st_size <= ARCHIVE_FILE_LIMIT && g_atomic_int_get(&run->bytes_kept) <= MAX_KEPT &&
+        worktree_read(run->project->tree, path, &file.after, &content, NULL) && content &&
+        !mask_finds(run->project->mask, files_subject(content))) {
+        g_atomic_int_add(&run->bytes_kept, (int)MIN(g_bytes_get_size(content), MAX_KEPT));
+        if (!blob_store(run->project, &file.after.digest, content, &keeping->error))
             return;
     } else {
         file.after = (struct version){0};
@@ -91,13 +91,14 @@ static void keep_file(struct keeping *keeping, const char *path) {
 
 static void keep_files(void *data) {
     struct keeping *keeping = data;
-    const struct site *site = keeping->attempt->run->site;
-    g_autoptr(Holdings) holdings = holdings_new();
+    const struct project *project = keeping->attempt->run->project;
+    g_autoptr(ArchiveFiles) files = archive_files_new();
     for (enum origin origin = 0; origin < ORIGINS; origin++)
         for (guint i = 0; i < keeping->globs[origin]->len; i++)
-            holdings_add_selected(holdings, site->tree, *(struct globs *)keeping->globs[origin]->pdata[i],
-                                  origin == DECLARED, NULL);
-    g_autoptr(GPtrArray) paths = holdings_list(holdings, site);
+            archive_files_add_selected(files, project->tree,
+                                       *(struct globs *)keeping->globs[origin]->pdata[i], origin == DECLARED,
+                                       NULL);
+    g_autoptr(GPtrArray) paths = archive_files_list(files, project);
     for (guint i = 0; i < paths->len; i++)
         keep_file(keeping, paths->pdata[i]);
 }

@@ -5,8 +5,8 @@
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "runner/workspace/land.h"
-#include "runner/workspace/patch.h"
+#include "runner/tree/land.h"
+#include "runner/tree/patch.h"
 
 struct landing {
     struct run *run;
@@ -18,12 +18,12 @@ struct landing {
 
 static void start_over(void *data);
 
-static void record_fate(struct run *run, const GPtrArray *changes, enum change_fate fate) {
+static void record_fate(struct run *run, const GPtrArray *changes, enum change_status fate) {
     g_autoptr(json_t) seqs = changes_encode(changes);
     if (changes->len)
-        record(
-            run->recorder,
-            &(struct event){.type = EVENT_CHANGES_SETTLED, .status = change_fate_names[fate], .data = seqs});
+        record(run->recorder, &(struct event){.type = EVENT_CHANGES_SETTLED,
+                                              .status = change_status_names[fate],
+                                              .data = seqs});
 }
 
 static void end(struct landing *landing) {
@@ -57,7 +57,7 @@ static bool drop_conflict(struct landing *landing) {
 
 static void write_tree(void *data) {
     struct landing *landing = data;
-    land_changes(landing->run->site, landing->changes, &landing->conflict, &landing->error);
+    land_changes(landing->run->project, landing->changes, &landing->conflict, &landing->error);
 }
 
 static void after_writing(void *data) {
@@ -103,7 +103,7 @@ static void after_fitting(void *data) {
 static void try_fitting(void *data) {
     struct landing *landing = data;
     landing->conflict =
-        land_find_conflict(landing->run->site, landing->changes, landing->run->plan->land == LAND_TREE);
+        land_find_conflict(landing->run->project, landing->changes, landing->run->plan->land == LAND_TREE);
 }
 
 static void start_over(void *data) {
@@ -158,7 +158,7 @@ bool landing_write_patch(struct run *run, GError **error) {
     g_autoptr(GPtrArray) settled = g_ptr_array_new();
     for (guint i = 0; i < run->state->changes->len; i++) {
         const struct change *change = run->state->changes->pdata[i];
-        if (change->fate == CHANGE_LANDED || change->fate == CHANGE_IN_PATCH)
+        if (change->status == CHANGE_LANDED || change->status == CHANGE_IN_PATCH)
             g_ptr_array_add(settled, (void *)change);
     }
     g_autoptr(Arena) arena = arena_new();
@@ -166,5 +166,5 @@ bool landing_write_patch(struct run *run, GError **error) {
     g_autoptr(GBytes) whole = settled->len == 1 ? patch_of(run, settled->pdata[0]) : NULL;
     if (whole)
         return files_replace(path, files_subject(whole).bytes, files_subject(whole).size, error);
-    return patch_write(run->site, edits_combine(arena, settled), PATCH_TO_APPLY, path, error);
+    return patch_write(run->project, edits_combine(arena, settled), PATCH_TO_APPLY, path, error);
 }

@@ -1,6 +1,6 @@
 #include "runner/engine/ledger.h"
 
-#include "spec/trace/trials.h"
+#include "spec/event/trials.h"
 
 bool ledger_is_waiting(const struct run *run, const struct change *change) {
     return state_change_waits(run->state, change);
@@ -17,7 +17,7 @@ GPtrArray *ledger_waiting(const struct run *run) {
 GPtrArray *ledger_landed(const struct run *run) {
     GPtrArray *landed = g_ptr_array_new();
     for (guint i = 0; i < run->state->landable->len; i++)
-        if (((const struct change *)run->state->landable->pdata[i])->fate == CHANGE_LANDED)
+        if (((const struct change *)run->state->landable->pdata[i])->status == CHANGE_LANDED)
             g_ptr_array_add(landed, run->state->landable->pdata[i]);
     return landed;
 }
@@ -82,7 +82,7 @@ GPtrArray *ledger_stack(struct run *run, const struct node *node, const char **b
     for (guint i = waiting->len; i-- > 0;) {
         const struct change *change = waiting->pdata[i];
         const struct node *author = plan_find(plan, change->node);
-        if (ancestors[author - plan->nodes] || nodes_take_turns(node, author) ||
+        if (ancestors[author - plan->nodes] || nodes_are_exclusive(node, author) ||
             any_builds_on(layers, change))
             g_ptr_array_add(layers, (void *)change);
     }
@@ -146,7 +146,7 @@ const struct change *ledger_lost_base(const struct run *run, const struct change
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
         const struct change *base =
             state_change(run->state, json_integer_value(json_array_get(change->builds_on, i)));
-        if (base && base->fate != CHANGE_LANDED && !ledger_is_waiting(run, base))
+        if (base && base->status != CHANGE_LANDED && !ledger_is_waiting(run, base))
             return base;
     }
     return NULL;
@@ -158,7 +158,7 @@ static bool has_approved(const struct run *run, const struct node *reviewer) {
     const struct node_state *state = run_node_state(run, reviewer->trial ? reviewer->owner : reviewer);
     if (state->status != STATUS_PASSED || reviewer->left_out)
         return false;
-    if (reviewer->awaits_matrix)
+    if (reviewer->kind == NODE_MATRIX)
         return node_has_cells(run->plan, reviewer);
     return !state->is_tally || 2 * tally_of(state).passed > tally_of(state).count;
 }
@@ -207,7 +207,7 @@ GPtrArray *ledger_held(const struct run *run, const GPtrArray *changes) {
 
 static bool has_seen(const struct node_state *node, const struct change *own, const struct change *other) {
     return own == other || change_builds_on(own, other) ||
-           (other->fate == CHANGE_LANDED && other->landed_seq < node->finished_seq);
+           (other->status == CHANGE_LANDED && other->landed_seq < node->finished_seq);
 }
 
 /* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
@@ -227,8 +227,8 @@ static void mark_unaware(const struct run *run, const struct change *other, cons
             continue;
         if (state->attempt->passed_at_baseline)
             due[i] = final;
-        else if (own->fate == CHANGE_LANDED)
-            due[i] = other->fate != CHANGE_LANDED;
+        else if (own->status == CHANGE_LANDED)
+            due[i] = other->status != CHANGE_LANDED;
         else
             due[i] = g_ptr_array_find((GPtrArray *)changes, own, NULL);
     }
@@ -245,7 +245,7 @@ GPtrArray *ledger_unchecked(const struct run *run, const GPtrArray *changes, boo
     g_autofree bool *due = g_new0(bool, (size_t)run->plan->n_nodes);
     for (guint i = 0; i < run->state->changes->len; i++) {
         const struct change *other = run->state->changes->pdata[i];
-        if ((other->fate == CHANGE_LANDED || g_ptr_array_find((GPtrArray *)changes, other, NULL)) &&
+        if ((other->status == CHANGE_LANDED || g_ptr_array_find((GPtrArray *)changes, other, NULL)) &&
             touches_sources(other))
             mark_unaware(run, other, changes, final, due);
     }

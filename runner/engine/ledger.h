@@ -14,7 +14,7 @@ GPtrArray *ledger_landed(const struct run *run);
 GPtrArray *ledger_stack(struct run *run, const struct node *node, const char **blocker);
 /* Those of a command's stack that it may not see: they are held, and it does not need their authors. */
 GPtrArray *ledger_unapproved(const struct run *run, const struct node *node, const GPtrArray *stack);
-/* What the node's view holds: its stack, less those. */
+/* What the node's workspace holds: its stack, less those. */
 GPtrArray *ledger_layers(struct run *run, const struct node *node);
 /* What `change` was made on, less what has landed or been dropped since. */
 GPtrArray *ledger_bases(const struct run *run, const struct change *change);

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/plan/scope.h"
-#include "spec/trace/state.h"
 
 /* Must outlive the scopes made from it. */
 struct need_source {

@@ -45,8 +45,8 @@ static bool is_launched(const struct attempt *attempt) {
     return attempt->run->plan->fleet.launcher;
 }
 
-bool attempt_has_views(const struct attempt *attempt) {
-    return attempt->run->site &&
+bool attempt_has_workspaces(const struct attempt *attempt) {
+    return attempt->run->project &&
            (attempt->node->isolated || attempt->layers->len || attempt->state->change || attempt->probe ||
             (attempt->post.recorded && attempt->post.recorded->change));
 }
@@ -64,14 +64,14 @@ static void stage_prepare(struct attempt *attempt) {
         attempt_fail(attempt, ERROR_POLICY_DENIED, OUT_OF_BOUNDS, attempt->dir, run->plan->bounds->project);
     if (run->options->recording)
         replay_prepare(attempt);
-    if (run->site && !attempt->layers) {
+    if (run->project && !attempt->layers) {
         const struct change *change = attempt->state->change;
         attempt->layers = arena_adopt(attempt->arena,
                                       change ? ledger_bases(run, change) : ledger_layers(run, attempt->node),
                                       (GDestroyNotify)g_ptr_array_unref);
     }
-    if (!error && attempt_has_views(attempt) && !is_launched(attempt)) {
-        attempt->workspace = site_choose(run->site, attempt->node->workspace, &error);
+    if (!error && attempt_has_workspaces(attempt) && !is_launched(attempt)) {
+        attempt->backend = project_choose(run->project, attempt->node->backend, &error);
         if (error)
             attempt_fail(attempt, ERROR_POLICY_DENIED, "%s", error->message);
     }
@@ -81,8 +81,8 @@ static void stage_prepare(struct attempt *attempt) {
 static void wait_for_disk(void *data) {
     struct attempt *attempt = data;
     /* A resume needs the cache's lists of inputs to tell this work from an edit. */
-    if (attempt->run->memos.cache)
-        cache_flush(attempt->run->memos.cache);
+    if (attempt->run->cache_context.cache)
+        cache_flush(attempt->run->cache_context.cache);
     if (!attempt->save_error && attempt->run->recorder->journal)
         journal_sync(attempt->run->recorder->journal, &attempt->save_error);
 }
@@ -117,13 +117,13 @@ static bool does_work(const struct attempt *attempt) {
 }
 
 static bool rebuilds_in_tree(const struct attempt *attempt) {
-    return attempt->lookup && attempt->node->outputs.count && !attempt->view && does_work(attempt);
+    return attempt->lookup && attempt->node->outputs.count && !attempt->workspace && does_work(attempt);
 }
 
 /* An agent's files are kept as it finds them, and a command's as its checks do. */
 static bool has_files_to_keep(const struct attempt *attempt) {
     const struct run *run = attempt->run;
-    return run->site && run->kept_globs && (run->plan->has_agents || attempt->node->trial) &&
+    return run->project && run->kept_globs && (run->plan->has_agents || attempt->node->trial) &&
            !run->options->recording && !attempt->rechecked && !node_is_reviewer(attempt->node) &&
            (attempt->node->prompt || attempt->node->trial
                 ? attempt->phase == PHASE_PREPARE
@@ -132,7 +132,7 @@ static bool has_files_to_keep(const struct attempt *attempt) {
 
 static bool must_stay_steady(const struct attempt *attempt) {
     const struct run *run = attempt->run;
-    return attempt->node->trial && attempt->node->inputs.count && run->site && run->input_stamps &&
+    return attempt->node->trial && attempt->node->inputs.count && run->project && run->input_stamps &&
            !run->options->recording && !attempt->rechecked && attempt->code != ERROR_ABORTED;
 }
 
@@ -140,22 +140,22 @@ static bool is_to_review(const struct attempt *attempt) {
     return node_gives_verdict(attempt->node) && does_work(attempt);
 }
 
-static bool needs_view(const struct attempt *attempt) {
-    return attempt->workspace &&
-           (attempt->phase == PHASE_WORK || checks_look_at_files(attempt->node->verify));
+static bool needs_workspace(const struct attempt *attempt) {
+    return attempt->backend && (attempt->phase == PHASE_WORK || checks_look_at_files(attempt->node->verify));
 }
 
 static bool has_setup(const struct attempt *attempt) {
-    return attempt->view && attempt->node->setup.count &&
+    return attempt->workspace && attempt->node->setup.count &&
            !(attempt->phase == PHASE_WORK && !does_work(attempt));
 }
 
-static bool holds_view(const struct attempt *attempt) {
-    return attempt->view || attempt->holds_gate;
+static bool holds_workspace(const struct attempt *attempt) {
+    return attempt->workspace || attempt->holds_gate;
 }
 
 static bool has_files_to_audit(const struct attempt *attempt) {
-    return attempt->work_ended && (attempt->view || (attempt->node->outputs.count && does_work(attempt)));
+    return attempt->work_ended &&
+           (attempt->workspace || (attempt->node->outputs.count && does_work(attempt)));
 }
 
 static bool has_ended_work(const struct attempt *attempt) {
@@ -175,10 +175,10 @@ static bool in_phase(const struct attempt *attempt, enum phase phase) {
                                : phase == PHASE_VERIFY && attempt->node->verify.count;
 }
 
-#define CHECKS_ON_A_FRESH_VIEW(phase)                                                                        \
-    {phase, stage_open_view, needs_view, false}, {phase, stage_setup, has_setup, false},                     \
+#define CHECKS_ON_A_FRESH_WORKSPACE(phase)                                                                   \
+    {phase, stage_open_workspace, needs_workspace, false}, {phase, stage_setup, has_setup, false},           \
         {phase, stage_checks, always, false}, {                                                              \
-        phase, stage_close_view, holds_view, true                                                            \
+        phase, stage_close_workspace, holds_workspace, true                                                  \
     }
 
 static const struct stage {
@@ -192,9 +192,9 @@ static const struct stage {
     {PHASE_PREPARE, stage_steady, must_stay_steady, false},
     {PHASE_PREPARE, stage_keep, has_files_to_keep, false},
     {PHASE_PREPARE, stage_launch, is_launched, false}, /* concludes the attempt itself */
-    CHECKS_ON_A_FRESH_VIEW(PHASE_BASELINE),
+    CHECKS_ON_A_FRESH_WORKSPACE(PHASE_BASELINE),
     {PHASE_WORK, stage_brief, is_to_review, false},
-    {PHASE_WORK, stage_open_view, needs_view, false},
+    {PHASE_WORK, stage_open_workspace, needs_workspace, false},
     {PHASE_WORK, stage_setup, has_setup, false},
     {PHASE_WORK, stage_settle, has_setup, false},
     {PHASE_WORK, stage_restore, attempt_is_cached, false},
@@ -202,14 +202,14 @@ static const struct stage {
     {PHASE_WORK, stage_work, does_work, false},
     {PHASE_WORK, stage_replay, is_replayed, false},
     {PHASE_WORK, stage_audit, has_files_to_audit, true},
-    {PHASE_WORK, stage_close_view, holds_view, true},
+    {PHASE_WORK, stage_close_workspace, holds_workspace, true},
     {PHASE_WORK, stage_steady, must_stay_steady, true},
     {PHASE_WORK, stage_record_work, has_ended_work, true},
     {PHASE_VERIFY, stage_save, was_paid_for, false},
     {PHASE_VERIFY, stage_keep, has_files_to_keep, false},
-    CHECKS_ON_A_FRESH_VIEW(PHASE_VERIFY),
+    CHECKS_ON_A_FRESH_WORKSPACE(PHASE_VERIFY),
     {PHASE_VERIFY, stage_steady, must_stay_steady, true},
-    CHECKS_ON_A_FRESH_VIEW(PHASE_RECHECK),
+    CHECKS_ON_A_FRESH_WORKSPACE(PHASE_RECHECK),
 };
 
 void attempt_next(struct attempt *attempt) {

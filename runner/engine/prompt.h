@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runner/engine/dossier.h"
+#include "spec/event/state.h"
 #include "spec/plan/scope.h"
-#include "spec/trace/state.h"
 
 /* For the scope's node, and its latest attempt in `state`. With no state, each need's output is a ${{ }}.
  * NULL on an error. */

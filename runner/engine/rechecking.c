@@ -13,7 +13,7 @@ struct rechecking {
     void *data;
 
     GPtrArray *unchecked;
-    struct view *frozen; /* the changes, written once for all of those */
+    struct workspace *frozen; /* the changes, written once for all of those */
     guint started, finished;
     GHashTable *failures; /* node → what its check said */
 
@@ -28,7 +28,7 @@ enum stake { OWN_CHANGE, NEWCOMERS, NO_CHANGE, STAKES };
 static enum stake stake_of(const struct attempt_state *attempt) {
     if (attempt->passed_at_baseline)
         return NO_CHANGE;
-    return attempt->change->fate == CHANGE_LANDED ? NEWCOMERS : OWN_CHANGE;
+    return attempt->change->status == CHANGE_LANDED ? NEWCOMERS : OWN_CHANGE;
 }
 
 static bool passed_before_resume(const struct run *run, const struct node *node) {
@@ -191,7 +191,7 @@ static void judge_rechecks(void *data) {
 }
 
 static void thaw(void *data) {
-    g_clear_pointer(&((struct rechecking *)data)->frozen, view_close);
+    g_clear_pointer(&((struct rechecking *)data)->frozen, workspace_close);
 }
 
 static void start_recheck(struct rechecking *round);
@@ -215,7 +215,7 @@ static void freeze(void *data) {
     struct rechecking *round = data;
     g_autoptr(Arena) arena = arena_new();
     if (round->unchecked->len > 1)
-        round->frozen = view_freeze(round->run->site, edits_combine(arena, round->changes));
+        round->frozen = workspace_freeze(round->run->project, edits_combine(arena, round->changes));
 }
 
 static void start_rechecks(void *data) {

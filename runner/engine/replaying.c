@@ -2,7 +2,7 @@
 #include "runner/engine/watch.h"
 
 #include "runner/engine/recording.h"
-#include "runner/workspace/blobs.h"
+#include "runner/tree/blobs.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 
@@ -24,7 +24,7 @@ struct edits replay_edits(struct attempt *attempt) {
     struct edits edits = {ARENA_NEW(attempt->arena, struct edit, change ? change->edits.count : 0), 0};
     for (size_t i = 0; change && i < change->edits.count; i++) {
         const struct edit *edit = &change->edits.items[i];
-        const char *blobs = attempt->run->site->blobs;
+        const char *blobs = attempt->run->project->blobs;
         struct version before = blob_is_at_hand(blobs, &edit->before) ? edit->before : (struct version){0};
         if (blob_is_at_hand(blobs, &edit->after))
             edits.items[edits.count++] = (struct edit){.path = edit->path,

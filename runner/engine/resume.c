@@ -1,12 +1,12 @@
 #include "runner/engine/resume.h"
 
+#include "runner/cache/dirty.h"
 #include "runner/engine/begin.h"
-#include "runner/engine/drift.h"
 #include "runner/engine/needs.h"
+#include "spec/event/trials.h"
 #include "spec/plan/definition.h"
 #include "spec/plan/expand.h"
 #include "spec/text/text.h"
-#include "spec/trace/trials.h"
 
 #include <string.h>
 
@@ -73,9 +73,9 @@ static bool ancestors_stand(const struct plan *plan, const struct node *node,
     bool stands = state_node(recorder->state, node->id);
     for (int i = 0; i < plan->n_nodes && stands; i++) {
         const struct node *each = &plan->nodes[i];
-        stands = !ancestors[i] ||
-                 (each->awaits_matrix ? node_is_laid_out(each)
-                                      : still_stands(plan, each, recorder, node->expansion || each->trial));
+        stands = !ancestors[i] || (each->kind == NODE_MATRIX
+                                       ? node_is_laid_out(each)
+                                       : still_stands(plan, each, recorder, node->expansion || each->trial));
     }
     return stands;
 }
@@ -86,7 +86,7 @@ static void grow_again(struct plan *plan, const struct recorder *recorder) {
     struct need_source source = {recorder->state, NULL};
     for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[plan->order[i]];
-        bool awaits = node->awaits_matrix && !node_is_laid_out(node),
+        bool awaits = node->kind == NODE_MATRIX && !node_is_laid_out(node),
              plans =
                  node->expansion && !node->expansion->n_tasks && still_stands(plan, node, recorder, false);
         if ((!awaits && !plans) || node->left_out || !ancestors_stand(plan, node, recorder))
@@ -123,7 +123,8 @@ static void recall_lost_results(const struct plan *plan, const struct run_state 
         const struct node_state *user = state_node(run, node->id);
         bool is_done =
             node_is_reviewer(node) || user->status == STATUS_PASSED || (node->trial && trial_is_scored(user));
-        for (int j = 0; j < node->n_needs && !node->is_tally && (!is_done || fates[plan->order[i]].reason);
+        for (int j = 0;
+             j < node->n_needs && node->kind != NODE_TALLY && (!is_done || fates[plan->order[i]].reason);
              j++) {
             const struct node_state *need = state_node(run, plan->nodes[node->needs[j]].id);
             char **reason = &fates[node->needs[j]].reason;
@@ -166,12 +167,12 @@ static bool deserves_hearing(const struct node_state *state) {
 /* The node whose change this one's was made on, if that change will now be made again. */
 static const char *find_voided_base(const struct plan *plan, const struct run_state *run,
                                     const struct fate *fates, const struct change *change) {
-    for (size_t i = 0; change && change->fate != CHANGE_LANDED && i < json_array_size(change->builds_on);
+    for (size_t i = 0; change && change->status != CHANGE_LANDED && i < json_array_size(change->builds_on);
          i++) {
         const struct change *base =
             state_change(run, json_integer_value(json_array_get(change->builds_on, i)));
         const struct node *author = base ? plan_find(plan, base->node) : NULL;
-        if (base && base->fate != CHANGE_LANDED && change->edits.count &&
+        if (base && base->status != CHANGE_LANDED && change->edits.count &&
             (!author || !fates[author - plan->nodes].kept))
             return base->node;
     }
@@ -242,7 +243,7 @@ static GHashTable *find_felt_limits(const struct plan *plan, const struct run_st
 
 void resume_nodes(struct plan *plan, const struct run_folder *folder, struct recorder *recorder) {
     const struct run_state *run = recorder->state;
-    g_autoptr(Drift) drift = drift_new(plan, folder, recorder);
+    g_autoptr(DirtyCheck) check = dirty_check_new(plan, folder, recorder);
     grow_again(plan, recorder);
     g_autofree struct fate *fates = g_new0(struct fate, (size_t)plan->n_nodes);
     remove_absent(plan, recorder);
@@ -250,7 +251,7 @@ void resume_nodes(struct plan *plan, const struct run_folder *folder, struct rec
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
         const struct node_state *state = state_node(run, node->id);
-        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder) ?: drift_describe(drift, node);
+        fates[i].reason = node->left_out && state ? NULL : redefine(plan, node, recorder) ?: dirty_check_describe(check, node);
         if (!fates[i].reason && node->expansion && !node->expansion->n_tasks && !node->left_out && state &&
             state->status == STATUS_PASSED)
             fates[i].reason = g_strdup("its tasks no longer fit the plan");
@@ -268,7 +269,7 @@ void resume_nodes(struct plan *plan, const struct run_folder *folder, struct rec
                          (state->status == STATUS_SKIPPED && !state->blocked_by);
         fates[i].kept = (state->status == STATUS_PASSED ||
                          (node->trial ? trial_is_scored(state) : tolerated && built_upon[i])) &&
-                        (!node->awaits_matrix || node_is_laid_out(node));
+                        (node->kind != NODE_MATRIX || node_is_laid_out(node));
     }
     /* Nodes that took turns depend on each other in no order that the graph knows, so one pass may not do. */
     for (bool lost = true; lost;) {

@@ -5,7 +5,7 @@
 #include "runner/engine/ledger.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "runner/workspace/patch.h"
+#include "runner/tree/patch.h"
 #include "spec/text/slug.h"
 #include "spec/text/text.h"
 #include "verify/check.h"
@@ -100,7 +100,7 @@ static const char *diff_of(struct briefing_job *job, struct edits edits) {
     g_autofree char *path =
         store_attempt_file(attempt->run->folder, "diffs", attempt->node->id, attempt->state->index, "patch");
     g_autoptr(GBytes) patch =
-        !job->error && patch_write(attempt->run->site, edits, PATCH_TO_READ, path, &job->error)
+        !job->error && patch_write(attempt->run->project, edits, PATCH_TO_READ, path, &job->error)
             ? files_map(path)
             : NULL;
     unlink(path);

@@ -35,7 +35,7 @@ static bool builds_on_any(const struct run *run, const json_t *bases, const bool
     for (size_t i = 0; i < json_array_size(bases); i++) {
         const struct change *base = state_change(run->state, json_integer_value(json_array_get(bases, i)));
         const struct node *author =
-            base && base->fate != CHANGE_LANDED ? plan_find(run->plan, base->node) : NULL;
+            base && base->status != CHANGE_LANDED ? plan_find(run->plan, base->node) : NULL;
         if (author && marks[run_index(run, author)])
             return true;
     }
@@ -85,7 +85,7 @@ static bool are_at_rest(const struct run *run, const bool *marks) {
 static bool is_reopened(const struct node *node, const struct node_state *state) {
     return state->status != STATUS_PENDING && !state->hidden &&
            !(node->expansion && state->status == STATUS_PASSED) &&
-           !(node->awaits_matrix && node_is_laid_out(node));
+           !(node->kind == NODE_MATRIX && node_is_laid_out(node));
 }
 
 static void reopen(struct run *run, const struct node *node, const struct node *reviewer, json_t *findings) {

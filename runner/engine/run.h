@@ -7,7 +7,7 @@
 #include "runner/engine/needs.h"
 #include "runner/engine/schedule.h"
 #include "runner/process/process.h"
-#include "runner/workspace/site.h"
+#include "runner/tree/project.h"
 
 /* The nodes with an ancestor that has made a change, as of when there were this many changes and nodes. */
 struct followers {
@@ -30,7 +30,7 @@ struct run {
     bool may_have_left_jobs;
     bool agents_unmetered; /* no one gave a job limit, so only their slots limit them */
     int jobs;
-    struct site *site; /* NULL if no node works on a view */
+    struct project *project; /* NULL if no node works on a workspace */
     struct gate tree_gate, landing_turn;
     bool had_conflict, landed;
     int landing_probes;         /* so far; they number their logs */
@@ -39,8 +39,8 @@ struct run {
     GHashTable *sleepers;       /* task → the timer of its back-off */
     GPtrArray *rejecters;       /* reviewers whose revisions wait to begin */
     struct need_source needs;
-    struct memo_site memos;
-    struct lineage *lineage; /* these two are NULL if there is no cache */
+    struct cache_context cache_context;
+    struct deps_hash *deps_hash; /* these two are NULL if there is no cache */
     struct outbox *outbox;
     gint64 seq_at_start;    /* events up to this one are from before a resume */
     GHashTable *lookups;    /* node → struct lookup, from its look at the cache until it passes */
@@ -58,7 +58,7 @@ struct run {
 
 /* Stops all work, giving processes `grace` to end. The first reason stands. */
 void run_halt(struct run *run, const char *reason, gint64 grace);
-bool run_open_site(struct run *run, GError **error);
+bool run_open_project(struct run *run, GError **error);
 /* Tells the scheduler of the nodes that the plan has gained. */
 void run_grow(struct run *run);
 /* Halts because fleetrun itself cannot go on. Takes `error`. */
@@ -118,7 +118,7 @@ typedef void rechecking_done(void *data, bool withheld);
 void rechecking_start(struct run *run, GPtrArray *changes, bool is_last, rechecking_done *done, void *data);
 
 #define STALE_MESSAGE                                                                                        \
-    "%s was changed in the project after this node's view was made, and that version stays" HINT             \
+    "%s was changed in the project after this node's workspace was made, and that version stays" HINT        \
     "resume to redo the node on it; its own version is in its patch"
 
 /* turn.c. Runs the loop until it is this run's turn, or it is halted. Returns what to close to end the turn,
@@ -130,14 +130,14 @@ struct lookup {
     struct run *run;
     const struct node *node;
     struct arena *arena;
-    struct memo *memo;
+    struct cache_entry *entry;
     const struct ancestry *ancestry;
     struct edits overlay;
-    bool on_view;
-    const struct product *hit; /* until it has been used */
-    struct product product;    /* to store */
-    GTree *restored;           /* the stamps of a hit's outputs in the tree */
-    const char *refusal;       /* why the latest attempt's result cannot be stored, or NULL */
+    bool on_workspace;
+    const struct node_result *hit; /* until it has been used */
+    struct node_result result;     /* to store */
+    GTree *restored;               /* the stamps of a hit's outputs in the tree */
+    const char *refusal;           /* why the latest attempt's result cannot be stored, or NULL */
     bool was_stored, is_read;
 };
 void caching_open(struct run *run);
@@ -149,7 +149,7 @@ struct lookup *caching_lookup_of(const struct run *run, const struct node *node)
 void caching_settle(struct run *run, const struct node *node, enum error_code code);
 /* For a node that is over. Should a revision reopen it, its key would be out of date. */
 void caching_drop(struct run *run, const struct node *node);
-/* These forget the result of a node that passed on a view: its checks have failed on the run's combined
+/* These forget the result of a node that passed on a workspace: its checks have failed on the run's combined
  * changes, or a reviewer has rejected it. */
 void caching_retract(struct run *run, const struct node *node);
 void caching_reject(struct run *run, const struct node *node);

@@ -6,7 +6,7 @@ struct task {
     enum phase phase;
     int blockers; /* needs that are not over */
     bool doomed;  /* one of them failed or was skipped */
-    bool takes_turns, has_turn, unmetered, persists;
+    bool is_exclusive, has_turn, unmetered, persists;
     bool failed;      /* once it is over */
     GSList *parked;   /* the tasks that wait for its turn to end */
     GSList *awaiting; /* and those that wait for it to end, without needing it */
@@ -95,7 +95,7 @@ static void make_room(struct schedule *schedule, const struct schedule_graph *gr
     for (; schedule->n_tasks < graph->n_tasks; schedule->n_tasks++) {
         const struct schedule_task *task = &graph->tasks[schedule->n_tasks];
         schedule->tasks[schedule->n_tasks] = (struct task){.phase = task->done ? OVER : WAITING,
-                                                           .takes_turns = task->takes_turns,
+                                                           .is_exclusive = task->is_exclusive,
                                                            .unmetered = task->unmetered,
                                                            .persists = task->persists};
         schedule->n_left += !task->done;
@@ -156,7 +156,7 @@ void schedule_free(struct schedule *schedule) {
 /* Gives the task its turn, or parks it behind one that it collides with. */
 static bool take_turn(struct schedule *schedule, int index) {
     struct task *task = &schedule->tasks[index];
-    if (!task->takes_turns || task->has_turn)
+    if (!task->is_exclusive || task->has_turn)
         return true;
     for (guint i = 0; i < schedule->turns->len; i++) {
         int other = g_array_index(schedule->turns, int, i);

@@ -8,11 +8,11 @@
 struct schedule_task {
     const int *needs;
     int n_needs;
-    gint64 duration;  /* expected, in any one unit; more than 0 */
-    bool done;        /* satisfied already */
-    bool takes_turns; /* may collide with others that do */
-    bool unmetered;   /* takes no slot, for something else limits it */
-    bool persists;    /* starts once its needs are over, however they ended */
+    gint64 duration;   /* expected, in any one unit; more than 0 */
+    bool done;         /* satisfied already */
+    bool is_exclusive; /* may collide with others that do */
+    bool unmetered;    /* takes no slot, for something else limits it */
+    bool persists;     /* starts once its needs are over, however they ended */
 };
 
 struct schedule_graph {

@@ -2,23 +2,23 @@
  * Stamps show cheaply that something was touched; only then are contents compared. */
 #include "runner/engine/attempt.h"
 
+#include "runner/cache/dirty.h"
 #include "runner/cache/inputs.h"
-#include "runner/engine/drift.h"
 #include "runner/process/workers.h"
 
 struct steadying {
     struct attempt *attempt;
     struct digest *stamps; /* for each of the node's inputs */
-    struct drift *drift;
+    struct dirty_check *check;
     char *change;
 };
 
 static void take_stamps(void *data) {
     const struct steadying *steadying = data;
     struct globs inputs = steadying->attempt->node->inputs;
-    const struct memo_site site = {.tree = steadying->attempt->run->site->tree};
+    const struct cache_context context = {.tree = steadying->attempt->run->project->tree};
     for (int i = 0; i < inputs.count; i++) {
-        g_autoptr(GTree) files = inputs_stamp(&site, (struct globs){&inputs.items[i], 1});
+        g_autoptr(GTree) files = inputs_stamp(&context, (struct globs){&inputs.items[i], 1});
         struct sha256_ctx sum;
         sha256_init(&sum);
         for (GTreeNode *each = g_tree_node_first(files); each; each = g_tree_node_next(each)) {
@@ -49,15 +49,15 @@ static void conclude(struct steadying *steadying) {
 
 static void compare_contents(void *data) {
     struct steadying *steadying = data;
-    steadying->change = drift_describe_trial(steadying->drift, steadying->attempt->node);
+    steadying->change = dirty_check_describe_trial(steadying->check, steadying->attempt->node);
 }
 
 static void compare_stamps(void *data);
 
 static void after_comparing(void *data) {
     struct steadying *steadying = data;
-    bool is_in_doubt = steadying->change && drift_is_outdated(steadying->drift);
-    drift_free(steadying->drift);
+    bool is_in_doubt = steadying->change && dirty_check_is_outdated(steadying->check);
+    dirty_check_free(steadying->check);
     if (is_in_doubt) {
         g_clear_pointer(&steadying->change, g_free);
         compare_stamps(steadying);
@@ -79,7 +79,7 @@ static void compare_stamps(void *data) {
         conclude(steadying);
         return;
     }
-    steadying->drift = drift_new_for_trials(run->plan, run->site, run->state);
+    steadying->check = dirty_check_new_for_trials(run->plan, run->project, run->state);
     workers_run(compare_contents, after_comparing, steadying);
 }
 

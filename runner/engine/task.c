@@ -7,7 +7,7 @@
 
 enum {
     FIRST_BACKOFF_MILLISECONDS = 500,
-    LONGEST_BACKOFF_MILLISECONDS = 60 * 1000,
+    MAX_BACKOFF_MILLISECONDS = 60 * 1000,
 };
 
 static void wake_author(struct run *run, const struct node *node) {
@@ -86,7 +86,7 @@ static void wake(void *data) {
 /* Doubles each time, less up to half, so that nodes that failed together don't return together. */
 static guint backoff_milliseconds(gint64 retry) {
     gint64 ceiling =
-        MIN((gint64)FIRST_BACKOFF_MILLISECONDS << CLAMP(retry - 1, 0, 20), LONGEST_BACKOFF_MILLISECONDS);
+        MIN((gint64)FIRST_BACKOFF_MILLISECONDS << CLAMP(retry - 1, 0, 20), MAX_BACKOFF_MILLISECONDS);
     return (guint)((double)ceiling * g_random_double_range(0.5, 1));
 }
 

@@ -11,7 +11,7 @@ enum { POLL_MILLISECONDS = 20 };
 static bool caches_files_in_tree(const struct plan *plan) {
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
         if (node_may_be_cached(node) && !node->isolated && !node->left_out &&
-            (node->outputs.count || node->awaits_matrix))
+            (node->outputs.count || node->kind == NODE_MATRIX))
             return true;
     return false;
 }
@@ -33,7 +33,7 @@ static gboolean keep_polling(G_GNUC_UNUSED void *unused) {
 }
 
 int turn_take(struct run *run) {
-    if (!run->memos.cache || !caches_files_in_tree(run->plan))
+    if (!run->cache_context.cache || !caches_files_in_tree(run->plan))
         return -1;
     g_autofree char *path = g_build_filename(run->folder->root, STORE_FOLDER, "turns.lock", NULL);
     GError *error = NULL;

@@ -1,4 +1,4 @@
-/* The stages that open an attempt's views and close them again. */
+/* The stages that open an attempt's workspaces and close them again. */
 #include "runner/engine/attempt.h"
 
 #include "runner/engine/ledger.h"
@@ -10,7 +10,7 @@
 struct job {
     struct attempt *attempt;
     GError *error;
-    struct view_contents contents;
+    struct workspace_contents contents;
     struct snapshot_scope scope;
 };
 
@@ -21,20 +21,20 @@ static struct job *job_new(struct attempt *attempt) {
 }
 
 /* A full disk is our trouble. A path that is blocked or unreadable is the attempt's. */
-void attempt_report_view_error(struct attempt *attempt, GError *taken) {
+void attempt_report_workspace_error(struct attempt *attempt, GError *taken) {
     g_autoptr(GError) error = taken;
     if (error && (error->code == ENOTDIR || error->code == EISDIR))
         attempt_fail(attempt, ERROR_CONFLICT, "the accepted changes no longer fit the project: %s",
                      error->message);
     else if (error && (error->code == EACCES || error->code == ENAMETOOLONG))
-        attempt_fail(attempt, ERROR_AGENT_ERROR, "its view cannot be used: %s", error->message);
+        attempt_fail(attempt, ERROR_AGENT_ERROR, "its workspace cannot be used: %s", error->message);
     else if (error)
         attempt_fault(attempt, g_steal_pointer(&error));
 }
 
 static void finish_job(void *data) {
     struct job *job = data;
-    attempt_report_view_error(job->attempt, job->error);
+    attempt_report_workspace_error(job->attempt, job->error);
     attempt_next(job->attempt);
 }
 
@@ -44,10 +44,10 @@ static void leave_gate(struct attempt *attempt) {
     attempt->holds_gate = false;
 }
 
-static void open_view(void *data) {
+static void open_workspace(void *data) {
     struct job *job = data;
     struct attempt *attempt = job->attempt;
-    attempt->view = view_open(attempt->run->site, attempt->workspace, job->contents, &job->error);
+    attempt->workspace = workspace_open(attempt->run->project, attempt->backend, job->contents, &job->error);
 }
 
 static void after_opening(void *data) {
@@ -72,7 +72,7 @@ static struct edits revised_edits(struct attempt *attempt, const struct change *
     for (size_t i = 0; change && i < json_array_size(change->builds_on); i++) {
         struct change *base =
             state_change(attempt->run->state, json_integer_value(json_array_get(change->builds_on, i)));
-        if (base && base->fate != CHANGE_LANDED)
+        if (base && base->status != CHANGE_LANDED)
             g_ptr_array_add(bases, base);
     }
     struct edits old = edits_combine(attempt->arena, bases), all = allowed_edits(attempt->arena, change),
@@ -93,7 +93,7 @@ static struct edits carried_edits(struct attempt *attempt, struct edits layers) 
         return replay_edits(attempt);
     if (state->unfinished || corrected)
         return allowed_edits(attempt->arena, state->unfinished ?: corrected->change);
-    return state->revises && state->revises->change && state->revises->change->fate != CHANGE_LANDED
+    return state->revises && state->revises->change && state->revises->change->status != CHANGE_LANDED
                ? revised_edits(attempt, state->revises->change, layers)
                : (struct edits){0};
 }
@@ -105,16 +105,16 @@ static void begin_opening(void *data) {
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
     for (guint i = attempt->probe ? attempt->probe->absent->len : 0; i-- > 0;) {
         const struct change *change = attempt->probe->absent->pdata[i];
-        if (change->fate == CHANGE_LANDED)
+        if (change->status == CHANGE_LANDED)
             g_ptr_array_add(layers, change_reverse(attempt->arena, change));
     }
     /* What has landed meanwhile is in the tree already. */
     for (guint i = 0; i < attempt->layers->len; i++)
-        if (((const struct change *)attempt->layers->pdata[i])->fate != CHANGE_LANDED)
+        if (((const struct change *)attempt->layers->pdata[i])->status != CHANGE_LANDED)
             g_ptr_array_add(layers, attempt->layers->pdata[i]);
     if (attempt->phase == PHASE_VERIFY)
         g_ptr_array_add(layers, attempt->state->change);
-    job->contents.frozen = attempt->workspace == WORKSPACE_OVERLAY ? attempt->frozen : NULL;
+    job->contents.frozen = attempt->backend == BACKEND_OVERLAY ? attempt->frozen : NULL;
     if (!job->contents.frozen)
         job->contents.layers = edits_combine(attempt->arena, layers);
     job->contents.carried = carried_edits(attempt, job->contents.layers);
@@ -125,16 +125,16 @@ static void begin_opening(void *data) {
         job->contents.landed =
             arena_adopt(attempt->arena, ledger_landed(attempt->run), (GDestroyNotify)g_ptr_array_unref);
     }
-    workers_run(open_view, after_opening, job);
+    workers_run(open_workspace, after_opening, job);
 }
 
-void stage_open_view(struct attempt *attempt) {
+void stage_open_workspace(struct attempt *attempt) {
     gate_enter(&attempt->run->tree_gate, false, begin_opening, job_new(attempt));
 }
 
-static void close_view(void *data) {
+static void close_workspace(void *data) {
     struct job *job = data;
-    view_close(g_steal_pointer(&job->attempt->view));
+    workspace_close(g_steal_pointer(&job->attempt->workspace));
 }
 
 static void after_closing(void *data) {
@@ -142,18 +142,18 @@ static void after_closing(void *data) {
     finish_job(data);
 }
 
-void stage_close_view(struct attempt *attempt) {
-    if (attempt->view)
-        workers_run(close_view, after_closing, job_new(attempt));
+void stage_close_workspace(struct attempt *attempt) {
+    if (attempt->workspace)
+        workers_run(close_workspace, after_closing, job_new(attempt));
     else
         after_closing(job_new(attempt));
 }
 
-static void settle_view(void *data) {
+static void settle_workspace(void *data) {
     struct job *job = data;
-    view_settle(job->attempt->view, &job->error);
+    workspace_settle(job->attempt->workspace, &job->error);
 }
 
 void stage_settle(struct attempt *attempt) {
-    workers_run(settle_view, finish_job, job_new(attempt));
+    workers_run(settle_workspace, finish_job, job_new(attempt));
 }

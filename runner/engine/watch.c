@@ -104,9 +104,10 @@ static const char *save_input(struct attempt *attempt, const char *prompt, const
     const char *kept =
         arena_take(attempt->arena, store_attempt_file(attempt->run->folder, "prompts", attempt->node->id,
                                                       attempt->state->index, "md"));
-    const char *given = input ? arena_take(attempt->arena, g_build_filename(view_temporary(attempt->view),
-                                                                            ".fleetrun-input", NULL))
-                              : kept;
+    const char *given =
+        input ? arena_take(attempt->arena,
+                           g_build_filename(workspace_temporary(attempt->workspace), ".fleetrun-input", NULL))
+              : kept;
     GError *fault = NULL;
     if (files_replace(kept, prompt, strlen(prompt), &fault) &&
         (!input || files_write(given, input, strlen(input), &fault)) &&
@@ -137,12 +138,12 @@ bool watch_start(struct watch *watch, struct launch *launch, GError **error) {
     g_autoptr(Invocation) invocation = prompt ? attempt_agent_invocation(attempt, error) : NULL;
     if (!invocation || !has_key(attempt, invocation))
         return false;
-    g_autofree char *dir = view_path(attempt->view, attempt->dir);
+    g_autofree char *dir = workspace_path(attempt->workspace, attempt->dir);
     g_autoptr(GPtrArray) writable = g_ptr_array_new_null_terminated(1, g_free, true);
     struct briefing briefing = {prompt,
                                 dir,
-                                view_temporary(attempt->view),
-                                !run->site->no_landlock,
+                                workspace_temporary(attempt->workspace),
+                                !run->project->no_landlock,
                                 attempt->post.budget,
                                 run->plan->fleet.policy.deny_programs};
     struct startup startup = {invocation, NULL, writable};

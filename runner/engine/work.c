@@ -116,7 +116,7 @@ static void on_end(void *data, const struct process_result *result) {
 }
 
 void stage_record_work(struct attempt *attempt) {
-    attempt->work_ended->digest = *attempt->product.digest.hex ? attempt->product.digest.hex : NULL;
+    attempt->work_ended->digest = *attempt->result.digest.hex ? attempt->result.digest.hex : NULL;
     event_set_problem(attempt->work_ended, attempt_problem(attempt));
     attempt_record(attempt, attempt->work_ended);
     attempt_next(attempt);
@@ -127,7 +127,7 @@ static bool start_command(struct work *work, GError **error) {
     work->launch.invocation =
         arena_adopt(attempt->arena, attempt_invocation(attempt, &attempt->node->run, error),
                     (GDestroyNotify)invocation_free);
-    work->launch.may_be_brief = !attempt->view;
+    work->launch.may_be_brief = !attempt->workspace;
     return work->launch.invocation && attempt_start_process(attempt, &work->launch, NULL, error);
 }
 
@@ -137,9 +137,9 @@ void stage_work(struct attempt *attempt) {
     work->attempt = attempt;
     work->logs[STREAM_OUT] = attempt_log(attempt, "stdout");
     work->logs[STREAM_ERR] = attempt_log(attempt, "stderr");
-    work->launch = (struct launch){.may_leave_children = !attempt->view,
-                                   .awaits_helpers =
-                                       attempt->run->memos.cache && (attempt->lookup || node->outputs.count),
+    work->launch = (struct launch){.may_leave_children = !attempt->workspace,
+                                   .awaits_helpers = attempt->run->cache_context.cache &&
+                                                     (attempt->lookup || node->outputs.count),
                                    .output_matters = node->prompt || node->verify.count || node->inputs.items,
                                    .timeout = node->timeout,
                                    .idle_timeout = node->idle_timeout,

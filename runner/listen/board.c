@@ -2,7 +2,7 @@
 
 #include "runner/listen/result.h"
 
-enum { LONGEST_PAUSE_SECONDS = 60, MOST_DOUBLINGS = 16 };
+enum { MAX_PAUSE_SECONDS = 60, MAX_DOUBLINGS = 16 };
 
 struct board {
     const struct bus_log *log;
@@ -123,16 +123,16 @@ gint64 board_earlier_tries(const struct board *board, const char *id) {
 bool board_is_in_a_loop(const struct board *board, const struct fact *fact) {
     int rounds = 0;
     for (const struct fact *parent;
-         rounds < MOST_ROUNDS && (parent = bus_log_find(board->log, fact_ref(fact, "parent"))) &&
+         rounds < MAX_ROUNDS && (parent = bus_log_find(board->log, fact_ref(fact, "parent"))) &&
          parent->seq < fact->seq;
          fact = parent)
         rounds += g_str_equal(parent->type, board_result_type(board->settings));
-    return rounds == MOST_ROUNDS;
+    return rounds == MAX_ROUNDS;
 }
 
 static double pause_after(const struct board *board, gint64 tries) {
     double poll = (double)board->settings->poll / G_USEC_PER_SEC;
-    return MIN(poll * (1 << CLAMP(tries, 0, MOST_DOUBLINGS)), LONGEST_PAUSE_SECONDS);
+    return MIN(poll * (1 << CLAMP(tries, 0, MAX_DOUBLINGS)), MAX_PAUSE_SECONDS);
 }
 
 const struct fact *board_next(struct board *board, struct fold_rules rules, double now, bool *is_spent) {

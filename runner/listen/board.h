@@ -29,7 +29,7 @@ bool board_has_tried(const struct board *board, const char *id);
 /* How many tries count, of those before the worker's own latest. */
 gint64 board_earlier_tries(const struct board *board, const char *id);
 
-enum { MOST_ROUNDS = 10 };
+enum { MAX_ROUNDS = 10 };
 /* Whether it descends from that many results of this worker's type, as when two workers answer each other. */
 bool board_is_in_a_loop(const struct board *board, const struct fact *fact);
 

@@ -78,8 +78,8 @@ bool job_has_passed(const struct session *model, const char *root, const char *f
     return folder && has_passed(folder);
 }
 
-/* In a temporary folder, since views show those, and hide the project's store. It is the same for each try,
- * or a resume would take every node that names it for a changed one. */
+/* In a temporary folder, since workspaces show those, and hide the project's store. It is the same for each
+ * try, or a resume would take every node that names it for a changed one. */
 static char *path_of_fact(const char *root, const char *plan, const json_t *fact) {
     g_autofree char *key = g_strjoin("\n", root, plan, json_text(fact, "id"), NULL);
     return g_strdup_printf("%s/fleetrun-fact-%.24s.json", g_get_tmp_dir(), digest_of(key, strlen(key)).hex);

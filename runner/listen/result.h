@@ -1,8 +1,8 @@
 /* result.h: what a worker tells the bus about a run. Each function returns a new payload, masked. */
 #pragma once
 
+#include "spec/event/state.h"
 #include "spec/text/mask.h"
-#include "spec/trace/state.h"
 
 enum { RESULT_SIZE_LIMIT = 64 * 1024, RESULT_NODE_LIMIT = 100 };
 

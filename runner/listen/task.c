@@ -178,7 +178,7 @@ bool task_take(struct worker *worker, GError **error) {
     if (is_spent && board_is_in_a_loop(worker->board, fact)) {
         worker_say(worker,
                    "%.12s is left open: it follows from %d results of this plan, so workers may be in a loop",
-                   fact->id, MOST_ROUNDS);
+                   fact->id, MAX_ROUNDS);
         return true;
     }
     if (is_spent && !job_has_passed(worker->model, worker->root, fact->id)) {

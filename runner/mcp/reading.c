@@ -31,7 +31,7 @@ int reading_fold(const struct plan_bounds *bounds, const json_t *arguments, stru
 
 /* To a schema, 5.0 is an integer too. */
 static gint64 whole_number(const json_t *arguments, const char *name) {
-    return (gint64)MIN(json_number_value(json_object_get(arguments, name)), (double)MOST_TOKENS);
+    return (gint64)MIN(json_number_value(json_object_get(arguments, name)), (double)MAX_TOKENS);
 }
 
 static int tell_status(const struct plan_bounds *bounds, json_t *arguments, G_GNUC_UNUSED json_t **data) {

@@ -4,7 +4,7 @@
 #include <glib.h>
 
 /* The second keeps signals and timers from waiting long. */
-enum { MOST_LANES = 16, MOST_CALLS_A_TURN = 32 };
+enum { MAX_LANES = 16, MAX_CALLS_A_TURN = 32 };
 
 struct call {
     void (*function)(void *data);
@@ -19,7 +19,7 @@ struct lane {
 
 static struct {
     GMutex lock;
-    struct lane all[MOST_LANES];
+    struct lane all[MAX_LANES];
     int count; /* 0 while they are closed */
     struct call advance;
     GQueue deferred;
@@ -77,7 +77,7 @@ static void take_turn(struct lane *lane) {
     int calls = 0;
     do
         lanes.advance.function(lanes.advance.data);
-    while (calls++ < MOST_CALLS_A_TURN && call_deferred());
+    while (calls++ < MAX_CALLS_A_TURN && call_deferred());
 }
 
 static void *drive(void *data) {
@@ -111,7 +111,7 @@ bool lanes_offer(void (*job)(void *data), void *data) {
 
 void lanes_open(void (*advance)(void *data), void *data) {
     lanes_acquire();
-    lanes.count = MIN((int)g_get_num_processors(), MOST_LANES);
+    lanes.count = MIN((int)g_get_num_processors(), MAX_LANES);
     lanes.advance = (struct call){advance, data};
     g_main_context_set_poll_func(NULL, poll_released);
 }
@@ -120,7 +120,7 @@ void lanes_close(void) {
     g_main_context_set_poll_func(NULL, NULL);
     lanes.count = 0;
     lanes_release();
-    for (struct lane *lane = lanes.all; lane < lanes.all + MOST_LANES && lane->thread; lane++) {
+    for (struct lane *lane = lanes.all; lane < lanes.all + MAX_LANES && lane->thread; lane++) {
         g_cond_signal(&lane->called);
         g_thread_join(g_steal_pointer(&lane->thread));
     }

@@ -1,8 +1,8 @@
 #include "runner/process/process.h"
 
 #include "runner/process/deadline.h"
-#include "runner/process/family.h"
 #include "runner/process/lanes.h"
+#include "runner/process/process_tree.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
 
@@ -51,8 +51,8 @@ struct process {
     };
     bool widened[STREAMS];
     struct process_result result;
-    char mark[64];
-    struct family family;
+    char tag[64];
+    struct process_tree tree;
     struct deadline timeout;
     gint64 kill_at, exited_at, heard_at;
 };
@@ -82,7 +82,7 @@ static ssize_t pass_output(struct process *process, enum stream stream) {
 static void begin_stop(struct process *process, gint64 grace) {
     gint64 kill_at = g_get_monotonic_time() + grace;
     if (process->kill_at == NEVER || !grace)
-        family_signal(&process->family, grace ? SIGTERM : SIGKILL);
+        process_tree_signal(&process->tree, grace ? SIGTERM : SIGKILL);
     process->kill_at = MIN(process->kill_at, kill_at);
     g_source_set_ready_time(&process->source, 0);
 }
@@ -90,7 +90,7 @@ static void begin_stop(struct process *process, gint64 grace) {
 static bool has_children(struct process *process) {
     bool may_have = process->launch.awaits_helpers ? supervisor_may_have_orphans(process->supervisor)
                                                    : kill(-process->pid, 0) == 0;
-    return may_have && family_signal(&process->family, 0);
+    return may_have && process_tree_signal(&process->tree, 0);
 }
 
 void process_stop(struct process *process, gint64 grace) {
@@ -117,7 +117,7 @@ static void collect_exit(struct process *process, gint64 now) {
 
 static void forget(struct process *process) {
     *process->session = 0;
-    family_clear(&process->family);
+    process_tree_clear(&process->tree);
     deadline_close(&process->timeout);
 }
 
@@ -160,7 +160,7 @@ static gint64 await_helpers(struct process *process, gint64 now) {
     bool has_any = has_children(process);
     gint64 waited = now - process->exited_at;
     if (has_any && process->launch.awaits_helpers && waited < HELPER_PATIENCE)
-        return now + MIN(MAX(waited / 4, FAMILY_POLL_INTERVAL), HELPER_PATIENCE - waited);
+        return now + MIN(MAX(waited / 4, PROCESS_TREE_POLL_INTERVAL), HELPER_PATIENCE - waited);
     process->result.left_children = has_any;
     return 0;
 }
@@ -172,9 +172,9 @@ static gint64 advance(struct process *process, gint64 now) {
         begin_stop(process, PROCESS_GRACE);
     }
     if (process->kill_at != NEVER) {
-        int alive = family_signal(&process->family, now >= process->kill_at ? SIGKILL : 0);
-        bool over = (!alive && !process->exit.tag) || now > process->kill_at + FAMILY_KILL_PATIENCE;
-        return over ? 0 : now + FAMILY_POLL_INTERVAL * (now >= process->kill_at ? 1 : 5);
+        int alive = process_tree_signal(&process->tree, now >= process->kill_at ? SIGKILL : 0);
+        bool over = (!alive && !process->exit.tag) || now > process->kill_at + PROCESS_TREE_KILL_PATIENCE;
+        return over ? 0 : now + PROCESS_TREE_POLL_INTERVAL * (now >= process->kill_at ? 1 : 5);
     }
     if (process->exit.tag)
         return deadline(process);
@@ -189,10 +189,10 @@ static gint64 advance(struct process *process, gint64 now) {
     }
     if (process->launch.may_leave_children)
         return await_helpers(process, now);
-    if (!supervisor_may_have_orphans(process->supervisor) || !family_signal(&process->family, 0))
+    if (!supervisor_may_have_orphans(process->supervisor) || !process_tree_signal(&process->tree, 0))
         return 0;
     begin_stop(process, PROCESS_GRACE);
-    return now + FAMILY_POLL_INTERVAL;
+    return now + PROCESS_TREE_POLL_INTERVAL;
 }
 
 static void list_descriptors(const struct process *process, GPollFD polled[DESCRIPTORS]) {
@@ -324,7 +324,7 @@ static void run_in_lane(void *data) {
     }
     begin_watch(process, pid, fds, timeout);
     if (process->kill_at != NEVER)
-        family_signal(&process->family, SIGTERM); /* the stop came before it did */
+        process_tree_signal(&process->tree, SIGTERM); /* the stop came before it did */
     for (gint64 until = MIN(process->heard_at + LANE_PATIENCE, deadline(process));
          !g_source_is_destroyed(source) && process->kill_at == NEVER && g_get_monotonic_time() < until;) {
         await_in_lane(process, until);
@@ -339,12 +339,12 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
     static unsigned started;
     char serial[16];
     g_snprintf(serial, sizeof serial, "%u.", ++started);
-    invocation_set(launch->invocation, supervisor_mark(supervisor), serial);
+    invocation_set(launch->invocation, supervisor_tag(supervisor), serial);
     struct process *process = (struct process *)g_source_new(&functions, sizeof *process);
     process->supervisor = supervisor;
     process->launch = *launch;
-    g_snprintf(process->mark, sizeof process->mark, "%s=%s", supervisor_mark(supervisor), serial);
-    process->family = (struct family){.sessions = &process->pid, .n_sessions = 1, .mark = process->mark};
+    g_snprintf(process->tag, sizeof process->tag, "%s=%s", supervisor_tag(supervisor), serial);
+    process->tree = (struct process_tree){.sessions = &process->pid, .n_sessions = 1, .tag = process->tag};
     process->kill_at = NEVER;
     process->session = launch->invocation->session = supervisor_reserve(supervisor);
     if (launch->may_be_brief && lanes_offer(run_in_lane, process))

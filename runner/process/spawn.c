@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LONGEST_ARGUMENT = 128 << 10 }; /* the kernel's MAX_ARG_STRLEN, with the NUL */
+enum { MAX_ARGUMENT_SIZE = 128 << 10 }; /* the kernel's MAX_ARG_STRLEN, with the NUL */
 
 struct invocation *invocation_new(const char *dir, char *const *inherited) {
     struct invocation *invocation = g_new(struct invocation, 1);
@@ -120,12 +120,12 @@ char *invocation_find(const struct invocation *invocation, const char *name) {
 
 static char *describe_excess(const struct invocation *invocation) {
     for (guint i = 0; i < invocation->argv->len; i++)
-        if (strlen(invocation->argv->pdata[i]) >= LONGEST_ARGUMENT)
+        if (strlen(invocation->argv->pdata[i]) >= MAX_ARGUMENT_SIZE)
             return g_strdup_printf("argument %u is %zu bytes long, past", i - invocation->wrapping,
                                    strlen(invocation->argv->pdata[i]));
     for (guint i = 0; i < invocation->env->len; i++) {
         const char *entry = invocation->env->pdata[i];
-        if (strlen(entry) >= LONGEST_ARGUMENT)
+        if (strlen(entry) >= MAX_ARGUMENT_SIZE)
             return g_strdup_printf("the variable %.*s is %zu bytes long, past", (int)strcspn(entry, "="),
                                    entry, strlen(entry));
     }

@@ -1,6 +1,6 @@
 #include "runner/process/supervisor.h"
 
-#include "runner/process/family.h"
+#include "runner/process/process_tree.h"
 #include "runner/process/spawn.h"
 #include "runner/process/watchdog.h"
 #include "spec/text/failure.h"
@@ -14,13 +14,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MARK_PREFIX "FLEETRUN_PROCESS_"
+#define TAG_PREFIX "FLEETRUN_PROCESS_"
 
-enum { MOST_ABANDONED_PIPES = 32, SPARE_FILES = 8192 };
+enum { MAX_ABANDONED_PIPES = 32, SPARE_FILES = 8192 };
 
 struct supervisor {
     int null;
-    char mark[48];         /* the name of the variable that every descendant inherits */
+    char tag[48];          /* the name of the variable that every descendant inherits */
     GHashTable *running;   /* pids that a process will wait for */
     GHashTable *abandoned; /* pipes that leftovers still write to, and the source that drains each */
     guint reaper;
@@ -70,7 +70,7 @@ static void ask_for_short_slices(void) {
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-struct supervisor *supervisor_new(char *const *last_words, GError **error) {
+struct supervisor *supervisor_new(char *const *cleanup_argv, GError **error) {
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (null < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
         fail_errno(error, "cannot prepare to run commands");
@@ -79,9 +79,9 @@ struct supervisor *supervisor_new(char *const *last_words, GError **error) {
     ask_for_short_slices();
     struct supervisor *supervisor = g_new0(struct supervisor, 1);
     supervisor->null = null;
-    g_snprintf(supervisor->mark, sizeof supervisor->mark, MARK_PREFIX "%08X%08X", g_random_int(),
+    g_snprintf(supervisor->tag, sizeof supervisor->tag, TAG_PREFIX "%08X%08X", g_random_int(),
                g_random_int());
-    supervisor->watchdog = watchdog_start(supervisor->mark, last_words, error);
+    supervisor->watchdog = watchdog_start(supervisor->tag, cleanup_argv, error);
     if (!supervisor->watchdog) {
         close(null);
         g_free(supervisor);
@@ -93,18 +93,18 @@ struct supervisor *supervisor_new(char *const *last_words, GError **error) {
     return supervisor;
 }
 
-const char *supervisor_mark(const struct supervisor *supervisor) {
-    return supervisor->mark;
+const char *supervisor_tag(const struct supervisor *supervisor) {
+    return supervisor->tag;
 }
 
-void supervisor_sweep(const char *mark) {
+void supervisor_sweep(const char *tag) {
     /* It comes from a file, and a shorter one would match other runs. */
-    if (mark && g_str_has_prefix(mark, MARK_PREFIX) && strlen(mark) == strlen(MARK_PREFIX) + 16)
-        family_end(&(struct family){.mark = mark}, 0);
+    if (tag && g_str_has_prefix(tag, TAG_PREFIX) && strlen(tag) == strlen(TAG_PREFIX) + 16)
+        process_tree_end(&(struct process_tree){.tag = tag}, 0);
 }
 
 int supervisor_make_room(int wanted) {
-    enum { OUR_FILES = 48 + MOST_ABANDONED_PIPES, FILES_EACH = 14 /* pipes, pidfd, logs, and a view */ };
+    enum { OUR_FILES = 48 + MAX_ABANDONED_PIPES, FILES_EACH = 14 /* pipes, pidfd, logs, and a workspace */ };
     /* A project with submodules, or a deep one, takes more, so we ask for what can be spared. */
     gint64 limit = spawn_raise_file_limit(OUR_FILES + (gint64)wanted * FILES_EACH + SPARE_FILES);
     return (int)CLAMP((limit - OUR_FILES) / FILES_EACH, 1, wanted);
@@ -125,7 +125,8 @@ bool supervisor_may_have_orphans(const struct supervisor *supervisor) {
 
 void supervisor_free(struct supervisor *supervisor, gint64 grace) {
     if (supervisor_may_have_orphans(supervisor))
-        family_end(&(struct family){.all_ours = true, .spared = watchdog_pid(supervisor->watchdog)}, grace);
+        process_tree_end(
+            &(struct process_tree){.all_ours = true, .spared = watchdog_pid(supervisor->watchdog)}, grace);
     watchdog_dismiss(supervisor->watchdog);
     reap_orphans(supervisor);
     g_source_remove(supervisor->reaper);
@@ -144,7 +145,7 @@ static gboolean discard_output(int fd, G_GNUC_UNUSED GIOCondition condition, voi
 }
 
 void supervisor_drain(struct supervisor *supervisor, int fd) {
-    if (g_hash_table_size(supervisor->abandoned) == MOST_ABANDONED_PIPES)
+    if (g_hash_table_size(supervisor->abandoned) == MAX_ABANDONED_PIPES)
         close(fd);
     else
         g_hash_table_insert(supervisor->abandoned, GINT_TO_POINTER(fd),

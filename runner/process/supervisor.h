@@ -6,15 +6,15 @@
 #include <sys/types.h>
 
 /* One to a program. It adopts every orphan among our descendants, and takes every child for its own: see
- * relay.h for those that were inherited. `last_words` is as for a watchdog. */
-struct supervisor *supervisor_new(char *const *last_words, GError **error);
+ * relay.h for those that were inherited. `cleanup_argv` is as for a watchdog. */
+struct supervisor *supervisor_new(char *const *cleanup_argv, GError **error);
 /* Ends whatever finished processes left running. No process may still be unfinished. */
 void supervisor_free(struct supervisor *supervisor, gint64 grace);
 
 /* A name that every descendant carries in its environment, by which a later runner can find them. */
-const char *supervisor_mark(const struct supervisor *supervisor);
-/* Kills what still carries an earlier supervisor's mark, and waits until it is gone. */
-void supervisor_sweep(const char *mark);
+const char *supervisor_tag(const struct supervisor *supervisor);
+/* Kills what still carries an earlier supervisor's tag, and waits until it is gone. */
+void supervisor_sweep(const char *tag);
 /* How many of `wanted` processes the limit on open files allows at once, after raising it if it may. */
 int supervisor_make_room(int wanted);
 

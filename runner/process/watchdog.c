@@ -1,6 +1,6 @@
 #include "runner/process/watchdog.h"
 
-#include "runner/process/family.h"
+#include "runner/process/process_tree.h"
 #include "spec/text/failure.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RESERVED = -1, MOST_SESSIONS = 4096, SESSIONS_SIZE = MOST_SESSIONS * sizeof(pid_t) };
+enum { RESERVED = -1, MAX_SESSIONS = 4096, SESSIONS_SIZE = MAX_SESSIONS * sizeof(pid_t) };
 
 struct watchdog {
     pid_t pid;
@@ -19,22 +19,22 @@ struct watchdog {
     pid_t *sessions; /* memory shared with it; 0 is a free place */
 };
 
-static _Noreturn void keep_watch(int lifeline, const pid_t *sessions, const char *mark,
-                                 char *const *last_words) {
+static _Noreturn void keep_watch(int lifeline, const pid_t *sessions, const char *tag,
+                                 char *const *cleanup_argv) {
     setsid(); /* out of reach of a signal to our process group */
     prctl(PR_SET_NAME, "watchdog");
     dup2(lifeline, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
     while (read(STDIN_FILENO, &(char){0}, 1) < 0 && errno == EINTR) {
     }
-    family_end(&(struct family){.sessions = sessions, .n_sessions = MOST_SESSIONS, .mark = mark}, 0);
+    process_tree_end(&(struct process_tree){.sessions = sessions, .n_sessions = MAX_SESSIONS, .tag = tag}, 0);
     sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
-    if (last_words)
-        execvp(last_words[0], last_words);
+    if (cleanup_argv)
+        execvp(cleanup_argv[0], cleanup_argv);
     _exit(0);
 }
 
-struct watchdog *watchdog_start(const char *mark, char *const *last_words, GError **error) {
+struct watchdog *watchdog_start(const char *tag, char *const *cleanup_argv, GError **error) {
     int ends[2];
     pid_t *sessions = mmap(NULL, SESSIONS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t pid = sessions != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
@@ -43,7 +43,7 @@ struct watchdog *watchdog_start(const char *mark, char *const *last_words, GErro
         return NULL;
     }
     if (pid == 0)
-        keep_watch(ends[0], sessions, mark, last_words);
+        keep_watch(ends[0], sessions, tag, cleanup_argv);
     close(ends[0]);
     return g_memdup2(&(struct watchdog){pid, ends[1], sessions}, sizeof(struct watchdog));
 }
@@ -62,7 +62,7 @@ pid_t watchdog_pid(const struct watchdog *watchdog) {
 
 pid_t *watchdog_reserve(struct watchdog *watchdog) {
     pid_t *place = watchdog->sessions;
-    while (*place && place < watchdog->sessions + MOST_SESSIONS - 1) /* any more share the last */
+    while (*place && place < watchdog->sessions + MAX_SESSIONS - 1) /* any more share the last */
         place++;
     *place = RESERVED;
     return place;

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-enum { LEAST_THREADS = 4, MOST_THREADS = 16, MOST_WHEN_STUCK = 64, STUCK_MILLISECONDS = 50 };
+enum { LEAST_THREADS = 4, MAX_THREADS = 16, MAX_WHEN_STUCK = 64, STUCK_MILLISECONDS = 50 };
 
 struct job {
     void (*work)(void *data), (*done)(void *data);
@@ -32,7 +32,7 @@ static void do_job(void *data, G_GNUC_UNUSED void *unused) {
 
 static int usual_threads(void) {
     int cores = (int)g_get_num_processors();
-    return CLAMP(cores, LEAST_THREADS, MOST_THREADS);
+    return CLAMP(cores, LEAST_THREADS, MAX_THREADS);
 }
 
 static gboolean relieve(G_GNUC_UNUSED void *unused) {
@@ -43,7 +43,7 @@ static gboolean relieve(G_GNUC_UNUSED void *unused) {
         return G_SOURCE_REMOVE;
     }
     if (!g_atomic_int_and(&has_started, false))
-        g_thread_pool_set_max_threads(pool, (int)MIN(busy + LEAST_THREADS, MOST_WHEN_STUCK), NULL);
+        g_thread_pool_set_max_threads(pool, (int)MIN(busy + LEAST_THREADS, MAX_WHEN_STUCK), NULL);
     return G_SOURCE_CONTINUE;
 }
 

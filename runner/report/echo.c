@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 enum {
-    LONGEST_LINE = 16 << 10, /* a longer one is broken */
-    LONGEST_RESULT = 100,
-    MOST_LAG = 8 << 20,
-    MOST_LAG_ON_A_TERMINAL = 256 << 10,
+    MAX_LINE_SIZE = 16 << 10, /* a longer one is broken */
+    MAX_RESULT_SIZE = 100,
+    MAX_LAG = 8 << 20,
+    MAX_LAG_ON_A_TERMINAL = 256 << 10,
 };
 
 /* A log file that may still grow. Once relayed, it is the screen's thread's. */
@@ -60,7 +60,7 @@ static size_t append_whole_lines(struct tail *tail, GString *out, const char *by
     size_t taken = 0;
     while (taken < size) {
         const char *line = bytes + taken, *feed = memchr(line, '\n', size - taken);
-        bool overlong = !feed && !taken && size == LONGEST_LINE;
+        bool overlong = !feed && !taken && size == MAX_LINE_SIZE;
         if (!feed && !overlong && !last)
             break;
         size_t length = feed ? (size_t)(feed + 1 - line) : size - taken;
@@ -94,10 +94,10 @@ static bool read_some(struct tail *tail, GString *out, bool last) {
     struct stat status;
     if (!tail->end && fstat(fd, &status) == 0)
         begin_turn(tail, out, status.st_size);
-    char bytes[LONGEST_LINE];
-    ssize_t size = pread(fd, bytes, (size_t)CLAMP(tail->end - tail->offset, 0, LONGEST_LINE), tail->offset);
+    char bytes[MAX_LINE_SIZE];
+    ssize_t size = pread(fd, bytes, (size_t)CLAMP(tail->end - tail->offset, 0, MAX_LINE_SIZE), tail->offset);
     close(fd);
-    bool more = size == LONGEST_LINE;
+    bool more = size == MAX_LINE_SIZE;
     tail->offset += (off_t)append_whole_lines(tail, out, bytes, (size_t)MAX(size, 0), last && !more);
     tail->end = more ? tail->end : 0;
     return more;
@@ -148,7 +148,7 @@ static char *put_into_words(struct speaker *speaker, const struct event *event) 
         return g_strconcat("> ", label, NULL);
     }
     if (event->type == EVENT_TOOL_RESULT && (event->error || (event->output && *event->output))) {
-        g_autofree char *result = text_one_line(event->output ?: "", LONGEST_RESULT);
+        g_autofree char *result = text_one_line(event->output ?: "", MAX_RESULT_SIZE);
         return g_strconcat(event->error ? "< error: " : "< ", result, NULL);
     }
     if ((event->type != EVENT_MESSAGE && event->type != EVENT_ANSWER) || !event->text)
@@ -157,7 +157,7 @@ static char *put_into_words(struct speaker *speaker, const struct event *event) 
     speaker->last_message = g_str_hash(event->text);
     return event->type == EVENT_ANSWER && speaker->last_message == before
                ? NULL
-               : text_excerpt(event->text, strlen(event->text), LONGEST_LINE / 2, LONGEST_LINE / 2);
+               : text_excerpt(event->text, strlen(event->text), MAX_LINE_SIZE / 2, MAX_LINE_SIZE / 2);
 }
 
 static void say(struct echo *echo, struct speaker *speaker, const struct event *event) {
@@ -207,7 +207,7 @@ void echo_poll(struct echo *echo) {
 }
 
 struct echo *echo_new(struct screen *screen, const struct run_folder *folder) {
-    struct echo echo = {screen, folder, screen_is_live(screen) ? MOST_LAG_ON_A_TERMINAL : MOST_LAG,
+    struct echo echo = {screen, folder, screen_is_live(screen) ? MAX_LAG_ON_A_TERMINAL : MAX_LAG,
                         g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return g_memdup2(&echo, sizeof echo);
 }

@@ -4,7 +4,7 @@
 
 #include "runner/report/screen.h"
 #include "runner/store/store.h"
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 /* It borrows its arguments. */
 struct echo *echo_new(struct screen *screen, const struct run_folder *folder);

@@ -2,15 +2,15 @@
 
 #include "attribution/root_cause.h"
 #include "runner/report/findings.h"
+#include "spec/event/trials.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
-#include "spec/trace/trials.h"
 #include "verify/evidence.h"
 #include "verify/repair.h"
 
 #include <string.h>
 
-enum { FIRST_LINES = 15, LAST_LINES = 20, LONGEST_LINE = 400, MOST_NAMED = 5 };
+enum { FIRST_LINES = 15, LAST_LINES = 20, MAX_LINE_SIZE = 400, MAX_NAMED = 5 };
 
 const char *explain_hint(const struct node_state *node) {
     const char *own = node->problem.message ? strstr(node->problem.message, HINT) : NULL;
@@ -60,7 +60,8 @@ void explain_quote(GString *out, const char *text) {
             g_string_append_printf(out, "| [… %u lines …]\n", count - FIRST_LINES - LAST_LINES);
             i = count - LAST_LINES;
         }
-        g_autofree char *line = text_excerpt(lines[i], strlen(lines[i]), LONGEST_LINE / 2, LONGEST_LINE / 2);
+        g_autofree char *line =
+            text_excerpt(lines[i], strlen(lines[i]), MAX_LINE_SIZE / 2, MAX_LINE_SIZE / 2);
         g_string_append_printf(out, "| %s\n", g_strdelimit(line, "\n", ' '));
     }
 }
@@ -126,10 +127,10 @@ char *explain_skip(const struct node_state *node) {
         return g_strdup(node->skip_note ?: "by a condition");
     GString *out = g_string_new("blocked by ");
     size_t count = json_array_size(node->blocked_by);
-    for (size_t i = 0; i < MIN(count, MOST_NAMED); i++)
+    for (size_t i = 0; i < MIN(count, MAX_NAMED); i++)
         g_string_append_printf(out, "%s%s", i ? ", " : "",
                                json_string_value(json_array_get(node->blocked_by, i)) ?: "?");
-    return g_string_free(g_string_append(out, count > MOST_NAMED ? " and more" : ""), false);
+    return g_string_free(g_string_append(out, count > MAX_NAMED ? " and more" : ""), false);
 }
 
 int count_nodes(const struct run_state *state, enum status status) {
@@ -162,13 +163,13 @@ GPtrArray *shown_nodes(const struct run_state *state) {
     return nodes;
 }
 
-const char *explain_fate(const struct node_state *node) {
+const char *explain_change_status(const struct node_state *node) {
     if (node->trial)
         return NULL;
     const struct change *change = node->attempt->change;
-    if (change->fate == CHANGE_LANDED || node->status != STATUS_FAILED)
-        return change_fate_names[change->fate];
-    return node->problem.code == ERROR_CONFLICT ? change_fate_names[CHANGE_WITHHELD] : "refused";
+    if (change->status == CHANGE_LANDED || node->status != STATUS_FAILED)
+        return change_status_names[change->status];
+    return node->problem.code == ERROR_CONFLICT ? change_status_names[CHANGE_WITHHELD] : "refused";
 }
 
 bool was_cached(const struct node_state *node) {

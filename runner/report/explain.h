@@ -1,7 +1,7 @@
 /* explain.h: what every report says about a node, put into words once. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 /* What to do about a failed node's error, or NULL if its mode or its stop reason says that better. */
 const char *explain_hint(const struct node_state *node);
@@ -28,5 +28,5 @@ gint64 count_attempts(const struct node_state *node);
 /* Passed after an attempt that the checks or the contract had refused. */
 bool was_rescued(const struct node_state *node);
 /* What became of the change of a node's latest attempt, which must have one. NULL for a trial. */
-const char *explain_fate(const struct node_state *node);
+const char *explain_change_status(const struct node_state *node);
 bool was_cached(const struct node_state *node);

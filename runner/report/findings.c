@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { LONGEST_CITATION = 400 };
+enum { MAX_CITATION_SIZE = 400 };
 
 static const char *place_name(const struct signal *signal) {
     return signal->attempt ? "event" : "step";
@@ -39,7 +39,7 @@ static void put_suspect(GString *out, const char *key, const struct suspect *sus
     json_put_count(out, "step", suspect->step->at);
     json_put_real(out, "confidence", round(suspect->confidence * 100) / 100);
     json_put_raw(out, "reasons", "[");
-    for (int i = 0; i < MOST_REASONS; i++)
+    for (int i = 0; i < MAX_REASONS; i++)
         json_put_text(out, NULL, suspect->reasons[i]);
     g_string_append_c(out, ']');
 }
@@ -86,7 +86,7 @@ void findings_describe_judge(GString *out, const struct attribution *attribution
     const struct attribution *judge = attribution->judge;
     if (!judge)
         return;
-    g_autofree char *name = text_one_line(json_text(judge->opinion, "agent") ?: "", LONGEST_CITATION),
+    g_autofree char *name = text_one_line(json_text(judge->opinion, "agent") ?: "", MAX_CITATION_SIZE),
                     *title = g_strdup_printf("judge %s (a model)", name);
     if (judge->blame.count)
         g_string_append_printf(out, "%s: it went wrong at step %ld\n", title,
@@ -103,7 +103,7 @@ void findings_describe(GString *out, const char *title, const struct signal *sig
                            signal->confidence);
     for (guint i = 0; i < signal->evidence->len; i++) {
         const struct citation *citation = &g_array_index(signal->evidence, struct citation, i);
-        g_autofree char *text = text_one_line(citation->text, LONGEST_CITATION);
+        g_autofree char *text = text_one_line(citation->text, MAX_CITATION_SIZE);
         g_string_append_printf(out, "  %s %ld: %s\n", place_name(signal), citation->at, text);
     }
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runner/store/store.h"
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 /* Reads the earlier runs. It borrows its arguments. */
 struct forecast *forecast_new(const struct plan *plan, const struct run_folder *folder,

@@ -2,7 +2,7 @@
  * Actions these do nothing. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runner/store/store.h"
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 enum { HTML_MOST_ROOM = 64 << 10 };
 

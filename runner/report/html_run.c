@@ -7,10 +7,10 @@
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
+#include "spec/event/trials.h"
 #include "spec/text/text.h"
-#include "spec/trace/trials.h"
 
-enum { LONGEST_NOTE = 160, MOST_EXPLAINED = 50 };
+enum { MAX_NOTE_SIZE = 160, MAX_EXPLAINED = 50 };
 
 struct rows {
     const struct run_state *state;
@@ -63,7 +63,7 @@ static char *note_on(const struct node_state *node) {
 }
 
 static void put_row(GString *out, const struct rows *rows, const struct node_state *node) {
-    g_autofree char *note = note_on(node), *line = note ? text_one_line(note, LONGEST_NOTE) : NULL;
+    g_autofree char *note = note_on(node), *line = note ? text_one_line(note, MAX_NOTE_SIZE) : NULL;
     json_put_raw(out, NULL, "{");
     json_put_text(out, "id", node->id);
     json_put_text(out, "status", explain_status(node));
@@ -138,7 +138,7 @@ static void put_cause(GString *out, const struct run_state *state, const struct 
     if (node->allow_failure)
         json_put_raw(out, "allow_failure", "true");
     report_put_error(out, witness->problem, explain_hint(witness));
-    g_autofree char *command = explain_command(node), *line = text_one_line(command, LONGEST_NOTE);
+    g_autofree char *command = explain_command(node), *line = text_one_line(command, MAX_NOTE_SIZE);
     json_put_text(out, "command", line);
     json_put_text(out, "evidence", printable->str);
     json_put_text(out, "repair_hint", explain_repair(node));
@@ -154,11 +154,11 @@ static void put_causes(GString *out, const struct run_state *state) {
     g_autoptr(GPtrArray) roots = root_causes(state, true), all = root_causes(state, false);
     g_autoptr(GHashTable) victims = find_victims(state);
     json_put_count(out, "counted_causes", roots->len);
-    for (guint i = 0; i < all->len && roots->len < MOST_EXPLAINED; i++)
+    for (guint i = 0; i < all->len && roots->len < MAX_EXPLAINED; i++)
         if (!g_ptr_array_find(roots, all->pdata[i], NULL))
             g_ptr_array_add(roots, all->pdata[i]);
     json_put_raw(out, "causes", "[");
-    for (guint i = 0; i < MIN(roots->len, MOST_EXPLAINED); i++) {
+    for (guint i = 0; i < MIN(roots->len, MAX_EXPLAINED); i++) {
         const struct node_state *node = roots->pdata[i];
         put_cause(out, state, node, g_hash_table_lookup(victims, node->id));
     }

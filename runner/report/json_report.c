@@ -6,7 +6,7 @@
 #include "runner/report/findings.h"
 #include "runner/report/studies.h"
 #include "runner/store/store.h"
-#include "spec/trace/trials.h"
+#include "spec/event/trials.h"
 #include "verify/repair.h"
 
 static void put_flag(GString *out, const char *key, bool flag) {
@@ -83,9 +83,9 @@ void report_put_violations(GString *out, const struct violation *violations) {
 
 void report_put_changes(GString *out, const struct node_state *node) {
     const struct change *change = node->attempt->change;
-    json_put_text(out, "workspace", change->workspace);
+    json_put_text(out, "workspace", change->backend);
     json_put_raw(out, "changes", "{");
-    json_put_text(out, "status", change->edits.count ? explain_fate(node) : NULL);
+    json_put_text(out, "status", change->edits.count ? explain_change_status(node) : NULL);
     json_put_raw(out, "files", "[");
     for (const struct edit *edit = change->edits.items; edit < change->edits.items + change->edits.count;
          edit++) {

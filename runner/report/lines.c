@@ -3,18 +3,18 @@
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
+#include "spec/event/trials.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
-#include "spec/trace/trials.h"
 #include "verify/review.h"
 
 #include <string.h>
 
 #define INDENT "           "
 
-#define LONGEST_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
+#define MAX_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
 
-enum { LONGEST_MESSAGE = 600, LONGEST_GOAL = 80, MOST_FORCED_NAMED = 20 };
+enum { MAX_MESSAGE_SIZE = 600, MAX_GOAL_SIZE = 80, MAX_FORCED_NAMED = 20 };
 
 static void print(GString *out, const GString *text) {
     text_append_printable(out, text->str);
@@ -27,7 +27,7 @@ static GString *begin_line(const char *word, const struct node_state *node) {
 
 static void append_problem(GString *line, struct problem problem) {
     g_autofree char *message = problem_message(problem);
-    g_autofree char *short_message = text_one_line(message, LONGEST_MESSAGE);
+    g_autofree char *short_message = text_one_line(message, MAX_MESSAGE_SIZE);
     g_string_append_printf(line, ": %s: %s", error_names[problem.code], short_message);
 }
 
@@ -67,14 +67,14 @@ static void append_ignored(GString *line, const struct change *change) {
     }
     if (change->dropped_in)
         g_string_append_printf(line, "\n" INDENT "copies are in %s", change->dropped_in);
-    for (size_t i = 0, named = 0; i < change->edits.count && named <= MOST_FORCED_NAMED; i++) {
+    for (size_t i = 0, named = 0; i < change->edits.count && named <= MAX_FORCED_NAMED; i++) {
         if (!(change->edits.items[i].traits & EDIT_FORCED) || !change->edits.items[i].after.mode)
             continue;
         g_autofree char *path = text_one_line(change->edits.items[i].path, PATH_MAX);
         g_string_append(line, named++ ? ", "
                                       : "\n" INDENT
                                         "kept although git ignores them; to commit them, use `git add -f`: ");
-        g_string_append(line, named > MOST_FORCED_NAMED ? "and more" : path);
+        g_string_append(line, named > MAX_FORCED_NAMED ? "and more" : path);
     }
 }
 
@@ -83,7 +83,7 @@ static void append_tasks(GString *line, const struct run_state *state, const str
         const struct node_state *task = state->nodes->pdata[i];
         if (g_strcmp0(json_text(task->definition, "planner"), planner->id) != 0)
             continue;
-        g_autofree char *goal = text_one_line(json_text(task->definition, "prompt") ?: "", LONGEST_GOAL);
+        g_autofree char *goal = text_one_line(json_text(task->definition, "prompt") ?: "", MAX_GOAL_SIZE);
         g_string_append_printf(line, "\n" INDENT "task %s", task->id);
         const json_t *needs = json_object_get(task->definition, "needs");
         for (size_t j = 0, named = 0; j < json_array_size(needs); j++) {
@@ -180,7 +180,7 @@ static void print_rejection(GString *out, const struct node_state *node) {
 
 static void print_standing(GString *out, const struct event *event) {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree char *why = event->text ? text_one_line(event->text, LONGEST_MESSAGE) : NULL;
+    g_autofree char *why = event->text ? text_one_line(event->text, MAX_MESSAGE_SIZE) : NULL;
     g_string_printf(line, "agent      %s is %s", event->agent, event->status);
     if (g_str_equal(event->status, STANDING_THROTTLED))
         g_string_append_printf(line, " to %ld at once", event->number);
@@ -205,7 +205,7 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
     else if (event->type == EVENT_ATTEMPT_RESUMED)
         print_note(out, "checking", state_node(state, event->node),
                    "its work was done before the interruption");
-    else if (event->type == EVENT_PROVIDER_FAULT && event->duration >= LONGEST_SILENT_WAIT)
+    else if (event->type == EVENT_PROVIDER_FAULT && event->duration >= MAX_SILENT_WAIT)
         g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
                                duration_format(event->duration).text);
     else if (event->type == EVENT_VERDICT_DIFFERS)
@@ -276,7 +276,7 @@ void lines_of_node(GString *out, const struct run_state *state, const struct nod
 }
 
 void lines_of_run(GString *out, const struct run_state *state) {
-    g_autofree char *id = text_one_line(state->id, LONGEST_MESSAGE),
+    g_autofree char *id = text_one_line(state->id, MAX_MESSAGE_SIZE),
                     *heading = g_strdup_printf("run %s\n\n", id);
     text_append_printable(out, heading);
     g_autoptr(GPtrArray) nodes = shown_nodes(state);

@@ -2,7 +2,7 @@
  * Each function appends whole lines of plain text, with no control characters. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 /* For an event that `state` has just folded. Most have none. */
 void lines_of_event(GString *out, const struct run_state *state, const struct event *event);

@@ -5,16 +5,16 @@
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/studies.h"
+#include "spec/event/trials.h"
 #include "spec/text/text.h"
-#include "spec/trace/trials.h"
 
 #include <string.h>
 
 /* A comment on GitHub holds 65,536 characters. */
-enum { ROOM_FOR_FAILURES = 35 * 1000, ROOM = 55 * 1000, LONGEST_BLOCK_HALF = 3000, LONGEST_NAME = 200 };
+enum { ROOM_FOR_FAILURES = 35 * 1000, ROOM = 55 * 1000, MAX_BLOCK_HALF_SIZE = 3000, MAX_NAME_SIZE = 200 };
 
 static void append_code(GString *out, const char *text) {
-    g_autofree char *line = text_one_line(text, LONGEST_NAME);
+    g_autofree char *line = text_one_line(text, MAX_NAME_SIZE);
     g_autoptr(GString) printable = g_string_new(NULL);
     text_append_printable(printable, line);
     g_string_append(out, "<code>");
@@ -27,7 +27,7 @@ static void append_code(GString *out, const char *text) {
 }
 
 static void append_block(GString *out, const GString *text) {
-    g_autofree char *excerpt = text_excerpt(text->str, text->len, LONGEST_BLOCK_HALF, LONGEST_BLOCK_HALF);
+    g_autofree char *excerpt = text_excerpt(text->str, text->len, MAX_BLOCK_HALF_SIZE, MAX_BLOCK_HALF_SIZE);
     g_autoptr(GString) printable = g_string_new(NULL);
     text_append_printable(printable, excerpt);
     text_append_fenced(g_string_append_c(out, '\n'), printable->str);
@@ -101,7 +101,7 @@ static void append_row(GString *out, const struct node_state *node) {
                            duration_format(node->duration).text);
     if (change && change->edits.count)
         g_string_append_printf(out, "%zu file%s, %s", change->edits.count,
-                               plural((gint64)change->edits.count), explain_fate(node));
+                               plural((gint64)change->edits.count), explain_change_status(node));
     g_string_append(out, " |\n");
 }
 

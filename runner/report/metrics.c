@@ -201,7 +201,7 @@ static void put_agents(GString *out, const char *key, const struct sums *sums) {
             if (i == COST || isnan(value))
                 json_put_real(out, figures[i].name, value);
             else
-                json_put_count(out, figures[i].name, (gint64)MIN(value, (double)MOST_TOKENS));
+                json_put_count(out, figures[i].name, (gint64)MIN(value, (double)MAX_TOKENS));
         }
         g_string_append_c(out, '}');
     }

@@ -6,7 +6,7 @@
 /* A run that is over sooner is spared the reading of earlier ones. */
 #define FORECAST_AFTER G_TIME_SPAN_SECOND
 
-enum { LONGEST_LABEL = 300, ROOMY_COLUMNS = 60, LEAST_ROOM_FOR_ID = 22 };
+enum { MAX_LABEL_SIZE = 300, ROOMY_COLUMNS = 60, LEAST_ROOM_FOR_ID = 22 };
 
 struct census {
     int by_status[STATUS_CANCELLED + 1], nodes, trials, trials_over;
@@ -91,7 +91,7 @@ static void append_node(GString *line, const struct progress *progress, const st
         append_usage(line, &node->usage);
     }
     const char *activity = activity_of(attempt);
-    g_autofree char *label = activity ? text_one_line(activity, LONGEST_LABEL) : NULL;
+    g_autofree char *label = activity ? text_one_line(activity, MAX_LABEL_SIZE) : NULL;
     if (label)
         g_string_append_printf(line, "  %s", label);
 }
@@ -112,7 +112,7 @@ static void append_running(GString *text, const struct progress *progress, GPtrA
     widest = MIN(widest, MAX(window.columns * 2 / 5, LEAST_ROOM_FOR_ID));
     for (int i = 0; i < shown; i++) {
         const struct node_state *node = running->pdata[i];
-        g_autofree char *id = text_one_line(node->id, LONGEST_LABEL);
+        g_autofree char *id = text_one_line(node->id, MAX_LABEL_SIZE);
         int width = style_fit(g_string_append(text, "\n  "), id, widest);
         g_string_append_printf(text, "%*s", widest - width, "");
         append_node(text, progress, node, window.columns >= ROOMY_COLUMNS, now);

@@ -2,7 +2,7 @@
  * and wherever it is made. Errors are left on the stream, for ferror. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 #include <stdio.h>
 

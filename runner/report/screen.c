@@ -14,7 +14,7 @@
 #define WRAP_ON "\033[?7h"
 #define BETWEEN_DRAWINGS (50 * G_TIME_SPAN_MILLISECOND)
 
-enum { LARGEST_WRITE = 64 << 10, USUAL_COLUMNS = 80, USUAL_ROWS = 24, MOST_FOOTER_ROWS = 16 };
+enum { LARGEST_WRITE = 64 << 10, USUAL_COLUMNS = 80, USUAL_ROWS = 24, MAX_FOOTER_ROWS = 16 };
 
 struct piece {
     char *text; /* or NULL, and then a source */
@@ -43,7 +43,7 @@ struct window screen_window(const struct screen *screen) {
     struct winsize size = {0};
     (void)ioctl(fileno(screen->out), TIOCGWINSZ, &size);
     return (struct window){(size.ws_col ?: USUAL_COLUMNS) - 1,
-                           MIN((size.ws_row ?: USUAL_ROWS) / 2, MOST_FOOTER_ROWS)};
+                           MIN((size.ws_row ?: USUAL_ROWS) / 2, MAX_FOOTER_ROWS)};
 }
 
 static bool is_in_background(const struct screen *screen) {

@@ -1,7 +1,7 @@
 /* studies.h: the statistics of trials, as JSON and as a table. */
 #pragma once
 
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 /* These put members into an open object: a task's counts and estimates, a failed trial's `label`, and
  * `studies` if the run has any. */

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { LONGEST_NAME = 60, TITLE_WIDTH = 16, CELL_WIDTH = 24 };
+enum { MAX_NAME_SIZE = 60, TITLE_WIDTH = 16, CELL_WIDTH = 24 };
 
 /* A table has room for pass@k at the first, middle and last k, and for pass^k at the last. */
 static const struct column {
@@ -27,7 +27,7 @@ static void append_cell(GString *cell, const struct estimate *estimate, bool is_
 
 /* With no `estimates`, the heading. */
 static void append_row(GString *out, const struct ks *ks, const char *title,
-                       const struct estimate (*estimates)[MOST_KS], bool is_difference) {
+                       const struct estimate (*estimates)[MAX_KS], bool is_difference) {
     g_string_append_printf(out, "    %-*s", TITLE_WIDTH, title);
     size_t count = ks->count > 1 ? G_N_ELEMENTS(columns) : 1;
     for (size_t i = 0; i < count; i++) {
@@ -57,13 +57,13 @@ static void append_bins(GString *out, const char *title, const GArray *bins) {
     g_string_append_printf(out, "    %-*s", TITLE_WIDTH, title);
     for (guint i = 0; i < bins->len; i++) {
         const struct bin *bin = &g_array_index(bins, struct bin, i);
-        g_autofree char *name = text_one_line(bin->name, LONGEST_NAME);
+        g_autofree char *name = text_one_line(bin->name, MAX_NAME_SIZE);
         g_string_append_printf(out, "%ld %s%s", bin->count, name, i + 1 < bins->len ? ", " : "\n");
     }
 }
 
 static void append_arm(GString *out, const struct study *study, const struct arm *arm, bool repaired) {
-    g_autofree char *name = text_one_line(arm->name, LONGEST_NAME);
+    g_autofree char *name = text_one_line(arm->name, MAX_NAME_SIZE);
     g_string_append_printf(out, "  %s: %u task%s, %ld of %ld scored trial%s passed\n", name, arm->tasks->len,
                            plural(arm->tasks->len), arm->total.passed, arm->total.scored,
                            plural(arm->total.scored));
@@ -99,7 +99,7 @@ static void append_study(GString *out, const struct study *study) {
         repaired |= arm->total.passed != arm->total.passed_at_once;
         has_intervals |= arm->tasks->len > 1;
     }
-    g_autofree char *name = text_one_line(study->name, LONGEST_NAME);
+    g_autofree char *name = text_one_line(study->name, MAX_NAME_SIZE);
     g_string_append_printf(out, "\nstudy %s%s\n", name,
                            has_intervals ? ", with 95% intervals over tasks" : "");
     append_row(out, &study->ks, "", NULL, false);
@@ -107,8 +107,8 @@ static void append_study(GString *out, const struct study *study) {
         append_arm(out, study, study->arms->pdata[i], repaired);
     for (guint i = 1; i < study->arms->len; i++) {
         const struct arm *arm = study->arms->pdata[i], *first = study->arms->pdata[0];
-        g_autofree char *own = text_one_line(arm->name, LONGEST_NAME),
-                        *other = text_one_line(first->name, LONGEST_NAME);
+        g_autofree char *own = text_one_line(arm->name, MAX_NAME_SIZE),
+                        *other = text_one_line(first->name, MAX_NAME_SIZE);
         g_string_append_printf(out, "  %s less %s, paired by task\n", own, other);
         append_stages(out, &study->ks, &arm->difference, repaired, true);
     }

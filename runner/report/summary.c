@@ -10,11 +10,11 @@
 #include <string.h>
 
 /* So that the summary fits in a window of 24 rows. */
-enum { MOST_FAILURES_NAMED = 10, COLUMNS = 80, ROWS_FOR_CAUSES = 14, QUOTED_LINES = 4, LONGEST_DETAIL = 150 };
+enum { MAX_FAILURES_NAMED = 10, COLUMNS = 80, ROWS_FOR_CAUSES = 14, QUOTED_LINES = 4, MAX_DETAIL_SIZE = 150 };
 
 /* Indented, and no longer than about two rows. */
 static void append_detail(GString *text, const char *title, const char *detail) {
-    g_autofree char *line = text_one_line(detail, LONGEST_DETAIL);
+    g_autofree char *line = text_one_line(detail, MAX_DETAIL_SIZE);
     g_string_append_printf(text, "    %s%s\n", title, line);
 }
 
@@ -40,7 +40,8 @@ static void append_last_words(GString *text, const struct run_state *state,
 
 static void append_failure(GString *text, const struct run_state *state, const struct node_state *node,
                            guint quoted) {
-    g_autofree char *message = problem_message(node->problem), *line = text_one_line(message, LONGEST_DETAIL);
+    g_autofree char *message = problem_message(node->problem),
+                    *line = text_one_line(message, MAX_DETAIL_SIZE);
     g_string_append_printf(text, "  %s: %s: %s\n", node->id, error_names[node->problem.code], line);
     if (node->attempt)
         append_last_words(text, state, node->attempt, quoted);
@@ -62,7 +63,7 @@ static void append_harm(GString *text, const struct run_state *state, const stru
             check = check->next;
         if (!check)
             continue;
-        g_autofree char *name = text_one_line(check->name ?: "", LONGEST_DETAIL);
+        g_autofree char *name = text_one_line(check->name ?: "", MAX_DETAIL_SIZE);
         g_string_append_printf(text, "  %s: its change breaks the check `%s` of %s\n", culprit->id, name,
                                node->id);
         append_last_words(text, state, node->attempt, quoted);
@@ -86,7 +87,7 @@ static void append_root_causes(GString *text, const struct run_state *state) {
         return;
     size_t start = text->len;
     guint named = 0;
-    for (; named < MIN(roots->len, MOST_FAILURES_NAMED) && text->len - start < LONGEST_DETAIL; named++)
+    for (; named < MIN(roots->len, MAX_FAILURES_NAMED) && text->len - start < MAX_DETAIL_SIZE; named++)
         g_string_append_printf(text, "%s%s", named ? ", " : "root causes: ",
                                ((const struct node_state *)roots->pdata[named])->id);
     if (named < roots->len)
@@ -116,12 +117,12 @@ static void append_changes(GString *text, const struct run_state *state) {
         const struct node_state *node = state->nodes->pdata[i];
         const struct change *change =
             node->status == STATUS_PASSED && node->attempt && !node->owner ? node->attempt->change : NULL;
-        if (change && change->fate == CHANGE_WITHHELD && named++ < MOST_FAILURES_NAMED)
+        if (change && change->status == CHANGE_WITHHELD && named++ < MAX_FAILURES_NAMED)
             g_string_append_printf(
                 text, "withheld: the change of %s, or one that it builds on, lacks a reviewer's approval\n",
                 node->id);
         for (size_t j = 0; change && j < change->edits.count; j++)
-            files[change->fate] += !(change->edits.items[j].traits & EDIT_IGNORED);
+            files[change->status] += !(change->edits.items[j].traits & EDIT_IGNORED);
     }
     for (size_t fate = 0; fate < G_N_ELEMENTS(phrases); fate++)
         if (files[fate])

@@ -6,7 +6,7 @@
 
 #define RUN_PATH "/api/runs/"
 
-enum { RUNS_LISTED = 50, MOST_RUNS_LISTED = 100 };
+enum { RUNS_LISTED = 50, MAX_RUNS_LISTED = 100 };
 
 struct dashboard {
     const char *root;
@@ -48,7 +48,7 @@ static void get_runs(const struct exchange *exchange) {
         return;
     }
     g_autoptr(GPtrArray) folders =
-        runs_newest(exchange->dashboard->root, (guint)MIN(limit, MOST_RUNS_LISTED), NULL);
+        runs_newest(exchange->dashboard->root, (guint)MIN(limit, MAX_RUNS_LISTED), NULL);
     runs_put(g_string_append_c(exchange->response->body, '{'), "runs", folders);
     g_string_append_c(exchange->response->body, '}');
 }
@@ -162,7 +162,7 @@ void dashboard_answer(void *data, const struct request *request, struct response
     if (!access_knows_host(access, host)) {
         response_refuse(response, HTTP_FORBIDDEN, "the server does not go by this name: use its address");
     } else if (!access_is_own_origin(request_header(request, "Origin"), host)) {
-        response_refuse(response, HTTP_FORBIDDEN, "another site may not ask");
+        response_refuse(response, HTTP_FORBIDDEN, "another project may not ask");
     } else if (access_has_token(access, request_header(request, "Authorization"))) {
         follow_route(exchange);
     } else if (g_str_equal(request->method, "GET") && g_str_equal(request->path, "/")) {

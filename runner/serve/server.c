@@ -6,7 +6,7 @@
 #include <dlfcn.h>
 #include <microhttpd.h>
 
-enum { MOST_CONNECTIONS = 512, MOST_FROM_ONE_ADDRESS = 64, REQUEST_BYTES = 32 << 10, IDLE_SECONDS = 10 };
+enum { MAX_CONNECTIONS = 512, MAX_FROM_ONE_ADDRESS = 64, REQUEST_BYTES = 32 << 10, IDLE_SECONDS = 10 };
 
 /* Loaded on demand, so that other commands don't wait for it and its TLS library. */
 static struct {
@@ -110,9 +110,9 @@ struct server *server_start(const struct listener *listener, server_handler *han
     *server = (struct server){.handler = handler, .data = data};
     const struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener->fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
         /* On loopback all clients have one address. */
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, listener->is_loopback ? 0 : MOST_FROM_ONE_ADDRESS, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, listener->is_loopback ? 0 : MAX_FROM_ONE_ADDRESS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_END, 0, NULL},

@@ -2,9 +2,9 @@
 
 #include "runner/report/html.h"
 #include "runner/report/report.h"
+#include "runner/sandbox/restage.h"
 #include "runner/session/errors.h"
 #include "runner/store/files.h"
-#include "runner/workspace/restage.h"
 #include "spec/text/path.h"
 
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runner/store/store.h"
+#include "spec/event/state.h"
 #include "spec/plan/plan.h"
-#include "spec/trace/state.h"
 
 enum output {
     OUTPUT_JUNIT,

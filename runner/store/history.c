@@ -1,8 +1,8 @@
 #include "runner/store/history.h"
 
 #include "runner/store/journal.h"
+#include "spec/event/outcome.h"
 #include "spec/text/text.h"
-#include "spec/trace/outcome.h"
 
 enum { RUNS_SEARCHED = 20, RUNS_READ = 3 };
 

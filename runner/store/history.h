@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/store/store.h"
-#include "spec/trace/event.h"
+#include "spec/event/event.h"
 
 /* Calls `visit` with each node's duration in the latest runs of `plan` (its path from the root), newest
  * first, until it has returned true `wanted` times. */

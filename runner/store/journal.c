@@ -1,7 +1,7 @@
 #include "runner/store/journal.h"
 
 #include "runner/store/files.h"
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -130,7 +130,7 @@ bool journal_append(struct journal *journal, const struct event *event, GError *
     struct row row = {event->seq, event->type, journal->lines->len - start};
     g_array_append_val(journal->rows, row);
     /* A long event may be fetched before the next commit. */
-    return (journal->lines->len < BATCH_SIZE && row.size < LONGEST_KEPT_OUTPUT) ||
+    return (journal->lines->len < BATCH_SIZE && row.size < MAX_KEPT_OUTPUT_SIZE) ||
            insert_rows(journal, error);
 }
 

@@ -1,7 +1,7 @@
 /* journal.h: a run's events in SQLite, one row each. One process writes; any number may read meanwhile. */
 #pragma once
 
-#include "spec/trace/event.h"
+#include "spec/event/event.h"
 
 enum { JOURNAL_FORMAT = 1 };
 

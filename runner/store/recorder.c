@@ -4,7 +4,7 @@
 
 enum { BATCH_MILLISECONDS = 20 };
 
-static bool fold_line(void *data, const char *line, size_t size, GError **error) {
+static bool apply_line(void *data, const char *line, size_t size, GError **error) {
     struct recorder *recorder = data;
     if (!state_apply_line(recorder->state, line, size))
         return fail(error,
@@ -16,7 +16,7 @@ static bool fold_line(void *data, const char *line, size_t size, GError **error)
 }
 
 bool recorder_catch_up(struct recorder *recorder, GError **error) {
-    return journal_read(recorder->journal, recorder->state->seq, fold_line, recorder, error);
+    return journal_read(recorder->journal, recorder->state->seq, apply_line, recorder, error);
 }
 
 struct recorder *recorder_new_unsaved(void) {

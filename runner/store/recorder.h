@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runner/store/journal.h"
-#include "spec/trace/state.h"
+#include "spec/event/state.h"
 
 struct observer {
     void (*on_event)(void *data, const struct run_state *state, const struct event *event);

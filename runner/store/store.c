@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LONGEST_FILE_STEM = 120 };
+enum { MAX_FILE_STEM_SIZE = 120 };
 
 static bool holds(const char *folder, const char *name) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -149,8 +149,8 @@ GPtrArray *store_list_runs(const char *root) {
 char *store_attempt_file(const struct run_folder *folder, const char *kind, const char *node, gint64 attempt,
                          const char *suffix) {
     g_autofree char *stem = g_uri_escape_string(node, "[],=@+", false);
-    if (strlen(stem) > LONGEST_FILE_STEM)
-        memcpy(stem + LONGEST_FILE_STEM - sizeof(struct digest), digest_of(node, strlen(node)).hex,
+    if (strlen(stem) > MAX_FILE_STEM_SIZE)
+        memcpy(stem + MAX_FILE_STEM_SIZE - sizeof(struct digest), digest_of(node, strlen(node)).hex,
                sizeof(struct digest));
     return g_strdup_printf("%s/%s/%s.%ld.%s", folder->path, kind, stem, attempt, suffix);
 }

@@ -9,7 +9,7 @@
 #include <archive_entry.h>
 #include <string.h>
 
-enum { BLOCK_SIZE = 128 << 10, LONGEST_NAME_SHOWN = 300, MOST_MEMBERS_NAMED = 20 };
+enum { BLOCK_SIZE = 128 << 10, MAX_NAME_SHOWN_SIZE = 300, MAX_MEMBERS_NAMED = 20 };
 
 struct unpacker {
     const char *path;
@@ -25,7 +25,7 @@ struct unpacker {
 };
 
 static bool damaged(const struct unpacker *unpacker, GError **error, const char *what, const char *how) {
-    g_autofree char *valid = g_utf8_make_valid(what, -1), *shown = text_one_line(valid, LONGEST_NAME_SHOWN);
+    g_autofree char *valid = g_utf8_make_valid(what, -1), *shown = text_one_line(valid, MAX_NAME_SHOWN_SIZE);
     return fail(error, "the archive %s is damaged: %s %s", unpacker->path, shown, how);
 }
 
@@ -126,8 +126,8 @@ static bool verify_events(const struct unpacker *unpacker, const json_t *manifes
 }
 
 static void note_damage(GString *list, int *count, const char *name, const char *how) {
-    g_autofree char *shown = text_one_line(name, LONGEST_NAME_SHOWN);
-    if (++*count <= MOST_MEMBERS_NAMED)
+    g_autofree char *shown = text_one_line(name, MAX_NAME_SHOWN_SIZE);
+    if (++*count <= MAX_MEMBERS_NAMED)
         g_string_append_printf(list, "%s%s %s", list->len ? "; " : "", shown, how);
 }
 
@@ -145,8 +145,8 @@ static bool verify_members(const struct unpacker *unpacker, json_t *listed, GErr
         if (!json_object_get(listed, name) && !g_str_equal(name, ARCHIVE_MANIFEST))
             note_damage(list, &count, name, "is not in the manifest");
     }
-    if (count > MOST_MEMBERS_NAMED)
-        g_string_append_printf(list, "; and %d more", count - MOST_MEMBERS_NAMED);
+    if (count > MAX_MEMBERS_NAMED)
+        g_string_append_printf(list, "; and %d more", count - MAX_MEMBERS_NAMED);
     return !count || fail(error, "the archive %s is damaged: %s", unpacker->path, list->str);
 }
 

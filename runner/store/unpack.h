@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runner/store/store.h"
+#include "spec/event/state.h"
 #include "spec/text/digest.h"
-#include "spec/trace/state.h"
 
 enum {
     ARCHIVE_LINE_LIMIT = 256 << 20, /* of one event, and of the manifest */

@@ -5,7 +5,7 @@
 #include "runner/report/findings.h"
 #include "spec/text/text.h"
 
-enum { LONGEST_NAME = 200, LONGEST_QUOTE = 160, LONGEST_MESSAGE = 400 };
+enum { MAX_NAME_SIZE = 200, MAX_QUOTE_SIZE = 160, MAX_MESSAGE_SIZE = 400 };
 
 /* So that nothing in a trace can pass for a line of ours. */
 static void append_line(GString *out, const char *before, const char *text, size_t limit, const char *after) {
@@ -16,25 +16,25 @@ static void append_line(GString *out, const char *before, const char *text, size
 static void describe_suspect(GString *out, const struct trace_subject *subject, int rank) {
     const struct suspect *suspect = &subject->attribution->blame.suspects[rank];
     const struct step *step = suspect->step;
-    append_line(out, rank ? "runner-up: " : "blame: ", step->agent ?: "the agent", LONGEST_NAME, "");
+    append_line(out, rank ? "runner-up: " : "blame: ", step->agent ?: "the agent", MAX_NAME_SIZE, "");
     g_string_append_printf(out, " at %s %ld (confidence %.2f)\n", subject->node ? "event" : "step", step->at,
                            suspect->confidence);
     if (rank)
         return;
-    append_line(out, "  | ", step->label ?: step->text, LONGEST_QUOTE, "\n");
-    for (int i = 0; i < MOST_REASONS && suspect->reasons[i]; i++)
+    append_line(out, "  | ", step->label ?: step->text, MAX_QUOTE_SIZE, "\n");
+    for (int i = 0; i < MAX_REASONS && suspect->reasons[i]; i++)
         g_string_append_printf(out, "  %s\n", suspect->reasons[i]);
 }
 
 static void describe_subject(GString *out, const struct trace_subject *subject) {
     const struct attribution *attribution = subject->attribution;
     if (subject->message)
-        append_line(out, "error: ", subject->message, LONGEST_MESSAGE, "\n");
+        append_line(out, "error: ", subject->message, MAX_MESSAGE_SIZE, "\n");
     for (int rank = 0; rank < attribution->blame.count; rank++)
         describe_suspect(out, subject, rank);
     g_autoptr(GPtrArray) sources = subject->node ? root_cause_sources(subject->node) : NULL;
     for (guint i = 0; sources && i < sources->len; i++)
-        append_line(out, "caused by: ", sources->pdata[i], LONGEST_NAME, "\n");
+        append_line(out, "caused by: ", sources->pdata[i], MAX_NAME_SIZE, "\n");
     if (subject->cause)
         g_string_append_printf(out, "cause: %s, which is no failure mode of an agent\n", subject->cause);
     else if (attribution->primary)
@@ -68,7 +68,7 @@ void present_text(GString *out, const struct trace_source *source) {
         const struct node_state *node = source->subjects[i].node;
         g_autoptr(GString) lines = g_string_new(NULL);
         if (node) {
-            append_line(text, "  ", node->id, LONGEST_NAME, ": ");
+            append_line(text, "  ", node->id, MAX_NAME_SIZE, ": ");
             g_string_append_printf(text, "%s\n", status_names[node->status]);
         }
         describe_subject(lines, &source->subjects[i]);
@@ -172,7 +172,7 @@ void present_csv(GString *out, const struct trace_source *source) {
         csv_put_text(out, subject->node ? status_names[subject->node->status] : NULL);
         put_finding_cells(out, subject->attribution);
         csv_put_text(out, subject->cause);
-        g_autofree char *message = text_one_line(subject->message ?: "", LONGEST_MESSAGE);
+        g_autofree char *message = text_one_line(subject->message ?: "", MAX_MESSAGE_SIZE);
         csv_put_text(out, message);
         put_judge_cells(out, subject->attribution->judge);
         csv_end_row(out);

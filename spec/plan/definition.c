@@ -191,7 +191,7 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "prompt", resolved(&scope, node->prompt));
     set(object, "needs", needs);
     set(object, "if", json_string(node->condition));
-    set(object, "matrix", node->awaits_matrix ? tree_to_json(node->group->matrix, true) : NULL);
+    set(object, "matrix", node->kind == NODE_MATRIX ? tree_to_json(node->group->matrix, true) : NULL);
     set(object, "inputs", describe_globs(node->inputs));
     set(object, "env", with_variables(with_variables(NULL, node->unit->env, NULL), node->env, &scope));
     set(object, "dir", describe_dir(&scope));
@@ -206,12 +206,12 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "protect", describe_globs(node->protect));
     set(object, "outputs", describe_globs(node->outputs));
     set(object, "setup", node->setup.count ? resolved_words(&scope, node->setup.items->run.words) : NULL);
-    set(object, "workspace", node->workspace ? json_string(workspace_names[node->workspace]) : NULL);
+    set(object, "workspace", node->backend ? json_string(backend_names[node->backend]) : NULL);
     set(object, "owner", node->owner ? json_string(node->owner->id) : NULL);
     set(object, "planner", node->planner && !node->owner ? json_string(node->planner->id) : NULL);
     set_count(object, "trial", node->trial);
     set(object, "check_timeouts", node->trial ? describe_check_timeouts(node->verify) : NULL);
-    set(object, "trials", node->is_tally ? describe_trials(node) : NULL);
+    set(object, "trials", node->kind == NODE_TALLY ? describe_trials(node) : NULL);
     set(object, "expand", node->expansion ? describe_expansion(node->expansion) : NULL);
     set_count(object, "revise", node->revise);
     if (node->prompt) {

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MOST_SHOWN = 50, CONTEXT_COLUMNS = 70 };
+enum { MAX_SHOWN = 50, CONTEXT_COLUMNS = 70 };
 
 struct diagnostic {
     char *file, *text;
@@ -112,7 +112,7 @@ bool diagnose(struct diagnostics *diagnostics, struct place at, const char *form
     for (guint i = 0; i < diagnostics->all->len; i++)
         if (strcmp(g_array_index(diagnostics->all, struct diagnostic, i).gist, gist) == 0)
             return false;
-    diagnostics->more = diagnostics->all->len == MOST_SHOWN;
+    diagnostics->more = diagnostics->all->len == MAX_SHOWN;
     if (!diagnostics->more) {
         struct diagnostic added = {g_strdup(at.source ? at.source->name : ""), g_steal_pointer(&text),
                                    g_steal_pointer(&gist), at.line, at.column};
@@ -157,6 +157,6 @@ char *diagnostics_render(struct diagnostics *diagnostics) {
     for (guint i = 0; i < diagnostics->all->len; i++)
         text_append_printable(out, g_array_index(diagnostics->all, struct diagnostic, i).text);
     if (diagnostics->more)
-        g_string_append_printf(out, "fleetrun: stopped after %d errors\n", MOST_SHOWN);
+        g_string_append_printf(out, "fleetrun: stopped after %d errors\n", MAX_SHOWN);
     return g_string_free(out, false);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum { UNSEEN, ON_PATH, PLACED };
-enum { LONGEST_CYCLE_SHOWN = 30 };
+enum { MAX_CYCLE_SHOWN_SIZE = 30 };
 
 struct step {
     int node, next_need;
@@ -16,9 +16,9 @@ static void report_cycle(struct loader *loader, const struct step *path, int dep
     while (first > 0 && path[first].node != start)
         first--;
     g_autoptr(GString) text = g_string_new(NULL);
-    for (int i = first; i < depth && i - first <= LONGEST_CYCLE_SHOWN; i++)
+    for (int i = first; i < depth && i - first <= MAX_CYCLE_SHOWN_SIZE; i++)
         g_string_append_printf(text, "%s -> ",
-                               i - first < LONGEST_CYCLE_SHOWN ? loader->plan->nodes[path[i].node].id : "…");
+                               i - first < MAX_CYCLE_SHOWN_SIZE ? loader->plan->nodes[path[i].node].id : "…");
     const struct group *last = loader->plan->nodes[path[depth - 1].node].group;
     const struct tree *at = tree_get(last->map, "needs") ?: last->key;
     complain(loader, at,
@@ -79,7 +79,7 @@ static const struct node *other_producer(GHashTable *producers, const struct nod
     return NULL;
 }
 
-/* Nodes on views take turns, and two with conditions may be alternatives. */
+/* Nodes on workspaces take turns, and two with conditions may be alternatives. */
 static bool is_sole_producer(const struct node *node) {
     return !node->isolated && !node->condition;
 }
@@ -146,10 +146,10 @@ void refuse_unordered_inputs(struct loader *loader) {
         const struct node *node = &plan->nodes[reader];
         for (int j = 0; j < node->n_needs; j++)
             needed_by[node->needs[j]] = reader + 1;
-        for (int j = 0; j < node->n_declared_inputs && !node->awaits_matrix; j++) {
+        for (int j = 0; j < node->n_declared_inputs && node->kind != NODE_MATRIX; j++) {
             const struct node *other = other_producer(producers, node, node->inputs.items[j]);
             int maker = other ? (int)(other - plan->nodes) : 0;
-            if (other && !other->awaits_matrix && needed_by[maker] != reader + 1 &&
+            if (other && other->kind != NODE_MATRIX && needed_by[maker] != reader + 1 &&
                 !follows(&ancestry, reader, maker) && !follows(&ancestry, maker, reader))
                 complain(loader, node,
                          "'%s' reads %s, but does not wait for '%s' (%s:%d), which produces it" HINT

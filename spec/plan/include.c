@@ -81,7 +81,7 @@ static void include(struct loader *loader, const struct part *parent, const stru
     enum { FILE_NAME, PARAMS, NEEDS };
     static const struct key keys[] = {
         {"file", read_nothing, 0, 0}, {"params", read_nothing, 0, 0}, {"needs", read_nothing, 0, 0}};
-    const struct tree *values[MOST_KEYS] = {[FILE_NAME] = entry->kind == TREE_MAP ? NULL : entry};
+    const struct tree *values[MAX_KEYS] = {[FILE_NAME] = entry->kind == TREE_MAP ? NULL : entry};
     enter_unit(loader, &parent->unit);
     if (entry->kind == TREE_MAP &&
         form_collect(loader, &(struct form)FORM("an include", keys), entry, values) && !values[FILE_NAME])

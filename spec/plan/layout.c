@@ -45,7 +45,7 @@ struct node *add_node(struct loader *loader, const struct group *group, const ch
                           .unit = &group->part->unit,
                           .group = group,
                           .cell = cell,
-                          .awaits_matrix = group->sources};
+                          .kind = group->sources ? NODE_MATRIX : NODE_COMMAND};
     if (!g_hash_table_insert(plan->by_id, (void *)id, node) && group->matrix)
         complain(loader, group->matrix, "two cells are both called '%s'" HINT "use rows with an `id` each",
                  id);
@@ -98,7 +98,7 @@ static void settle_graph(struct loader *loader, int first) {
     refuse_shared_outputs(loader);
     if (!first && loader->plan->has_inputs)
         refuse_unordered_inputs(loader);
-    if (loader->plan->has_views)
+    if (loader->plan->has_workspaces)
         find_guards(loader, first);
 }
 

@@ -5,14 +5,14 @@
 #include "spec/plan/plan.h"
 #include "spec/plan/tree.h"
 
-enum { MOST_KEYS = 48 };
+enum { MAX_KEYS = 48 };
 
 /* One file of a plan. `unit` comes first, so that a node's unit leads here. */
 struct part {
     struct unit unit;
     const struct part *parent;
     const struct source *source;
-    const struct tree *defaults[MOST_KEYS];
+    const struct tree *defaults[MAX_KEYS];
     const struct tree *needs; /* of its `include` entry, in the parent's names; or NULL */
 };
 

@@ -140,7 +140,7 @@ static void read_agents(struct loader *loader, const struct tree *value, G_GNUC_
     if (!expect_map(loader, value, "agents"))
         return;
     for (size_t i = 0; i < value->count; i++) {
-        const struct tree *name = tree_key(value, i), *values[MOST_KEYS] = {0};
+        const struct tree *name = tree_key(value, i), *values[MAX_KEYS] = {0};
         struct agent *agent = add_agent(loader, name->text);
         agent->declared = true;
         if (!form_collect(loader, &agent_form, tree_value(value, i), values))

@@ -35,14 +35,16 @@ static void complete_agent_node(struct loader *loader, struct draft *draft,
 static void keep_node(struct loader *loader, struct node *node, const struct draft *draft,
                       const struct tree *const *values) {
     struct plan *plan = loader->plan;
-    plan->has_views |= draft->node.isolated;
+    plan->has_workspaces |= draft->node.isolated;
     plan->has_inputs |= draft->node.inputs.items && !draft->node.trials && !plan->fleet.launcher;
     plan->has_agents |= !values[KEY_RUN];
     struct node bare = *node;
     *node = draft->node;
+    if (node->kind == NODE_COMMAND && node->prompt)
+        node->kind = NODE_AGENT;
     if (node->expansion && !node->planner)
         try_expansion(loader, node);
-    if (!node->awaits_matrix)
+    if (node->kind != NODE_MATRIX)
         return;
     *node = bare;
     node->role = draft->node.role; /* a reviewer holds changes back before its cells are known too */
@@ -60,7 +62,7 @@ static void keep_node(struct loader *loader, struct node *node, const struct dra
 
 static void load_node(struct loader *loader, struct node *node) {
     const struct tree *map = node->group->map, *const *defaults = node->group->part->defaults;
-    const struct tree *values[MOST_KEYS] = {0};
+    const struct tree *values[MAX_KEYS] = {0};
     if (map->kind != TREE_MAP) {
         complain(loader, node, "node '%s' must be a map" HINT "write `%s: {run: COMMAND}`", node->id,
                  node->id);
@@ -72,9 +74,9 @@ static void load_node(struct loader *loader, struct node *node) {
                  node->id, count_work(values) ? "has more than one thing to do" : "has nothing to do");
         return;
     }
-    bool asks_for_view = false, own_baseline = values[KEY_BASELINE];
+    bool asks_for_workspace = false, own_baseline = values[KEY_BASELINE];
     for (int i = 0; i < node_form.n_keys; i++)
-        asks_for_view |= values[i] && node_form.keys[i].flags & NEEDS_A_VIEW;
+        asks_for_workspace |= values[i] && node_form.keys[i].flags & NEEDS_A_WORKSPACE;
     merge_defaults(loader, values, defaults);
     link_needs(loader, node);
     struct draft draft = {.node = *node};
@@ -91,7 +93,7 @@ static void load_node(struct loader *loader, struct node *node) {
     for (int i = 0; i < draft.node.verify.count; i++)
         if (draft.node.verify.items[i].review)
             load_reviewer(loader, &draft.node, &draft.node.verify.items[i]);
-    complete_writes(&draft.node, asks_for_view);
+    complete_writes(&draft.node, asks_for_workspace);
     if (draft.node.isolated)
         follow_links(loader, &draft.node);
     if (draft.node.inputs.items || draft.node.trials)

@@ -43,6 +43,7 @@ static void pass_over_author(struct node *reviewer, const struct node *author) {
 
 void load_reviewer(struct loader *loader, const struct node *author, struct check *check) {
     struct draft draft = {.node = {.id = author->id,
+                                   .kind = NODE_REVIEW,
                                    .at = check->review->at,
                                    .unit = author->unit,
                                    .group = author->group,
@@ -54,7 +55,7 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
                                    .dir = author->dir,
                                    .timeout = check->timeout,
                                    .retries = author->retries,
-                                   .workspace = author->workspace,
+                                   .backend = author->backend,
                                    .budget = author->budget,
                                    .repair.attempts = 1}};
     struct node *reviewer = &draft.node;

@@ -12,7 +12,7 @@ struct declared_role {
     bool reading;
 };
 
-enum { LONGEST_LINEAGE = 100 };
+enum { MAX_DEPS_HASH_SIZE = 100 };
 
 static struct role *define_role(struct loader *loader, const struct tree *map, const char *name);
 
@@ -28,11 +28,11 @@ static void complain_of_name(struct loader *loader, const struct tree *at, const
 
 static const struct role *find_role(struct loader *loader, const struct tree *at, const char *name) {
     struct declared_role *declared = g_hash_table_lookup(loader->plan->fleet.roles, name);
-    if (declared && !declared->role && !declared->reading && loader->lineage < LONGEST_LINEAGE) {
+    if (declared && !declared->role && !declared->reading && loader->deps_hash < MAX_DEPS_HASH_SIZE) {
         declared->reading = true;
-        loader->lineage++;
+        loader->deps_hash++;
         declared->role = define_role(loader, declared->tree, name);
-        loader->lineage--;
+        loader->deps_hash--;
     }
     if (declared && declared->role)
         return declared->role;
@@ -43,7 +43,7 @@ static const struct role *find_role(struct loader *loader, const struct tree *at
     if (declared)
         complain(loader, at,
                  "role '%s' extends itself, or more than %d others" HINT "extend a built-in role, or none",
-                 name, LONGEST_LINEAGE);
+                 name, MAX_DEPS_HASH_SIZE);
     else
         complain_of_name(loader, at, name);
     return NULL;

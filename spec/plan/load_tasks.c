@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { LONGEST_TASK_ID = 64 };
+enum { MAX_TASK_ID_SIZE = 64 };
 
 struct reading {
     struct loader *loader;
@@ -184,7 +184,7 @@ static json_t *read_task(const struct reading *reading, GHashTable *indices, str
 
 static bool is_sound_id(const char *id) {
     size_t length = id ? strspn(id, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-.") : 0;
-    return length && length <= LONGEST_TASK_ID && !id[length];
+    return length && length <= MAX_TASK_ID_SIZE && !id[length];
 }
 
 /* From each id to the index that its node will have, which is never 0: the planner comes before it. */
@@ -196,7 +196,7 @@ static GHashTable *index_tasks(struct loader *loader, const struct part *part, c
             diagnose(
                 loader->diagnostics, (struct place){0},
                 "task %zu: its `id` must be a string of 1 to %d letters, digits, dots, dashes or underscores",
-                i + 1, LONGEST_TASK_ID);
+                i + 1, MAX_TASK_ID_SIZE);
         else if (!g_hash_table_insert(indices, (void *)id, GINT_TO_POINTER(loader->plan->n_nodes + (int)i)) ||
                  layout_find(loader->plan, &part->unit, id))
             diagnose(loader->diagnostics, (struct place){0}, "task '%s': its `id` is taken", id);
@@ -219,7 +219,7 @@ void declare_tasks(struct loader *loader, const struct node *planner, const stru
         group->map = tree_of_json(loader->arena, keys, (struct place){0});
         group->axes = planner->group->axes;
         group->n_axes = planner->group->n_axes;
-        group->sources = planner->awaits_matrix ? planner->group->sources : NULL;
+        group->sources = planner->kind == NODE_MATRIX ? planner->group->sources : NULL;
         group->task = task;
         g_ptr_array_add(loader->plan->layout->groups, group);
         any_works |= task->works || task->leads;

@@ -60,5 +60,5 @@ void add_trials(struct loader *loader, struct node *node) {
                           .minds_failure = true,
                           .allow_failure = node->allow_failure,
                           .trials = node->trials,
-                          .is_tally = true};
+                          .kind = NODE_TALLY};
 }

@@ -149,15 +149,15 @@ void read_setup(struct loader *loader, const struct tree *value, void *field) {
 
 void read_workspace(struct loader *loader, const struct tree *value, void *field) {
     if (may_set(loader, value, "workspace", "remove it; a forced copy may leave an agent unconfined"))
-        *(int *)field = choice_of(loader, value, "workspace", workspace_names);
+        *(int *)field = choice_of(loader, value, "workspace", backend_names);
 }
 
 void read_baseline(struct loader *loader, const struct tree *value, void *field) {
     *(int *)field = choice_of(loader, value, "baseline", baseline_names);
 }
 
-void complete_writes(struct node *node, bool asks_for_view) {
-    node->isolated = node->prompt || node->writes.items || node->trials || asks_for_view;
+void complete_writes(struct node *node, bool asks_for_workspace) {
+    node->isolated = node->prompt || node->writes.items || node->trials || asks_for_workspace;
     for (int i = 0; i < node->verify.count; i++)
         node->isolated |= node->verify.items[i].globs.items || node->verify.items[i].review;
     node->limits_writes = node->writes.items;

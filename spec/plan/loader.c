@@ -24,14 +24,14 @@ bool expect_map(struct loader *loader, const struct tree *value, const char *wha
 }
 
 static void refuse_key(struct loader *loader, const struct form *form, const struct tree *key) {
-    const char *known[MOST_KEYS + 1] = {0};
+    const char *known[MAX_KEYS + 1] = {0};
     for (int i = 0; i < form->n_keys; i++)
         known[i] = form->keys[i].name;
     complain_unknown(loader, key, "key", key->text, known);
 }
 
 bool form_collect(struct loader *loader, const struct form *form, const struct tree *map,
-                  const struct tree *values[MOST_KEYS]) {
+                  const struct tree *values[MAX_KEYS]) {
     if (!expect_map(loader, map, form->what))
         return false;
     for (size_t pair = 0; pair < map->count; pair++) {
@@ -55,7 +55,7 @@ void form_apply(struct loader *loader, const struct form *form, const struct tre
 }
 
 bool form_read(struct loader *loader, const struct form *form, const struct tree *map, void *target) {
-    const struct tree *values[MOST_KEYS] = {0};
+    const struct tree *values[MAX_KEYS] = {0};
     if (!form_collect(loader, form, map, values))
         return false;
     form_apply(loader, form, values, target);

@@ -14,7 +14,7 @@ struct loader {
     struct diagnostics *diagnostics;
     struct scope scope;
     GPtrArray *reads; /* an empty list, until a node that reads a need takes it */
-    int lineage;      /* how many roles are waiting for the one that they extend */
+    int deps_hash;    /* how many roles are waiting for the one that they extend */
 };
 
 /* From now on values are read in that file, outside any node. */
@@ -39,7 +39,7 @@ struct form {
 
 /* Sets values[i] to the map's value for the form's key i. False if it is no map. */
 bool form_collect(struct loader *loader, const struct form *form, const struct tree *map,
-                  const struct tree *values[MOST_KEYS]);
+                  const struct tree *values[MAX_KEYS]);
 /* Reads the values in the order of the form's keys, so a reader may rely on the keys above its own. */
 void form_apply(struct loader *loader, const struct form *form, const struct tree *const *values,
                 void *target);
@@ -152,7 +152,7 @@ struct node *add_part(struct loader *loader, const struct node *owner, const str
                       const char *suffix);
 
 /* matrix.c. Reading one gives its axes and the most nodes that it can become. Cells are numbered in their
- * product. */
+ * result. */
 gint64 matrix_read(struct loader *loader, struct group *group);
 GArray *matrix_cells(struct loader *loader, const struct group *group);
 const char *matrix_cell_id(struct loader *loader, const struct group *group, int cell);
@@ -173,7 +173,7 @@ void select_cells(struct loader *loader, const struct group *group, int first);
 /* load_writes.c */
 value_reader read_globs, read_setup, read_workspace, read_baseline, read_writable;
 GPtrArray *patterns_of(struct loader *loader, const struct tree *item);
-void complete_writes(struct node *node, bool asks_for_view);
+void complete_writes(struct node *node, bool asks_for_workspace);
 /* The folder of the node being read, or the plan's if that isn't known before the run. */
 char *static_dir(struct loader *loader);
 

@@ -98,14 +98,14 @@ static void add_group(struct loader *loader, const struct node *node, const stru
     struct plan *plan = loader->plan;
     /* With no cells to wait for the matrix's needs, its dependents must. */
     const struct node *first = &plan->nodes[needed->first];
-    if (needed->count && first->awaits_matrix && node_is_laid_out(first) &&
+    if (needed->count && first->kind == NODE_MATRIX && node_is_laid_out(first) &&
         !diagnostics_any(loader->diagnostics)) {
         struct scope scope = loader->scope;
         add_declared(loader, first, needs);
         loader->scope = scope;
     }
     bool both_have_cells =
-        node->group->n_axes && !node->awaits_matrix && needed->count && !first->awaits_matrix;
+        node->group->n_axes && node->kind != NODE_MATRIX && needed->count && first->kind != NODE_MATRIX;
     g_autofree char *key =
         both_have_cells && needed != node->group ? shared_labels(node, node->group, needed) : NULL;
     const GArray *cells = key ? paired_cells(plan, node->group, needed, key) : NULL;
@@ -234,7 +234,7 @@ const struct node *node_skipped_by(const struct plan *plan, const struct node *n
             if (is_skipped(data, need))
                 skipped = g_array_index(set, int, j);
             else /* one that tidies up under always() shows nothing of the rest */
-                ran = !need->minds_failure || need->is_tally;
+                ran = !need->minds_failure || need->kind == NODE_TALLY;
         }
         if (skipped >= 0 && !ran)
             return &plan->nodes[skipped];
@@ -246,12 +246,12 @@ const struct node *node_skipped_by(const struct plan *plan, const struct node *n
  * Its other needs are for its cells to wait for. */
 void narrow_awaiting(struct plan *plan) {
     for (struct node *node = plan->nodes; plan->may_grow && node < plan->nodes + plan->n_nodes; node++) {
-        if (!node->awaits_matrix || !node->group->sources || node_gives_verdict(node))
+        if (node->kind != NODE_MATRIX || !node->group->sources || node_gives_verdict(node))
             continue;
         int kept = 0;
         for (int i = 0; i < node->n_needs; i++) {
             const struct node *need = &plan->nodes[node->needs[i]];
-            if (need->awaits_matrix || g_ptr_array_find(node->group->sources, need->group, NULL))
+            if (need->kind == NODE_MATRIX || g_ptr_array_find(node->group->sources, need->group, NULL))
                 node->needs[kept++] = node->needs[i];
         }
         node->n_needs = kept;

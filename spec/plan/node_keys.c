@@ -115,11 +115,11 @@ static const struct key keys[] = {
     {"secrets", read_secrets, FIELD(secrets), 0},
     {"allow_failure", read_flag, FIELD(allow_failure), 0},
     {"writes", read_globs, FIELD(writes), 0},
-    {"protect", read_globs, FIELD(protect), NEEDS_A_VIEW},
+    {"protect", read_globs, FIELD(protect), NEEDS_A_WORKSPACE},
     {"outputs", read_globs, FIELD(outputs), 0},
-    {"setup", read_setup, FIELD(setup), NEEDS_A_VIEW},
-    {"workspace", read_workspace, FIELD(workspace), NEEDS_A_VIEW},
+    {"setup", read_setup, FIELD(setup), NEEDS_A_WORKSPACE},
+    {"workspace", read_workspace, FIELD(backend), NEEDS_A_WORKSPACE},
     {"resources", read_resources, FIELD(resources), 0},
 };
 const struct form node_form = FORM("a node", keys);
-G_STATIC_ASSERT(G_N_ELEMENTS(keys) <= MOST_KEYS);
+G_STATIC_ASSERT(G_N_ELEMENTS(keys) <= MAX_KEYS);

@@ -11,7 +11,7 @@ struct draft {
 };
 
 /* The flags of a key, and the places of those that are asked for by name. */
-enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4, NEEDS_A_VIEW = 8, NOT_FOR_TASKS = 16 };
+enum { FOR_COMMANDS = 1, FOR_AGENTS = 2, NAMES_THE_WORK = 4, NEEDS_A_WORKSPACE = 8, NOT_FOR_TASKS = 16 };
 enum {
     KEY_NEEDS,
     KEY_ENV,

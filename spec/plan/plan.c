@@ -7,7 +7,7 @@
 
 #define DEFAULT_CACHE_SIZE ((gint64)5 * 1000 * 1000 * 1000)
 
-const char *const workspace_names[] = {"auto", "overlay", "copy", NULL};
+const char *const backend_names[] = {"auto", "overlay", "copy", NULL};
 const char *const baseline_names[] = {"none", "skip", "must_fail", NULL};
 
 static void read_land(struct loader *loader, const struct tree *value, void *field) {
@@ -188,7 +188,7 @@ bool checks_look_at_files(struct checks checks) {
     return false;
 }
 
-bool nodes_take_turns(const struct node *a, const struct node *b) {
+bool nodes_are_exclusive(const struct node *a, const struct node *b) {
     return a->isolated && b->isolated && !a->trials && !b->trials &&
            (globs_may_overlap(a->writes, b->writes) || globs_may_overlap(a->writes, b->outputs) ||
             globs_may_overlap(a->outputs, b->writes) || globs_may_overlap(a->outputs, b->outputs));

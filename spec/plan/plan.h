@@ -61,8 +61,8 @@ struct repair {
 };
 
 /* Each list of names is in its enum's order and ends in NULL. */
-enum workspace { WORKSPACE_AUTO, WORKSPACE_OVERLAY, WORKSPACE_COPY };
-extern const char *const workspace_names[];
+enum backend_kind { BACKEND_AUTO, BACKEND_OVERLAY, BACKEND_COPY };
+extern const char *const backend_names[];
 enum baseline { BASELINE_NONE, BASELINE_SKIP, BASELINE_MUST_FAIL };
 extern const char *const baseline_names[];
 enum land { LAND_TREE, LAND_PATCH };
@@ -89,13 +89,21 @@ struct unit {
     bool of_fleet;            /* it is no plan's file, but the fleet of the plan's bounds */
 };
 
+enum node_kind {
+    NODE_COMMAND,
+    NODE_AGENT,
+    NODE_REVIEW, /* the agent of a `review` check, which runs when the check's node calls it */
+    NODE_TALLY,  /* has nothing to run, and needs its trials */
+    NODE_MATRIX, /* has nothing to run, and stands for cells that a need will compute */
+};
+
 struct node {
     const char *id;
+    enum node_kind kind;
     struct place at;
     const struct unit *unit;
     const struct group *group; /* the entry under `nodes` that it came from */
     int cell;                  /* of that entry's matrix */
-    bool awaits_matrix;        /* it only stands for cells that a need will compute, and has nothing to run */
     bool left_out;             /* by --only or --from */
     bool minds_failure; /* its condition calls always(), failure() or success(), so its needs' failure doesn't
                            skip it */
@@ -116,12 +124,12 @@ struct node {
     struct checks verify;
     int baseline; /* enum baseline */
 
-    bool isolated;                         /* always works on a view */
+    bool isolated;                         /* always works on a workspace */
     bool limits_writes;                    /* `writes` is the plan's own, not a default */
     struct globs writes, protect, outputs; /* from the project's root */
     struct globs ceiling;                  /* of a planner's task: the `writes` under the plan's `expand` */
     struct checks setup;                   /* one command, or none */
-    int workspace;                         /* enum workspace */
+    int backend;                           /* enum backend_kind */
 
     struct command run;
 
@@ -139,7 +147,6 @@ struct node {
      */
     const struct node *owner;
     const struct trials *trials; /* or NULL */
-    bool is_tally;               /* it has nothing to run, and needs its trials */
     int trial;                   /* from 1; 0 if it is none */
     int first_reviewer;
 };
@@ -155,7 +162,7 @@ static inline bool node_may_be_cached(const struct node *node) {
 
 /* True for the reviewer of a `review` check, not for a node of the plan's in a reviewing role. */
 static inline bool node_is_reviewer(const struct node *node) {
-    return node->owner && !node->trial;
+    return node->kind == NODE_REVIEW;
 }
 
 struct cache_settings {
@@ -186,10 +193,10 @@ struct plan {
     const char *name, *description;
     const char *folder;   /* that holds the plan; absolute */
     const char *dir;      /* that paths are relative to; absolute */
-    const char *project;  /* the root of what views show; absolute */
+    const char *project;  /* the root of what workspaces show; absolute */
     GHashTable *guards;   /* path from there → struct guard */
     GHashTable *followed; /* the lists of globs that have been followed through symlinks */
-    bool has_views, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
+    bool has_workspaces, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
     struct cache_settings cache;
     struct layout *layout;
     GPtrArray *grown; /* the nodes that plan_grow and plan_expand have laid out, in order */
@@ -244,8 +251,8 @@ const struct node *plan_reviewer(const struct plan *plan, const struct node *nod
 bool check_looks_at_files(const struct check *check);
 bool checks_look_at_files(struct checks checks);
 
-/* Whether both work on views and may change the same file. */
-bool nodes_take_turns(const struct node *a, const struct node *b);
+/* Whether both work on workspaces and may change the same file. */
+bool nodes_are_exclusive(const struct node *a, const struct node *b);
 
 /* The need whose being skipped keeps the node from running, or NULL. An include is not skipped if any
  * ordinary node of it ran, since others may be meant for a failure or for another occasion. */

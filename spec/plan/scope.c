@@ -1,15 +1,15 @@
 #include "spec/plan/scope.h"
 
+#include "spec/event/outcome.h"
 #include "spec/plan/layout.h"
 #include "spec/text/text.h"
-#include "spec/trace/outcome.h"
 
 #include <string.h>
 #include <unistd.h>
 
 /* The start of a hint for a name that the object lacks: the nearest of its keys, or else the first few. */
 static char *offer_keys(json_t *object, const char *name) {
-    enum { MOST_LISTED = 20, LONGEST_KEY = 60 };
+    enum { MAX_LISTED = 20, MAX_KEY_SIZE = 60 };
     struct spelling spelling = {.word = name};
     g_autoptr(GString) list = g_string_new(NULL);
     int count = 0;
@@ -17,7 +17,7 @@ static char *offer_keys(json_t *object, const char *name) {
     json_t *unused;
     json_object_foreach(object, key, unused) {
         spelling_offer(&spelling, key);
-        g_autofree char *shown = count < MOST_LISTED ? text_one_line(key, LONGEST_KEY) : NULL;
+        g_autofree char *shown = count < MAX_LISTED ? text_one_line(key, MAX_KEY_SIZE) : NULL;
         if (shown)
             g_string_append_printf(list, "%s'%s'", count ? ", " : "", shown);
         count++;
@@ -25,7 +25,7 @@ static char *offer_keys(json_t *object, const char *name) {
     if (spelling.best)
         return g_strdup_printf("did you mean '%s'? ", spelling.best);
     return count ? g_strdup_printf("there %s %s%s; ", count == 1 ? "is only" : "are", list->str,
-                                   count > MOST_LISTED ? " and more" : "")
+                                   count > MAX_LISTED ? " and more" : "")
                  : g_strdup("");
 }
 
@@ -94,9 +94,9 @@ static bool resolve_cell(struct scope *scope, const char *const *path, json_t **
     for (int i = 0; group && i < group->n_axes; i++) {
         if (!g_str_equal(group->axes[i].name, path[0]))
             continue;
-        scope->resolver.deferred |= scope->node->awaits_matrix;
+        scope->resolver.deferred |= scope->node->kind == NODE_MATRIX;
         const struct axis *axis = &group->axes[i];
-        if (scope->node->awaits_matrix)
+        if (scope->node->kind == NODE_MATRIX)
             return true;
         if (!check_fields(scope, axis->fields, path + 1, "any row of", axis->name, error))
             return false;
@@ -156,8 +156,8 @@ static json_t *read_cells(const struct scope *scope, const GPtrArray *cells, enu
     for (guint i = 0; i < cells->len; i++) {
         const struct node *cell = cells->pdata[i];
         g_autoptr(json_t) value =
-            cell->awaits_matrix && field != STATUS ? NULL : read_field(scope, cell, field, error);
-        if (!value && !cell->awaits_matrix)
+            cell->kind == NODE_MATRIX && field != STATUS ? NULL : read_field(scope, cell, field, error);
+        if (!value && cell->kind != NODE_MATRIX)
             return NULL;
         const char *word = json_string_value(value) ?: "";
         if (field == JSON)
@@ -175,7 +175,7 @@ static json_t *read_cells(const struct scope *scope, const GPtrArray *cells, enu
 static bool is_paired(const struct node *node, const struct group *needed) {
     int shared = 0;
     for (int i = 0; i < needed->n_axes; i++)
-        for (int j = 0; !node->awaits_matrix && j < node->group->n_axes; j++)
+        for (int j = 0; node->kind != NODE_MATRIX && j < node->group->n_axes; j++)
             shared += g_str_equal(needed->axes[i].name, node->group->axes[j].name);
     return shared == needed->n_axes;
 }

@@ -106,7 +106,7 @@ void select_cells(struct loader *loader, const struct group *group, int first) {
 }
 
 static bool reads(const struct node *node, const struct node *need) {
-    GPtrArray *groups = node->awaits_matrix ? node->group->sources : node->reads;
+    GPtrArray *groups = node->kind == NODE_MATRIX ? node->group->sources : node->reads;
     return groups && g_ptr_array_find(groups, need->group, NULL);
 }
 

@@ -25,7 +25,8 @@ const char *text_of(struct loader *loader, const struct tree *value) {
     const char *text = arena_take(loader->arena, scope_text(&loader->scope, value->text, &error));
     if (!text)
         complain(loader, value, "%s", error->message);
-    else if (loader->scope.resolver.deferred && !(loader->scope.node && loader->scope.node->awaits_matrix))
+    else if (loader->scope.resolver.deferred &&
+             !(loader->scope.node && loader->scope.node->kind == NODE_MATRIX))
         complain(loader, value,
                  "this value must be known before the run, so it cannot read a need" HINT "use a param");
     return loader->scope.resolver.deferred ? NULL : text;

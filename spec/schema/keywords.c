@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_EDITS = 2 };
+enum { MAX_EDITS = 2 };
 
 static const struct keyword keywords[] = {
     {"$schema", rule_read_string, NULL, 0, DRAFT_4, 0},
@@ -90,7 +90,7 @@ const char *keyword_meant(const char *name) {
     struct spelling spelling = {.word = name};
     for (size_t i = 0; i < G_N_ELEMENTS(keywords); i++)
         spelling_offer(&spelling, keywords[i].name);
-    return spelling.distance <= MOST_EDITS ? spelling.best : NULL;
+    return spelling.distance <= MAX_EDITS ? spelling.best : NULL;
 }
 
 const char *keyword_refusal(const char *name) {

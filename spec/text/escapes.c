@@ -6,7 +6,7 @@
 #define ESCAPE '\033'
 #define SHIFT_IN '\017'
 
-enum { LONGEST_SEQUENCE = 1 << 20, STRIDE = 1 << 20 };
+enum { MAX_SEQUENCE_SIZE = 1 << 20, STRIDE = 1 << 20 };
 
 static const char *skip_range(const char *p, const char *end, char low, char high) {
     while (p < end && *p >= low && *p <= high)
@@ -69,7 +69,7 @@ static struct subject read_piece(struct plain_reader *reader, size_t count) {
         reader->at += (size_t)(end - p);
         return (struct subject){p, (size_t)(end - p), false};
     }
-    const char *end = escapes_skip(p + 1, p + MIN(left, LONGEST_SEQUENCE));
+    const char *end = escapes_skip(p + 1, p + MIN(left, MAX_SEQUENCE_SIZE));
     reader->at += (size_t)(end - p);
     bool return_follows = reader->at < reader->text.size && *end == '\r';
     return (struct subject){"\r", reader->mid_line && !return_follows && begins_line(p, end), false};

@@ -2,7 +2,7 @@
 
 #include "spec/text/text.h"
 
-enum { SHORTEST_TEXT = 256, FEWEST_ITEMS = 4, MOST_ITEMS = 256 };
+enum { SHORTEST_TEXT = 256, FEWEST_ITEMS = 4, MAX_ITEMS = 256 };
 
 size_t fit_size(const json_t *value) {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -37,7 +37,7 @@ json_t *fit_json(json_t *value, size_t size) {
         if (bytes > SHORTEST_TEXT)
             bytes = bytes * 2 / 3;
         else if (items > FEWEST_ITEMS)
-            items = MIN(items / 2, MOST_ITEMS);
+            items = MIN(items / 2, MAX_ITEMS);
         else
             return NULL;
         fitted = shorten(value, bytes, items);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40 }; /* on one path, as in Linux */
+enum { MAX_LINKS = 40 }; /* on one path, as in Linux */
 
 static char *read_link(const struct links *links, const char *absolute) {
     const char *inside = path_within(links->project, absolute);
@@ -28,7 +28,7 @@ char *links_resolve(const struct links *links, const char *path, GPtrArray *pass
         g_autofree char *name = g_strndup(rest->str, size), *next = g_canonicalize_filename(name, reached);
         g_autofree char *target = read_link(links, next);
         g_string_erase(rest, 0, (gssize)MIN(size + 1, rest->len));
-        if (target && ++followed > MOST_LINKS)
+        if (target && ++followed > MAX_LINKS)
             return NULL;
         if (target && passed && path_within(links->project, next))
             g_ptr_array_add(passed, g_strdup(path_within(links->project, next)));

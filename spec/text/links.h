@@ -6,7 +6,7 @@
 
 struct links {
     const char *project; /* absolute */
-    int root;            /* the project or a view of it, open; links_resolve also takes -1 for the project */
+    int root; /* the project or a workspace of it, open; links_resolve also takes -1 for the project */
     GHashTable *planned; /* or NULL: path → target, for links to be taken as made already */
 };
 

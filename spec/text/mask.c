@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SHORTEST_LINE = 8, LONGEST_COLOURED = 64 << 20, MOST_HELD_BACK = 64 << 10 };
+enum { SHORTEST_LINE = 8, MAX_COLOURED_SIZE = 64 << 20, MAX_HELD_BACK = 64 << 10 };
 
 #define ESCAPE_IN_JSON "\\u001b"
 
@@ -97,7 +97,7 @@ static size_t escape_length(const char *p, const char *end) {
  * looked for in the text without its escape sequences. NULL if it has none. `places`, if given, gets the
  * place in `text` of each byte that is left. */
 static GString *uncoloured(struct subject text, GArray *places) {
-    if (!text.size || text.size > LONGEST_COLOURED ||
+    if (!text.size || text.size > MAX_COLOURED_SIZE ||
         (!memchr(text.bytes, '\033', text.size) &&
          !memmem(text.bytes, text.size, ESCAPE_IN_JSON, strlen(ESCAPE_IN_JSON) - 1)))
         return NULL;
@@ -195,7 +195,7 @@ struct masked_piece mask_stream_feed(struct mask_stream *stream, const char *byt
     if (plain)
         find_spans(stream->mask, plain, places, spans);
     size_t open = plain && !last ? undecided_from(stream->mask, plain) : places->len;
-    if (open < places->len && raw->len - g_array_index(places, guint32, open) < MOST_HELD_BACK)
+    if (open < places->len && raw->len - g_array_index(places, guint32, open) < MAX_HELD_BACK)
         settled = MIN(settled, g_array_index(places, guint32, open));
     stream->settled = settled;
     g_array_sort(spans, by_start);

@@ -23,7 +23,7 @@ char *slug_of(const char *value) {
         if (g_ascii_iscntrl(*p))
             *p = ' ';
     size_t size = strlen(g_strstrip(line));
-    if (size <= LONGEST_SLUG && g_str_equal(line, value))
+    if (size <= MAX_SLUG_SIZE && g_str_equal(line, value))
         return g_steal_pointer(&line);
     struct digest digest = digest_of(value, strlen(value));
     if (size <= HEAD + TAIL)

@@ -120,11 +120,11 @@ int text_flag(const char *text) {
     return -1;
 }
 
-enum { LONGEST_SPELLING = 64 };
+enum { MAX_SPELLING_SIZE = 64 };
 
 /* Edit distance, with a swap of neighbours as one edit and case ignored. */
 static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
-    unsigned char cost[LONGEST_SPELLING + 1][LONGEST_SPELLING + 1];
+    unsigned char cost[MAX_SPELLING_SIZE + 1][MAX_SPELLING_SIZE + 1];
     for (size_t i = 0; i <= a_size; i++) {
         for (size_t j = 0; j <= b_size; j++) {
             int best = (int)MAX(i, j);
@@ -142,7 +142,7 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
 
 void spelling_offer(struct spelling *spelling, const char *candidate) {
     size_t word_size = strlen(spelling->word), size = strlen(candidate);
-    if (word_size > LONGEST_SPELLING || size > LONGEST_SPELLING)
+    if (word_size > MAX_SPELLING_SIZE || size > MAX_SPELLING_SIZE)
         return;
     size_t distance = edit_distance(spelling->word, word_size, candidate, size);
     bool names_cell = word_size && strchr(candidate, '[') && strstr(candidate, spelling->word);

@@ -1,7 +1,7 @@
 /* call.h: what can be told about a tool call from its name and input alone. */
 #pragma once
 
-#include "spec/trace/event.h"
+#include "spec/event/event.h"
 
 /* True for the edit tool, and for a shell command that plainly writes files. */
 bool call_edits(const struct event *call);

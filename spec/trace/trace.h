@@ -3,8 +3,8 @@
  */
 #pragma once
 
+#include "spec/event/event.h"
 #include "spec/text/arena.h"
-#include "spec/trace/event.h"
 
 /* Past this, a trace takes no more steps, and is marked as cut. */
 enum { TRACE_STEP_LIMIT = 1000 * 1000 };

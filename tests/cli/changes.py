@@ -1,4 +1,4 @@
-"""Tools for the tests that follow a change from an agent's view to the user's tree.
+"""Tools for the tests that follow a change from an agent's workspace to the user's tree.
 
     plan = plan_of(project, backend, {"task": agent("echo new > a.txt", writes=["*.txt"])})
     assert files(project.run(plan)) == {"a.txt": "added"}

@@ -40,7 +40,7 @@ def anyones_project(request, backend):
 
 @pytest.fixture
 def outside():
-    """An empty folder that views may not write to unasked, so one that is not among the temporary folders."""
+    """An empty folder that workspaces may not write to unasked, so one that is not among the temporary folders."""
     from support import REPOSITORY
 
     temporary = {Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())}

@@ -6,7 +6,7 @@
     result = project.run_agent([call("edit"), answer("done")], verify=[{"run": "false"}])
     assert result.error() == "VERIFY_FAILED"
 
-An agent may work on a private view of the project, so a stand-in tells a test what it saw through its
+An agent may work on a private workspace of the project, so a stand-in tells a test what it saw through its
 answer or through files in the project, never through a path outside it.
 """
 

@@ -1,4 +1,4 @@
-"""Real projects build and test inside a view, with their ignored dependencies and their usual caches."""
+"""Real projects build and test inside a workspace, with their ignored dependencies and their usual caches."""
 
 from pathlib import Path
 

@@ -23,7 +23,7 @@ static void report_all(struct run_state *state) {
 }
 
 /* Sums keep a fuzzer out of a whole archive, but whoever makes one can get them right. */
-static struct run_state *fold_lines(const char *bytes, size_t size) {
+static struct run_state *apply_lines(const char *bytes, size_t size) {
     struct run_state *state = state_new();
     for (const char *end; (end = memchr(bytes, '\n', size));
          size -= (size_t)(end + 1 - bytes), bytes = end + 1) {
@@ -43,6 +43,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     files_write_all(file, data, size, path, NULL);
     struct run_state *state = unpack_state(path, &error);
     g_assert(!state != !error);
-    report_all(state ?: fold_lines((const char *)data, size));
+    report_all(state ?: apply_lines((const char *)data, size));
     return 0;
 }

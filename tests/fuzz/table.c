@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MOST_ROWS = 50 };
+enum { MAX_ROWS = 50 };
 
 static void append_record(GString *out, json_t *row, bool as_header) {
     const char *name;
@@ -24,15 +24,15 @@ static void append_record(GString *out, json_t *row, bool as_header) {
 static void check_table(const char *text, bool is_tsv) {
     g_autoptr(GError) error = NULL;
     size_t offset = 0;
-    g_autoptr(json_t) rows = table_parse(text, is_tsv, MOST_ROWS, &offset, &error);
-    g_assert(!rows != !error && offset <= strlen(text) && json_array_size(rows) <= MOST_ROWS);
+    g_autoptr(json_t) rows = table_parse(text, is_tsv, MAX_ROWS, &offset, &error);
+    g_assert(!rows != !error && offset <= strlen(text) && json_array_size(rows) <= MAX_ROWS);
     if (!json_array_size(rows))
         return;
     g_autoptr(GString) written = g_string_new("sep=|\n");
     append_record(written, json_array_get(rows, 0), true);
     for (size_t i = 0; i < json_array_size(rows); i++)
         append_record(written, json_array_get(rows, i), false);
-    g_autoptr(json_t) again = table_parse(written->str, is_tsv, MOST_ROWS, &offset, NULL);
+    g_autoptr(json_t) again = table_parse(written->str, is_tsv, MAX_ROWS, &offset, NULL);
     g_assert(json_equal(rows, again));
 }
 
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     g_autofree char *value = g_strndup((const char *)data, size), *slug = slug_of(value ?: ""),
                     *again = slug_of(slug);
-    g_assert(g_utf8_validate(slug, -1, NULL) && strlen(slug) <= LONGEST_SLUG);
+    g_assert(g_utf8_validate(slug, -1, NULL) && strlen(slug) <= MAX_SLUG_SIZE);
     g_assert(g_str_equal(slug, again));
     return 0;
 }

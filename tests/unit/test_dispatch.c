@@ -4,7 +4,7 @@
 
 #include "runner/engine/dispatch.h"
 
-enum { AGENTS = 3, MOST_RUNNING = 16, SEEDS = 500, STEPS = 200, COOLDOWN = 20, PROBES = 3 };
+enum { AGENTS = 3, MAX_RUNNING = 16, SEEDS = 500, STEPS = 200, COOLDOWN = 20, PROBES = 3 };
 
 struct flight {
     int agent;
@@ -33,7 +33,7 @@ struct model {
     struct fleet fleet;
     struct agent agents[AGENTS];
     struct expected expected[AGENTS];
-    struct flight flights[MOST_RUNNING];
+    struct flight flights[MAX_RUNNING];
     int n_flights, most;
     gint64 now;
     struct dispatcher *dispatcher;
@@ -164,7 +164,7 @@ static struct tally simulate(struct hazards hazards) {
         model.fleet.agents = agents;
         model.fleet.routing = roll(&model, ROUTING_LEAST_LOADED, ROUTING_RANDOM);
         model.fleet.breaker = (struct breaker){true, roll(&model, 1, 3), COOLDOWN};
-        model.most = roll(&model, 1, MOST_RUNNING);
+        model.most = roll(&model, 1, MAX_RUNNING);
         model.dispatcher = dispatch_new(&model.fleet, model.most, seed);
         for (int step = 0; step < STEPS; step++, model.now += roll(&model, 0, 3)) {
             if (model.n_flights && happens(&model, 35))

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "spec/trace/event.h"
+#include "spec/event/event.h"
 
 static char *encode(const struct event *event) {
     GString *line = g_string_new(NULL);

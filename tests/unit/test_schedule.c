@@ -4,7 +4,7 @@
 
 #include "runner/engine/schedule.h"
 
-enum { MOST_TASKS = 40, SEEDS = 1000, THINGS = 4 };
+enum { MAX_TASKS = 40, SEEDS = 1000, THINGS = 4 };
 
 enum fate { WAITING, RUNNING, PAUSED, PASSED, KEPT, FAILED, SKIPPED, CANCELLED };
 
@@ -20,12 +20,12 @@ struct model {
     guint32 seed;
     GRand *random;
     struct schedule_graph graph;
-    struct schedule_task tasks[MOST_TASKS];
-    int needs[MOST_TASKS][MOST_TASKS], order[MOST_TASKS];
-    gint64 path[MOST_TASKS];
-    enum fate fates[MOST_TASKS];
-    unsigned claims[MOST_TASKS]; /* a bit for each thing */
-    bool started[MOST_TASKS];
+    struct schedule_task tasks[MAX_TASKS];
+    int needs[MAX_TASKS][MAX_TASKS], order[MAX_TASKS];
+    gint64 path[MAX_TASKS];
+    enum fate fates[MAX_TASKS];
+    unsigned claims[MAX_TASKS]; /* a bit for each thing */
+    bool started[MAX_TASKS];
     bool halted;
 };
 
@@ -41,7 +41,7 @@ static bool happens(const struct model *model, int per_cent) {
 
 /* Tasks are shuffled, so that an index says nothing of a task's place in the graph. */
 static void make_graph(struct model *model) {
-    int n_tasks = roll(model, 1, MOST_TASKS), density = roll(model, 0, 30), longest = roll(model, 1, 20);
+    int n_tasks = roll(model, 1, MAX_TASKS), density = roll(model, 0, 30), longest = roll(model, 1, 20);
     for (int i = 0; i < n_tasks; i++) {
         int other = roll(model, 0, i);
         model->order[i] = model->order[other];
@@ -67,13 +67,13 @@ static void mark_done(struct model *model, int per_cent) {
         for (int j = 0; j < task->n_needs; j++)
             task->done &= model->tasks[task->needs[j]].done;
         if (task->done)
-            model->fates[model->order[i]] = KEPT;
+            model->statuss[model->order[i]] = KEPT;
     }
 }
 
 static bool claims_collide(const void *data, int a, int b) {
     const struct model *model = data;
-    HOLDS(model, a != b && model->tasks[a].takes_turns && model->tasks[b].takes_turns);
+    HOLDS(model, a != b && model->tasks[a].is_exclusive && model->tasks[b].is_exclusive);
     return model->claims[a] & model->claims[b];
 }
 
@@ -81,7 +81,7 @@ static void lay_claims(struct model *model, int per_cent) {
     for (int task = 0; task < model->graph.n_tasks; task++) {
         for (int thing = 0; thing < THINGS; thing++)
             model->claims[task] |= (unsigned)happens(model, per_cent) << thing;
-        model->tasks[task].takes_turns = model->claims[task];
+        model->tasks[task].is_exclusive = model->claims[task];
     }
     model->graph.collide = claims_collide;
     model->graph.data = model;
@@ -101,24 +101,24 @@ static void measure_paths(struct model *model) {
 static int count(const struct model *model, enum fate fate) {
     int total = 0;
     for (int task = 0; task < model->graph.n_tasks; task++)
-        total += model->fates[task] == fate;
+        total += model->statuss[task] == fate;
     return total;
 }
 
 static int slots_taken(const struct model *model) {
     int total = 0;
     for (int task = 0; task < model->graph.n_tasks; task++)
-        total += model->fates[task] == RUNNING && !model->tasks[task].unmetered;
+        total += model->statuss[task] == RUNNING && !model->tasks[task].unmetered;
     return total;
 }
 
 /* What is due to become of a task now, slots aside. */
 static enum schedule_action due(const struct model *model, int task) {
     bool blocked = false;
-    if (model->fates[task] != WAITING)
+    if (model->statuss[task] != WAITING)
         return SCHEDULE_WAIT;
     for (int i = 0; i < model->tasks[task].n_needs; i++) {
-        enum fate need = model->fates[model->needs[task][i]];
+        enum fate need = model->statuss[model->needs[task][i]];
         if (need < PASSED)
             return SCHEDULE_WAIT;
         blocked |= need == FAILED || need == SKIPPED;
@@ -131,7 +131,7 @@ static enum schedule_action due(const struct model *model, int task) {
 /* Whether it collides with a task that has started and not ended, be that running, paused or woken. */
 static bool awaits_turn(const struct model *model, int task) {
     for (int other = 0; other < model->graph.n_tasks; other++)
-        if (other != task && model->started[other] && model->fates[other] < PASSED &&
+        if (other != task && model->started[other] && model->statuss[other] < PASSED &&
             model->claims[other] & model->claims[task])
             return true;
     return false;
@@ -158,7 +158,7 @@ static void take_decisions(struct model *model, struct schedule *schedule) {
         /* The longest path goes first, but never out of turn. */
         HOLDS(model, next.action != SCHEDULE_START ||
                          next.task == first_due(model, SCHEDULE_START, model->tasks[next.task].unmetered));
-        model->fates[next.task] = fates[next.action];
+        model->statuss[next.task] = fates[next.action];
         model->started[next.task] |= next.action == SCHEDULE_START;
         HOLDS(model, slots_taken(model) <= model->graph.jobs);
     }
@@ -177,24 +177,25 @@ static void move_a_task(struct model *model, struct schedule *schedule, struct h
     int task;
     do
         task = roll(model, 0, model->graph.n_tasks - 1);
-    while (model->fates[task] != RUNNING && model->fates[task] != PAUSED);
+    while (model->statuss[task] != RUNNING && model->statuss[task] != PAUSED);
 
-    if (model->fates[task] == PAUSED) {
-        model->fates[task] = WAITING;
+    if (model->statuss[task] == PAUSED) {
+        model->statuss[task] = WAITING;
         schedule_wake(schedule, task);
     } else if (happens(model, hazards.pause)) {
-        model->fates[task] = PAUSED;
+        model->statuss[task] = PAUSED;
         schedule_pause(schedule, task);
         if (happens(model, hazards.unmetered)) {
             model->tasks[task].unmetered = true;
             schedule_unmeter(schedule, task);
         }
     } else if (model->halted && happens(model, 50)) {
-        model->fates[task] = CANCELLED;
+        model->statuss[task] = CANCELLED;
         schedule_finish(schedule, task, SCHEDULE_CANCELLED);
     } else {
-        model->fates[task] = happens(model, hazards.failure) ? FAILED : PASSED;
-        schedule_finish(schedule, task, model->fates[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
+        model->statuss[task] = happens(model, hazards.failure) ? FAILED : PASSED;
+        schedule_finish(schedule, task,
+                        model->statuss[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
     }
 }
 

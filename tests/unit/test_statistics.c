@@ -177,7 +177,7 @@ TEST(two_hundred_tasks_give_the_known_answer) {
 TEST(ks_rise_from_one_to_the_count) {
     for (gint64 count = 1; count <= 10000; count++) {
         struct ks ks = study_ks(count);
-        EXPECT(ks.count <= MOST_KS && ks.values[0] == 1 && ks.values[ks.count - 1] == count, "%ld", count);
+        EXPECT(ks.count <= MAX_KS && ks.values[0] == 1 && ks.values[ks.count - 1] == count, "%ld", count);
         for (int i = 1; i < ks.count; i++)
             EXPECT(i < 10 ? ks.values[i] == i + 1 : ks.values[i] > ks.values[i - 1], "%ld", count);
     }

@@ -5,7 +5,7 @@
 
 enum { RETRIES = 3, FIRST_PAUSE = G_USEC_PER_SEC / 2 };
 /* Past this the runner does the waiting, since it can give the work to another agent. */
-enum { LONGEST_PAUSE = 60 * G_USEC_PER_SEC };
+enum { MAX_PAUSE_SIZE = 60 * G_USEC_PER_SEC };
 
 static bool receive(void *reply, const char *bytes, size_t size) {
     return reply_feed(reply, bytes, size);
@@ -64,7 +64,7 @@ struct reply *exchange(struct http *http, const struct api *api, const json_t *r
                        (gint64)reply->content_size / BYTES_PER_TOKEN + 1);
         if (is_whole(reply, result))
             return g_steal_pointer(&reply);
-        if (!report_fault(reply, result) || retries == RETRIES || result.retry_after > LONGEST_PAUSE)
+        if (!report_fault(reply, result) || retries == RETRIES || result.retry_after > MAX_PAUSE_SIZE)
             return NULL;
         pause_before_retry(retries, result.retry_after);
     }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LONGEST_OPENING = 64 << 10, LONGEST_ERROR = 1000 };
+enum { MAX_OPENING_SIZE = 64 << 10, MAX_ERROR_SIZE = 1000 };
 
 static const char too_large[] = "the model's reply is too large";
 
@@ -94,7 +94,7 @@ static void take_error(struct reply *reply, const json_t *body) {
     json_append_plain(text, json_object_get(error, "message") ?: error);
     gint64 status = json_count(error, "code");
     reply->error_status = status >= 400 && status < 600 ? (int)status : 0;
-    reply->error = text_one_line(text->str, LONGEST_ERROR);
+    reply->error = text_one_line(text->str, MAX_ERROR_SIZE);
 }
 
 static void read_data(struct reply *reply) {
@@ -140,7 +140,7 @@ static void feed_byte(struct reply *reply, char byte) {
 }
 
 bool reply_feed(struct reply *reply, const char *bytes, size_t size) {
-    g_string_append_len(reply->opening, bytes, (gssize)MIN(size, LONGEST_OPENING - reply->opening->len));
+    g_string_append_len(reply->opening, bytes, (gssize)MIN(size, MAX_OPENING_SIZE - reply->opening->len));
     for (size_t i = 0; i < size && !reply->defect; i++)
         feed_byte(reply, bytes[i]);
     return !reply->defect;
@@ -156,7 +156,7 @@ void reply_finish(struct reply *reply) {
         take_error(reply, value);
     else
         reply->defect = "the server did not answer with a stream of events";
-    reply->error = reply->error ?: text_one_line(body, LONGEST_ERROR);
+    reply->error = reply->error ?: text_one_line(body, MAX_ERROR_SIZE);
 }
 
 char *reply_join(const struct reply *reply, enum block_kind kind) {

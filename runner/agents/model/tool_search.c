@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { LONGEST_LINE = 300, BINARY_PROBE = 8 << 10 };
+enum { MAX_LINE_SIZE = 300, BINARY_PROBE = 8 << 10 };
 
 struct search {
     const struct regex *regex; /* NULL to list files */
@@ -39,7 +39,7 @@ static void search_lines(const struct search *search, const char *path) {
         at += line.size + 1;
         if (regex_search(search->regex, line, NULL) != REGEX_MATCH)
             continue;
-        g_autofree char *shown = text_excerpt(line.bytes, line.size, LONGEST_LINE, 0);
+        g_autofree char *shown = text_excerpt(line.bytes, line.size, MAX_LINE_SIZE, 0);
         g_string_append_printf(search->output, "%s:%zu:%s\n", path, number, g_strdelimit(shown, "\n", ' '));
     }
 }

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { USUAL_SECONDS = 120, MOST_SECONDS = 600, HALF = TOOL_OUTPUT_LIMIT / 2, PIPE_SIZE = 64 << 10 };
+enum { USUAL_SECONDS = 120, MAX_SECONDS = 600, HALF = TOOL_OUTPUT_LIMIT / 2, PIPE_SIZE = 64 << 10 };
 
 struct capture {
     GString *ends; /* the first and last HALF bytes */
@@ -68,7 +68,7 @@ static pid_t start_shell(const char *command, int *from, GError **error) {
 
 static bool run_shell(const json_t *input, GString *output, GError **error) {
     gint64 asked = json_count(input, "timeout_seconds");
-    gint64 seconds = asked > 0 ? MIN(asked, MOST_SECONDS) : USUAL_SECONDS;
+    gint64 seconds = asked > 0 ? MIN(asked, MAX_SECONDS) : USUAL_SECONDS;
     g_auto(Descriptor) from = -1;
     pid_t shell = start_shell(json_text(input, "command"), &from, error);
     if (shell < 0)

@@ -1,4 +1,4 @@
-/* tools.h: what a model can do. Tools work in the current folder, and it is the view that confines them.
+/* tools.h: what a model can do. Tools work in the current folder, and it is the workspace that confines them.
  * A new tool is one of these structures and a row in tools.c. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "spec/text/failure.h"
 #include "spec/text/json.h"
 
-enum { TOOL_OUTPUT_LIMIT = 32 << 10, MOST_PARAMETERS = 4 };
+enum { TOOL_OUTPUT_LIMIT = 32 << 10, MAX_PARAMETERS = 4 };
 
 struct parameter {
     const char *name, *type, *description; /* the type is "string", "integer" or "boolean" */
@@ -17,7 +17,7 @@ struct model_tool {
     const char *name;
     const char *kind; /* as a role names it */
     const char *description;
-    struct parameter parameters[MOST_PARAMETERS + 1];
+    struct parameter parameters[MAX_PARAMETERS + 1];
     /* `input` fits the parameters. Adds little more than TOOL_OUTPUT_LIMIT bytes, which need not be UTF-8. */
     bool (*run)(const json_t *input, GString *output, GError **error);
 };

@@ -107,7 +107,7 @@ static bool settle_in(struct far *far, GError **error) {
 }
 
 /* The events keep their numbers, though most of the run's are not among them. */
-static bool fold_history(struct far *far, GError **error) {
+static bool apply_history(struct far *far, GError **error) {
     struct run_state *state = far->run.recorder->state;
     const json_t *events = json_object_get(far->job, "events");
     for (size_t i = 0; i < json_array_size(events); i++) {
@@ -243,16 +243,16 @@ static bool carry_out(struct far *far, GError **error) {
     g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, far, NULL);
     g_unix_fd_add(STDIN_FILENO, G_IO_IN | G_IO_HUP, on_input, run);
     g_timeout_add_seconds(FAR_ALIVE_SECONDS, show_life, NULL);
-    bool has_views = node->isolated || json_object_get(far->job, "probe") ||
-                     json_array_size(json_object_get(far->job, "layers")) ||
-                     run_node_state(run, node)->attempt->change;
-    far->is_over = has_views && !run_open_site(run, &run->fault);
+    bool has_workspaces = node->isolated || json_object_get(far->job, "probe") ||
+                          json_array_size(json_object_get(far->job, "layers")) ||
+                          run_node_state(run, node)->attempt->change;
+    far->is_over = has_workspaces && !run_open_project(run, &run->fault);
     if (!far->is_over)
         begin_attempt(far, node);
     while (!far->is_over)
         g_main_context_iteration(NULL, true);
     supervisor_free(run->supervisor, PROCESS_GRACE);
-    g_clear_pointer(&run->site, site_free);
+    g_clear_pointer(&run->project, project_free);
     on_signal(signals, G_IO_IN, far);
     g_free(run->halt_reason);
     if (run->fault)
@@ -276,7 +276,7 @@ int far_main(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv) {
                       .job = job};
     recorder->observer = (struct observer){.on_event = pass_on, .data = &far};
     show_life(NULL);
-    if (settle_in(&far, &error) && fold_history(&far, &error) && load_plan(&far, &error) &&
+    if (settle_in(&far, &error) && apply_history(&far, &error) && load_plan(&far, &error) &&
         carry_out(&far, &error))
         return 0;
     say_text(FAR_REFUSAL, error->message);

@@ -46,7 +46,7 @@ static void add_with_needs(const struct plan *plan, const struct node *node, GHa
     g_hash_table_add(ids, (void *)node->id);
     for (int i = 0; i < node->n_needs; i++) {
         const struct node *need = &plan->nodes[node->needs[i]];
-        if (need->is_tally)
+        if (need->kind == NODE_TALLY)
             add_with_needs(plan, need, ids);
         g_hash_table_add(ids, (void *)need->id);
     }

@@ -4,7 +4,7 @@
 #include "runner/engine/remote/launcher.h"
 #include "runner/engine/remote/protocol.h"
 #include "runner/store/files.h"
-#include "runner/workspace/blobs.h"
+#include "runner/tree/blobs.h"
 #include "spec/text/text.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@
 
 enum {
     ERRORS_KEPT = 2000,
-    LONGEST_LINE = 256 << 20,
+    MAX_LINE_SIZE = 256 << 20,
     RECHECK_TRIES = 4,
     STOP_PATIENCE_SECONDS = 5,
     QUIET_WAIT_SECONDS = 3
@@ -132,17 +132,17 @@ static void on_output(void *data, enum stream stream, const char *bytes, size_t 
         take_line(errand, g_string_append_len(errand->line, bytes, end - bytes)->str);
         g_string_truncate(errand->line, 0);
     }
-    if (errand->line->len < LONGEST_LINE)
+    if (errand->line->len < MAX_LINE_SIZE)
         g_string_append_len(errand->line, bytes, (gssize)size);
     /* A wait in a queue may be of any length. */
     if (errand->has_begun && !errand->is_stopping && !errand->fell_silent)
         wait_at_most(errand, FAR_SILENCE_SECONDS);
 }
 
-/* A file that held a secret is kept among the far side's views, which may be on a disk of its own. */
+/* A file that held a secret is kept among the far side's workspaces, which may be on a disk of its own. */
 static void require_whole_change(struct attempt *attempt) {
     const struct change *change = attempt->rechecked ? NULL : attempt->state->change;
-    const char *blobs = change ? attempt->run->site->blobs : NULL;
+    const char *blobs = change ? attempt->run->project->blobs : NULL;
     for (size_t i = 0; change && i < 2 * change->edits.count; i++) {
         const struct edit *edit = &change->edits.items[i / 2];
         const struct version *version = i % 2 ? &edit->before : &edit->after;
@@ -297,7 +297,7 @@ void stage_launch(struct attempt *attempt) {
         .errors = arena_adopt(arena, g_string_new(NULL), text_free_string),
         .seqs = arena_adopt(arena, g_array_new(false, false, sizeof(gint64)), (GDestroyNotify)g_array_unref)};
     /* We cannot tell when the far side's checks need a steady tree, so it stays steady throughout. */
-    attempt->holds_gate = attempt_has_views(attempt);
+    attempt->holds_gate = attempt_has_workspaces(attempt);
     if (attempt->holds_gate)
         gate_enter(&attempt->run->tree_gate, false, set_out, errand);
     else

@@ -1,0 +1,74 @@
+/* backend.h: what a kind of workspace must do. A new kind is a file that defines one of these, and a row in
+ * workspace.c. */
+#pragma once
+
+#include "runner/sandbox/workspace.h"
+
+#define COPY_MANIFEST "manifest"
+#define WORKSPACE_SCRATCH "scratch"
+
+typedef bool touched_visitor(void *data, const char *path, bool exact, GError **error);
+
+struct workspace {
+    struct project *project;
+    const struct backend *backend;
+    const struct workspace *frozen; /* lies between the tree and an overlay, or NULL */
+    struct arena *arena;
+    int slot;
+    char *slot_path;
+    const char *temporary;
+    gint64 made_at;  /* in nanoseconds, to compare with files' times */
+    gint64 ready_at; /* the same, for when it was handed to the job */
+
+    int parts[MAX_PARTS]; /* the workspace's version of each of the project's parts, open */
+    const char *prefix;   /* what a process in the workspace puts before a part's path: "" for an overlay */
+    int user_namespace, mounts; /* to join, or -1 */
+    GPtrArray *readable;        /* paths in the original that the workspace refers to */
+    void *own;                  /* the back end's */
+
+    GHashTable *base;     /* path → the version that an edit starts from, where that isn't the tree's */
+    GHashTable *settled;  /* path → version */
+    GHashTable *carried;  /* paths */
+    GHashTable *weakened; /* paths whose originals have lost a permission, perhaps by the job's doing */
+    GHashTable *landed;   /* path → the run's first edit of it that is in the tree */
+    GHashTable *forced;   /* paths that count although git ignores them */
+
+    /* Only for a workspace that is to be audited. `snapshot` and `uncommitted` are NULL in a replay with no
+     * git.
+     */
+    const char *scratch; /* a folder for working files, which no process in the workspace can reach */
+    struct snapshot *snapshot;
+    struct uncommitted *uncommitted;
+    GHashTable *indexes, *dirty; /* snapshot part → what workspace_index and workspace_dirty found */
+};
+
+struct backend {
+    const char *name;
+    /* Fills in `parts`, `prefix` and the namespaces. */
+    bool (*open)(struct workspace *workspace, GError **error);
+    /* Calls `visit` with paths, of files or folders, that between them cover all that may have changed.
+     * With `exact`, the path stands for that one file and nothing below it, and the visit cannot fail. */
+    bool (*touched)(struct workspace *workspace, touched_visitor *visit, void *data, GError **error);
+    /* Optional. Called once `parts` are closed, even if `open` failed. */
+    void (*close)(struct workspace *workspace);
+};
+
+extern const struct backend overlay_backend, copy_backend;
+
+/* Why the project can have no overlay, or NULL. Also decides whether it needs a user namespace. */
+char *overlay_probe(struct project *project);
+/* Removes the temporary folder that a slot's last user had. */
+void slot_remove_temporary(int slot);
+
+/* The part that holds `path`, with *rest set to the path within it; or -1. */
+int project_part_of(const struct project *project, const char *path, const char **rest);
+
+/* Describes git as run in the workspace, for the repository whose top is the absolute `dir`. */
+struct git workspace_git(const struct workspace *workspace, const char *dir);
+/* Whether the file `name` in this absolute folder may have been written since the workspace was made. */
+bool workspace_has_written(const struct workspace *workspace, const char *folder, const char *name);
+/* The part's index in the workspace, as repository_index gives it. NULL if it is still the user's, or if the
+ * job has left git unable to read it. */
+GHashTable *workspace_index(struct workspace *workspace, const struct snapshot_part *part);
+/* The part's dirty paths in the workspace, as repository_status gives them; NULL if git cannot say. */
+GHashTable *workspace_dirty(struct workspace *workspace, const struct snapshot_part *part);

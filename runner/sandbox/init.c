@@ -1,0 +1,158 @@
+#include "runner/sandbox/init.h"
+
+#include "runner/process/process_tree.h"
+#include "runner/process/spawn.h"
+#include "runner/sandbox/landlock.h"
+#include "runner/store/files.h"
+
+#include <linux/capability.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CANNOT_START = 127 };
+
+const char *const sandbox_init_deferred_variables[] = {"LD_PRELOAD", "LD_LIBRARY_PATH", NULL};
+
+struct ending {
+    int status;
+    bool alone; /* nothing is left, so the reaper is about to go too */
+};
+
+static GPtrArray *values_of(char **options, const char *name) {
+    GPtrArray *values = g_ptr_array_new_null_terminated(1, NULL, true);
+    size_t size = strlen(name);
+    for (; *options && strcmp(*options, "--") != 0; options++)
+        if (strncmp(*options, name, size) == 0 && (*options)[size] == '=')
+            g_ptr_array_add(values, *options + size + 1);
+    return values;
+}
+
+static const char *value_of(char **options, const char *name) {
+    g_autoptr(GPtrArray) values = values_of(options, name);
+    return values->len ? values->pdata[0] : "/";
+}
+
+static bool join_namespaces(char **options, GError **error) {
+    g_autoptr(GPtrArray) paths = values_of(options, INIT_JOIN);
+    int namespaces[2] = {-1, -1};
+    /* Once in the first, we could no longer look into the runner for the second. */
+    for (guint i = 0; i < MIN(paths->len, 2); i++)
+        namespaces[i] = open(paths->pdata[i], O_RDONLY | O_CLOEXEC);
+    for (guint i = 0; i < MIN(paths->len, 2); i++)
+        if (namespaces[i] < 0 || setns(namespaces[i], 0) != 0)
+            return fail_errno(error, "cannot enter the workspace");
+    return true;
+}
+
+static bool confine(char **options, struct invocation *invocation, GError **error) {
+    /* With these, root could unmount the workspace, or read the runner's variables. */
+    static const int dropped[] = {CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_PERFMON, CAP_CHECKPOINT_RESTORE};
+    for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
+        prctl(PR_CAPBSET_DROP, dropped[i]);
+    g_autoptr(GPtrArray) writable = values_of(options, INIT_WRITE);
+    g_autoptr(GPtrArray) denied = values_of(options, INIT_DENY);
+    g_autoptr(GPtrArray) owned = values_of(options, INIT_OWN);
+    g_autoptr(GPtrArray) readable = values_of(options, INIT_READ);
+    if (!owned->len)
+        return true;
+    g_ptr_array_add(readable, "/proc/self/fd/0"); /* the prompt, for a program that opens /dev/stdin */
+    g_ptr_array_add(readable, "/proc/self/exe");
+    invocation->ruleset =
+        landlock_ruleset(&(struct landlock_rules){writable, denied, owned, readable}, error);
+    return invocation->ruleset >= 0;
+}
+
+static pid_t start_program(char **options, GError **error) {
+    for (const char *const *name = sandbox_init_deferred_variables; *name; name++) {
+        g_autofree char *deferred = g_strconcat(INIT_DEFERRED, *name, NULL);
+        if (g_getenv(deferred))
+            g_setenv(*name, g_getenv(deferred), true);
+        g_unsetenv(deferred);
+    }
+    g_autoptr(Invocation) invocation = invocation_new(value_of(options, INIT_DIR), environ);
+    char **word = options;
+    while (*word && strcmp(*word++, "--") != 0) {
+    }
+    for (; *word; word++)
+        invocation_add(invocation, *word);
+    if (!invocation->argv->len)
+        fail(error, "no program was named");
+    else if (join_namespaces(options, error) && confine(options, invocation, error))
+        return spawn(invocation, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3, error);
+    return -1;
+}
+
+static _Noreturn void reap(pid_t program, int runner, int report) {
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    struct pollfd watched[] = {{signalfd(-1, &children, SFD_CLOEXEC), POLLIN, 0}, {runner, POLLIN, 0}};
+    close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    for (;;) {
+        struct ending ending = {0};
+        bool ended = false;
+        pid_t child;
+        for (int status; (child = waitpid(-1, &status, WNOHANG)) > 0; ended |= child == program)
+            ending.status = child == program ? status : ending.status;
+        ending.alone = child < 0;
+        if (ended)
+            (void)!write(report, &ending, sizeof ending);
+        if (ending.alone)
+            _exit(0);
+        poll(watched, G_N_ELEMENTS(watched), -1);
+        if (watched[1].revents)
+            process_tree_end(&(struct process_tree){.all_ours = true}, 0);
+        (void)!read(watched[0].fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo));
+    }
+}
+
+static _Noreturn void keep(char **options, int runner, int report) {
+    int failure = open(value_of(options, INIT_FAILURE), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    GError *error = NULL;
+    pid_t program = start_program(options, &error);
+    if (program >= 0)
+        reap(program, runner, report);
+    (void)!write(failure, error->message, strlen(error->message));
+    (void)!write(report, &(struct ending){W_EXITCODE(CANNOT_START, 0), true}, sizeof(struct ending));
+    _exit(0);
+}
+
+static _Noreturn void end_like(int status) {
+    if (WIFSIGNALED(status)) {
+        sigset_t fatal;
+        sigemptyset(&fatal);
+        sigaddset(&fatal, WTERMSIG(status));
+        prctl(PR_SET_DUMPABLE, 0);
+        (void)signal(WTERMSIG(status), SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+        (void)raise(WTERMSIG(status));
+    }
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : CANNOT_START);
+}
+
+int sandbox_init_main(G_GNUC_UNUSED int argc, char **argv) {
+    /* The runner signals the program itself; we stay to say how it took that. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_NAME, "sandbox-init");
+    int runner = pidfd_open(getppid(), 0), report[2];
+    pid_t reaper = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    if (reaper < 0)
+        return CANNOT_START;
+    if (reaper == 0)
+        keep(argv + 1, runner, report[1]);
+    close(report[1]);
+    struct ending ending = {W_EXITCODE(0, SIGKILL), true};
+    (void)!read(report[0], &ending, sizeof ending);
+    if (ending.alone)
+        waitpid(reaper, NULL, 0);
+    end_like(ending.status);
+}

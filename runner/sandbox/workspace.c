@@ -1,0 +1,218 @@
+#include "runner/sandbox/backend.h"
+
+#include "runner/sandbox/uncommitted.h"
+#include "runner/store/files.h"
+#include "runner/tree/submodule.h"
+#include "runner/tree/worktree.h"
+#include "spec/text/path.h"
+#include "spec/text/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TEMPORARY_LINK "tmp"
+
+static const struct backend *const backends[] = {
+    [BACKEND_OVERLAY] = &overlay_backend, [BACKEND_COPY] = &copy_backend};
+
+void slot_remove_temporary(int slot) {
+    char path[PATH_MAX] = "";
+    if (readlinkat(slot, TEMPORARY_LINK, path, sizeof path - 1) > 0 && strstr(path, "/fleetrun."))
+        files_remove(path, NULL);
+    unlinkat(slot, TEMPORARY_LINK, 0);
+}
+
+/* Not in the slot, whose path leaves too little room for the name of a socket. The link lets whoever next
+ * takes the slot clear up after a crash. */
+static bool make_temporary(struct workspace *workspace, GError **error) {
+    g_autofree char *path = g_build_filename(workspace->project->temporary, "fleetrun.XXXXXX", NULL);
+    if (!g_mkdtemp(path) || symlinkat(path, workspace->slot, TEMPORARY_LINK) != 0)
+        return fail_errno(error, "cannot make a folder in %s", workspace->project->temporary);
+    workspace->temporary = arena_string(workspace->arena, path);
+    return true;
+}
+
+static GHashTable *path_table_new(struct arena *arena) {
+    return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+}
+
+static void note_forced(struct workspace *workspace, struct edits edits) {
+    for (size_t i = 0; i < edits.count; i++)
+        if (edits.items[i].traits & EDIT_FORCED)
+            g_hash_table_add(workspace->forced, (void *)edits.items[i].path);
+}
+
+static void note_contents(struct workspace *workspace, struct workspace_contents contents) {
+    for (size_t i = 0; i < contents.layers.count; i++)
+        g_hash_table_insert(workspace->base, (void *)contents.layers.items[i].path,
+                            &contents.layers.items[i].after);
+    for (size_t i = 0; i < contents.carried.count; i++) {
+        struct edit *edit = &contents.carried.items[i];
+        g_hash_table_insert(workspace->base, (void *)edit->path, &edit->before);
+        g_hash_table_add(workspace->carried, (void *)edit->path);
+    }
+    note_forced(workspace, contents.layers);
+    note_forced(workspace, contents.carried);
+    for (guint i = contents.landed ? contents.landed->len : 0; i-- > 0;) {
+        struct edits edits = ((const struct change *)contents.landed->pdata[i])->edits;
+        note_forced(workspace, edits);
+        for (size_t j = 0; j < edits.count; j++)
+            g_hash_table_insert(workspace->landed, (void *)edits.items[j].path, &edits.items[j]);
+    }
+}
+
+/* It comes before the workspace's files, so that an edit between the two counts as one made under the job. */
+static bool take_snapshot(struct workspace *workspace, const struct snapshot_scope *scope, GError **error) {
+    workspace->scratch =
+        arena_take(workspace->arena, g_build_filename(workspace->slot_path, WORKSPACE_SCRATCH, NULL));
+    if (!files_remove(workspace->scratch, error))
+        return false;
+    if (workspace->project->once_ignored)
+        return true;
+    workspace->snapshot =
+        snapshot_take(workspace->project, *scope, workspace->scratch, workspace->arena, error);
+    return workspace->snapshot;
+}
+
+static bool apply(const struct workspace *workspace, struct edits edits, GError **error) {
+    struct git git = workspace_git(workspace, workspace->project->root);
+    return worktree_apply(workspace_root(workspace), edits, workspace->project->blobs, error) &&
+           (workspace->project->no_git ||
+            submodules_apply(&git, workspace_root(workspace), edits, workspace->project->blobs, error));
+}
+
+struct workspace *workspace_open(struct project *project, enum backend_kind kind,
+                                 struct workspace_contents contents, GError **error) {
+    const struct workspace *frozen = kind == BACKEND_OVERLAY ? contents.frozen : NULL;
+    contents.layers = frozen ? (struct edits){0} : contents.layers;
+    struct arena *arena = arena_new();
+    struct workspace *workspace = ARENA_NEW(arena, struct workspace, 1);
+    *workspace = (struct workspace){
+        .project = project,
+        .backend = backends[kind],
+        .frozen = frozen,
+        .arena = arena,
+        .made_at = files_now(),
+        .parts = {-1, -1},
+        .user_namespace = -1,
+        .mounts = -1,
+        .readable =
+            arena_adopt(arena, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref),
+        .base = path_table_new(arena),
+        .carried = path_table_new(arena),
+        .settled = path_table_new(arena),
+        .forced = path_table_new(arena),
+        .landed = path_table_new(arena),
+        .weakened = path_table_new(arena),
+        .dirty = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
+        .indexes = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+    note_contents(workspace, contents);
+    workspace->slot = project_claim_slot(project, workspace->backend->name, &workspace->slot_path, error);
+    if (workspace->slot < 0 || !make_temporary(workspace, error) ||
+        (contents.scope && !take_snapshot(workspace, contents.scope, error)) ||
+        !workspace->backend->open(workspace, error) || !apply(workspace, contents.layers, error) ||
+        !apply(workspace, contents.carried, error)) {
+        workspace_close(workspace);
+        return NULL;
+    }
+    workspace->uncommitted = workspace->snapshot ? uncommitted_watch(workspace) : NULL;
+    workspace->ready_at = g_get_real_time() * 1000;
+    return workspace;
+}
+
+static void leave_parts(struct workspace *workspace) {
+    int *descriptors[] = {&workspace->parts[0], &workspace->parts[1], &workspace->mounts,
+                          &workspace->user_namespace};
+    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
+        descriptor_close(descriptors[i]);
+}
+
+struct workspace *workspace_freeze(struct project *project, struct edits layers) {
+    /* Only the project's own files are shared, and a gitlink is in git's data. */
+    for (size_t i = 0; i < layers.count; i++)
+        if (edit_is_gitlink(&layers.items[i]))
+            return NULL;
+    struct workspace *workspace =
+        project->no_overlay
+            ? NULL
+            : workspace_open(project, BACKEND_OVERLAY, (struct workspace_contents){.layers = layers}, NULL);
+    if (workspace)
+        leave_parts(workspace);
+    return workspace;
+}
+
+void workspace_close(struct workspace *workspace) {
+    leave_parts(workspace);
+    if (workspace->slot >= 0)
+        slot_remove_temporary(workspace->slot);
+    if (workspace->scratch)
+        files_remove(workspace->scratch, NULL);
+    if (workspace->slot >= 0 && workspace->backend->close)
+        workspace->backend->close(workspace);
+    descriptor_close(&workspace->slot);
+    g_free(workspace->slot_path);
+    arena_free(workspace->arena);
+}
+
+int workspace_root(const struct workspace *workspace) {
+    return workspace->parts[0];
+}
+
+const char *workspace_temporary(const struct workspace *workspace) {
+    return workspace->temporary;
+}
+
+int project_part_of(const struct project *project, const char *path, const char **rest) {
+    for (int i = 0; i < project->n_parts; i++) {
+        *rest = strcmp(path, project->parts[i]) == 0 ? "." : path_within(project->parts[i], path);
+        if (*rest)
+            return i;
+    }
+    return -1;
+}
+
+int workspace_open_file(const struct workspace *workspace, const char *path) {
+    const char *rest;
+    int part = project_part_of(workspace->project, path, &rest);
+    return openat(part < 0 ? AT_FDCWD : workspace->parts[part], part < 0 ? path : rest,
+                  O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool workspace_has_written(const struct workspace *workspace, const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_auto(Descriptor) file = workspace_open_file(workspace, path);
+    struct stat status;
+    if (file < 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    return fstat(file, &status) != 0 || nanoseconds_of(status.st_mtim) >= workspace->made_at;
+}
+
+static void enter_for_git(const void *workspace, struct invocation *invocation) {
+    workspace_enter(workspace, invocation, NULL);
+}
+
+struct git workspace_git(const struct workspace *workspace, const char *dir) {
+    return (struct git){.dir = dir, .git_dir = ".git", .enter = enter_for_git, .workspace = workspace};
+}
+
+GHashTable *workspace_index(struct workspace *workspace, const struct snapshot_part *part) {
+    const struct git *users = &part->repository->git;
+    if (!g_hash_table_contains(workspace->indexes, part)) {
+        struct git own = workspace_git(workspace, users->dir);
+        g_hash_table_insert(workspace->indexes, (void *)part,
+                            workspace_has_written(workspace, users->git_dir, "index")
+                                ? repository_read_index(workspace->arena, &own, NULL)
+                                : NULL);
+    }
+    return g_hash_table_lookup(workspace->indexes, part);
+}
+
+GHashTable *workspace_dirty(struct workspace *workspace, const struct snapshot_part *part) {
+    struct repository own = {.arena = workspace->arena,
+                             .git = workspace_git(workspace, part->repository->git.dir)};
+    if (!g_hash_table_contains(workspace->dirty, part))
+        g_hash_table_insert(workspace->dirty, (void *)part, repository_status(&own, NULL, NULL));
+    return g_hash_table_lookup(workspace->dirty, part);
+}

@@ -1,0 +1,58 @@
+/* workspace.h: a private workspace of the project, with accepted changes laid over it. A workspace is used by
+ * one thread at a time; opening, auditing and closing one are slow, and belong in a worker. */
+#pragma once
+
+#include "runner/process/spawn.h"
+#include "runner/tree/snapshot.h"
+#include "spec/event/change.h"
+
+/* All of it must outlive a workspace that is audited. */
+struct workspace_contents {
+    struct edits layers;                /* count as part of the tree */
+    struct edits carried;               /* are applied too, but count as the workspace's own */
+    const struct snapshot_scope *scope; /* NULL unless it will be audited */
+    const GPtrArray *landed;            /* optional: the changes that the run has put in the tree */
+    /* Optional: from workspace_freeze, with these same layers. An overlay then need not write them again, and
+     * cannot be audited. */
+    const struct workspace *frozen;
+};
+
+/* Errors are as for worktree_apply. */
+struct workspace *workspace_open(struct project *project, enum backend_kind kind,
+                                 struct workspace_contents contents, GError **error);
+/* Writes the layers once, for many workspaces to share. NULL where that would save nothing. Close it after
+ * them.
+ */
+struct workspace *workspace_freeze(struct project *project, struct edits layers);
+void workspace_close(struct workspace *workspace);
+
+/* The workspace's root, open. */
+int workspace_root(const struct workspace *workspace);
+/* Opens an absolute path as a process in the workspace would find it. -1 with errno set. */
+int workspace_open_file(const struct workspace *workspace, const char *path);
+
+/* Makes the invocation run in the workspace. It may also write the paths in `writable`, which may be NULL. */
+void workspace_enter(const struct workspace *workspace, struct invocation *invocation,
+                     const char *const *writable);
+/* After such a process has ended: why it never started, or NULL if it did. */
+char *workspace_start_failure(const struct workspace *workspace);
+/* The path by which a process in the workspace knows `path`. */
+char *workspace_path(const struct workspace *workspace, const char *path);
+/* A folder that the workspace's processes share, and that goes with it. */
+const char *workspace_temporary(const struct workspace *workspace);
+
+struct audit {
+    struct globs outputs; /* part of the change even where git ignores them */
+    bool keep_ignored;
+    const char *dropped_folder; /* for copies of dropped files */
+
+    struct arena *arena; /* given; holds the results */
+    struct edits edits;
+    GPtrArray *dropped; /* paths, in order */
+    bool saved_dropped;
+};
+
+/* Finds what has changed, and stores both versions of each file among the project's blobs. */
+bool workspace_audit(struct workspace *workspace, struct audit *audit, GError **error);
+/* Takes what has changed so far, as by a `setup`, to be no one's edit. */
+bool workspace_settle(struct workspace *workspace, GError **error);

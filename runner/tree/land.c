@@ -1,0 +1,219 @@
+#include "runner/tree/land.h"
+
+#include "runner/store/files.h"
+#include "runner/tree/blobs.h"
+#include "runner/tree/submodule.h"
+#include "runner/tree/swap.h"
+#include "runner/tree/worktree.h"
+#include "spec/text/path.h"
+#include "spec/text/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define NOTE "landing.json"
+
+struct fitting {
+    const struct project *project;
+    GHashTable *final; /* path → its edit, all changes combined */
+    bool is_blocked;   /* by a file that stays */
+};
+
+static void note_obstacle(void *data, const char *path) {
+    struct fitting *fitting = data;
+    const struct edit *edit = g_hash_table_lookup(fitting->final, path);
+    fitting->is_blocked |= !edit || edit->after.mode;
+}
+
+/* A file can go where no other will be left above or below it. */
+static bool has_room(struct fitting *fitting, const char *path) {
+    struct stat status;
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        const struct edit *edit = g_hash_table_lookup(fitting->final, above);
+        if (edit ? edit->after.mode && edit->after.mode != MODE_GITLINK
+                 : worktree_stat(fitting->project->tree, above, &status) && !S_ISDIR(status.st_mode))
+            return false;
+    }
+    return !worktree_stat(fitting->project->tree, path, &status) || !S_ISDIR(status.st_mode) ||
+           (worktree_list(fitting->project->tree, path, note_obstacle, fitting, NULL) &&
+            !fitting->is_blocked);
+}
+
+/* A file that is already as it should end up fits too: a crash may have come just after a landing. */
+static bool fits_tree(struct fitting *fitting, const struct edit *edit) {
+    const struct edit *final = g_hash_table_lookup(fitting->final, edit->path);
+    struct version now;
+    if (edit_is_gitlink(edit))
+        return submodule_fits(
+            &(struct git){.dir = fitting->project->root, .git_dir = ".git"},
+            &(struct edit){.path = edit->path, .before = edit->before, .after = final->after},
+            fitting->project->blobs);
+    return worktree_read(fitting->project->tree, edit->path, &now, NULL, NULL) &&
+           (edit->traits & EDIT_IGNORED || version_equal(&now, &edit->before) ||
+            version_equal(&now, &final->after)) &&
+           (!final->after.mode || has_room(fitting, edit->path));
+}
+
+struct last_writer {
+    const struct change *change;
+    const struct version *version;
+};
+
+struct conflict land_find_conflict(const struct project *project, const GPtrArray *changes, bool with_tree) {
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GHashTable) final = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) writers = g_hash_table_new(g_str_hash, g_str_equal);
+    struct edits combined = edits_combine(arena, changes);
+    for (size_t i = 0; i < combined.count; i++)
+        g_hash_table_insert(final, (void *)combined.items[i].path, &combined.items[i]);
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        for (const struct edit *edit = change->edits.items; edit < change->edits.items + change->edits.count;
+             edit++) {
+            const struct last_writer *last = g_hash_table_lookup(writers, edit->path);
+            bool fits = last ? edit->traits & EDIT_IGNORED || version_equal(last->version, &edit->before) ||
+                                   version_equal(last->version, &edit->after)
+                             : !with_tree || fits_tree(&(struct fitting){project, final, false}, edit);
+            if (!fits)
+                return (struct conflict){change, edit->path, last ? last->change : NULL};
+            g_hash_table_insert(writers, (void *)edit->path,
+                                arena_copy(arena, &(struct last_writer){change, &edit->after}, sizeof *last));
+        }
+    }
+    return (struct conflict){0};
+}
+
+static int lock_store(const char *store, GError **error) {
+    g_mkdir_with_parents(store, 0777);
+    int lock = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX) != 0) {
+        fail_errno(error, "cannot lock %s", store);
+        descriptor_close(&lock);
+    }
+    return lock;
+}
+
+/* Paths in the note are relative where they can be, so it still holds if the project has been moved. */
+static char *noted_path(const json_t *note, const char *key, const char *store) {
+    g_autofree char *above = g_path_get_dirname(store), *path = g_strcompress(json_text(note, key) ?: ".");
+    return g_canonicalize_filename(path, above);
+}
+
+static json_t *path_to_note(const char *path, const char *store) {
+    g_autofree char *above = g_path_get_dirname(store);
+    g_autofree char *escaped = g_strescape(g_str_equal(path, above) ? "." : path_within(above, path) ?: path, NULL);
+    return json_string(escaped);
+}
+
+static bool move_pointers(const struct swap *swap, const char *root, bool backwards, GError **error) {
+    g_autoptr(Arena) arena = arena_new();
+    struct change change = {.edits = swap->edits};
+    return submodules_apply(&(struct git){.dir = root, .git_dir = ".git"}, swap->root,
+                            backwards ? change_reverse(arena, &change)->edits : swap->edits, swap->blobs,
+                            error);
+}
+
+static bool remove_note(const char *store, GError **error) {
+    g_autofree char *path = g_build_filename(store, NOTE, NULL);
+    return files_remove(path, error) && files_sync(store, error);
+}
+
+static bool undo_noted(const char *store, GError **error) {
+    g_autofree char *path = g_build_filename(store, NOTE, NULL);
+    g_autoptr(GBytes) text = files_map(path);
+    if (!text)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+    g_autoptr(json_t) note = json_parse(files_subject(text).bytes, files_subject(text).size, NULL);
+    if (!json_is_array(json_object_get(note, "files")))
+        return fail(error,
+                    "%s is damaged, so the project may hold part of a change" HINT
+                    "look at `git status`, then delete that file",
+                    path);
+    g_autofree char *root = noted_path(note, "root", store), *blobs = noted_path(note, "blobs", store);
+    g_auto(Descriptor) tree = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(Arena) arena = arena_new();
+    struct swap swap = {tree, edits_decode(arena, json_object_get(note, "files")), blobs};
+    if ((tree >= 0 || fail_errno(error, "cannot open %s", root)) && swap_undo(&swap, error) &&
+        move_pointers(&swap, root, true, error))
+        return remove_note(store, error);
+    g_prefix_error(error, "cannot undo the unfinished landing noted in %s: ", path);
+    return false;
+}
+
+bool land_recover(const char *store, GError **error) {
+    g_autofree char *path = g_build_filename(store, NOTE, NULL);
+    if (access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
+        return true;
+    g_auto(Descriptor) lock = lock_store(store, error);
+    return lock >= 0 && undo_noted(store, error);
+}
+
+/* Keeps the edits that the tree lacks. What they displace is safely stored, for an undo. */
+static bool find_due(const struct project *project, struct edits *edits, GError **error) {
+    size_t count = 0;
+    for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
+        g_autoptr(GBytes) content = NULL;
+        struct version now = edit->before;
+        if (!edit_is_gitlink(edit) && !worktree_read(project->tree, edit->path, &now, &content, error))
+            return false;
+        bool is_expected = version_equal(&now, &edit->before);
+        if (version_equal(&now, &edit->after) || (!is_expected && edit->traits & EDIT_IGNORED))
+            continue;
+        if (content && is_expected && !blob_store(project, &now.digest, content, error))
+            return false;
+        edits->items[count++] = *edit;
+    }
+    edits->count = count;
+    return blobs_sync(project->blobs, *edits, error);
+}
+
+static bool write_note(const struct project *project, struct edits edits, const char *path, GError **error) {
+    g_autoptr(json_t) note =
+        json_pack("{so so so}", "root", path_to_note(project->root, project->store), "blobs",
+                  path_to_note(project->blobs, project->store), "files", edits_encode(edits));
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *partial = g_strconcat(path, ".partial", NULL);
+    json_put(text, NULL, note);
+    return files_write(partial, text->str, text->len, error) && files_sync(partial, error) &&
+           (rename(partial, path) == 0 || fail_errno(error, "cannot write %s", path)) &&
+           files_sync(project->store, error);
+}
+
+static const struct change *first_to_edit(const GPtrArray *changes, const char *path) {
+    guint i = 0;
+    while (!edits_find(((const struct change *)changes->pdata[i])->edits, path))
+        i++;
+    return changes->pdata[i];
+}
+
+bool land_changes(const struct project *project, const GPtrArray *changes, struct conflict *conflict,
+                  GError **error) {
+    g_auto(Descriptor) lock = lock_store(project->store, error);
+    if (lock < 0 || !undo_noted(project->store, error))
+        return false;
+    *conflict = land_find_conflict(project, changes, true);
+    if (conflict->change)
+        return true;
+    g_autoptr(Arena) arena = arena_new();
+    g_autofree char *note = g_build_filename(project->store, NOTE, NULL);
+    struct edits edits = edits_combine(arena, changes);
+    if (!find_due(project, &edits, error) || !write_note(project, edits, note, error))
+        return false;
+    struct swap swap = {project->tree, edits, project->blobs};
+    const struct edit *refused;
+    bool ok = swap_in(&swap, &refused, error);
+    if (ok && refused) {
+        *conflict = (struct conflict){first_to_edit(changes, refused->path), NULL, NULL};
+        conflict->path = edits_find(conflict->change->edits, refused->path)->path;
+        return swap_undo(&swap, error) && remove_note(project->store, error);
+    }
+    if (ok && move_pointers(&swap, project->root, false, error) && swap_finish(&swap, error))
+        return remove_note(project->store, error);
+    undo_noted(project->store, NULL); /* if that fails too, the note stays for the next run */
+    return false;
+}

@@ -1,0 +1,55 @@
+#include "runner/tree/lines.h"
+
+#include "runner/store/files.h"
+
+#include <string.h>
+
+/* A set of lines takes many times their size, so larger files are only compared whole. */
+enum { LARGEST_SPLIT = 16 << 20 };
+
+static GHashTable *lines_of(GBytes *content) {
+    GHashTable *lines =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    struct subject text = files_subject(content);
+    for (const char *at = text.bytes, *end = at + text.size; at < end;) {
+        const char *stop = memchr(at, '\n', (size_t)(end - at)) ?: end;
+        g_hash_table_add(lines,
+                         g_bytes_new_static(at, (size_t)(stop - at) - (stop > at && stop[-1] == '\r')));
+        at = stop + 1;
+    }
+    return lines;
+}
+
+struct tally {
+    guint all, found;
+};
+
+/* Counts the lines of `some` that `others` lacks, and how many of them are in `last`. */
+static struct tally count_extra(GHashTable *some, GHashTable *others, GHashTable *last) {
+    struct tally tally = {0};
+    GHashTableIter lines;
+    g_hash_table_iter_init(&lines, some);
+    for (void *line; g_hash_table_iter_next(&lines, &line, NULL);) {
+        bool is_extra = !g_hash_table_contains(others, line);
+        tally.all += is_extra;
+        tally.found += is_extra && g_hash_table_contains(last, line);
+    }
+    return tally;
+}
+
+static bool are_equal(GBytes *a, GBytes *b) {
+    return a && b ? g_bytes_equal(a, b) : a == b;
+}
+
+bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last) {
+    if (are_equal(first, edited) || are_equal(first, last))
+        return !are_equal(first, edited);
+    if (MAX(files_subject(first).size, MAX(files_subject(edited).size, files_subject(last).size)) >
+        LARGEST_SPLIT)
+        return false;
+    g_autoptr(GHashTable) old = lines_of(first);
+    g_autoptr(GHashTable) new = lines_of(edited);
+    g_autoptr(GHashTable) left = lines_of(last);
+    struct tally added = count_extra(new, old, left), removed = count_extra(old, new, left);
+    return added.all ? 2 * added.found < added.all : removed.all && removed.found == removed.all;
+}

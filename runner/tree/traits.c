@@ -1,0 +1,41 @@
+#include "runner/tree/traits.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* By its words alone: after a name, which may itself be a link, ".." could lead anywhere. */
+static bool link_leaves_project(const char *path, struct subject target) {
+    int depth = 0;
+    for (const char *p = path; *p; p++)
+        depth += *p == '/';
+    g_autofree char *text = g_strndup(target.bytes, target.size);
+    g_auto(GStrv) names = g_strsplit(text, "/", -1);
+    for (char **name = names; *name; name++) {
+        if (g_str_equal(*name, "..") && --depth < 0)
+            return true;
+        if (**name && !g_str_equal(*name, ".") && !g_str_equal(*name, ".."))
+            depth = 0;
+    }
+    return *text == '/';
+}
+
+static bool scripts_differ(struct subject before, struct subject after) {
+    g_autoptr(json_t) old = json_loadb(before.bytes, before.size, 0, NULL);
+    g_autoptr(json_t) new = json_loadb(after.bytes, after.size, 0, NULL);
+    const json_t *old_scripts = json_object_get(old, "scripts"),
+                 *new_scripts = json_object_get(new, "scripts");
+    return !new || (old_scripts != new_scripts && !json_equal(old_scripts, new_scripts));
+}
+
+unsigned traits_of(const struct edit *edit, struct subject before, struct subject after,
+                   const struct mask *mask) {
+    unsigned traits = 0;
+    if (mask_adds(mask, before, after) ||
+        (!edit->before.mode && mask_finds(mask, (struct subject){edit->path, strlen(edit->path), false})))
+        traits |= EDIT_ADDS_SECRET;
+    if (S_ISLNK(edit->after.mode) && link_leaves_project(edit->path, after))
+        traits |= EDIT_LEAVES_PROJECT;
+    if (g_str_has_suffix(edit->path, "package.json") && scripts_differ(before, after))
+        traits |= EDIT_CHANGES_SCRIPTS;
+    return traits;
+}

@@ -1,0 +1,76 @@
+/* change.h: what an attempt did to the project's files, and its form in an event. Contents are named by
+ * digest. */
+#pragma once
+
+#include "spec/text/arena.h"
+#include "spec/text/digest.h"
+#include "spec/text/json.h"
+
+/* git's mode for a submodule's pointer, whose content is the id of a commit. */
+#define MODE_GITLINK 0160000U
+
+/* A file, a symlink or a gitlink. Folders have no version: they come and go with what is in them. */
+struct version {
+    unsigned mode; /* as in stat; 0 if there is nothing */
+    struct digest digest;
+};
+
+bool version_equal(const struct version *a, const struct version *b);
+
+enum edit_trait {
+    EDIT_IGNORED = 1 << 0, /* by git: it travels and lands, but is in no patch and never conflicts */
+    EDIT_REFUSED = 1 << 1,
+    EDIT_STALE = 1 << 2,  /* someone changed the project's own file meanwhile */
+    EDIT_FORCED = 1 << 3, /* it counts although git ignores it, as after `git add -f` */
+    EDIT_ADDS_SECRET = 1 << 4,
+    EDIT_LEAVES_PROJECT = 1 << 5,  /* it is a symlink that does */
+    EDIT_CHANGES_SCRIPTS = 1 << 6, /* of a package.json */
+    EDIT_DISCARDS_WORK = 1 << 7,   /* git threw away what was not committed */
+    EDIT_MOVED = 1 << 8,           /* it would have, but a file that the change adds has that work */
+};
+
+struct edit {
+    const char *path; /* from the project's root; any bytes */
+    struct version before, after;
+    unsigned traits;
+    unsigned layer; /* after edits_combine: the place of the last change that wrote it, from 0 */
+};
+
+struct edits {
+    struct edit *items; /* in order of path */
+    size_t count;
+};
+
+enum change_status { CHANGE_PENDING, CHANGE_LANDED, CHANGE_IN_PATCH, CHANGE_WITHHELD };
+extern const char *const change_status_names[];
+
+struct change {
+    gint64 seq; /* of its event, which is also its place among the others */
+    const char *node, *backend;
+    struct edits edits;
+    const json_t *dropped;
+    const char *dropped_in;  /* the folder with copies of dropped files, from where runs are kept; or NULL */
+    const json_t *builds_on; /* the seq of each change that its workspace held, in order */
+    enum change_status status;
+    gint64 landed_seq;
+};
+
+static inline bool edit_is_gitlink(const struct edit *edit) {
+    return edit->before.mode == MODE_GITLINK || edit->after.mode == MODE_GITLINK;
+}
+
+/* "added", "modified" or "deleted". */
+const char *edit_verb(const struct edit *edit);
+json_t *edits_encode(struct edits edits);
+/* Leaves out an entry whose path could lead outside a project, or whose digest is none. */
+struct edits edits_decode(struct arena *arena, const json_t *list);
+void edits_sort(struct edits edits);
+/* What the changes come to, one after the other. */
+struct edits edits_combine(struct arena *arena, const GPtrArray *changes);
+/* The edit of this path, or NULL. */
+const struct edit *edits_find(struct edits edits, const char *path);
+/* The change that undoes this one. */
+struct change *change_reverse(struct arena *arena, const struct change *change);
+/* The seq of each. */
+json_t *changes_encode(const GPtrArray *changes);
+bool change_builds_on(const struct change *change, const struct change *other);

@@ -1,0 +1,60 @@
+#include "spec/event/outcome.h"
+
+#include "spec/text/failure.h"
+
+#include <string.h>
+
+const char *const status_names[] = {"pending", "running", "passed", "failed", "skipped", "cancelled", NULL};
+
+const char *const error_names[] = {
+    "",
+    "EXIT_NONZERO",
+    "SPAWN_FAILED",
+    "TIMEOUT",
+    "ABORTED",
+    "AGENT_ERROR",
+    "VERIFY_FAILED",
+    "ROLE_CONTRACT_VIOLATION",
+    "CHECK_BROKEN",
+    "CHECK_VACUOUS",
+    "CONFLICT",
+    "POLICY_DENIED",
+    "BUDGET_EXCEEDED",
+    NULL,
+};
+
+const char *const stop_names[] = {
+    "", "ok", "no_judgement", "not_governed", "no_progress", "max_attempts", "budget", NULL,
+};
+
+const char *const provider_fault_names[] = {"",     "rate_limit", "overload", "unreachable", "lost",
+                                            "auth", "quota",      "down",     NULL};
+
+bool error_is_crash(enum error_code code) {
+    return code == ERROR_EXIT_NONZERO || code == ERROR_SPAWN_FAILED || code == ERROR_TIMEOUT ||
+           code == ERROR_AGENT_ERROR;
+}
+
+bool provider_fault_is_lasting(enum provider_fault fault) {
+    return fault >= PROVIDER_AUTH;
+}
+
+const char *provider_fault_phrase(enum provider_fault fault) {
+    static const char *const phrases[] = {
+        [PROVIDER_NONE] = "",
+        [PROVIDER_RATE_LIMIT] = "its provider's rate limit was hit",
+        [PROVIDER_OVERLOAD] = "its provider is overloaded or failing",
+        [PROVIDER_UNREACHABLE] = "its provider cannot be reached",
+        [PROVIDER_LOST] = "the attempt was lost",
+        [PROVIDER_AUTH] = "its key is missing or was refused",
+        [PROVIDER_QUOTA] = "its quota is spent",
+        [PROVIDER_DOWN] = "it keeps failing",
+    };
+    return phrases[fault];
+}
+
+char *problem_message(struct problem problem) {
+    const char *hint = problem.message ? strstr(problem.message, HINT) : NULL;
+    return hint ? g_strndup(problem.message, (size_t)(hint - problem.message))
+                : g_strdup(problem.message ?: "");
+}
