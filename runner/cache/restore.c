@@ -55,7 +55,7 @@ static const char *locate(struct restorer *restorer, const struct edit *edit) {
 /* Whether the path may be given its cached version. Only what the node would write is ours to overwrite, and
  * from a workspace no one's edit: that would land as the node's change, with no copy kept. */
 static bool may_replace(const struct restorer *restorer, const struct edit *edit, const struct version *now) {
-    if (version_equal(&edit->before, &edit->after) || (now->mode && edit->traits & PRODUCT_MAY_BE_FOREIGN))
+    if (version_equal(&edit->before, &edit->after) || (now->mode && edit->traits & RESULT_MAY_BE_FOREIGN))
         return false;
     bool is_output = output_is_target(edit->path) || globs_match(restorer->node->outputs, edit->path);
     if (!restorer->on_workspace)

@@ -44,7 +44,7 @@ static void add_output(void *data, const struct output *output) {
     finding->is_unwritten =
         isolated || (is_old && !S_ISDIR(status->st_mode) && (output->linked_at || S_ISLNK(status->st_mode)));
     if (output_is_target(path) || touched_at < output->linked_at)
-        finding->edit.traits = PRODUCT_MAY_BE_FOREIGN;
+        finding->edit.traits = RESULT_MAY_BE_FOREIGN;
     if (S_ISDIR(status->st_mode))
         finding->edit.after = (struct version){status->st_mode & (S_IFMT | 0777), digest_of("", 0)};
 }

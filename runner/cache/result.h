@@ -6,7 +6,7 @@
 
 /* The trait of a file behind a symlink that the node may or may not have written. It is put back only if it
  * is missing. */
-#define PRODUCT_MAY_BE_FOREIGN EDIT_STALE
+#define RESULT_MAY_BE_FOREIGN EDIT_STALE
 
 struct node_result {
     const char *output;

@@ -67,7 +67,7 @@ static void mark_done(struct model *model, int per_cent) {
         for (int j = 0; j < task->n_needs; j++)
             task->done &= model->tasks[task->needs[j]].done;
         if (task->done)
-            model->statuss[model->order[i]] = KEPT;
+            model->fates[model->order[i]] = KEPT;
     }
 }
 
@@ -101,24 +101,24 @@ static void measure_paths(struct model *model) {
 static int count(const struct model *model, enum fate fate) {
     int total = 0;
     for (int task = 0; task < model->graph.n_tasks; task++)
-        total += model->statuss[task] == fate;
+        total += model->fates[task] == fate;
     return total;
 }
 
 static int slots_taken(const struct model *model) {
     int total = 0;
     for (int task = 0; task < model->graph.n_tasks; task++)
-        total += model->statuss[task] == RUNNING && !model->tasks[task].unmetered;
+        total += model->fates[task] == RUNNING && !model->tasks[task].unmetered;
     return total;
 }
 
 /* What is due to become of a task now, slots aside. */
 static enum schedule_action due(const struct model *model, int task) {
     bool blocked = false;
-    if (model->statuss[task] != WAITING)
+    if (model->fates[task] != WAITING)
         return SCHEDULE_WAIT;
     for (int i = 0; i < model->tasks[task].n_needs; i++) {
-        enum fate need = model->statuss[model->needs[task][i]];
+        enum fate need = model->fates[model->needs[task][i]];
         if (need < PASSED)
             return SCHEDULE_WAIT;
         blocked |= need == FAILED || need == SKIPPED;
@@ -131,7 +131,7 @@ static enum schedule_action due(const struct model *model, int task) {
 /* Whether it collides with a task that has started and not ended, be that running, paused or woken. */
 static bool awaits_turn(const struct model *model, int task) {
     for (int other = 0; other < model->graph.n_tasks; other++)
-        if (other != task && model->started[other] && model->statuss[other] < PASSED &&
+        if (other != task && model->started[other] && model->fates[other] < PASSED &&
             model->claims[other] & model->claims[task])
             return true;
     return false;
@@ -158,7 +158,7 @@ static void take_decisions(struct model *model, struct schedule *schedule) {
         /* The longest path goes first, but never out of turn. */
         HOLDS(model, next.action != SCHEDULE_START ||
                          next.task == first_due(model, SCHEDULE_START, model->tasks[next.task].unmetered));
-        model->statuss[next.task] = fates[next.action];
+        model->fates[next.task] = fates[next.action];
         model->started[next.task] |= next.action == SCHEDULE_START;
         HOLDS(model, slots_taken(model) <= model->graph.jobs);
     }
@@ -177,25 +177,25 @@ static void move_a_task(struct model *model, struct schedule *schedule, struct h
     int task;
     do
         task = roll(model, 0, model->graph.n_tasks - 1);
-    while (model->statuss[task] != RUNNING && model->statuss[task] != PAUSED);
+    while (model->fates[task] != RUNNING && model->fates[task] != PAUSED);
 
-    if (model->statuss[task] == PAUSED) {
-        model->statuss[task] = WAITING;
+    if (model->fates[task] == PAUSED) {
+        model->fates[task] = WAITING;
         schedule_wake(schedule, task);
     } else if (happens(model, hazards.pause)) {
-        model->statuss[task] = PAUSED;
+        model->fates[task] = PAUSED;
         schedule_pause(schedule, task);
         if (happens(model, hazards.unmetered)) {
             model->tasks[task].unmetered = true;
             schedule_unmeter(schedule, task);
         }
     } else if (model->halted && happens(model, 50)) {
-        model->statuss[task] = CANCELLED;
+        model->fates[task] = CANCELLED;
         schedule_finish(schedule, task, SCHEDULE_CANCELLED);
     } else {
-        model->statuss[task] = happens(model, hazards.failure) ? FAILED : PASSED;
+        model->fates[task] = happens(model, hazards.failure) ? FAILED : PASSED;
         schedule_finish(schedule, task,
-                        model->statuss[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
+                        model->fates[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
     }
 }
 
