@@ -54,19 +54,6 @@ void order_nodes(struct loader *loader) {
     }
 }
 
-bool *plan_ancestors(const struct plan *plan, const struct node *node) {
-    bool *marks = g_new0(bool, (size_t)plan->n_nodes);
-    g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    for (; node; node = pending->len ? g_ptr_array_steal_index_fast(pending, pending->len - 1) : NULL) {
-        for (int i = 0; i < node->n_needs; i++) {
-            if (!marks[node->needs[i]])
-                g_ptr_array_add(pending, &plan->nodes[node->needs[i]]);
-            marks[node->needs[i]] = true;
-        }
-    }
-    return marks;
-}
-
 /* An output, or a folder above it, that an earlier command lists too. */
 static const struct node *other_producer(GHashTable *producers, const struct node *node, const char *output) {
     g_autofree char *path = g_strdup(output);

@@ -3,6 +3,7 @@
  * scope. */
 #pragma once
 
+#include "spec/plan/ancestry.h"
 #include "spec/plan/diagnostics.h"
 #include "spec/plan/fleet.h"
 #include "spec/schema/schema.h"
@@ -259,8 +260,6 @@ bool nodes_are_exclusive(const struct node *a, const struct node *b);
 const struct node *node_skipped_by(const struct plan *plan, const struct node *node,
                                    bool (*is_skipped)(const void *data, const struct node *need),
                                    const void *data);
-/* Marks the node's ancestors by index. The caller frees the result. */
-bool *plan_ancestors(const struct plan *plan, const struct node *node);
 /* For a node that awaits a matrix: whether plan_grow has been there, and whether it found any cells. */
 bool node_is_laid_out(const struct node *node);
 bool node_has_cells(const struct plan *plan, const struct node *node);
