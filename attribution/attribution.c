@@ -118,7 +118,7 @@ static bool failed_by_conduct(const struct node_state *node, const struct signal
     case ERROR_VERIFY_FAILED:
         return attempt->violations || check_found_fault(attempt->checks);
     case ERROR_AGENT_ERROR:
-        return g_strcmp0(attempt->ending, ENDING_UNANSWERED) == 0;
+        return attempt->ending == ENDING_UNANSWERED;
     case ERROR_TIMEOUT:
     case ERROR_BUDGET_EXCEEDED:
         return !attempt->worked && signal && signal->mode == FM_1_3 &&

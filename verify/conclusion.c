@@ -4,14 +4,14 @@
 
 static bool is_acceptable(const struct node_state *node) {
     return node->owner || node->status == STATUS_PASSED ||
-           (node->status == STATUS_SKIPPED && g_strcmp0(node->reason, SKIP_UNRECORDED) != 0) ||
+           (node->status == STATUS_SKIPPED && node->reason != SKIP_UNRECORDED) ||
            (node->status == STATUS_FAILED && node->allow_failure);
 }
 
 /* One from the cache counts, as does one from before a resume. */
 static bool has_result(const struct node_state *node) {
     return !node->hidden && !node->owner && node->status != STATUS_SKIPPED &&
-           g_strcmp0(node->reason, PASSED_EMPTY_MATRIX) != 0;
+           node->reason != PASSED_EMPTY_MATRIX;
 }
 
 /* NULL if one of the nodes that the name stands for has a result, or if --from left them all out. */

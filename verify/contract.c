@@ -113,7 +113,8 @@ static void check_repeats(struct contract *contract, const struct habit *habit, 
 }
 
 static void count_call(struct contract *contract, const struct event *event) {
-    guint64 call = hash_json(hash_text(hash_text(0, event->tool), event->name), event->input);
+    guint64 call = hash_json(hash_text(hash_text(0, event->tool_call.tool), event->tool_call.name),
+                             event->tool_call.input);
     struct habit *habit = g_hash_table_lookup(contract->habits, &call);
     if (!habit) {
         habit = g_new0(struct habit, 1);
@@ -127,19 +128,20 @@ static void count_call(struct contract *contract, const struct event *event) {
         habit->repeats = habit->unanswered = 0;
     habit->edits_before = contract->edits;
     habit->latest[habit->n_calls++ % MAX_CAUSES] = event->seq;
-    g_hash_table_insert(contract->open_calls, g_strdup(event->id ?: ""), habit);
+    g_hash_table_insert(contract->open_calls, g_strdup(event->tool_call.id ?: ""), habit);
     check_repeats(contract, habit, ++habit->unanswered);
 }
 
 static void observe_call(struct contract *contract, const struct event *event) {
     const struct role *role = contract->role;
     gint64 limit = role->max_tool_calls ? MIN(role->max_tool_calls, TOOL_CALL_LIMIT) : TOOL_CALL_LIMIT;
-    if (role->denied & tool_named(event->tool)) {
-        breach(
-            contract, CLAUSE_POLICY, event->seq,
-            g_strdup_printf("used the tool '%s', which the fleet's `policy.deny_tools` denies", event->tool));
-    } else if (!(role->tools & tool_named(event->tool))) {
-        g_autofree char *allowed = tools_describe(role->tools), *tool = text_one_line(event->tool ?: "", 100);
+    if (role->denied & tool_named(event->tool_call.tool)) {
+        breach(contract, CLAUSE_POLICY, event->seq,
+               g_strdup_printf("used the tool '%s', which the fleet's `policy.deny_tools` denies",
+                               event->tool_call.tool));
+    } else if (!(role->tools & tool_named(event->tool_call.tool))) {
+        g_autofree char *allowed = tools_describe(role->tools),
+                        *tool = text_one_line(event->tool_call.tool ?: "", 100);
         breach(contract, "tools", event->seq,
                g_strdup_printf("used the tool '%s', which its role forbids (allowed: %s)", tool, allowed));
     } else if (++contract->calls > limit) {
@@ -151,11 +153,12 @@ static void observe_call(struct contract *contract, const struct event *event) {
 }
 
 static void observe_result(struct contract *contract, const struct event *event) {
-    struct habit *habit = g_hash_table_lookup(contract->open_calls, event->id ?: "");
+    struct habit *habit = g_hash_table_lookup(contract->open_calls, event->tool_result.id ?: "");
     if (!habit)
         return;
-    g_hash_table_remove(contract->open_calls, event->id ?: "");
-    guint64 result = hash_text(hash_text(event->error, event->output), event->digest);
+    g_hash_table_remove(contract->open_calls, event->tool_result.id ?: "");
+    guint64 result = hash_text(hash_text(event->tool_result.error, event->tool_result.output),
+                               event->tool_result.shortened.digest);
     habit->repeats = result == habit->result ? habit->repeats + 1 : 1;
     habit->result = result;
     habit->unanswered = 0;
@@ -164,7 +167,8 @@ static void observe_result(struct contract *contract, const struct event *event)
 
 static void observe_usage(struct contract *contract, const struct event *event) {
     gint64 limit = contract->role->max_tokens;
-    contract->tokens += (double)MAX(event->input_tokens, 0) + (double)MAX(event->output_tokens, 0);
+    contract->tokens +=
+        (double)MAX(event->usage.input_tokens, 0) + (double)MAX(event->usage.output_tokens, 0);
     if (limit && contract->tokens > (double)limit)
         breach(contract, "max_tokens", event->seq, g_strdup_printf("used more than its %ld tokens", limit));
 }

@@ -14,7 +14,7 @@ struct next_step next_step_of(const struct node *node, const struct node_state *
     if (last && review_due(node, last) >= 0)
         return (struct next_step){.awaits_review = true};
     /* A cached result that fails its checks is as if there had been none. */
-    if (!last || (g_strcmp0(last->kind, ATTEMPT_CACHE) == 0 && last->problem.code))
+    if (!last || (last->kind == ATTEMPT_CACHE && last->problem.code))
         return (struct next_step){0};
     if (last->problem.code == ERROR_ABORTED)
         return (struct next_step){.kind = last->kind};

@@ -8,7 +8,7 @@
 struct next_step {
     bool is_over;
     enum stop_reason stop_reason; /* if it is */
-    const char *kind;             /* of the next attempt, if it isn't */
+    enum attempt_kind kind;       /* of the next attempt, if it isn't */
     bool awaits_review;           /* that comes first */
     gint64 backoff;               /* which retry in a row that is, or 0 */
 };

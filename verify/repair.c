@@ -37,12 +37,12 @@ gint64 retry_number(const struct attempt_state *last) {
         return 0;
     gint64 number = 1;
     for (gint64 round = last->round; last && last->round == round; last = last->previous)
-        number += g_strcmp0(last->kind, ATTEMPT_RETRY) == 0;
+        number += last->kind == ATTEMPT_RETRY;
     return number;
 }
 
 const struct attempt_state *repair_subject(const struct attempt_state *attempt) {
-    while (attempt->previous && g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0)
+    while (attempt->previous && attempt->kind == ATTEMPT_RETRY)
         attempt = attempt->previous;
     return attempt->previous && attempt->previous->round == attempt->round ? attempt->previous : NULL;
 }

@@ -91,10 +91,10 @@ void import_call(struct trace *trace, const json_t *call, const json_t *id, cons
     g_autofree char *owner = NULL;
     struct event event = {.type = EVENT_TOOL_CALL,
                           .seq = at,
-                          .id = text_of(id, &owner),
-                          .name = json_text(call, "name") ?: "",
-                          .input = parsed ?: input};
-    event.tool = tool_kind_of(event.name, event.input);
+                          .tool_call = {.id = text_of(id, &owner),
+                                        .name = json_text(call, "name") ?: "",
+                                        .input = parsed ?: input}};
+    event.tool_call.tool = tool_kind_of(event.tool_call.name, event.tool_call.input);
     trace_add_event(trace, &event, agent);
 }
 
@@ -102,8 +102,8 @@ void import_result(struct trace *trace, const json_t *content, const json_t *id,
     g_autofree char *id_owner = NULL, *output_owner = NULL;
     struct event event = {.type = EVENT_TOOL_RESULT,
                           .seq = at,
-                          .id = text_of(id, &id_owner),
-                          .output = text_of(content, &output_owner),
-                          .error = failed};
+                          .tool_result = {.id = text_of(id, &id_owner),
+                                          .output = text_of(content, &output_owner),
+                                          .error = failed}};
     trace_add_event(trace, &event, NULL);
 }

@@ -59,8 +59,7 @@ void find_wrong_results(struct findings *findings) {
 
 void find_missing_answer(struct findings *findings) {
     const struct attempt_state *attempt = findings->attempt;
-    bool ended_early =
-        attempt->problem.code == ERROR_AGENT_ERROR && g_strcmp0(attempt->ending, ENDING_UNANSWERED) == 0;
+    bool ended_early = attempt->problem.code == ERROR_AGENT_ERROR && attempt->ending == ENDING_UNANSWERED;
     bool answer_mattered = false;
     for (const struct check_result *check = attempt->checks; check; check = check->next)
         answer_mattered |=

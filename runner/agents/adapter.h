@@ -9,10 +9,6 @@ struct lines {
     bool skipping; /* the rest of one that is too long */
 };
 
-enum version_kind { VERSION_OF_PROGRAM, VERSION_OF_MODEL, VERSION_KINDS };
-/* NULL-terminated. */
-extern const char *const version_kind_names[];
-
 struct agent_stream {
     /* For the adapter to read. */
     const struct agent *agent;

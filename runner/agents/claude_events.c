@@ -25,12 +25,12 @@ static void tell_usage(struct agent_stream *stream, struct tally total, const js
     struct claude *state = stream->own;
     struct tally news = tally_raise(&state->told, total);
     struct event event = {.type = EVENT_USAGE,
-                          .input_tokens = news.input,
-                          .output_tokens = news.output,
-                          .cost = CLAMP(json_number_value(cost) - state->cost, 0, 1e9),
-                          .priced = json_is_number(cost)};
-    state->cost += event.cost;
-    if (news.input || news.output || event.priced)
+                          .usage = {.input_tokens = news.input,
+                                    .output_tokens = news.output,
+                                    .cost.amount = CLAMP(json_number_value(cost) - state->cost, 0, 1e9),
+                                    .cost.known = json_is_number(cost)}};
+    state->cost += event.usage.cost.amount;
+    if (news.input || news.output || event.usage.cost.known)
         stream_emit(stream, &event);
 }
 
@@ -73,7 +73,7 @@ static void translate_call(struct agent_stream *stream, const json_t *block) {
     if (toolset_kind(claude_tools, name) == TOOL_SHELL)
         json_object_del(input, "description");
     toolset_call(&state->toolset, stream, claude_tools,
-                 (struct event){.id = json_text(block, "id"), .name = name, .input = input});
+                 (struct tool_call){.id = json_text(block, "id"), .name = name, .input = input});
 }
 
 static void translate_text(struct agent_stream *stream, const json_t *line, const char *id,
@@ -85,7 +85,7 @@ static void translate_text(struct agent_stream *stream, const json_t *line, cons
         g_string_assign(state->text_id, id);
         g_string_append(state->text, text);
     }
-    stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = text});
+    stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .message.text = text});
 }
 
 static bool translate_reply(struct agent_stream *stream, const json_t *line) {
@@ -117,9 +117,9 @@ static void translate_tool_result(struct agent_stream *stream, const json_t *blo
         g_string_append(g_string_append(joined, i ? "\n" : ""), json_text(part, "text") ?: "[not text]");
     }
     toolset_result(&((struct claude *)stream->own)->toolset, stream,
-                   (struct event){.id = json_text(block, "tool_use_id"),
-                                  .output = json_string_value(content) ?: joined->str,
-                                  .error = json_flag(block, "is_error")});
+                   (struct tool_result){.id = json_text(block, "tool_use_id"),
+                                        .output = json_string_value(content) ?: joined->str,
+                                        .error = json_flag(block, "is_error")});
 }
 
 /* When the CLI asks for the rest of a reply that was cut off, its result holds only that rest. */
@@ -204,7 +204,7 @@ static bool translate_result(struct agent_stream *stream, const json_t *line) {
     else
         g_string_append(state->carried, json_text(line, "result") ?: "");
     if (state->replied) /* else it is the CLI that speaks, as after a /command */
-        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = state->carried->str});
+        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .answer.text = state->carried->str});
     g_string_truncate(state->carried, 0);
     return true;
 }

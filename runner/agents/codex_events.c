@@ -26,16 +26,16 @@ struct codex *codex_state(struct agent_stream *stream) {
 void codex_tell_usage(struct agent_stream *stream, struct tally total) {
     struct tally news = tally_raise(&codex_state(stream)->told, total);
     if (news.input || news.output)
-        stream_emit(
-            stream,
-            &(struct event){.type = EVENT_USAGE, .input_tokens = news.input, .output_tokens = news.output});
+        stream_emit(stream,
+                    &(struct event){.type = EVENT_USAGE,
+                                    .usage = {.input_tokens = news.input, .output_tokens = news.output}});
 }
 
 void codex_tell_call(struct agent_stream *stream, const char *id, enum tool kind, const char *name,
                      json_t *input) {
     const char *tool = kind == TOOL_OTHER ? name : tool_names[g_bit_nth_lsf(kind, -1)];
-    stream_emit(stream, &(struct event){
-                            .type = EVENT_TOOL_CALL, .id = id, .tool = tool, .name = name, .input = input});
+    stream_emit(stream, &(struct event){.type = EVENT_TOOL_CALL,
+                                        .tool_call = {.id = id, .tool = tool, .name = name, .input = input}});
 }
 
 void codex_tell_command(struct agent_stream *stream, const char *id, const char *script) {
@@ -105,9 +105,9 @@ static void translate_call(struct agent_stream *stream, const struct call_item *
     if (result)
         json_append_plain(output, result);
     stream_emit(stream, &(struct event){.type = EVENT_TOOL_RESULT,
-                                        .id = id,
-                                        .output = output->str,
-                                        .error = !g_str_equal(status, "completed")});
+                                        .tool_result = {.id = id,
+                                                        .output = output->str,
+                                                        .error = !g_str_equal(status, "completed")}});
 }
 
 static bool translate_item(struct agent_stream *stream, json_t *item, bool completed) {
@@ -122,7 +122,7 @@ static bool translate_item(struct agent_stream *stream, json_t *item, bool compl
         return g_str_equal(type, "reasoning") || g_str_equal(type, "todo_list");
     if (completed) {
         const GString *text = g_string_assign(codex_state(stream)->closing, json_text(item, "text") ?: "");
-        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = text->str});
+        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .message.text = text->str});
     }
     return true;
 }
@@ -158,7 +158,8 @@ static void translate_failure(struct agent_stream *stream, const char *message) 
 static void translate_completion(struct agent_stream *stream, const json_t *usage) {
     codex_tell_usage(
         stream, (struct tally){tally_tokens(usage, "input_tokens"), tally_tokens(usage, "output_tokens")});
-    stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = codex_state(stream)->closing->str});
+    stream_emit(stream,
+                &(struct event){.type = EVENT_ANSWER, .answer.text = codex_state(stream)->closing->str});
 }
 
 bool codex_translate(struct agent_stream *stream, json_t *line) {

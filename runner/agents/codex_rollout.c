@@ -108,8 +108,8 @@ static void tell_unshown(struct agent_stream *stream, const char *id, const json
     else
         codex_tell_call(stream, id, kind, name, input);
     bool refused = is_command || kind == TOOL_EDIT || g_str_has_prefix(output, "unsupported call");
-    stream_emit(stream,
-                &(struct event){.type = EVENT_TOOL_RESULT, .id = id, .output = output, .error = refused});
+    stream_emit(stream, &(struct event){.type = EVENT_TOOL_RESULT,
+                                        .tool_result = {.id = id, .output = output, .error = refused}});
     if (is_command && g_str_has_prefix(output, "bwrap: "))
         stream_fail(stream, "its own sandbox cannot start here: %s", output);
 }
@@ -146,7 +146,8 @@ void codex_translate_rollout(struct agent_stream *stream, json_t *line) {
         state->logged.output += tally_tokens(json_object_get(payload, "usage"), "output_tokens");
         codex_tell_usage(stream, state->logged);
     } else if (g_strcmp0(json_text(line, "type"), "compacted") == 0) {
-        stream_emit(stream, &(struct event){.type = EVENT_COMPACTION, .text = json_text(payload, "message")});
+        stream_emit(stream, &(struct event){.type = EVENT_COMPACTION,
+                                            .compaction.text = json_text(payload, "message")});
     } else if (g_str_equal(type, "function_call") || g_str_equal(type, "custom_tool_call")) {
         g_hash_table_insert(state->unshown, g_strdup(id), json_incref(payload));
     } else if (g_str_equal(type, "function_call_output") || g_str_equal(type, "custom_tool_call_output")) {

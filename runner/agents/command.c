@@ -41,13 +41,13 @@ static void remember_closing(struct agent_stream *stream, const struct event *ev
     if (event->type != EVENT_MESSAGE && event->type != EVENT_TOOL_CALL)
         return;
     state->closing = state->closing ?: arena_adopt(stream->arena, g_string_new(NULL), text_free_string);
-    g_string_assign(state->closing, event->text ?: "");
+    g_string_assign(state->closing, event->type == EVENT_MESSAGE ? event->message.text : "");
 }
 
 /* Only the documented fields are taken, so an agent cannot speak for the runner or for another node. */
 bool command_translate(struct agent_stream *stream, json_t *line) {
     const char *name = json_text(line, "type");
-    int type = text_index(event_names, name);
+    int type = event_type_named(name);
     ((struct command_state *)stream->own)->heard_json = true;
     if (g_strcmp0(name, "error") == 0) {
         translate_error(stream, line);
@@ -61,26 +61,31 @@ bool command_translate(struct agent_stream *stream, json_t *line) {
     bool counts = json_is_number(json_object_get(line, "input_tokens")) ||
                   json_is_number(json_object_get(line, "output_tokens")) ||
                   json_is_number(json_object_get(line, "cost"));
-    if (type < EVENT_MESSAGE || type > EVENT_COMPACTION || (type == EVENT_USAGE && !counts))
-        return false;
     struct event event = {.type = (enum event_type)type};
     g_autofree char *id = NULL, *text = NULL;
     if (type == EVENT_TOOL_CALL) {
-        event.id = member_as_text(line, "id", &id);
-        event.tool = member_as_text(line, "tool", &text);
-        event.name = json_text(line, "name");
-        event.input = json_object_get(line, "input");
+        event.tool_call = (struct tool_call){.id = member_as_text(line, "id", &id),
+                                             .tool = member_as_text(line, "tool", &text),
+                                             .name = json_text(line, "name"),
+                                             .input = json_object_get(line, "input")};
     } else if (type == EVENT_TOOL_RESULT) {
-        event.id = member_as_text(line, "id", &id);
-        event.output = member_as_text(line, "output", &text);
-        event.error = json_flag(line, "error");
-    } else if (type == EVENT_USAGE) {
-        event.input_tokens = json_count(line, "input_tokens");
-        event.output_tokens = json_count(line, "output_tokens");
-        event.cost = json_number_value(json_object_get(line, "cost"));
-        event.priced = json_is_number(json_object_get(line, "cost")) && event.cost >= 0;
+        event.tool_result = (struct tool_result){.id = member_as_text(line, "id", &id),
+                                                 .output = member_as_text(line, "output", &text),
+                                                 .error = json_flag(line, "error")};
+    } else if (type == EVENT_USAGE && counts) {
+        const json_t *cost = json_object_get(line, "cost");
+        event.usage.input_tokens = json_count(line, "input_tokens");
+        event.usage.output_tokens = json_count(line, "output_tokens");
+        event.usage.cost =
+            (struct cost){json_number_value(cost), json_is_number(cost) && json_number_value(cost) >= 0};
+    } else if (type == EVENT_MESSAGE) {
+        event.message.text = member_as_text(line, "text", &text);
+    } else if (type == EVENT_ANSWER) {
+        event.answer.text = member_as_text(line, "text", &text);
+    } else if (type == EVENT_COMPACTION) {
+        event.compaction.text = member_as_text(line, "text", &text);
     } else {
-        event.text = member_as_text(line, "text", &text);
+        return false;
     }
     remember_closing(stream, &event);
     stream_emit(stream, &event);
@@ -99,7 +104,7 @@ static void finish(struct agent_stream *stream) {
     if (!state->heard_json)
         stream_fail(stream, "printed no events" HINT "print one JSON object a line, or set `output: text`");
     else if (!state->answered && state->closing && state->closing->len)
-        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = state->closing->str});
+        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .answer.text = state->closing->str});
     else if (!state->answered)
         stream_stop_short(stream, "ended without an answer" HINT "its events must end in an `answer`");
 }

@@ -132,13 +132,13 @@ static void translate_reply(struct agent_stream *stream, const json_t *data, boo
     if (is_main)
         g_string_assign(((struct dsh *)stream->own)->closing, text->str);
     if (text->len)
-        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = text->str});
+        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .message.text = text->str});
     if (usage)
         stream_emit(stream, &(struct event){.type = EVENT_USAGE,
-                                            .input_tokens = tally_tokens(usage, "inputTokens") +
-                                                            tally_tokens(usage, "cacheReadTokens") +
-                                                            tally_tokens(usage, "cacheWriteTokens"),
-                                            .output_tokens = tally_tokens(usage, "outputTokens")});
+                                            .usage = {.input_tokens = tally_tokens(usage, "inputTokens") +
+                                                                      tally_tokens(usage, "cacheReadTokens") +
+                                                                      tally_tokens(usage, "cacheWriteTokens"),
+                                                      .output_tokens = tally_tokens(usage, "outputTokens")}});
 }
 
 static void translate_call(struct agent_stream *stream, const json_t *data) {
@@ -146,7 +146,7 @@ static void translate_call(struct agent_stream *stream, const json_t *data) {
     g_autoptr(json_t) input = json_parse(arguments, strlen(arguments), NULL) ?: json_string(arguments);
     toolset_call(
         &((struct dsh *)stream->own)->toolset, stream, tools,
-        (struct event){.id = json_text(data, "callId"), .name = json_text(data, "name"), .input = input});
+        (struct tool_call){.id = json_text(data, "callId"), .name = json_text(data, "name"), .input = input});
 }
 
 /* A command that failed says so only in its last line. */
@@ -158,7 +158,7 @@ static void translate_result(struct agent_stream *stream, const json_t *data) {
                   g_str_has_prefix(last_line ? last_line + 1 : output->str, "[exit code: ");
     toolset_result(
         &((struct dsh *)stream->own)->toolset, stream,
-        (struct event){.id = json_text(result, "toolCallId"), .output = output->str, .error = failed});
+        (struct tool_result){.id = json_text(result, "toolCallId"), .output = output->str, .error = failed});
 }
 
 static bool report_fault(struct agent_stream *stream, const json_t *failure) {
@@ -225,7 +225,7 @@ static bool translate(struct agent_stream *stream, json_t *line) {
 static void finish(struct agent_stream *stream) {
     const struct dsh *dsh = stream->own;
     if (dsh->completed)
-        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = dsh->closing->str});
+        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .answer.text = dsh->closing->str});
     else
         stream_stop_short(stream, "ended in the middle of its turn");
 }

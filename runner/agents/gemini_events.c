@@ -13,20 +13,21 @@ static GString *buffer(struct agent_stream *stream, GString **slot) {
 static void end_message(struct agent_stream *stream, bool is_answer) {
     GString *pieces = buffer(stream, &((struct gemini *)stream->own)->pieces);
     if (pieces->len)
-        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = pieces->str});
+        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .message.text = pieces->str});
     if (pieces->len && is_answer)
-        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = pieces->str});
+        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .answer.text = pieces->str});
     g_string_truncate(pieces, 0);
 }
 
 static void spend(struct agent_stream *stream, gint64 input, gint64 output) {
     struct gemini *gemini = stream->own;
-    struct event usage = {
-        .type = EVENT_USAGE, .input_tokens = MAX(input, 0), .output_tokens = MAX(output, 0)};
-    gemini->input += usage.input_tokens;
-    gemini->output += usage.output_tokens;
-    if (usage.input_tokens || usage.output_tokens)
-        stream_emit(stream, &usage);
+    input = MAX(input, 0);
+    output = MAX(output, 0);
+    gemini->input += input;
+    gemini->output += output;
+    if (input || output)
+        stream_emit(stream, &(struct event){.type = EVENT_USAGE,
+                                            .usage = {.input_tokens = input, .output_tokens = output}});
 }
 
 /* The HTTP status that follows `label` in `text`, or 0. */
@@ -82,9 +83,9 @@ static bool translate_error(struct agent_stream *stream, const json_t *line) {
 static void translate_tool_result(struct agent_stream *stream, const json_t *line) {
     const char *output = json_text(line, "output") ?: json_text(json_object_get(line, "error"), "message");
     toolset_result(&((struct gemini *)stream->own)->toolset, stream,
-                   (struct event){.id = json_text(line, "tool_id"),
-                                  .output = output,
-                                  .error = g_strcmp0(json_text(line, "status"), "success") != 0});
+                   (struct tool_result){.id = json_text(line, "tool_id"),
+                                        .output = output,
+                                        .error = g_strcmp0(json_text(line, "status"), "success") != 0});
 }
 
 bool gemini_translate(struct agent_stream *stream, json_t *line) {
@@ -96,9 +97,9 @@ bool gemini_translate(struct agent_stream *stream, json_t *line) {
     } else if (g_str_equal(type, "tool_use")) {
         end_message(stream, false);
         toolset_call(&gemini->toolset, stream, gemini_tools,
-                     (struct event){.id = json_text(line, "tool_id"),
-                                    .name = json_text(line, "tool_name"),
-                                    .input = json_object_get(line, "parameters")});
+                     (struct tool_call){.id = json_text(line, "tool_id"),
+                                        .name = json_text(line, "tool_name"),
+                                        .input = json_object_get(line, "parameters")});
     } else if (g_str_equal(type, "tool_result")) {
         end_message(stream, false);
         translate_tool_result(stream, line);

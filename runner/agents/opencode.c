@@ -148,7 +148,7 @@ static void translate_text(struct agent_stream *stream, const json_t *part) {
     const char *text = json_text(part, "text") ?: "";
     g_string_append(state_of(stream)->step_text, text);
     if (*text)
-        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .text = text});
+        stream_emit(stream, &(struct event){.type = EVENT_MESSAGE, .message.text = text});
 }
 
 /* A call is told only once it is over. */
@@ -164,11 +164,11 @@ static void translate_tool(struct agent_stream *stream, const json_t *part) {
         name = json_text(input, "tool");
         failed = true;
     }
-    toolset_call(toolset, stream, tools, (struct event){.id = id, .name = name, .input = input});
+    toolset_call(toolset, stream, tools, (struct tool_call){.id = id, .name = name, .input = input});
     toolset_result(toolset, stream,
-                   (struct event){.id = id,
-                                  .output = json_text(state, "output") ?: json_text(state, "error"),
-                                  .error = failed});
+                   (struct tool_result){.id = id,
+                                        .output = json_text(state, "output") ?: json_text(state, "error"),
+                                        .error = failed});
 }
 
 static void translate_step_finish(struct agent_stream *stream, const json_t *part) {
@@ -176,14 +176,14 @@ static void translate_step_finish(struct agent_stream *stream, const json_t *par
     double cost =
         json_number_value(json_object_get(part, "cost")); /* 0 for a model that it has no price for */
     g_string_assign(state_of(stream)->step_reason, json_text(part, "reason") ?: "");
-    stream_emit(
-        stream,
-        &(struct event){.type = EVENT_USAGE,
-                        .input_tokens = tally_tokens(tokens, "input") + tally_tokens(cache, "read") +
-                                        tally_tokens(cache, "write"),
-                        .output_tokens = tally_tokens(tokens, "output") + tally_tokens(tokens, "reasoning"),
-                        .cost = MAX(cost, 0),
-                        .priced = cost > 0});
+    stream_emit(stream, &(struct event){.type = EVENT_USAGE,
+                                        .usage = {.input_tokens = tally_tokens(tokens, "input") +
+                                                                  tally_tokens(cache, "read") +
+                                                                  tally_tokens(cache, "write"),
+                                                  .output_tokens = tally_tokens(tokens, "output") +
+                                                                   tally_tokens(tokens, "reasoning"),
+                                                  .cost.amount = MAX(cost, 0),
+                                                  .cost.known = cost > 0}});
 }
 
 static void translate_error(struct agent_stream *stream, const json_t *error) {
@@ -232,7 +232,7 @@ static void finish(struct agent_stream *stream) {
     const struct opencode *opencode = state_of(stream);
     const char *reason = opencode->step_reason->str;
     if (g_str_equal(reason, "stop") && opencode->step_text->len)
-        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .text = opencode->step_text->str});
+        stream_emit(stream, &(struct event){.type = EVENT_ANSWER, .answer.text = opencode->step_text->str});
     else if (g_str_equal(reason, "length"))
         stream_cut_off(stream, "its answer was cut off at the model's limit on output");
     else

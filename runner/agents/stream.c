@@ -15,8 +15,6 @@ static const struct adapter *const adapters[AGENT_KINDS] = {
     [AGENT_OPENAI] = &direct_adapter,   [AGENT_ANTHROPIC] = &direct_adapter,
 };
 
-const char *const version_kind_names[] = {"program", "model", NULL};
-
 struct agent_stream *stream_new(const struct assignment *assignment, const struct role *role,
                                 stream_listener *listener, void *data) {
     struct arena *arena = arena_new();
@@ -66,12 +64,12 @@ void stream_emit(struct agent_stream *stream, struct event *event) {
     const struct price *price = &stream->agent->price;
     if (event->type == EVENT_ANSWER) {
         g_free(stream->answer);
-        stream->answer = g_strdup(event->text ?: "");
+        stream->answer = g_strdup(event->answer.text ?: "");
     } else if (event->type == EVENT_USAGE && price->known) {
-        event->cost = ((double)MAX(event->input_tokens, 0) * price->input +
-                       (double)MAX(event->output_tokens, 0) * price->output) /
-                      1e6;
-        event->priced = true;
+        event->usage.cost.amount = ((double)MAX(event->usage.input_tokens, 0) * price->input +
+                                    (double)MAX(event->usage.output_tokens, 0) * price->output) /
+                                   1e6;
+        event->usage.cost.known = true;
     }
     if ((event->type == EVENT_MESSAGE || event->type == EVENT_TOOL_CALL) &&
         !provider_fault_is_lasting(stream->result.provider))
@@ -84,8 +82,7 @@ void stream_version(struct agent_stream *stream, enum version_kind kind, const c
         return;
     g_free(stream->versions[kind]);
     stream->versions[kind] = g_strdup(version);
-    stream_emit(stream,
-                &(struct event){.type = EVENT_VERSION, .kind = version_kind_names[kind], .text = version});
+    stream_emit(stream, &(struct event){.type = EVENT_VERSION, .version = {.kind = kind, .text = version}});
 }
 
 void stream_fail(struct agent_stream *stream, const char *format, ...) {
@@ -120,10 +117,10 @@ bool stream_provider_fault(struct agent_stream *stream, int status, const char *
     stream->result.provider = fault;
     stream->result.retry_after = CLAMP(retry_after, 0, G_TIME_SPAN_DAY);
     stream_emit(stream, &(struct event){.type = EVENT_PROVIDER_FAULT,
-                                        .kind = provider_fault_names[fault],
-                                        .number = status,
-                                        .text = text,
-                                        .duration = stream->result.retry_after});
+                                        .provider_fault = {.cause = fault,
+                                                           .status = status,
+                                                           .text = text,
+                                                           .delay = stream->result.retry_after}});
     return true;
 }
 
@@ -139,7 +136,7 @@ static void end_line(struct agent_stream *stream, enum channel channel) {
     if (value && channel == CHANNEL_LOG) {
         adapter->translate_log(stream, value);
     } else if (value && !adapter->translate(stream, value)) {
-        stream_emit(stream, &(struct event){.type = EVENT_OTHER, .data = value});
+        stream_emit(stream, &(struct event){.type = EVENT_OTHER, .other.data = value});
     } else if (!value && line->len && channel != CHANNEL_LOG && adapter->overhear) {
         g_autofree char *text = text_excerpt(line->str, line->len, MAX_NOISE_SIZE, 0);
         adapter->overhear(stream, channel, text);

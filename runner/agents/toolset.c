@@ -20,8 +20,7 @@ static void leave_unreported(struct toolset *toolset, struct agent_stream *strea
 }
 
 void toolset_call(struct toolset *toolset, struct agent_stream *stream, const struct known_tool *tools,
-                  struct event call) {
-    call.type = EVENT_TOOL_CALL;
+                  struct tool_call call) {
     call.id = call.id ?: "";
     call.name = call.name ?: "";
     unsigned kind = toolset_kind(tools, call.name);
@@ -30,13 +29,12 @@ void toolset_call(struct toolset *toolset, struct agent_stream *stream, const st
         return;
     }
     call.tool = kind == TOOL_OTHER ? call.name : tool_names[g_bit_nth_lsf(kind, -1)];
-    stream_emit(stream, &call);
+    stream_emit(stream, &(struct event){.type = EVENT_TOOL_CALL, .tool_call = call});
 }
 
-void toolset_result(struct toolset *toolset, struct agent_stream *stream, struct event result) {
-    result.type = EVENT_TOOL_RESULT;
+void toolset_result(struct toolset *toolset, struct agent_stream *stream, struct tool_result result) {
     result.id = result.id ?: "";
     result.output = result.output ?: "";
     if (!toolset->unreported || !g_hash_table_remove(toolset->unreported, result.id))
-        stream_emit(stream, &result);
+        stream_emit(stream, &(struct event){.type = EVENT_TOOL_RESULT, .tool_result = result});
 }

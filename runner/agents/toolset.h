@@ -22,5 +22,5 @@ struct toolset {
 
 /* Emit a call, given its id, name and input, or a result, unless that is bookkeeping. */
 void toolset_call(struct toolset *toolset, struct agent_stream *stream, const struct known_tool *tools,
-                  struct event call);
-void toolset_result(struct toolset *toolset, struct agent_stream *stream, struct event result);
+                  struct tool_call call);
+void toolset_result(struct toolset *toolset, struct agent_stream *stream, struct tool_result result);

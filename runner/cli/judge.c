@@ -81,6 +81,11 @@ static json_t *opinion_of(struct judge *judge, const struct trace_source *source
     }
     const json_t *agent = json_object_get(node->definition, "agent");
     g_autofree char *output = state_output(state, node->attempt);
+    g_autoptr(GError) error = NULL;
+    if (!state_outputs_were_read(state, &error)) {
+        judge->failed = cli_fail(EXIT_FAULT, "%s", error->message);
+        return NULL;
+    }
     return json_pack("{ss* ss* so*}", "agent", json_text(agent, "name"), "model", json_text(agent, "model"),
                      "answer", json_parse_printed(output, NULL));
 }
@@ -100,14 +105,14 @@ static bool add_to_run(const struct run_folder *folder, struct recorder *recorde
             record(recorder, &(struct event){.type = EVENT_JUDGED,
                                              .node = node->id,
                                              .attempt = node->attempt->index,
-                                             .data = judged->opinion});
+                                             .judged.opinion = judged->opinion});
     }
     if (state->seq == seq)
         return true;
     record(recorder, &(struct event){.type = EVENT_RUN_FINISHED,
-                                     .status = status_names[state->status],
-                                     .text = state->reason,
-                                     .duration = state->duration});
+                                     .run_finished = {.status = state->status,
+                                                      .reason = state->reason,
+                                                      .duration = state->duration}});
     return recorder_commit(recorder, error) && session_archive(folder, recorder, error);
 }
 

@@ -10,17 +10,17 @@
 
 enum { MAX_BLOCKERS_NAMED = 100 };
 
-static void record_skipped(struct run *run, const struct node *node, const char *reason, const char *why,
+static void record_skipped(struct run *run, const struct node *node, enum node_reason reason, const char *why,
                            const json_t *blockers) {
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
-                                          .status = status_names[STATUS_SKIPPED],
-                                          .reason = reason,
-                                          .text = why,
-                                          .data = (json_t *)blockers});
+                                          .node_finished = {.status = STATUS_SKIPPED,
+                                                            .reason = reason,
+                                                            .problem.message = why,
+                                                            .blockers = (json_t *)blockers}});
 }
 
-void task_pass_over(struct run *run, const struct node *node, const char *reason, const char *why,
+void task_pass_over(struct run *run, const struct node *node, enum node_reason reason, const char *why,
                     const json_t *blockers) {
     record_skipped(run, node, reason, why, blockers);
     schedule_finish(run->schedule, run_index(run, node), SCHEDULE_FAILED);
@@ -115,9 +115,10 @@ static void expand(struct run *run, const struct node *node) {
     }
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
-                                          .status = status_names[STATUS_PASSED],
-                                          .reason = node_has_cells(run->plan, node) ? HIDDEN_EXPANDED
-                                                                                    : PASSED_EMPTY_MATRIX});
+                                          .node_finished = {.status = STATUS_PASSED,
+                                                            .reason = node_has_cells(run->plan, node)
+                                                                          ? HIDDEN_EXPANDED
+                                                                          : PASSED_EMPTY_MATRIX}});
     schedule_finish(run->schedule, run_index(run, node), SCHEDULE_SATISFIED);
 }
 

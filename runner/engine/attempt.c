@@ -49,8 +49,9 @@ struct logged attempt_finish_log(struct attempt *attempt, struct log *log) {
 }
 
 void attempt_violate(struct attempt *attempt, const char *clause, const char *message, json_t *causes) {
-    attempt_record(
-        attempt, &(struct event){.type = EVENT_VIOLATION, .clause = clause, .text = message, .data = causes});
+    attempt_record(attempt,
+                   &(struct event){.type = EVENT_VIOLATION,
+                                   .violation = {.clause = clause, .message = message, .causes = causes}});
     attempt_fail(attempt,
                  g_str_equal(clause, CLAUSE_POLICY) ? ERROR_POLICY_DENIED : ERROR_ROLE_CONTRACT_VIOLATION,
                  "%s: %s", clause, message);
@@ -58,6 +59,8 @@ void attempt_violate(struct attempt *attempt, const char *clause, const char *me
 
 bool attempt_start_process(struct attempt *attempt, const struct launch *launch, const char *const *writable,
                            GError **error) {
+    if (!state_outputs_were_read(attempt->run->state, error)) /* its words or input may lack one */
+        return false;
     if (attempt->workspace) {
         spawn_await_starts(); /* a workspace may hold programs that were just copied */
         workspace_enter(attempt->workspace, launch->invocation, writable);
@@ -87,10 +90,12 @@ static void release(void *data) {
 
 void attempt_conclude(struct attempt *attempt) {
     struct event event = {.type = EVENT_ATTEMPT_FINISHED,
-                          .agent = attempt->state->agent,
-                          .duration = attempt->state->agent ? g_get_real_time() - attempt->state->started : 0,
-                          .reason = attempt->satisfied ? OCCASION_BASELINE : NULL};
-    event_set_problem(&event, attempt_problem(attempt));
+                          .attempt_finished = {.agent = attempt->state->agent,
+                                               .duration = attempt->state->agent
+                                                               ? g_get_real_time() - attempt->state->started
+                                                               : 0,
+                                               .passed_at_baseline = attempt->satisfied,
+                                               .problem = attempt_problem(attempt)}};
     if (!attempt->rechecked)
         attempt_record(attempt, &event);
     if (attempt->post.assignment && attempt->run->staffing)
@@ -107,7 +112,7 @@ void attempt_close(void *data) {
 }
 
 bool attempt_is_cached(const struct attempt *attempt) {
-    return g_strcmp0(attempt->state->kind, ATTEMPT_CACHE) == 0;
+    return attempt->state->kind == ATTEMPT_CACHE;
 }
 
 static struct attempt *attempt_new(struct run *run, const struct node *node, attempt_done *done) {
@@ -120,30 +125,32 @@ static struct attempt *attempt_new(struct run *run, const struct node *node, att
     return attempt;
 }
 
-void attempt_start(struct run *run, const struct node *node, const char *kind, const struct post *post,
+void attempt_start(struct run *run, const struct node *node, enum attempt_kind kind, const struct post *post,
                    attempt_done *done) {
     const struct node_state *state = run_node_state(run, node);
     const struct attempt_state *last = state_last_whole_attempt(state);
     g_autoptr(json_t) reserved = budget_encode(post->budget);
-    struct event event = {.type = EVENT_ATTEMPT_STARTED, .node = node->id, .kind = kind, .data = reserved};
-    if (g_strcmp0(kind, ATTEMPT_BASELINE) != 0) {
+    struct event event = {.type = EVENT_ATTEMPT_STARTED,
+                          .node = node->id,
+                          .attempt_started = {.kind = kind, .reserved = reserved}};
+    if (kind != ATTEMPT_BASELINE) {
         event.attempt = state->n_started + 1;
-        event.number = g_strcmp0(kind, ATTEMPT_CACHE) == 0 ? 0 : (last ? last->number : 0) + 1;
+        event.attempt_started.number = kind == ATTEMPT_CACHE ? 0 : (last ? last->number : 0) + 1;
     }
     if (post->assignment) {
-        event.agent = post->assignment->agent->name;
-        event.model = post->assignment->model;
-        event.effort = post->assignment->effort;
-        event.text = post->assignment->note;
+        event.attempt_started.agent = post->assignment->agent->name;
+        event.attempt_started.model = post->assignment->model;
+        event.attempt_started.effort = post->assignment->effort;
+        event.attempt_started.note = post->assignment->note;
     } else if (post->recorded) {
-        event.agent = post->recorded->agent;
-        event.model = post->recorded->model;
-        event.effort = post->recorded->effort;
+        event.attempt_started.agent = post->recorded->agent;
+        event.attempt_started.model = post->recorded->model;
+        event.attempt_started.effort = post->recorded->effort;
     }
     struct lookup *lookup = event.attempt ? caching_lookup_of(run, node) : NULL;
     if (lookup) {
-        event.digest = cache_entry_inputs(lookup->entry);
-        event.id = lookup->on_workspace ? cache_entry_key(lookup->entry) : NULL;
+        event.attempt_started.inputs = cache_entry_inputs(lookup->entry);
+        event.attempt_started.cache_key = lookup->on_workspace ? cache_entry_key(lookup->entry) : NULL;
     }
     if (run->deps_hash && event.attempt)
         deps_hash_begin(run->deps_hash, node);

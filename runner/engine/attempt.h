@@ -61,7 +61,7 @@ struct attempt {
 };
 
 /* Calls `done` after the attempt's last event, perhaps before returning. */
-void attempt_start(struct run *run, const struct node *node, const char *kind, const struct post *post,
+void attempt_start(struct run *run, const struct node *node, enum attempt_kind kind, const struct post *post,
                    attempt_done *done);
 /* The same, but takes up the node's latest attempt after its work, which is not done again. */
 void attempt_resume(struct run *run, const struct node *node, attempt_done *done);

@@ -72,9 +72,9 @@ void attempt_record_change(struct attempt *attempt, const struct audit *audit) {
                   mask_json(run->recorder->mask, dropped) ?: json_incref(dropped), "dropped_in",
                   audit->saved_dropped ? path_within(run->folder->root, audit->dropped_folder) : NULL,
                   "builds_on", changes_encode(attempt->layers));
-    attempt_record(
-        attempt,
-        &(struct event){.type = EVENT_CHANGED, .kind = backend_names[attempt->backend], .data = data});
+    attempt_record(attempt,
+                   &(struct event){.type = EVENT_CHANGED,
+                                   .changed = {.backend = backend_names[attempt->backend], .data = data}});
 }
 
 /* A deletion whose content turns up elsewhere is a rename, and stands or falls with its other half. */
@@ -129,11 +129,11 @@ static void after_audit(void *data) {
     if (job->missing_output && !attempt->code) {
         g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
         attempt_record(attempt, &(struct event){.type = EVENT_CHECK_FINISHED,
-                                                .name = "outputs",
-                                                .kind = check_kind_name(CHECK_FILE),
-                                                .status = status_names[STATUS_FAILED],
-                                                .clause = "file",
-                                                .text = message});
+                                                .check_finished = {.name = "outputs",
+                                                                   .kind = check_kind_name(CHECK_FILE),
+                                                                   .status = STATUS_FAILED,
+                                                                   .clause = "file",
+                                                                   .message = message}});
         attempt_fail(attempt, ERROR_VERIFY_FAILED,
                      "%s" HINT "have the node write it, or correct `outputs`, which start from its `dir`",
                      message);

@@ -71,13 +71,13 @@ void record_planned(const struct plan *plan, const struct node *node, struct rec
     g_autofree char *file =
         is_included ? g_utf8_make_valid(path_within(plan->project, source->path) ?: source->path, -1) : NULL;
     record(recorder, &(struct event){.type = EVENT_NODE_PLANNED,
-                                     .name = file,
-                                     .number = is_placed ? node->at.line : 0,
                                      .node = node->id,
-                                     .reason = node_is_reviewer(node) ? SKIP_ON_CALL
-                                               : node->left_out       ? HIDDEN_LEFT_OUT
-                                                                      : NULL,
-                                     .data = definition});
+                                     .node_planned = {.file = file,
+                                                      .line = is_placed ? node->at.line : 0,
+                                                      .reason = node_is_reviewer(node) ? SKIP_ON_CALL
+                                                                : node->left_out       ? HIDDEN_LEFT_OUT
+                                                                                       : REASON_NONE,
+                                                      .definition = definition}});
 }
 
 bool begin_run(struct plan *plan, const struct plan_request *request, const struct run_options *options,
@@ -102,10 +102,9 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
         json_object_set_new(asked, "home", json_string(path_within(plan->project, folder->root)));
     if (request->text)
         json_object_set_new(asked, "text", json_string(text ?: request->text));
-    record(recorder, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
-                                     .id = folder->id,
-                                     .name = plan->name,
-                                     .data = asked});
+    record(recorder,
+           &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
+                           .run_started = {.id = folder->id, .name = plan->name, .request = asked}});
     if (resumes)
         resume_nodes(plan, folder, recorder);
     for (int i = 0; !resumes && i < plan->n_nodes; i++)

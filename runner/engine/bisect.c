@@ -57,11 +57,11 @@ static void record_finding(struct hunt *hunt) {
     record(hunt->run->recorder, &(struct event){.type = EVENT_BISECTED,
                                                 .node = hunt->node->id,
                                                 .attempt = hunt->attempt->index,
-                                                .number = hunt->check->number,
-                                                .id = culprit ? culprit->node : NULL,
-                                                .cut = !hunt->search.is_over,
-                                                .error = culprit && hunt->shared,
-                                                .data = tries});
+                                                .bisected = {.check = hunt->check->number,
+                                                             .culprit = culprit ? culprit->node : NULL,
+                                                             .cut = !hunt->search.is_over,
+                                                             .made_worse = culprit && hunt->shared,
+                                                             .probes = tries}});
 }
 
 static void after_probe(void *data, G_GNUC_UNUSED const struct node *node, struct problem problem) {

@@ -38,8 +38,8 @@ void caching_open(struct run *run) {
     run->outbox = outbox_new(run->plan, &run->cache_context, run->deps_hash);
     for (const struct node *node = run->plan->nodes; node < run->plan->nodes + run->plan->n_nodes; node++) {
         const struct attempt_state *attempt = run_node_state(run, node)->attempt;
-        if (attempt && attempt->change && attempt->result && *attempt->result)
-            deps_hash_recall(run->deps_hash, node, attempt->result);
+        if (attempt && attempt->change && attempt->result_digest && *attempt->result_digest)
+            deps_hash_recall(run->deps_hash, node, attempt->result_digest);
     }
 }
 
@@ -180,7 +180,8 @@ static void after_restoring(void *data) {
     g_free(job->log);
     if (hit) {
         attempt->result = *hit;
-        struct event ended = {.type = EVENT_WORK_FINISHED, .output = *hit->output ? hit->output : NULL};
+        struct event ended = {.type = EVENT_WORK_FINISHED,
+                              .work_finished.output = *hit->output ? hit->output : NULL};
         attempt->work_ended = arena_copy(attempt->arena, &ended, sizeof ended);
     } else if (attempt->run->halt_reason) {
         attempt_fail(attempt, ERROR_ABORTED, "%s", attempt->run->halt_reason);
@@ -256,7 +257,7 @@ static void settle(struct lookup *lookup, enum error_code code, void (*then)(voi
     struct run *run = lookup->run;
     if (lookup->was_stored && code && code != ERROR_ABORTED)
         outbox_forget(run->outbox, cache_entry_key(lookup->entry));
-    bool is_new = !code && g_strcmp0(run_node_state(run, lookup->node)->attempt->kind, ATTEMPT_CACHE) != 0;
+    bool is_new = !code && run_node_state(run, lookup->node)->attempt->kind != ATTEMPT_CACHE;
     if (is_new && lookup->refusal)
         outbox_refuse(run->outbox, lookup->node, lookup->entry, lookup->refusal);
     struct cache_entry *entry = is_new && !lookup->refusal ? g_steal_pointer(&lookup->entry) : NULL;
@@ -381,6 +382,10 @@ void caching_conclude(struct attempt *attempt) {
     if (is_new && !obstacle) {
         lookup->result = attempt->result;
         lookup->result.output = arena_take(lookup->arena, state_output(run->state, attempt->state));
+        if (!state_outputs_were_read(run->state, NULL)) { /* the run is about to halt, and says why */
+            attempt_close(attempt);
+            return;
+        }
         /* The attempt waits, since a landing or a dependent may go on to change its inputs. */
         if (attempt->state->change || attempt->output.size >= SHORT_OUTPUT ||
             !cache_context_is_brief(&run->cache_context, node->inputs, true) ||

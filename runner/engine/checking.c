@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* What a phase's checks are called in events and in the names of logs. */
-static const char *const occasions[PHASES] = {
+static const enum occasion occasions[PHASES] = {
     [PHASE_BASELINE] = OCCASION_BASELINE, [PHASE_RECHECK] = OCCASION_RECHECK};
 
 struct checking {
@@ -29,7 +29,7 @@ struct checking {
 
 static void next_check(struct checking *checking);
 
-static const char *occasion_of(const struct attempt *attempt) {
+static enum occasion occasion_of(const struct attempt *attempt) {
     return attempt->probe ? OCCASION_BISECT : occasions[attempt->phase];
 }
 
@@ -55,17 +55,19 @@ static void conclude_check(void *data) {
     const struct verdict *verdict = &checking->verdict;
     enum error_code code = verdict->clause ? consequence(checking) : ERROR_NONE;
     g_autofree char *message = verdict->message ? g_utf8_make_valid(verdict->message, -1) : NULL;
-    attempt_record(attempt, &(struct event){
-                                .type = EVENT_CHECK_FINISHED,
-                                .number = checking->is_setup ? 0 : checking->index + 1,
-                                .name = checking->ready.name,
-                                .kind = check_kind_name(checking->ready.check->kind),
-                                .reason = checking->is_setup && !code ? OCCASION_SETUP : occasion_of(attempt),
-                                .status = status_names[verdict->clause ? STATUS_FAILED : STATUS_PASSED],
-                                .clause = verdict->clause,
-                                .text = message,
-                                .output = verdict->evidence,
-                                .digest = *verdict->digest.hex ? verdict->digest.hex : NULL});
+    attempt_record(
+        attempt,
+        &(struct event){.type = EVENT_CHECK_FINISHED,
+                        .check_finished = {.number = checking->is_setup ? 0 : checking->index + 1,
+                                           .name = checking->ready.name,
+                                           .kind = check_kind_name(checking->ready.check->kind),
+                                           .occasion = checking->is_setup && !code ? OCCASION_SETUP
+                                                                                   : occasion_of(attempt),
+                                           .status = verdict->clause ? STATUS_FAILED : STATUS_PASSED,
+                                           .clause = verdict->clause,
+                                           .message = message,
+                                           .output = verdict->evidence,
+                                           .digest = *verdict->digest.hex ? verdict->digest.hex : NULL}});
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
         attempt_fail(attempt, code, "the %s`%s` %s: %s", checking->is_setup ? "" : "check ",
@@ -133,7 +135,9 @@ static void on_end(void *data, const struct process_result *result) {
 
 static bool start_command(struct checking *checking, const struct check *check, GError **error) {
     struct attempt *attempt = checking->attempt;
-    const char *occasion = occasion_of(attempt) ?: attempt->phase == PHASE_WORK ? "work" : "check";
+    const char *occasion = name_or_null(occasion_names, occasion_of(attempt))
+                               ?: attempt->phase == PHASE_WORK ? "work"
+                                                               : "check";
     int number = attempt->probe ? attempt->probe->number : checking->index + 1;
     g_autofree char *suffix = checking->is_setup ? g_strconcat(occasion, "-setup", NULL)
                                                  : g_strdup_printf("%s%d", occasion, number);

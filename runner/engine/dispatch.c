@@ -3,7 +3,7 @@
 /* After this many failed probes in a row, waiting for the agent only holds up the run. */
 enum { MAX_FAILED_PROBES = 3 };
 
-struct standing {
+struct health {
     gint64 running, slots;
     gint64 last_ticket;    /* the latest that it was given */
     gint64 throttled_upto; /* tickets up to this have been counted in a halving */
@@ -17,7 +17,7 @@ struct standing {
 
 struct dispatcher {
     const struct fleet *fleet;
-    struct standing *agents;
+    struct health *agents;
     int room;
     gint64 tickets;
     guint32 seed;
@@ -26,7 +26,7 @@ struct dispatcher {
 struct dispatcher *dispatch_new(const struct fleet *fleet, int most, guint32 seed) {
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
     *dispatcher =
-        (struct dispatcher){fleet, g_new0(struct standing, fleet->agents->len + AGENT_KINDS), most, 0, seed};
+        (struct dispatcher){fleet, g_new0(struct health, fleet->agents->len + AGENT_KINDS), most, 0, seed};
     /* The places after the fleet's are for CLIs that a computed matrix may yet name. */
     for (guint i = 0; i < fleet->agents->len + AGENT_KINDS; i++)
         dispatcher->agents[i].slots =
@@ -42,7 +42,7 @@ void dispatch_free(struct dispatcher *dispatcher) {
 }
 
 void dispatch_learn(struct dispatcher *dispatcher, const struct agent *agent, bool passed, gint64 duration) {
-    struct standing *standing = &dispatcher->agents[agent->index];
+    struct health *standing = &dispatcher->agents[agent->index];
     standing->attempts++;
     standing->passes += passed;
     standing->time += (double)MAX(duration, 0);
@@ -50,7 +50,7 @@ void dispatch_learn(struct dispatcher *dispatcher, const struct agent *agent, bo
 
 /* An untried agent starts at two passes in three, so that it is tried before one that mostly fails.
  * Speed and load only tell apart agents that pass about as often. */
-static double adaptive_score(const struct standing *standing, double load) {
+static double adaptive_score(const struct health *standing, double load) {
     double passing = (standing->passes + 2) / (standing->attempts + 3);
     double minutes = standing->attempts > 0 ? standing->time / standing->attempts / G_TIME_SPAN_MINUTE : 0;
     return passing + 0.1 / (1 + minutes) - 0.05 * load;
@@ -65,7 +65,7 @@ static double random_score(const struct dispatcher *dispatcher, int agent) {
 }
 
 static double score(const struct dispatcher *dispatcher, const struct assignment *assignment) {
-    const struct standing *standing = &dispatcher->agents[assignment->agent->index];
+    const struct health *standing = &dispatcher->agents[assignment->agent->index];
     double load = (double)standing->running / (double)standing->slots;
     switch (dispatcher->fleet->routing) {
     case ROUTING_ROUND_ROBIN:
@@ -105,7 +105,7 @@ struct dispatch_choice dispatch_choose(const struct dispatcher *dispatcher,
     double best = 0;
     for (int i = 0; i < request->node->n_assignments; i++) {
         const struct assignment *assignment = &request->node->assignments[i];
-        const struct standing *standing = &dispatcher->agents[assignment->agent->index];
+        const struct health *standing = &dispatcher->agents[assignment->agent->index];
         if (!is_usable(dispatcher, request, assignment))
             continue;
         choice.stopped = NULL;
@@ -127,7 +127,7 @@ struct dispatch_choice dispatch_choose(const struct dispatcher *dispatcher,
 }
 
 gint64 dispatch_take(struct dispatcher *dispatcher, const struct agent *agent, gint64 now) {
-    struct standing *standing = &dispatcher->agents[agent->index];
+    struct health *standing = &dispatcher->agents[agent->index];
     standing->last_ticket = ++dispatcher->tickets;
     standing->running++;
     dispatcher->room--;
@@ -138,7 +138,7 @@ gint64 dispatch_take(struct dispatcher *dispatcher, const struct agent *agent, g
 
 void dispatch_release(struct dispatcher *dispatcher, const struct agent *agent, gint64 ticket,
                       enum dispatch_outcome outcome, gint64 duration, gint64 now) {
-    struct standing *standing = &dispatcher->agents[agent->index];
+    struct health *standing = &dispatcher->agents[agent->index];
     const struct breaker *breaker = &dispatcher->fleet->breaker;
     bool was_probe = standing->probe == ticket;
     standing->running--;
@@ -161,7 +161,7 @@ void dispatch_release(struct dispatcher *dispatcher, const struct agent *agent, 
 
 void dispatch_throttle(struct dispatcher *dispatcher, const struct agent *agent, gint64 ticket,
                        gint64 until) {
-    struct standing *standing = &dispatcher->agents[agent->index];
+    struct health *standing = &dispatcher->agents[agent->index];
     standing->paused_until = MAX(standing->paused_until, until);
     if (ticket <= standing->throttled_upto)
         return;
@@ -171,7 +171,7 @@ void dispatch_throttle(struct dispatcher *dispatcher, const struct agent *agent,
 
 void dispatch_stop(struct dispatcher *dispatcher, const struct agent *agent, enum provider_fault cause,
                    const char *message) {
-    struct standing *standing = &dispatcher->agents[agent->index];
+    struct health *standing = &dispatcher->agents[agent->index];
     if (standing->stop_message)
         return;
     standing->stop_message = g_strdup(message ?: "");
@@ -179,7 +179,7 @@ void dispatch_stop(struct dispatcher *dispatcher, const struct agent *agent, enu
 }
 
 struct agent_standing dispatch_standing(const struct dispatcher *dispatcher, const struct agent *agent) {
-    const struct standing *standing = &dispatcher->agents[agent->index];
+    const struct health *standing = &dispatcher->agents[agent->index];
     return (struct agent_standing){standing->slots, standing->open_until, standing->stop_message,
                                    standing->stop_cause};
 }

@@ -186,9 +186,9 @@ static void record_ending(const struct run *run) {
                          : run->halt_reason ? STATUS_FAILED
                                             : conclude_run(run->plan, run->request->only, run->state, &why);
     record(run->recorder, &(struct event){.type = EVENT_RUN_FINISHED,
-                                          .status = status_names[status],
-                                          .text = run->halt_reason ?: why,
-                                          .duration = run->state->duration});
+                                          .run_finished = {.status = status,
+                                                           .reason = run->halt_reason ?: why,
+                                                           .duration = run->state->duration}});
 }
 
 static void loop_until_done(struct run *run) {

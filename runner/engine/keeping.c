@@ -108,7 +108,8 @@ static void after_keeping(void *data) {
     g_autoptr(json_t) files =
         edits_encode((struct edits){(struct edit *)keeping->files->data, keeping->files->len});
     if (keeping->files->len)
-        record(keeping->attempt->run->recorder, &(struct event){.type = EVENT_FILES_KEPT, .data = files});
+        record(keeping->attempt->run->recorder,
+               &(struct event){.type = EVENT_FILES_KEPT, .files_kept.files = files});
     if (keeping->error)
         attempt_fault(keeping->attempt, keeping->error);
     attempt_next(keeping->attempt);

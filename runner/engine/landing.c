@@ -22,8 +22,7 @@ static void record_fate(struct run *run, const GPtrArray *changes, enum change_s
     g_autoptr(json_t) seqs = changes_encode(changes);
     if (changes->len)
         record(run->recorder, &(struct event){.type = EVENT_CHANGES_SETTLED,
-                                              .status = change_status_names[fate],
-                                              .data = seqs});
+                                              .changes_settled = {.status = fate, .changes = seqs}});
 }
 
 static void end(struct landing *landing) {

@@ -51,13 +51,13 @@ static void pass_on_evidence(struct run *run, const struct node *broken, const s
     record(run->recorder, &(struct event){.type = EVENT_CHECK_FINISHED,
                                           .node = culprit->node,
                                           .attempt = state_node(run->state, culprit->node)->attempt->index,
-                                          .name = name,
-                                          .kind = check->kind,
-                                          .reason = OCCASION_RECHECK,
-                                          .status = status_names[STATUS_FAILED],
-                                          .clause = check->clause,
-                                          .text = check->message,
-                                          .output = check->output});
+                                          .check_finished = {.name = name,
+                                                             .kind = check->kind,
+                                                             .occasion = OCCASION_RECHECK,
+                                                             .status = STATUS_FAILED,
+                                                             .clause = check->clause,
+                                                             .message = check->message,
+                                                             .output = check->output}});
 }
 
 static void blame(struct rechecking *round, const struct node *node, enum stake stake, const char *why) {

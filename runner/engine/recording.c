@@ -9,7 +9,8 @@ static bool index_line(void *data, const char *line, size_t size, G_GNUC_UNUSED 
     struct recording *recording = data;
     struct event event;
     g_autoptr(json_t) object = event_parse(line, size, &event);
-    bool is_said = object && event.type >= EVENT_MESSAGE && event.type <= EVENT_COMPACTION;
+    bool is_said = object && event_is_from_agent(&event) && event.type != EVENT_PROVIDER_FAULT &&
+                   event.type != EVENT_VERSION && event.type != EVENT_OTHER;
     const struct node_state *node = is_said ? state_node(recording->source->state, event.node) : NULL;
     const struct attempt_state *attempt = node ? node->newest : NULL;
     while (attempt && attempt->index != event.attempt)
@@ -57,15 +58,18 @@ const struct attempt_state *recording_next(const struct recording *recording, co
     return attempt;
 }
 
-void recording_tell(const struct recording *recording, const struct attempt_state *attempt,
-                    void (*visit)(void *data, struct event *event), void *data) {
+bool recording_tell(const struct recording *recording, const struct attempt_state *attempt,
+                    void (*visit)(void *data, struct event *event), void *data, GError **error) {
     const GArray *said = g_hash_table_lookup(recording->said, attempt);
     for (guint i = 0; said && i < said->len; i++) {
-        g_autoptr(json_t) object = journal_fetch(recording->source->journal, g_array_index(said, gint64, i));
         struct event event;
-        if (event_decode(object, &event))
-            visit(data, &event);
+        g_autoptr(json_t) object =
+            journal_fetch(recording->source->journal, g_array_index(said, gint64, i), &event, error);
+        if (!object)
+            return false;
+        visit(data, &event);
     }
+    return true;
 }
 
 static char *describe_verdict(const struct node_state *node) {
@@ -95,6 +99,8 @@ void recording_compare(const struct recording *recording, struct recorder *recor
         /* What was stopped, or turned away, had no verdict. */
         if (!(now->owner && !now->trial) &&
             !(then && (then->status == STATUS_CANCELLED || then->problem.cause)) && !g_str_equal(was, is))
-            record(recorder, &(struct event){.type = EVENT_VERDICT_DIFFERS, .node = now->id, .text = text});
+            record(recorder, &(struct event){.type = EVENT_VERDICT_DIFFERS,
+                                             .node = now->id,
+                                             .verdict_differs.text = text});
     }
 }

@@ -15,8 +15,8 @@ const struct run_state *recording_state(const struct recording *recording);
 /* The recorded attempt that is to stand in for the next one of `node`, a node of the new run; or NULL. */
 const struct attempt_state *recording_next(const struct recording *recording, const struct node_state *node);
 /* Calls `visit` with each event that the attempt's agent gave, in order. */
-void recording_tell(const struct recording *recording, const struct attempt_state *attempt,
-                    void (*visit)(void *data, struct event *event), void *data);
+bool recording_tell(const struct recording *recording, const struct attempt_state *attempt,
+                    void (*visit)(void *data, struct event *event), void *data, GError **error);
 
 /* Records, for each node of the new run, how its verdict differs from the recorded one, if it does. */
 void recording_compare(const struct recording *recording, struct recorder *recorder);

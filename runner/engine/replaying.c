@@ -63,20 +63,23 @@ static void repeat_failure(struct attempt *attempt) {
 void stage_replay(struct attempt *attempt) {
     const struct attempt_state *recorded = attempt->post.recorded;
     const struct recording *recording = attempt->run->options->recording;
-    if (attempt->node->prompt)
-        recording_tell(recording, recorded, watch_hear, watch_new(attempt));
+    GError *error = NULL;
+    if (attempt->node->prompt && !recording_tell(recording, recorded, watch_hear, watch_new(attempt), &error))
+        attempt_fault(attempt, g_steal_pointer(&error));
     repeat_violations(attempt);
     repeat_failure(attempt);
     const char *output =
         arena_adopt(attempt->arena, state_output(recording_state(recording), recorded), g_free);
+    if (!state_outputs_were_read(recording_state(recording), &error))
+        attempt_fault(attempt, error);
     attempt->output = (struct subject){output, strlen(output), false};
     struct event ended = {.type = EVENT_WORK_FINISHED,
-                          .exit = recorded->exit,
-                          .signal = recorded->signal,
-                          .output = *output ? output : NULL,
-                          .errors = recorded->errors,
-                          .cut = recorded->cut,
-                          .reason = recorded->ending};
+                          .work_finished = {.exit = recorded->exit,
+                                            .signal = recorded->signal,
+                                            .output = *output ? output : NULL,
+                                            .errors = recorded->errors,
+                                            .cut = recorded->cut,
+                                            .ending = recorded->ending}};
     attempt->work_ended = recorded->work_seq ? arena_copy(attempt->arena, &ended, sizeof ended) : NULL;
     attempt_next(attempt);
 }

@@ -128,7 +128,7 @@ static void recall_lost_results(const struct plan *plan, const struct run_state 
              j++) {
             const struct node_state *need = state_node(run, plan->nodes[node->needs[j]].id);
             char **reason = &fates[node->needs[j]].reason;
-            if (!*reason && need->attempt && g_strcmp0(need->attempt->ending, ENDING_SERVING) == 0)
+            if (!*reason && need->attempt && need->attempt->ending == ENDING_SERVING)
                 *reason = g_strdup_printf("it left a process running, which '%s' may need", node->id);
             if (!*reason && need->attempt && need->attempt->masked && reads_need(user, need->id))
                 *reason = g_strdup_printf("'%s' reads its output, which held a secret and was not stored",
@@ -212,18 +212,17 @@ static void record_reset(struct recorder *recorder, const struct node_state *sta
         return;
     struct event reset = {.type = EVENT_NODE_RESET,
                           .node = state->id,
-                          .kind = RESET_AFRESH,
-                          .text = fate->reason ?: "it failed"};
+                          .node_reset = {.kind = RESET_AFRESH, .why = fate->reason ?: "it failed"}};
     if (!fate->reason && !state_has_verdict(state)) {
-        reset.kind = RESET_CONTINUE;
-        reset.text = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT
-                         ? "it could not go on"
-                         : "it was interrupted";
+        reset.node_reset.kind = RESET_CONTINUE;
+        reset.node_reset.why = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT
+                                   ? "it could not go on"
+                                   : "it was interrupted";
     } else if (!fate->reason && deserves_hearing(state)) {
-        reset.kind = RESET_VERIFY;
-        reset.text = "its checks gave no answer";
+        reset.node_reset.kind = RESET_VERIFY;
+        reset.node_reset.why = "its checks gave no answer";
     }
-    reset.text = state->attempt ? reset.text : NULL;
+    reset.node_reset.why = state->attempt ? reset.node_reset.why : NULL;
     record(recorder, &reset);
 }
 

@@ -30,11 +30,11 @@ static void call_reviewer(struct run *run, const struct node *node, const struct
     /* After a resume, a verdict on this very work stands, and a review of it that was cut short goes on. */
     bool goes_on = state->subject == work->work_seq &&
                    (!state_has_verdict(state) || review_is_rejection(state->attempt));
-    const char *anew = was_reviewed_before(work, check) ? RESET_RERUN : RESET_AFRESH;
+    enum reset_kind anew = was_reviewed_before(work, check) ? RESET_RERUN : RESET_AFRESH;
     record(run->recorder, &(struct event){.type = EVENT_NODE_RESET,
                                           .node = reviewer->id,
-                                          .kind = goes_on ? RESET_CONTINUE : anew,
-                                          .number = work->work_seq});
+                                          .node_reset = {.kind = goes_on ? RESET_CONTINUE : anew,
+                                                         .subject = work->work_seq}});
     schedule_pause(run->schedule, run_index(run, node));
     schedule_recall(run->schedule, run_index(run, reviewer));
 }
@@ -54,18 +54,18 @@ static void record_verdict(struct run *run, const struct node *node, const struc
     struct event event = {.type = EVENT_CHECK_FINISHED,
                           .node = node->id,
                           .attempt = run_node_state(run, node)->attempt->index,
-                          .number = check + 1,
-                          .id = reviewer->id,
-                          .name = name,
-                          .kind = check_kind_name(CHECK_REVIEW),
-                          .status = status_names[approves ? STATUS_PASSED : STATUS_FAILED]};
+                          .check_finished = {.number = check + 1,
+                                             .reviewer = reviewer->id,
+                                             .name = name,
+                                             .kind = check_kind_name(CHECK_REVIEW),
+                                             .status = approves ? STATUS_PASSED : STATUS_FAILED}};
     struct digest digest = digest_of(findings ?: "", strlen(findings ?: ""));
     if (!approves) {
-        event.code = error_names[ERROR_VERIFY_FAILED];
-        event.clause = rejects ? CLAUSE_FINDINGS : CLAUSE_ENDING;
-        event.text = rejects ? "the reviewer did not approve" : silence;
-        event.output = findings;
-        event.digest = digest.hex;
+        event.check_finished.code = ERROR_VERIFY_FAILED;
+        event.check_finished.clause = rejects ? CLAUSE_FINDINGS : CLAUSE_ENDING;
+        event.check_finished.message = rejects ? "the reviewer did not approve" : silence;
+        event.check_finished.output = findings;
+        event.check_finished.digest = digest.hex;
     }
     record(run->recorder, &event);
 }
@@ -136,7 +136,7 @@ void stage_brief(struct attempt *attempt) {
                                                                               earlier->reviewed, i)))));
     g_ptr_array_extend(path, changes, NULL, NULL);
     g_autoptr(json_t) seqs = changes_encode(changes);
-    attempt_record(attempt, &(struct event){.type = EVENT_BRIEFED, .data = seqs});
+    attempt_record(attempt, &(struct event){.type = EVENT_BRIEFED, .briefed.changes = seqs});
     struct briefing_job job = {attempt, edits_combine(attempt->arena, changes),
                                edits_combine(attempt->arena, path), earlier, NULL};
     attempt->dossier = (struct dossier){.edits = job.all, .earlier = earlier};

@@ -95,12 +95,12 @@ static void reopen(struct run *run, const struct node *node, const struct node *
         findings ? "'%s' sent it back" : "'%s' sent back work that it rests on", reviewer->id);
     record(run->recorder, &(struct event){.type = EVENT_NODE_RESET,
                                           .node = node->id,
-                                          .kind = findings   ? RESET_REVISE
-                                                  : has_work ? RESET_RERUN
-                                                             : RESET_AFRESH,
-                                          .reason = node == reviewer ? RESET_FOR_REVISION : NULL,
-                                          .text = attempt && node != reviewer ? why : NULL,
-                                          .data = findings});
+                                          .node_reset = {.kind = findings   ? RESET_REVISE
+                                                                 : has_work ? RESET_RERUN
+                                                                            : RESET_AFRESH,
+                                                         .begins_revision = node == reviewer,
+                                                         .why = attempt && node != reviewer ? why : NULL,
+                                                         .findings = findings}});
     g_ptr_array_remove(run->rejecters, (void *)node);
     schedule_reopen(run->schedule, run_index(run, node));
 }

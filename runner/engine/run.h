@@ -103,7 +103,7 @@ void task_revoke(struct run *run, const char *id, const char *source, const char
 bool task_admit(struct run *run, const struct node *node);
 /* For a node that the scheduler has ended, and for one that it has started. */
 void task_skip(struct run *run, const struct node *node);
-void task_pass_over(struct run *run, const struct node *node, const char *reason, const char *why,
+void task_pass_over(struct run *run, const struct node *node, enum node_reason reason, const char *why,
                     const json_t *blockers);
 
 /* landing.c. Lands `changes`, which it takes, and then calls task_start for `command` again. */

@@ -34,12 +34,12 @@ static enum dispatch_outcome outcome_of(enum error_code code, enum provider_faul
 
 static void learn(void *data, const struct event *finished) {
     const struct staffing *staffing = data;
-    const struct agent *agent = fleet_agent(&staffing->run->plan->fleet, finished->agent);
-    int code = text_index(error_names, finished->code),
-        cause = text_index(provider_fault_names, finished->cause);
-    enum dispatch_outcome outcome = outcome_of(MAX(code, 0), MAX(cause, 0));
+    const struct agent *agent = fleet_agent(&staffing->run->plan->fleet, finished->attempt_finished.agent);
+    struct problem problem = finished->attempt_finished.problem;
+    enum dispatch_outcome outcome = outcome_of(problem.code, problem.cause);
     if (agent && outcome != DISPATCH_NEITHER)
-        dispatch_learn(staffing->dispatcher, agent, outcome == DISPATCH_PASSED, finished->duration);
+        dispatch_learn(staffing->dispatcher, agent, outcome == DISPATCH_PASSED,
+                       finished->attempt_finished.duration);
 }
 
 static gboolean on_alarm(GSource *alarm, G_GNUC_UNUSED GSourceFunc callback, void *data) {
@@ -98,7 +98,7 @@ static bool awaits_baselines(const struct staffing *staffing, const struct node 
 
 static gboolean is_baseline(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data) {
     const struct attempt *attempt = key;
-    return attempt->node->baseline == BASELINE_SKIP && g_strcmp0(attempt->state->kind, ATTEMPT_BASELINE) == 0;
+    return attempt->node->baseline == BASELINE_SKIP && attempt->state->kind == ATTEMPT_BASELINE;
 }
 
 static enum staffing_answer consider(const struct staffing *staffing, struct waiter waiter, struct post *post,
@@ -196,16 +196,16 @@ bool staffing_wake(struct staffing *staffing) {
 static void record_standing(struct staffing *staffing, const struct agent *agent,
                             struct agent_standing before) {
     struct agent_standing now = dispatch_standing(staffing->dispatcher, agent);
-    const char *status = now.slots < agent->slots ? STANDING_THROTTLED : STANDING_READY;
+    enum standing status = now.slots < agent->slots ? STANDING_THROTTLED : STANDING_READY;
     if (now.stop_message || now.tripped)
         status = now.stop_message ? STANDING_STOPPED : STANDING_TRIPPED;
     staffing->changed = true;
     if (now.slots != before.slots || now.tripped != before.tripped || now.stop_message != before.stop_message)
         record(staffing->run->recorder, &(struct event){.type = EVENT_AGENT_STANDING,
-                                                        .agent = agent->name,
-                                                        .status = status,
-                                                        .number = now.slots,
-                                                        .text = now.stop_message});
+                                                        .agent_standing = {.agent = agent->name,
+                                                                           .standing = status,
+                                                                           .slots = now.slots,
+                                                                           .message = now.stop_message}});
 }
 
 void staffing_note_fault(struct staffing *staffing, const struct post *post, const struct event *fault) {
@@ -213,14 +213,14 @@ void staffing_note_fault(struct staffing *staffing, const struct post *post, con
         return;
     const struct agent *agent = post->assignment->agent;
     struct agent_standing before = dispatch_standing(staffing->dispatcher, agent);
-    int cause = text_index(provider_fault_names, fault->kind);
+    enum provider_fault cause = fault->provider_fault.cause;
     if (provider_fault_is_lasting(cause)) {
-        g_autofree char *message =
-            g_strdup_printf("%s (%s)", provider_fault_phrase(cause), fault->text ?: "it said no more");
+        g_autofree char *message = g_strdup_printf("%s (%s)", provider_fault_phrase(cause),
+                                                   fault->provider_fault.text ?: "it said no more");
         dispatch_stop(staffing->dispatcher, agent, cause, message);
     } else if (cause != PROVIDER_UNREACHABLE) {
         dispatch_throttle(staffing->dispatcher, agent, post->ticket,
-                          g_get_monotonic_time() + fault->duration);
+                          g_get_monotonic_time() + fault->provider_fault.delay);
     }
     record_standing(staffing, agent, before);
 }

@@ -23,10 +23,10 @@ void task_finish(struct run *run, const struct node *node, struct problem proble
     enum status status = problem.code ? unpassed : STATUS_PASSED;
     struct event event = {.type = EVENT_NODE_FINISHED,
                           .node = node->id,
-                          .status = status_names[status],
-                          .stop_reason = stop_reason ? stop_names[stop_reason] : NULL,
-                          .duration = run_node_state(run, node)->duration};
-    event_set_problem(&event, problem);
+                          .node_finished = {.status = status,
+                                            .stop_reason = stop_reason,
+                                            .problem = problem,
+                                            .duration = run_node_state(run, node)->duration}};
     record(run->recorder, &event);
     caching_drop(run, node);
     bool satisfied = status == STATUS_PASSED || (status == STATUS_FAILED && node->allow_failure);
@@ -110,7 +110,7 @@ static void after_attempt(struct run *run, const struct node *node) {
     g_hash_table_insert(run->sleepers, GINT_TO_POINTER(sleeper->task), GUINT_TO_POINTER(timer));
 }
 
-static void replay_attempt(struct run *run, const struct node *node, const char *kind) {
+static void replay_attempt(struct run *run, const struct node *node, enum attempt_kind kind) {
     const struct recording *recording = run->options->recording;
     const struct node_state *then = state_node(recording_state(recording), node->id);
     struct post post = {.recorded = recording_next(recording, run_node_state(run, node))};
@@ -130,8 +130,8 @@ static void replay_attempt(struct run *run, const struct node *node, const char 
     }
 }
 
-static void begin_attempt(struct run *run, const struct node *node, const char *kind) {
-    if (run->options->recording && g_strcmp0(kind, ATTEMPT_BASELINE) != 0) {
+static void begin_attempt(struct run *run, const struct node *node, enum attempt_kind kind) {
+    if (run->options->recording && kind != ATTEMPT_BASELINE) {
         replay_attempt(run, node, kind);
         return;
     }
@@ -143,9 +143,8 @@ static void begin_attempt(struct run *run, const struct node *node, const char *
     kind = !kind && lookup && lookup->hit ? ATTEMPT_CACHE : kind;
     struct post post = {0};
     struct staffing_refusal refusal = {0};
-    bool needs_agent =
-        node->prompt && g_strcmp0(kind, ATTEMPT_BASELINE) != 0 && g_strcmp0(kind, ATTEMPT_CACHE) != 0;
-    bool is_repair = g_strcmp0(kind, ATTEMPT_REPAIR) == 0;
+    bool needs_agent = node->prompt && kind != ATTEMPT_BASELINE && kind != ATTEMPT_CACHE;
+    bool is_repair = kind == ATTEMPT_REPAIR;
     enum staffing_answer answer =
         needs_agent ? staffing_request(run->staffing, node, is_repair, &post, &refusal) : STAFFING_POSTED;
     g_autofree char *message = refusal.message;
@@ -199,17 +198,17 @@ void task_revoke(struct run *run, const char *id, const char *source, const char
     caching_withhold(run, plan_find(run->plan, id));
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = id,
-                                          .id = source,
-                                          .status = status_names[STATUS_FAILED],
-                                          .code = error_names[ERROR_CONFLICT],
-                                          .text = message});
+                                          .node_finished = {.inherits_from = source,
+                                                            .status = STATUS_FAILED,
+                                                            .problem.code = ERROR_CONFLICT,
+                                                            .problem.message = message}});
 }
 
 void task_cancel(struct run *run, const struct node *node) {
     record(run->recorder, &(struct event){.type = EVENT_NODE_FINISHED,
                                           .node = node->id,
-                                          .status = status_names[STATUS_CANCELLED],
-                                          .code = error_names[ERROR_ABORTED],
-                                          .text = run->halt_reason});
+                                          .node_finished = {.status = STATUS_CANCELLED,
+                                                            .problem.code = ERROR_ABORTED,
+                                                            .problem.message = run->halt_reason}});
     wake_author(run, node);
 }

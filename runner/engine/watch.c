@@ -30,11 +30,12 @@ static void hold_to_rules(struct watch *watch, const struct event *event) {
     struct attempt *attempt = watch->attempt;
     const struct breach *breach = contract_observe(watch->contract, event);
     /* An agent that reads through its shell starts a program even for that. */
-    bool is_shell = event->type == EVENT_TOOL_CALL && !attempt->code &&
-                    (tool_named(event->tool) == TOOL_SHELL || json_text(event->input, "command"));
-    g_autofree char *denied =
-        is_shell ? policy_denies_script(&attempt->run->plan->fleet.policy, call_argument(event->input) ?: "")
-                 : NULL;
+    bool is_shell =
+        event->type == EVENT_TOOL_CALL && !attempt->code &&
+        (tool_named(event->tool_call.tool) == TOOL_SHELL || json_text(event->tool_call.input, "command"));
+    g_autofree char *denied = is_shell ? policy_denies_script(&attempt->run->plan->fleet.policy,
+                                                              call_argument(event->tool_call.input) ?: "")
+                                       : NULL;
     g_autofree char *overrun =
         event->type == EVENT_USAGE && !attempt->code ? budget_overrun(attempt->state) : NULL;
     if (breach || denied || overrun)
@@ -54,22 +55,13 @@ void watch_hear(void *data, struct event *event) {
     G_GNUC_UNUSED g_autoptr(Arena) masked =
         event_mask(event, watch->attempt->run->recorder->mask); /* before a cut splits a secret */
     watch->spent |= event->type == EVENT_USAGE;
-    const char **text = event->output ? &event->output : &event->text;
-    size_t size = *text ? strlen(*text) : 0;
-    g_autofree char *excerpt = NULL;
-    struct digest digest;
-    if (size > 2 * (size_t)EVENT_TEXT_HALF) {
-        digest = digest_of(*text, size);
-        *text = excerpt = text_excerpt(*text, size, EVENT_TEXT_HALF, EVENT_TEXT_HALF);
-        event->digest = digest.hex;
-        event->cut = true;
-    }
+    G_GNUC_UNUSED g_autoptr(Arena) shortened = event_shorten(event, EVENT_TEXT_HALF);
     attempt_record(watch->attempt, event);
     hold_to_rules(watch, event);
     if (event->type != EVENT_PROVIDER_FAULT)
         return;
     staffing_note_fault(watch->attempt->run->staffing, &watch->attempt->post, event);
-    watch->turned_away |= provider_fault_is_lasting(text_index(provider_fault_names, event->kind));
+    watch->turned_away |= provider_fault_is_lasting(event->provider_fault.cause);
     if (watch->turned_away)
         stop_agent(watch);
 }
@@ -124,7 +116,7 @@ static bool has_key(struct attempt *attempt, const struct invocation *invocation
         return true;
     g_autofree char *why = g_strdup_printf("%s is not set", name);
     staffing_note_fault(attempt->run->staffing, &attempt->post,
-                        &(struct event){.kind = provider_fault_names[PROVIDER_AUTH], .text = why});
+                        &(struct event){.provider_fault = {.cause = PROVIDER_AUTH, .text = why}});
     attempt_fail(attempt, ERROR_AGENT_ERROR, "it has no key: %s", why);
     attempt->cause = PROVIDER_AUTH;
     return false;
@@ -164,7 +156,7 @@ void watch_feed(struct watch *watch, enum stream stream, const char *bytes, size
     save_spending(watch);
 }
 
-const char *watch_finish(struct watch *watch, const struct process_result *result, const char **reason) {
+const char *watch_finish(struct watch *watch, const struct process_result *result, enum work_ending *ending) {
     struct attempt *attempt = watch->attempt;
     g_clear_handle_id(&watch->poll, g_source_remove);
     stream_poll(watch->stream);
@@ -179,7 +171,7 @@ const char *watch_finish(struct watch *watch, const struct process_result *resul
         attempt->cause = said.provider;
     } else if (said.fault && (exited_well || (by_itself && !result->signal && !said.vague))) {
         attempt_fail(attempt, ERROR_AGENT_ERROR, "%s", said.fault);
-        *reason = said.cut_off ? ENDING_UNANSWERED : NULL;
+        *ending = said.cut_off ? ENDING_UNANSWERED : ENDING_NONE;
     }
     return stream_has_events(watch->stream) ? said.answer ?: "" : NULL;
 }

@@ -11,6 +11,6 @@ bool watch_start(struct watch *watch, struct launch *launch, GError **error);
 void watch_hear(void *data, struct event *event);
 void watch_feed(struct watch *watch, enum stream stream, const char *bytes, size_t size);
 
-/* After the process has ended. Fails the attempt if the stream shows why, and then may set *reason.
+/* After the process has ended. Fails the attempt if the stream shows why, and then may set *ending.
  * Returns the answer, or NULL if that is simply its stdout. */
-const char *watch_finish(struct watch *watch, const struct process_result *result, const char **reason);
+const char *watch_finish(struct watch *watch, const struct process_result *result, enum work_ending *ending);

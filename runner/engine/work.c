@@ -69,13 +69,15 @@ static void excerpt_output(void *data) {
     struct event *event = &work->ended;
     struct logged output = work->answer ? answer_as_output(attempt, work->answer) : work->output;
     attempt->output = output.raw;
-    event->output = output.masked.size
-                        ? arena_adopt(attempt->arena, reported_output(output.masked, &event->cut), g_free)
-                        : NULL;
-    event->errors =
+    event->work_finished.output =
+        output.masked.size
+            ? arena_adopt(attempt->arena, reported_output(output.masked, &event->work_finished.cut), g_free)
+            : NULL;
+    event->work_finished.errors =
         work->errors.size ? arena_adopt(attempt->arena, evidence_excerpt(work->errors), g_free) : NULL;
-    event->masked = output.raw.bytes != output.masked.bytes;
-    work->secret_output = event->masked ? reported_output(output.raw, &event->cut) : NULL;
+    event->work_finished.masked = output.raw.bytes != output.masked.bytes;
+    work->secret_output =
+        event->work_finished.masked ? reported_output(output.raw, &event->work_finished.cut) : NULL;
 }
 
 static void after_excerpting(void *data) {
@@ -91,14 +93,15 @@ static void after_excerpting(void *data) {
 static void on_end(void *data, const struct process_result *result) {
     struct work *work = data;
     struct attempt *attempt = work->attempt;
-    work->ended = (struct event){.type = EVENT_WORK_FINISHED,
-                                 .exit = result->exit,
-                                 .signal = result->signal,
-                                 .reason = result->left_children ? ENDING_SERVING : NULL};
+    work->ended =
+        (struct event){.type = EVENT_WORK_FINISHED,
+                       .work_finished = {.exit = result->exit,
+                                         .signal = result->signal,
+                                         .ending = result->left_children ? ENDING_SERVING : ENDING_NONE}};
     const char *unstarted = attempt_end_process(attempt) ?: result->unstarted;
     if (unstarted)
         attempt_fail(attempt, ERROR_SPAWN_FAILED, "%s", unstarted);
-    work->answer = work->watch ? watch_finish(work->watch, result, &work->ended.reason) : NULL;
+    work->answer = work->watch ? watch_finish(work->watch, result, &work->ended.work_finished.ending) : NULL;
     if (unstarted) {
         attempt_next(attempt);
         return;
@@ -116,8 +119,9 @@ static void on_end(void *data, const struct process_result *result) {
 }
 
 void stage_record_work(struct attempt *attempt) {
-    attempt->work_ended->digest = *attempt->result.digest.hex ? attempt->result.digest.hex : NULL;
-    event_set_problem(attempt->work_ended, attempt_problem(attempt));
+    attempt->work_ended->work_finished.digest =
+        *attempt->result.digest.hex ? attempt->result.digest.hex : NULL;
+    attempt->work_ended->work_finished.problem = attempt_problem(attempt);
     attempt_record(attempt, attempt->work_ended);
     attempt_next(attempt);
 }

@@ -51,6 +51,9 @@ json_t *result_of_run(const struct run_state *state, const struct mask *mask) {
     guint count = state->nodes->len, room = RESULT_NODE_LIMIT - (guint)json_object_size(nodes);
     for (guint i = count - MIN(count, room); i < count; i++)
         add_node(nodes, state, state->nodes->pdata[i]);
+    g_autoptr(GError) error = NULL;
+    if (!state_outputs_were_read(state, &error))
+        return result_of_failure(error->message, mask);
     json_object_set(result, "nodes", nodes);
     if (json_object_size(nodes) < count)
         json_object_set_new(result, "cut", json_true());

@@ -71,13 +71,15 @@ struct page {
 
 static bool add_event(void *data, const char *line, size_t size, GError **error) {
     struct page *page = data;
-    g_autoptr(json_t) event = json_parse(line, size, error);
-    if (event && (!page->node || g_strcmp0(json_text(event, "node"), page->node) == 0)) {
-        g_autoptr(json_t) fitted =
-            fit_json(event, EVENT_LIMIT)
-                ?: json_pack("{sO* sO* sO*}", "seq", json_object_get(event, "seq"), "type",
-                             json_object_get(event, "type"), "node", json_object_get(event, "node"));
-        if (fitted != event)
+    struct event event;
+    g_autoptr(json_t) object = event_parse(line, size, &event);
+    if (!object)
+        return fail(error, "the journal is damaged after event %ld" JOURNAL_DAMAGE_HINT, page->last);
+    if (!page->node || g_strcmp0(event.node, page->node) == 0) {
+        g_autoptr(json_t) fitted = fit_json(object, EVENT_LIMIT)
+                                       ?: json_pack("{sI ss ss*}", "seq", (json_int_t)event.seq, "type",
+                                                    event_type_name(event.type), "node", event.node);
+        if (fitted != object)
             json_object_set_new(fitted, "cut", json_true());
         page->size += fit_size(fitted);
         page->full = page->size > MCP_PAGE_LIMIT || (gint64)json_array_size(page->events) == page->limit;
@@ -85,8 +87,8 @@ static bool add_event(void *data, const char *line, size_t size, GError **error)
             return false;
         json_array_append(page->events, fitted);
     }
-    page->last = json_count(event, "seq");
-    return event;
+    page->last = event.seq;
+    return true;
 }
 
 static int list_events(const struct plan_bounds *bounds, json_t *arguments, json_t **data) {
@@ -146,9 +148,13 @@ static int tell_result(const struct plan_bounds *bounds, json_t *arguments, json
     int code = reading_fold(bounds, arguments, &stored);
     if (code)
         return code;
-    *data = report_of(stored.state);
-    if (!*data)
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) report = report_of(stored.state);
+    if (!state_outputs_were_read(stored.state, &error))
+        return MCP_FAIL(MCP_FAULT, "%s", error->message);
+    if (!report)
         return MCP_FAIL(MCP_FAULT, "cannot make the report");
+    *data = g_steal_pointer(&report);
     const struct node_state *node = stored.node;
     while (node && node->owner)
         node = node->owner;

@@ -147,17 +147,21 @@ static char *put_into_words(struct speaker *speaker, const struct event *event) 
         g_autofree char *label = call_label(event);
         return g_strconcat("> ", label, NULL);
     }
-    if (event->type == EVENT_TOOL_RESULT && (event->error || (event->output && *event->output))) {
-        g_autofree char *result = text_one_line(event->output ?: "", MAX_RESULT_SIZE);
-        return g_strconcat(event->error ? "< error: " : "< ", result, NULL);
+    const struct tool_result *result = event->type == EVENT_TOOL_RESULT ? &event->tool_result : NULL;
+    if (result && (result->error || (result->output && *result->output))) {
+        g_autofree char *line = text_one_line(result->output ?: "", MAX_RESULT_SIZE);
+        return g_strconcat(result->error ? "< error: " : "< ", line, NULL);
     }
-    if ((event->type != EVENT_MESSAGE && event->type != EVENT_ANSWER) || !event->text)
+    const char *text = event->type == EVENT_MESSAGE  ? event->message.text
+                       : event->type == EVENT_ANSWER ? event->answer.text
+                                                     : NULL;
+    if (!text)
         return NULL;
     guint before = speaker->last_message;
-    speaker->last_message = g_str_hash(event->text);
+    speaker->last_message = g_str_hash(text);
     return event->type == EVENT_ANSWER && speaker->last_message == before
                ? NULL
-               : text_excerpt(event->text, strlen(event->text), MAX_LINE_SIZE / 2, MAX_LINE_SIZE / 2);
+               : text_excerpt(text, strlen(text), MAX_LINE_SIZE / 2, MAX_LINE_SIZE / 2);
 }
 
 static void say(struct echo *echo, struct speaker *speaker, const struct event *event) {
@@ -187,8 +191,9 @@ void echo_event(struct echo *echo, const struct run_state *state, const struct e
                                 0};
         fresh.out->hides_events = node->is_agent;
         g_hash_table_insert(echo->speakers, node, g_memdup2(&fresh, sizeof fresh));
-    } else if (node && event->type == EVENT_CHECK_FINISHED && event->number && !event->reason) {
-        g_autofree char *suffix = g_strdup_printf("check%ld", event->number);
+    } else if (node && event->type == EVENT_CHECK_FINISHED && event->check_finished.number &&
+               event->check_finished.occasion == OCCASION_VERIFY) {
+        g_autofree char *suffix = g_strdup_printf("check%ld", event->check_finished.number);
         screen_relay(echo->screen, read_rest_and_free, tail_new(echo, event, suffix));
     }
 }

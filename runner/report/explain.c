@@ -173,6 +173,5 @@ const char *explain_change_status(const struct node_state *node) {
 }
 
 bool was_cached(const struct node_state *node) {
-    return node->attempt && g_strcmp0(node->attempt->kind, ATTEMPT_CACHE) == 0 &&
-           !node->attempt->problem.code;
+    return node->attempt && node->attempt->kind == ATTEMPT_CACHE && !node->attempt->problem.code;
 }

@@ -113,7 +113,7 @@ static void put_attempt(const struct detail *detail, const struct attempt_state 
     g_autofree char *output = state_output(detail->state, attempt);
     json_put_raw(out, NULL, "{");
     json_put_count(out, "index", attempt->index);
-    json_put_text(out, "kind", attempt->kind);
+    json_put_text(out, "kind", name_or_null(attempt_kind_names, attempt->kind));
     json_put_text(out, "agent", attempt->agent);
     json_put_text(out, "model", attempt->model);
     json_put_text(out, "note", attempt->note);

@@ -59,7 +59,7 @@ static char *note_on(const struct node_state *node) {
         return problem_message(node->problem);
     if (was_rescued(node))
         return g_strdup("passed after repair");
-    return g_strdup(was_cached(node) ? "cached" : node->reason);
+    return g_strdup(was_cached(node) ? "cached" : name_or_null(node_reason_names, node->reason));
 }
 
 static void put_row(GString *out, const struct rows *rows, const struct node_state *node) {

@@ -161,7 +161,7 @@ static void put_team(GString *out, const struct run_state *state, const struct n
 static void put_node(GString *out, const struct run_state *state, const struct node_state *node) {
     json_put_raw(out, node->id, "{");
     json_put_text(out, "status", explain_status(node));
-    json_put_text(out, "reason", node->reason);
+    json_put_text(out, "reason", name_or_null(node_reason_names, node->reason));
     json_put_text(out, "rerun_reason", node->rerun_reason);
     if (node->blocked_by)
         json_put(out, "blocked_by", node->blocked_by);

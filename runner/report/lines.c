@@ -140,8 +140,7 @@ static void print_start(GString *out, const struct run_state *state, const struc
     last = turned_away ? attempt->earlier : last;
     if ((!last && !attempt->agent) || node->trial || (node->owner && node->owner->trial))
         return;
-    const char *again =
-        turned_away || g_strcmp0(attempt->kind, ATTEMPT_RETRY) == 0 ? "retrying" : "repairing";
+    const char *again = turned_away || attempt->kind == ATTEMPT_RETRY ? "retrying" : "repairing";
     g_autoptr(GString) line = begin_line(last ? again : attempt->findings ? "revising" : "started", node);
     if (last) {
         g_string_append_printf(line, " (attempt %ld%s%s)", attempt->number,
@@ -180,11 +179,13 @@ static void print_rejection(GString *out, const struct node_state *node) {
 
 static void print_standing(GString *out, const struct event *event) {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree char *why = event->text ? text_one_line(event->text, MAX_MESSAGE_SIZE) : NULL;
-    g_string_printf(line, "agent      %s is %s", event->agent, event->status);
-    if (g_str_equal(event->status, STANDING_THROTTLED))
-        g_string_append_printf(line, " to %ld at once", event->number);
-    else if (g_str_equal(event->status, STANDING_TRIPPED))
+    enum standing standing = event->agent_standing.standing;
+    g_autofree char *why =
+        event->agent_standing.message ? text_one_line(event->agent_standing.message, MAX_MESSAGE_SIZE) : NULL;
+    g_string_printf(line, "agent      %s is %s", event->agent_standing.agent, standing_names[standing]);
+    if (standing == STANDING_THROTTLED)
+        g_string_append_printf(line, " to %ld at once", event->agent_standing.slots);
+    else if (standing == STANDING_TRIPPED)
         g_string_append(line, ": it keeps failing, so work goes elsewhere until a probe passes");
     g_string_append_printf(line, "%s%s\n", why ? ": " : "", why ?: "");
     print(out, line);
@@ -197,19 +198,19 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
     if (nodes)
         g_string_append_printf(out, "resuming   run %s, in which %d of %u nodes had passed\n", state->id,
                                count_nodes(state, STATUS_PASSED), nodes->len);
-    else if (event->type == EVENT_NODE_RESET && event->text && !event->data)
-        print_note(out, "redoing", state_node(state, event->node), event->text);
+    else if (event->type == EVENT_NODE_RESET && event->node_reset.why && !event->node_reset.findings)
+        print_note(out, "redoing", state_node(state, event->node), event->node_reset.why);
     else if (event->type == EVENT_ATTEMPT_WAITING)
         print_note(out, "queued", state_node(state, event->node),
-                   event->text ?: "its launcher has not started it yet");
+                   event->attempt_waiting.text ?: "its launcher has not started it yet");
     else if (event->type == EVENT_ATTEMPT_RESUMED)
         print_note(out, "checking", state_node(state, event->node),
                    "its work was done before the interruption");
-    else if (event->type == EVENT_PROVIDER_FAULT && event->duration >= MAX_SILENT_WAIT)
+    else if (event->type == EVENT_PROVIDER_FAULT && event->provider_fault.delay >= MAX_SILENT_WAIT)
         g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
-                               duration_format(event->duration).text);
+                               duration_format(event->provider_fault.delay).text);
     else if (event->type == EVENT_VERDICT_DIFFERS)
-        print_note(out, "DIFFERS", state_node(state, event->node), event->text);
+        print_note(out, "DIFFERS", state_node(state, event->node), event->verdict_differs.text);
     else if (event->type == EVENT_AGENT_STANDING)
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)

@@ -9,9 +9,6 @@
 
 static const char *const run_statuses[] = {"running",   "passed",      "failed",     "skipped",
                                            "cancelled", "interrupted", "unreadable", NULL};
-/* From best to worst. */
-static const char *const standings[] = {STANDING_READY, STANDING_THROTTLED, STANDING_TRIPPED,
-                                        STANDING_STOPPED, NULL};
 
 /* An agent's figures are reals, so that one which is unknown can be NAN, as is any sum with it. */
 enum figure { RUNNING, SLOTS, ATTEMPTS, INPUT_TOKENS, OUTPUT_TOKENS, COST, FIGURES };
@@ -115,7 +112,7 @@ static void add_state(struct sums *sums, const struct run_state *state) {
     json_object_foreach(state->standings, agent, standing) {
         add_load(sums, agent,
                  &(struct load){.figures[SLOTS] = (double)json_count(standing, "slots"),
-                                .standing = text_index(standings, json_text(standing, "status"))});
+                                .standing = (int)json_count(standing, "standing")});
     }
 }
 
@@ -195,7 +192,7 @@ static void put_agents(GString *out, const char *key, const struct sums *sums) {
         const struct load *load = g_tree_node_value(entry);
         json_put_raw(out, NULL, "{");
         json_put_text(out, "name", g_tree_node_key(entry));
-        json_put_text(out, "standing", standings[load->standing]);
+        json_put_text(out, "standing", standing_names[load->standing]);
         for (enum figure i = 0; i < FIGURES; i++) {
             double value = figure_of(load, i);
             if (i == COST || isnan(value))
@@ -271,8 +268,9 @@ static void sample_agents(GString *out, GTree *agents) {
     declare(out, "agent_standing", "1 for the agent's worst standing in the runs under way.");
     for (GTreeNode *entry = g_tree_node_first(agents); entry; entry = g_tree_node_next(entry)) {
         const struct load *load = g_tree_node_value(entry);
-        for (int i = 0; standings[i]; i++)
-            sample(out, "agent_standing", LABELS("agent", g_tree_node_key(entry), "standing", standings[i]),
+        for (int i = 0; standing_names[i]; i++)
+            sample(out, "agent_standing",
+                   LABELS("agent", g_tree_node_key(entry), "standing", standing_names[i]),
                    load->standing == i);
     }
 }

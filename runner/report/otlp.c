@@ -106,13 +106,13 @@ static void put_calls(const struct export *export, const struct attempt_state *a
 /* Only a check's end is recorded, so each starts where the one before it ended, and the first at `start`. Its
  * name is left out, as that may quote a command or an output. */
 static void put_checks(const struct export *export, const struct check_result *checks,
-                       const struct digest *parent, gint64 start, const char *occasion) {
+                       const struct digest *parent, gint64 start, enum occasion occasion) {
     for (const struct check_result *check = checks; check; check = check->next) {
         gint64 end = state_time(export->state, check->seq);
         GString *text = open_span(export, (struct span){span_id(parent, "check", check->seq), parent, "check",
                                                         check->kind, MIN(start, end), end, check->clause});
         put_count(text, "fleetrun.check.number", check->number);
-        put_text(text, "fleetrun.check.occasion", occasion);
+        put_text(text, "fleetrun.check.occasion", name_or_null(occasion_names, occasion));
         close_span(export);
         start = MAX(start, end);
     }
@@ -162,7 +162,7 @@ static void put_attempt(const struct export *export, const struct node_state *no
                                         attempt->agent ?: node->id, state_time(state, attempt->start_seq),
                                         end_of(state, attempt), error_of(attempt->problem)});
     put_count(text, "fleetrun.attempt.index", attempt->index);
-    put_text(text, "fleetrun.attempt.kind", attempt->kind);
+    put_text(text, "fleetrun.attempt.kind", name_or_null(attempt_kind_names, attempt->kind));
     if (attempt->problem.cause)
         put_text(text, "fleetrun.error.cause", provider_fault_names[attempt->problem.cause]);
     if (attempt->agent)
@@ -172,7 +172,7 @@ static void put_attempt(const struct export *export, const struct node_state *no
     if (!attempt->index) /* later attempts only borrow these */
         put_checks(export, attempt->baseline, &id, attempt->started, OCCASION_BASELINE);
     put_checks(export, attempt->checks, &id, MAX(attempt->started, state_time(state, attempt->work_seq)),
-               NULL);
+               OCCASION_VERIFY);
     put_checks(export, attempt->rechecks, &id, G_MAXINT64, OCCASION_RECHECK);
 }
 

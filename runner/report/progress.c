@@ -70,7 +70,7 @@ static void append_counts(GString *line, const struct census *census) {
 static const char *activity_of(const struct attempt_state *attempt) {
     if (attempt->finished)
         return "waiting";
-    if (attempt->work_seq || g_strcmp0(attempt->kind, ATTEMPT_BASELINE) == 0)
+    if (attempt->work_seq || attempt->kind == ATTEMPT_BASELINE)
         return "checking";
     for (int i = attempt->trace ? trace_length(attempt->trace) : 0; i-- > 0;)
         if (trace_step(attempt->trace, i)->kind == STEP_CALL)

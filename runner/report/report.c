@@ -19,7 +19,7 @@ bool report_save(report_writer *write, const struct run_state *state, const char
     if (!out)
         return false;
     write(state, out);
-    return report_close(out, path, error);
+    return report_close(out, path, error) && state_outputs_were_read(state, error);
 }
 
 void report_flush(GString *text, FILE *out) {

@@ -73,6 +73,15 @@ static const struct run_state *fold(const struct exchange *exchange) {
     return state;
 }
 
+/* After an answer was made from `state`. */
+static void refuse_if_incomplete(struct response *response, const struct run_state *state) {
+    g_autoptr(GError) error = NULL;
+    if (state_outputs_were_read(state, &error))
+        return;
+    g_clear_pointer(&response->etag, g_free);
+    response_refuse(response, HTTP_FAULT, error->message);
+}
+
 static void get_run(const struct exchange *exchange) {
     const struct run_state *state = fold(exchange);
     if (!state)
@@ -85,6 +94,7 @@ static void get_run(const struct exchange *exchange) {
         return;
     }
     html_append_run(response->body, state);
+    refuse_if_incomplete(response, state);
 }
 
 static void get_node(const struct exchange *exchange) {
@@ -93,6 +103,7 @@ static void get_node(const struct exchange *exchange) {
     const struct node_state *node = state ? state_node(state, id) : NULL;
     if (node) {
         html_append_node(exchange->response->body, state, exchange->folder, node, HTML_MOST_ROOM);
+        refuse_if_incomplete(exchange->response, state);
     } else if (state) {
         response_refuse(exchange->response, HTTP_NOT_FOUND, "the run has no such node");
     } else if (!id) {

@@ -115,5 +115,5 @@ bool outputs_write(const struct outputs *outputs, const struct run_state *state,
     }
     if (outputs->json)
         report_json(state, stdout);
-    return ok && cli_flush();
+    return ok && cli_flush() && cli_tell(state_outputs_were_read(state, &error), &error);
 }

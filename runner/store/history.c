@@ -1,8 +1,6 @@
 #include "runner/store/history.h"
 
 #include "runner/store/journal.h"
-#include "spec/event/outcome.h"
-#include "spec/text/text.h"
 
 enum { RUNS_SEARCHED = 20, RUNS_READ = 3 };
 
@@ -12,9 +10,16 @@ struct search {
     int wanted;
 };
 
-static void offer(void *data, const char *node, gint64 duration) {
+static void offer(void *data, const struct event *event) {
     struct search *search = data;
-    search->wanted -= search->visit(search->data, node, duration);
+    if (event->node_finished.status == STATUS_PASSED)
+        search->wanted -= search->visit(search->data, event->node ?: "", event->node_finished.duration);
+}
+
+/* Returns what `event` borrows from; NULL if `journal` is, or does not begin as one must. */
+static json_t *fetch_start(struct journal *journal, struct event *event) {
+    g_autoptr(json_t) object = journal ? journal_fetch(journal, 1, event, NULL) : NULL;
+    return object && event->type == EVENT_RUN_STARTED ? g_steal_pointer(&object) : NULL;
 }
 
 void history_durations(const struct run_folder *current, const char *plan, int wanted,
@@ -27,9 +32,10 @@ void history_durations(const struct run_folder *current, const char *plan, int w
             continue;
         g_autoptr(RunFolder) folder = store_run(current->root, ids->pdata[i]);
         g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_GLANCE, NULL);
-        g_autoptr(json_t) started = journal ? journal_fetch(journal, 1) : NULL;
-        if (g_strcmp0(json_text(json_object_get(started, "data"), "plan"), plan) == 0) {
-            journal_durations(journal, offer, &search);
+        struct event started;
+        g_autoptr(json_t) first = fetch_start(journal, &started);
+        if (first && g_strcmp0(json_text(started.run_started.request, "plan"), plan) == 0) {
+            journal_search(journal, EVENT_NODE_FINISHED, status_names[STATUS_PASSED], offer, &search);
             read++;
         }
     }
@@ -42,23 +48,23 @@ void history_attempts(const struct run_folder *current,
         g_autoptr(RunFolder) folder = store_run(current->root, ids->pdata[i]);
         g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_GLANCE, NULL);
         if (journal)
-            journal_attempts(journal, visit, data);
+            journal_search(journal, EVENT_ATTEMPT_FINISHED, "\"agent\":", visit, data);
     }
 }
 
 struct run_summary history_summary(const struct run_folder *folder) {
     bool live = store_runner(folder);
     g_autoptr(Journal) journal = journal_open(folder->journal, JOURNAL_GLANCE, NULL);
-    g_autoptr(json_t) first = journal ? journal_fetch(journal, 1) : NULL;
-    g_autoptr(json_t) last = journal ? journal_fetch(journal, G_MAXINT64) : NULL;
     struct event started, latest;
-    if (!event_decode(first, &started) || !event_decode(last, &latest))
+    g_autoptr(json_t) first = fetch_start(journal, &started);
+    g_autoptr(json_t) last = first ? journal_fetch(journal, JOURNAL_LAST, &latest, NULL) : NULL;
+    if (!last)
         return (struct run_summary){.status = "unreadable"};
-    int status = latest.type == EVENT_RUN_FINISHED ? text_index(status_names, latest.status) : -1;
-    if (status >= 0)
-        return (struct run_summary){status_names[status], g_strdup(started.name ?: ""), started.time,
-                                    latest.duration, latest.seq};
-    return (struct run_summary){live ? "running" : "interrupted", g_strdup(started.name ?: ""), started.time,
+    char *name = g_strdup(started.run_started.name ?: "");
+    if (latest.type == EVENT_RUN_FINISHED)
+        return (struct run_summary){status_names[latest.run_finished.status], name, started.time,
+                                    latest.run_finished.duration, latest.seq};
+    return (struct run_summary){live ? "running" : "interrupted", name, started.time,
                                 (live ? g_get_real_time() : latest.time) - started.time, latest.seq};
 }
 

@@ -30,9 +30,8 @@ static bool fail_in(const struct journal *journal, GError **error) {
     int code = sqlite3_errcode(journal->db), cause = sqlite3_system_errno(journal->db) ?: errno;
     bool from_system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
-        return fail(error,
-                    "the journal %s is damaged: %s" HINT "other runs are not affected; run the plan again",
-                    journal->path, sqlite3_errmsg(journal->db));
+        return fail(error, "the journal %s is damaged: %s" JOURNAL_DAMAGE_HINT, journal->path,
+                    sqlite3_errmsg(journal->db));
     return fail(error, "cannot use the journal %s: %s", journal->path,
                 from_system || code == SQLITE_FULL ? g_strerror(from_system ? cause : ENOSPC)
                                                    : sqlite3_errmsg(journal->db));
@@ -114,7 +113,7 @@ static bool insert_rows(struct journal *journal, GError **error) {
     for (guint i = 0; ok && i < journal->rows->len; i++) {
         const struct row *row = &g_array_index(journal->rows, struct row, i);
         sqlite3_bind_int64(journal->insert, 1, row->seq);
-        sqlite3_bind_text(journal->insert, 2, event_names[row->type], -1, SQLITE_STATIC);
+        sqlite3_bind_text(journal->insert, 2, event_type_name(row->type), -1, SQLITE_STATIC);
         sqlite3_bind_text64(journal->insert, 3, line, row->size, SQLITE_STATIC, SQLITE_UTF8);
         ok = execute(journal, journal->insert, error);
         line += row->size;
@@ -182,32 +181,37 @@ bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *vi
     }
 }
 
-json_t *journal_fetch(void *journal, gint64 seq) {
+static json_t *parse_row(sqlite3_stmt *query, struct event *event) {
+    const char *line = sqlite3_column_blob(query, 0) ?: "";
+    return event_parse(line, (size_t)sqlite3_column_bytes(query, 0), event);
+}
+
+json_t *journal_fetch(struct journal *journal, gint64 seq, struct event *event, GError **error) {
     g_autoptr(Statement) query =
         prepare(journal, "SELECT json FROM events WHERE seq <= ? ORDER BY seq DESC LIMIT 1");
-    if (!query || sqlite3_bind_int64(query, 1, seq) != SQLITE_OK || sqlite3_step(query) != SQLITE_ROW)
-        return NULL;
-    const char *line = sqlite3_column_blob(query, 0);
-    return json_loadb(line, (size_t)sqlite3_column_bytes(query, 0), 0, NULL);
+    int result = query && sqlite3_bind_int64(query, 1, seq) == SQLITE_OK ? sqlite3_step(query) : SQLITE_ERROR;
+    g_autoptr(json_t) object = result == SQLITE_ROW ? parse_row(query, event) : NULL;
+    if (object && (event->seq == seq || seq == JOURNAL_LAST))
+        return g_steal_pointer(&object);
+    if (result == SQLITE_ROW || result == SQLITE_DONE)
+        fail(error, "the journal %s is damaged at event %ld" JOURNAL_DAMAGE_HINT, journal->path, seq);
+    else
+        fail_in(journal, error);
+    return NULL;
 }
 
-void journal_durations(struct journal *journal, void (*visit)(void *data, const char *node, gint64 duration),
-                       void *data) {
+void journal_search(struct journal *journal, enum event_type type, const char *text,
+                    void (*visit)(void *data, const struct event *event), void *data) {
     g_autoptr(Statement) query =
-        prepare(journal, "SELECT json_extract(json, '$.node'), json_extract(json, '$.duration') FROM events "
-                         "WHERE type = 'node_finished' AND json_extract(json, '$.status') = 'passed'");
-    while (query && sqlite3_step(query) == SQLITE_ROW)
-        visit(data, (const char *)sqlite3_column_text(query, 0) ?: "", sqlite3_column_int64(query, 1));
-}
-
-void journal_attempts(struct journal *journal, void (*visit)(void *data, const struct event *finished),
-                      void *data) {
-    g_autoptr(Statement) query = prepare(
-        journal, "SELECT json FROM events WHERE type = 'attempt_finished' AND json LIKE '%\"agent\":%'");
-    while (query && sqlite3_step(query) == SQLITE_ROW) {
-        g_autoptr(json_t) object = json_loads((const char *)sqlite3_column_text(query, 0) ?: "", 0, NULL);
+        prepare(journal, "SELECT json FROM events WHERE type = ? AND instr(json, ?)");
+    if (!query)
+        return;
+    sqlite3_bind_text(query, 1, event_type_name(type), -1, SQLITE_STATIC);
+    sqlite3_bind_text(query, 2, text, -1, SQLITE_STATIC);
+    while (sqlite3_step(query) == SQLITE_ROW) {
         struct event event;
-        if (event_decode(object, &event))
+        g_autoptr(json_t) object = parse_row(query, &event);
+        if (object && event.type == type)
             visit(data, &event);
     }
 }

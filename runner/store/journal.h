@@ -2,8 +2,11 @@
 #pragma once
 
 #include "spec/event/event.h"
+#include "spec/text/failure.h"
 
 enum { JOURNAL_FORMAT = 1 };
+#define JOURNAL_LAST G_MAXINT64 /* in place of a seq */
+#define JOURNAL_DAMAGE_HINT HINT "other runs are not affected; run the plan again"
 
 typedef struct journal Journal;
 
@@ -33,13 +36,9 @@ bool journal_restore(struct journal *journal, GError **error);
 typedef bool journal_visitor(void *data, const char *line, size_t size, GError **error);
 bool journal_read(struct journal *journal, gint64 after_seq, journal_visitor *visit, void *data,
                   GError **error);
-/* The latest event up to `seq`, as a new reference; or NULL.
- * The signature is that of a state's `fetch`. */
-json_t *journal_fetch(void *journal, gint64 seq);
-
-/* Calls `visit` with how long each node that passed took. A journal that cannot be read gives none. */
-void journal_durations(struct journal *journal, void (*visit)(void *data, const char *node, gint64 duration),
-                       void *data);
-/* The same, with the attempt_finished event of each agent's attempt. */
-void journal_attempts(struct journal *journal, void (*visit)(void *data, const struct event *finished),
-                      void *data);
+/* The event with this seq. Returns what it borrows from, as a new reference; or NULL. */
+json_t *journal_fetch(struct journal *journal, gint64 seq, struct event *event, GError **error);
+/* Visits the events of one type whose lines hold `text`, which saves parsing the others. What cannot be read
+ * is passed over. */
+void journal_search(struct journal *journal, enum event_type type, const char *text,
+                    void (*visit)(void *data, const struct event *event), void *data);

@@ -4,19 +4,55 @@
 
 enum { BATCH_MILLISECONDS = 20 };
 
+static bool fail_at(const struct run_state *state, gint64 seq, GError **error) {
+    return fail(error, "the journal of run %s is damaged at event %ld" JOURNAL_DAMAGE_HINT, state->id ?: "?",
+                seq);
+}
+
 static bool apply_line(void *data, const char *line, size_t size, GError **error) {
     struct recorder *recorder = data;
     if (!state_apply_line(recorder->state, line, size))
-        return fail(error,
-                    "the journal of run %s is damaged at event %ld" HINT
-                    "other runs are not affected; run the plan again",
-                    recorder->state->id ?: "?", recorder->state->seq + 1);
+        return fail_at(recorder->state, recorder->state->seq + 1, error);
     recorder->committed = recorder->state->seq;
     return true;
 }
 
 bool recorder_catch_up(struct recorder *recorder, GError **error) {
-    return journal_read(recorder->journal, recorder->state->seq, apply_line, recorder, error);
+    return state_outputs_were_read(recorder->state, error) &&
+           journal_read(recorder->journal, recorder->state->seq, apply_line, recorder, error);
+}
+
+static gboolean on_timer(void *data) {
+    struct recorder *recorder = data;
+    recorder->timer = 0;
+    if (!recorder_commit(recorder, NULL) && recorder->on_failure) {
+        void (*on_failure)(void *, const GError *) = recorder->on_failure;
+        recorder->on_failure = NULL;
+        on_failure(recorder->failure_data, recorder->failure);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+static void commit_soon(struct recorder *recorder) {
+    recorder->timer = recorder->timer ?: g_timeout_add(BATCH_MILLISECONDS, on_timer, recorder);
+}
+
+/* Whatever follows a failure here may rest on an output that is missing, so none of it is saved. */
+static char *fetch_output(void *data, gint64 seq) {
+    struct recorder *recorder = data;
+    struct run_state *state = recorder->state;
+    struct event event;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) object = journal_fetch(recorder->journal, seq, &event, &error);
+    if (object && event.type == EVENT_WORK_FINISHED && event.work_finished.output)
+        return g_strdup(event.work_finished.output);
+    if (object)
+        fail_at(state, seq, &error);
+    state->fetch_failure = state->fetch_failure ?: g_error_copy(error);
+    recorder->failure = recorder->failure ?: g_error_copy(error);
+    if (recorder->on_failure)
+        commit_soon(recorder);
+    return NULL;
 }
 
 struct recorder *recorder_new_unsaved(void) {
@@ -29,8 +65,8 @@ struct recorder *recorder_open(const char *path, enum journal_mode mode, GError 
         return NULL;
     g_autoptr(Recorder) recorder = recorder_new_unsaved();
     recorder->journal = journal;
-    recorder->state->fetch = journal_fetch;
-    recorder->state->source = journal;
+    recorder->state->fetch = fetch_output;
+    recorder->state->source = recorder;
     bool ok = mode == JOURNAL_CREATE ||
               (recorder_catch_up(recorder, error) &&
                (recorder->state->seq ||
@@ -56,17 +92,6 @@ bool recorder_commit(struct recorder *recorder, GError **error) {
     return !recorder->failure;
 }
 
-static gboolean on_timer(void *data) {
-    struct recorder *recorder = data;
-    recorder->timer = 0;
-    if (!recorder_commit(recorder, NULL) && recorder->on_failure) {
-        void (*on_failure)(void *, const GError *) = recorder->on_failure;
-        recorder->on_failure = NULL;
-        on_failure(recorder->failure_data, recorder->failure);
-    }
-    return G_SOURCE_REMOVE;
-}
-
 void record(struct recorder *recorder, struct event *event) {
     event->seq = recorder->state->seq + 1;
     event->time = g_get_real_time();
@@ -75,10 +100,10 @@ void record(struct recorder *recorder, struct event *event) {
     if (recorder->journal && !recorder->failure)
         journal_append(recorder->journal, &masked, &recorder->failure);
     if (!state_apply(recorder->state, &masked))
-        g_error("a %s event came out of turn", event_names[event->type]);
+        g_error("a %s event came out of turn", event_type_name(event->type));
     if (recorder->observer.on_event)
         recorder->observer.on_event(recorder->observer.data, recorder->state, &masked);
-    recorder->timer = recorder->timer ?: g_timeout_add(BATCH_MILLISECONDS, on_timer, recorder);
+    commit_soon(recorder);
 }
 
 void recorder_notice(struct recorder *recorder, const char *format, ...) {

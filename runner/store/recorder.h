@@ -17,7 +17,8 @@ typedef struct recorder {
     struct run_state *state;
     const struct mask *mask; /* applied to every event first */
     struct observer observer;
-    /* Called from the loop, once, if the journal cannot be written. The state goes on without it. */
+    /* Called from the loop, once, if the journal cannot be written or an output cannot be read back from it.
+     * The state goes on without it. */
     void (*on_failure)(void *data, const GError *error);
     void *failure_data;
     GError *failure;

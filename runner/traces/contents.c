@@ -167,7 +167,7 @@ static void read_journal(struct cursor cursor) {
 static bool read_lines_like(const struct cursor *whole, json_t *line) {
     g_autoptr(json_t) as_list = json_pack("[O]", line);
     int kind = transcript_kind(line);
-    if (g_strcmp0(json_text(line, "type"), event_names[EVENT_RUN_STARTED]) == 0)
+    if (event_type_named(json_text(line, "type")) == EVENT_RUN_STARTED)
         read_journal(*whole);
     else if (kind >= 0)
         read_recording(whole, (enum agent_kind)kind);

@@ -1,5 +1,5 @@
 /* apply.h: what the three parts of the fold share: the run in state.c, its nodes, and their attempts. Private
- * to spec/trace. A function that returns false was given an event that cannot follow, and changed nothing. */
+ * to spec/event. A function that returns false was given an event that cannot follow, and changed nothing. */
 #pragma once
 
 #include "spec/event/state.h"
@@ -8,7 +8,7 @@
 /* apply_node.c */
 bool apply_node_event(struct run_state *state, const struct event *event);
 /* Ends the node, and its attempt, if they are open. */
-void apply_interruption(struct run_state *state, struct node_state *node, const struct event *ending);
+void apply_interruption(struct run_state *state, struct node_state *node, const char *why);
 
 /* apply_attempt.c */
 void apply_attempt_start(struct run_state *state, struct node_state *node, const struct event *event);
@@ -23,13 +23,7 @@ static inline const json_t *keep_json(struct run_state *state, json_t *value) {
     return arena_adopt(state->arena, json_incref(value), json_release);
 }
 
-static inline int word_of(const char *const *names, const char *name) {
-    int index = text_index(names, name);
-    return MAX(index, 0);
-}
-
-static inline struct problem problem_of(struct run_state *state, const struct event *event) {
-    enum error_code code = word_of(error_names, event->code);
-    return (struct problem){code, code ? keep(state, event->text ?: "") : NULL,
-                            word_of(provider_fault_names, event->cause)};
+static inline struct problem keep_problem(struct run_state *state, struct problem problem) {
+    problem.message = problem.code ? keep(state, problem.message ?: "") : NULL;
+    return problem;
 }

@@ -17,25 +17,25 @@ void apply_attempt_start(struct run_state *state, struct node_state *node, const
     *attempt =
         (struct attempt_state){.previous = state_last_whole_attempt(node),
                                .earlier = node->newest,
-                               .kind = keep(state, event->kind),
+                               .kind = event->attempt_started.kind,
                                .index = event->attempt,
-                               .number = event->number,
+                               .number = event->attempt_started.number,
                                .round = node->round,
                                .revises = node->sent_back,
                                .findings = node->findings,
-                               .agent = keep(state, event->agent),
+                               .agent = keep(state, event->attempt_started.agent),
                                .start_seq = event->seq,
                                .started = event->time,
                                .first_started = event->time,
-                               .model = keep(state, event->model),
-                               .effort = keep(state, event->effort),
-                               .note = keep(state, event->text),
-                               .inputs = keep(state, event->digest),
-                               .cache_key = keep(state, event->id),
-                               .reserved = budget_decode(event->data),
+                               .model = keep(state, event->attempt_started.model),
+                               .effort = keep(state, event->attempt_started.effort),
+                               .note = keep(state, event->attempt_started.note),
+                               .inputs = keep(state, event->attempt_started.inputs),
+                               .cache_key = keep(state, event->attempt_started.cache_key),
+                               .reserved = budget_decode(event->attempt_started.reserved),
                                .baseline = node->baselined && node->attempt ? node->attempt->baseline : NULL,
-                               .usage.unpriced = event->agent};
-    if (event->agent) {
+                               .usage.unpriced = event->attempt_started.agent};
+    if (event->attempt_started.agent) {
         attempt->trace = trace_new(state->arena, KEPT_OF_A_STEP);
         attempt->trace->task = json_text(node->definition, "prompt") ?: "";
     }
@@ -49,16 +49,17 @@ void apply_attempt_start(struct run_state *state, struct node_state *node, const
 
 static void add_usage(struct run_state *state, struct node_state *node, const struct event *event) {
     struct attempt_state *attempt = node->attempt;
-    struct usage part = {.input_tokens = CLAMP(event->input_tokens, 0, MAX_TOKENS),
-                         .output_tokens = CLAMP(event->output_tokens, 0, MAX_TOKENS),
-                         .cost = MAX(event->cost, 0)};
+    struct usage part = {.input_tokens = CLAMP(event->usage.input_tokens, 0, MAX_TOKENS),
+                         .output_tokens = CLAMP(event->usage.output_tokens, 0, MAX_TOKENS),
+                         .cost = MAX(event->usage.cost.amount, 0)};
     usage_add(&attempt->usage, part);
     usage_add(&node->usage, part);
     usage_add(&node->result_usage, part);
     usage_add(&state->usage, part);
     /* A cost covers the tokens before it, as some agents give one only at the end, but not those after. */
     attempt->usage.unpriced =
-        !event->priced && (attempt->usage.unpriced || event->input_tokens || event->output_tokens);
+        !event->usage.cost.known &&
+        (attempt->usage.unpriced || event->usage.input_tokens || event->usage.output_tokens);
     attempt->metered = true;
 }
 
@@ -68,33 +69,33 @@ static void add_violation(struct run_state *state, struct attempt_state *attempt
         end = &(*end)->next;
     *end = ARENA_NEW(state->arena, struct violation, 1);
     **end = (struct violation){.seq = event->seq,
-                               .clause = keep(state, event->clause ?: ""),
-                               .message = keep(state, event->text ?: ""),
-                               .causes = keep_json(state, event->data)};
+                               .clause = keep(state, event->violation.clause ?: ""),
+                               .message = keep(state, event->violation.message ?: ""),
+                               .causes = keep_json(state, event->violation.causes)};
 }
 
 static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     struct check_result **end = &attempt->checks;
-    if (g_strcmp0(event->reason, OCCASION_BASELINE) == 0)
+    if (event->check_finished.occasion == OCCASION_BASELINE)
         end = &attempt->baseline;
-    else if (g_strcmp0(event->reason, OCCASION_RECHECK) == 0 && event->clause)
+    else if (event->check_finished.occasion == OCCASION_RECHECK && event->check_finished.clause)
         end = &attempt->rechecks;
-    else if (event->reason)
+    else if (event->check_finished.occasion != OCCASION_VERIFY)
         return;
     while (*end)
         end = &(*end)->next;
     *end = ARENA_NEW(state->arena, struct check_result, 1);
     **end = (struct check_result){.seq = event->seq,
-                                  .name = keep(state, event->name ?: ""),
-                                  .kind = keep(state, event->kind ?: ""),
-                                  .clause = keep(state, event->clause),
-                                  .message = keep(state, event->text ?: ""),
-                                  .output = keep(state, event->output ?: ""),
-                                  .digest = keep(state, event->digest ?: ""),
-                                  .number = event->number};
-    if (event->code) /* a review comes after the attempt's end */
+                                  .name = keep(state, event->check_finished.name ?: ""),
+                                  .kind = keep(state, event->check_finished.kind ?: ""),
+                                  .clause = keep(state, event->check_finished.clause),
+                                  .message = keep(state, event->check_finished.message ?: ""),
+                                  .output = keep(state, event->check_finished.output ?: ""),
+                                  .digest = keep(state, event->check_finished.digest ?: ""),
+                                  .number = event->check_finished.number};
+    if (event->check_finished.code) /* a review comes after the attempt's end */
         attempt->problem =
-            (struct problem){word_of(error_names, event->code),
+            (struct problem){event->check_finished.code,
                              arena_take(state->arena, g_strdup_printf("the check `%s` failed: %s",
                                                                       (*end)->name, (*end)->message)),
                              PROVIDER_NONE};
@@ -110,7 +111,7 @@ static bool gave_approval(const struct node_state *node) {
 
 static void note_bisection(struct run_state *state, struct attempt_state *attempt,
                            const struct event *event) {
-    const struct node_state *culprit = state_node(state, event->id);
+    const struct node_state *culprit = state_node(state, event->bisected.culprit);
     const struct change *fault = culprit && culprit->attempt ? culprit->attempt->change : NULL;
     for (guint i = 0; fault && i < state->nodes->len; i++) {
         const struct node_state *node = state->nodes->pdata[i];
@@ -118,30 +119,31 @@ static void note_bisection(struct run_state *state, struct attempt_state *attemp
             node->attempt->refuted_seq = event->seq;
     }
     for (struct check_result *check = attempt->checks; check; check = check->next) {
-        if (check->number == event->number) {
-            check->probes = (gint64)json_array_size(event->data);
-            check->broken_by = keep(state, event->id);
-            check->made_worse = event->error;
+        if (check->number == event->bisected.check) {
+            check->probes = (gint64)json_array_size(event->bisected.probes);
+            check->broken_by = keep(state, event->bisected.culprit);
+            check->made_worse = event->bisected.made_worse;
         }
     }
 }
 
 static void add_change(struct run_state *state, struct node_state *node, const struct event *event) {
+    const json_t *data = event->changed.data;
     struct change *change = node->attempt->change = ARENA_NEW(state->arena, struct change, 1);
     *change = (struct change){.seq = event->seq,
                               .node = node->id,
-                              .backend = keep(state, event->kind),
-                              .edits = edits_decode(state->arena, json_object_get(event->data, "files")),
-                              .dropped = keep_json(state, json_object_get(event->data, "dropped")),
-                              .dropped_in = keep(state, json_text(event->data, "dropped_in")),
-                              .builds_on = keep_json(state, json_object_get(event->data, "builds_on"))};
+                              .backend = keep(state, event->changed.backend),
+                              .edits = edits_decode(state->arena, json_object_get(data, "files")),
+                              .dropped = keep_json(state, json_object_get(data, "dropped")),
+                              .dropped_in = keep(state, json_text(data, "dropped_in")),
+                              .builds_on = keep_json(state, json_object_get(data, "builds_on"))};
     g_ptr_array_add(state->changes, change);
     if (!node->owner)
         g_ptr_array_add(state->landable, change);
 }
 
 static void finish_work(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
-    const char *output = event->output ?: "";
+    const char *output = event->work_finished.output ?: "";
     attempt->work_seq = event->seq;
     attempt->output = state->fetch && strlen(output) > MAX_KEPT_OUTPUT_SIZE ? NULL : keep(state, output);
     int steps = attempt->trace ? trace_length(attempt->trace) : -1;
@@ -149,16 +151,16 @@ static void finish_work(struct run_state *state, struct attempt_state *attempt, 
         trace_add(
             attempt->trace,
             (struct step){.at = event->seq, .kind = STEP_ANSWER, .agent = attempt->agent, .text = output});
-    attempt->errors = keep(state, event->errors ?: "");
+    attempt->errors = keep(state, event->work_finished.errors ?: "");
     attempt->silent = !output[strspn(output, " \t\r\n")];
-    attempt->cut = event->cut;
-    attempt->result = keep(state, event->digest);
-    attempt->masked = event->masked;
-    attempt->worked = !event->code;
-    attempt->ending = keep(state, event->reason);
-    attempt->exit = event->exit;
-    attempt->signal = event->signal;
-    attempt->problem = problem_of(state, event);
+    attempt->cut = event->work_finished.cut;
+    attempt->result_digest = keep(state, event->work_finished.digest);
+    attempt->masked = event->work_finished.masked;
+    attempt->worked = !event->work_finished.problem.code;
+    attempt->ending = event->work_finished.ending;
+    attempt->exit = event->work_finished.exit;
+    attempt->signal = event->work_finished.signal;
+    attempt->problem = keep_problem(state, event->work_finished.problem);
 }
 
 static void charge(struct run_state *state, const struct attempt_state *attempt, bool called) {
@@ -187,8 +189,8 @@ static void learn_trial_need(struct run_state *state, const struct node_state *t
 
 void apply_attempt_end(struct run_state *state, struct node_state *node, const struct event *event) {
     node->attempt->finished = event->time;
-    node->attempt->passed_at_baseline = g_strcmp0(event->reason, OCCASION_BASELINE) == 0;
-    node->attempt->problem = problem_of(state, event);
+    node->attempt->passed_at_baseline = event->attempt_finished.passed_at_baseline;
+    node->attempt->problem = keep_problem(state, event->attempt_finished.problem);
     struct attempt_state *attempt = node->attempt;
     if (node->trial)
         learn_trial_need(state, node);
@@ -236,16 +238,16 @@ bool apply_attempt_event(struct run_state *state, struct node_state *node, const
         note_bisection(state, attempt, event);
         break;
     case EVENT_VERSION:
-        if (g_strcmp0(event->kind, "model") == 0)
-            attempt->answering_model = keep(state, event->text);
+        if (event->version.kind == VERSION_OF_MODEL)
+            attempt->answering_model = keep(state, event->version.text);
         else
-            attempt->program = keep(state, event->text);
+            attempt->program = keep(state, event->version.text);
         break;
     case EVENT_BRIEFED:
-        attempt->reviewed = keep_json(state, event->data);
+        attempt->reviewed = keep_json(state, event->briefed.changes);
         break;
     case EVENT_JUDGED:
-        attempt->opinion = keep_json(state, event->data);
+        attempt->opinion = keep_json(state, event->judged.opinion);
         break;
     case EVENT_ATTEMPT_FINISHED:
         apply_attempt_end(state, node, event);

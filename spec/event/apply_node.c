@@ -28,20 +28,20 @@ static void plan_node(struct run_state *state, struct node_state *node, const st
         node = ARENA_NEW(state->arena, struct node_state, 1);
         node->id = keep(state, event->node);
         node->hidden = true;
-        bool on_call = g_strcmp0(event->reason, SKIP_ON_CALL) == 0;
-        set_hidden(state, node, event->reason && !on_call);
-        node->status = on_call ? STATUS_SKIPPED : event->reason ? STATUS_PASSED : STATUS_PENDING;
+        bool on_call = event->node_planned.reason == SKIP_ON_CALL;
+        set_hidden(state, node, event->node_planned.reason && !on_call);
+        node->status = on_call ? STATUS_SKIPPED : event->node_planned.reason ? STATUS_PASSED : STATUS_PENDING;
         g_hash_table_insert(state->by_id, (void *)node->id, node);
     }
-    node->definition = keep_json(state, event->data);
-    node->file = keep(state, event->name);
-    node->line = event->number;
-    node->is_agent = json_object_get(event->data, "prompt");
-    node->allow_failure = json_flag(event->data, "allow_failure");
-    node->has_checks = json_object_get(event->data, "verify");
-    node->trial = json_count(event->data, "trial");
-    node->is_tally = json_object_get(event->data, "trials");
-    set_owner(state, node, state_node(state, json_text(event->data, "owner")));
+    node->definition = keep_json(state, event->node_planned.definition);
+    node->file = keep(state, event->node_planned.file);
+    node->line = event->node_planned.line;
+    node->is_agent = json_object_get(node->definition, "prompt");
+    node->allow_failure = json_flag(node->definition, "allow_failure");
+    node->has_checks = json_object_get(node->definition, "verify");
+    node->trial = json_count(node->definition, "trial");
+    node->is_tally = json_object_get(node->definition, "trials");
+    set_owner(state, node, state_node(state, json_text(node->definition, "owner")));
 }
 
 static void forget_result_usage(struct node_state *node) {
@@ -51,28 +51,29 @@ static void forget_result_usage(struct node_state *node) {
 }
 
 static void reset_node(struct run_state *state, struct node_state *node, const struct event *event) {
+    enum reset_kind kind = event->node_reset.kind;
     bool is_reviewer = node->owner && !node->trial; /* which begins afresh for each piece of work */
-    if (g_strcmp0(event->kind, RESET_AFRESH) == 0 && !is_reviewer && !node->is_tally &&
+    if (kind == RESET_AFRESH && !is_reviewer && !node->is_tally &&
         (node->status == STATUS_PASSED || state_has_verdict(node)))
         forget_result_usage(node);
     set_hidden(state, node, false);
     node->status = STATUS_PENDING;
     node->problem = (struct problem){0};
     node->stop_reason = STOP_NOT_YET;
-    node->reason = NULL;
+    node->reason = REASON_NONE;
     node->provider_faults = 0;
     node->blocked_by = NULL;
     node->inherits_from = NULL;
-    node->subject = event->number;
-    node->rerun_reason = keep(state, event->text) ?: node->rerun_reason;
-    if (g_strcmp0(event->kind, RESET_VERIFY) == 0 && node->attempt) {
+    node->subject = event->node_reset.subject;
+    node->rerun_reason = keep(state, event->node_reset.why) ?: node->rerun_reason;
+    if (kind == RESET_VERIFY && node->attempt) {
         node->attempt->problem.code = ERROR_ABORTED;
-    } else if (g_strcmp0(event->kind, RESET_REVISE) == 0 || g_strcmp0(event->kind, RESET_RERUN) == 0) {
+    } else if (kind == RESET_REVISE || kind == RESET_RERUN) {
         node->round++;
-        node->revisions += g_strcmp0(event->reason, RESET_FOR_REVISION) == 0;
-        node->findings = keep_json(state, event->data);
-        node->sent_back = event->data ? node->attempt : NULL;
-    } else if (g_strcmp0(event->kind, RESET_CONTINUE) != 0) {
+        node->revisions += event->node_reset.begins_revision;
+        node->findings = keep_json(state, event->node_reset.findings);
+        node->sent_back = event->node_reset.findings ? node->attempt : NULL;
+    } else if (kind != RESET_CONTINUE) {
         node->attempt = NULL;
         node->duration = 0;
         node->baselined = false;
@@ -89,15 +90,15 @@ static void remove_node(struct run_state *state, struct node_state *node) {
 }
 
 static void finish_node(struct run_state *state, struct node_state *node, const struct event *event) {
-    node->status = word_of(status_names, event->status);
-    node->problem = problem_of(state, event);
-    node->stop_reason = word_of(stop_names, event->stop_reason);
-    node->reason = keep(state, event->reason);
-    node->blocked_by = keep_json(state, event->data);
-    node->skip_note = event->code ? NULL : keep(state, event->text);
-    node->inherits_from = keep(state, event->id);
+    node->status = event->node_finished.status;
+    node->problem = keep_problem(state, event->node_finished.problem);
+    node->stop_reason = event->node_finished.stop_reason;
+    node->reason = event->node_finished.reason;
+    node->blocked_by = keep_json(state, event->node_finished.blockers);
+    node->skip_note = node->problem.code ? NULL : keep(state, event->node_finished.problem.message);
+    node->inherits_from = keep(state, event->node_finished.inherits_from);
     node->finished_seq = event->seq;
-    set_hidden(state, node, g_strcmp0(event->reason, HIDDEN_EXPANDED) == 0);
+    set_hidden(state, node, node->reason == HIDDEN_EXPANDED);
 }
 
 static bool change_node(struct run_state *state, struct node_state *node, const struct event *event) {
@@ -114,7 +115,7 @@ static bool change_node(struct run_state *state, struct node_state *node, const 
     else if (event->type == EVENT_NODE_FINISHED)
         finish_node(state, node, event);
     else if (event->type == EVENT_VERDICT_DIFFERS)
-        node->difference = keep(state, event->text);
+        node->difference = keep(state, event->verdict_differs.text);
     else
         return apply_attempt_event(state, node, event);
     return true;
@@ -141,11 +142,14 @@ bool apply_node_event(struct run_state *state, const struct event *event) {
     return applies;
 }
 
-void apply_interruption(struct run_state *state, struct node_state *node, const struct event *ending) {
+void apply_interruption(struct run_state *state, struct node_state *node, const char *why) {
+    struct problem problem = {.code = ERROR_ABORTED, .message = why};
     count_claim(state, node, -1);
     if (node->attempt && !node->attempt->finished)
-        apply_attempt_end(state, node, ending);
+        apply_attempt_end(state, node,
+                          &(struct event){.time = state->updated, .attempt_finished.problem = problem});
     if (node->status <= STATUS_RUNNING)
-        finish_node(state, node, ending);
+        finish_node(state, node,
+                    &(struct event){.node_finished = {.status = STATUS_CANCELLED, .problem = problem}});
     count_claim(state, node, 1);
 }

@@ -30,6 +30,21 @@ const char *const stop_names[] = {
 const char *const provider_fault_names[] = {"",     "rate_limit", "overload", "unreachable", "lost",
                                             "auth", "quota",      "down",     NULL};
 
+const char *const work_ending_names[] = {"", "unanswered", "serving", NULL};
+
+const char *const attempt_kind_names[] = {"",      "retry",    "repair", "revision",
+                                          "rerun", "baseline", "cache",  NULL};
+
+const char *const reset_kind_names[] = {"afresh", "continue", "verify", "revise", "rerun", NULL};
+
+const char *const occasion_names[] = {"", "baseline", "recheck", "setup", "bisect", NULL};
+
+const char *const standing_names[] = {"ready", "throttled", "tripped", "stopped", NULL};
+
+const char *const node_reason_names[] = {
+    "", "blocked", "condition", "on_call", "unrecorded", "empty_matrix", "left_out", "expanded", NULL,
+};
+
 bool error_is_crash(enum error_code code) {
     return code == ERROR_EXIT_NONZERO || code == ERROR_SPAWN_FAILED || code == ERROR_TIMEOUT ||
            code == ERROR_AGENT_ERROR;

@@ -1,8 +1,14 @@
 /* outcome.h: the public words for how things end. Each list of names is in its enum's order and ends in NULL.
- */
+ * A value that goes without saying has the name "", and events and reports leave it out. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+
+/* NULL for a value that is left out. */
+static inline const char *name_or_null(const char *const *names, unsigned value) {
+    return *names[value] ? names[value] : NULL;
+}
 
 enum status {
     STATUS_PENDING,
@@ -68,28 +74,54 @@ enum stop_reason {
 };
 extern const char *const stop_names[];
 
-/* The `reason` of work that ended by itself, yet gave no answer or a cut-off one. */
-#define ENDING_UNANSWERED "unanswered"
-/* And of a command that left a process running, such as a server. */
-#define ENDING_SERVING "serving"
+enum work_ending {
+    ENDING_NONE,
+    ENDING_UNANSWERED, /* it ended by itself, yet gave no answer or a cut-off one */
+    ENDING_SERVING,    /* it left a process running, such as a server */
+};
+extern const char *const work_ending_names[];
 
-/* The `kind` of an attempt that is not a node's first. */
-#define ATTEMPT_RETRY "retry"
-#define ATTEMPT_REPAIR "repair"
-#define ATTEMPT_REVISION "revision" /* a reviewer sent its work back */
-#define ATTEMPT_RERUN "rerun"       /* or work that it rests on */
-#define ATTEMPT_BASELINE "baseline" /* the checks alone, as attempt 0 */
+enum attempt_kind {
+    ATTEMPT_FIRST,
+    ATTEMPT_RETRY,
+    ATTEMPT_REPAIR,
+    ATTEMPT_REVISION, /* a reviewer sent its work back */
+    ATTEMPT_RERUN,    /* or work that it rests on */
+    ATTEMPT_BASELINE, /* the checks alone, as attempt 0 */
+    ATTEMPT_CACHE,    /* a cached result in place of the work */
+};
+extern const char *const attempt_kind_names[];
 
-/* The `kind` of a node_reset: whether the node's attempts so far still count. */
-#define RESET_AFRESH "afresh"
-#define RESET_CONTINUE "continue"
-#define RESET_VERIFY "verify" /* they do, and the last one's checks are to run again */
+/* Whether a node's attempts so far still count. */
+enum reset_kind {
+    RESET_AFRESH,
+    RESET_CONTINUE,
+    RESET_VERIFY, /* they do, and the last one's checks are to run again */
+    RESET_REVISE, /* they do, and a new round begins, with a reviewer's findings */
+    RESET_RERUN,  /* or from nothing */
+};
+extern const char *const reset_kind_names[];
 
-/* With these they do too, but a new round begins: with a reviewer's findings, or from nothing. */
-#define RESET_REVISE "revise"
-#define RESET_RERUN "rerun"
-/* The `reason` of the reset of the reviewer that began it. */
-#define RESET_FOR_REVISION "revision"
+/* Why a check was run. Only the first judges the attempt's work. */
+enum occasion { OCCASION_VERIFY, OCCASION_BASELINE, OCCASION_RECHECK, OCCASION_SETUP, OCCASION_BISECT };
+extern const char *const occasion_names[];
+
+/* An agent's, from best to worst. */
+enum standing { STANDING_READY, STANDING_THROTTLED, STANDING_TRIPPED, STANDING_STOPPED };
+extern const char *const standing_names[];
+
+/* Why a node did no work. A hidden one counts as passed, and is in no report. */
+enum node_reason {
+    REASON_NONE,
+    SKIP_BLOCKED,
+    SKIP_CONDITION,
+    SKIP_ON_CALL,        /* a `review` check's reviewer, until there is work to review */
+    SKIP_UNRECORDED,     /* in a replay: the archive holds no work of it */
+    PASSED_EMPTY_MATRIX, /* the matrix that it stood for turned out to have no cells */
+    HIDDEN_LEFT_OUT,     /* by --only or --from */
+    HIDDEN_EXPANDED,     /* it only stood for a matrix's cells until they were known */
+};
+extern const char *const node_reason_names[];
 
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
@@ -98,29 +130,3 @@ extern const char *const stop_names[];
 #define CHECK_KIND_VERDICT "verdict"
 /* The `clause` of a violation of the fleet's policy, not of the node's own contract. */
 #define CLAUSE_POLICY "policy"
-
-/* The `reason` of a check that was not run to judge the attempt's work. */
-#define OCCASION_BASELINE "baseline" /* also that of an attempt which passed there */
-#define OCCASION_RECHECK "recheck"
-#define OCCASION_SETUP "setup"
-#define OCCASION_BISECT "bisect"
-
-/* The `status` of an agent_standing. */
-#define STANDING_READY "ready"
-#define STANDING_THROTTLED "throttled"
-#define STANDING_TRIPPED "tripped"
-#define STANDING_STOPPED "stopped"
-
-#define ATTEMPT_CACHE "cache" /* a cached result in place of the work */
-
-/* The `reason` of a skipped node. */
-#define SKIP_BLOCKED "blocked"
-#define SKIP_CONDITION "condition"
-#define SKIP_ON_CALL "on_call"       /* a `review` check's reviewer, until there is work to review */
-#define SKIP_UNRECORDED "unrecorded" /* in a replay: the archive holds no work of it */
-/* And of one that passed because the matrix that it stood for turned out to have no cells. */
-#define PASSED_EMPTY_MATRIX "empty_matrix"
-/* The `reason` of a node that counts as passed and is in no report: --only or --from left it out, or it only
- * stood for a matrix's cells until they were known. */
-#define HIDDEN_LEFT_OUT "left_out"
-#define HIDDEN_EXPANDED "expanded"

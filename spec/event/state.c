@@ -19,19 +19,21 @@ struct run_state *state_new(void) {
 }
 
 void state_free(struct run_state *state) {
+    g_clear_error(&state->fetch_failure);
     arena_free(state->arena);
 }
 
 static void keep_files(struct run_state *state, const struct event *event) {
-    struct edits files = edits_decode(state->arena, event->data);
+    struct edits files = edits_decode(state->arena, event->files_kept.files);
     g_array_append_vals(state->kept, files.items, (guint)files.count);
 }
 
 static void settle_changes(struct run_state *state, const struct event *event) {
-    for (size_t i = 0; i < json_array_size(event->data); i++) {
-        struct change *change = state_change(state, json_integer_value(json_array_get(event->data, i)));
+    for (size_t i = 0; i < json_array_size(event->changes_settled.changes); i++) {
+        struct change *change =
+            state_change(state, json_integer_value(json_array_get(event->changes_settled.changes, i)));
         if (change) {
-            change->status = word_of(change_status_names, event->status);
+            change->status = event->changes_settled.status;
             change->landed_seq = event->seq;
         }
     }
@@ -40,32 +42,28 @@ static void settle_changes(struct run_state *state, const struct event *event) {
 void state_interrupt(struct run_state *state) {
     if (state->status != STATUS_RUNNING)
         return;
-    const struct event ending = {.time = state->updated,
-                                 .status = status_names[STATUS_CANCELLED],
-                                 .code = error_names[ERROR_ABORTED],
-                                 .text = "interrupted: fleetrun was killed, or its machine went down"};
-    for (guint i = 0; i < state->nodes->len; i++)
-        apply_interruption(state, state->nodes->pdata[i], &ending);
     state->status = STATUS_CANCELLED;
-    state->reason = ending.text;
+    state->reason = "interrupted: fleetrun was killed, or its machine went down";
+    for (guint i = 0; i < state->nodes->len; i++)
+        apply_interruption(state, state->nodes->pdata[i], state->reason);
 }
 
-static void set_standing(struct run_state *state, const char *agent, const char *status, gint64 slots) {
+static void set_standing(struct run_state *state, const char *agent, enum standing standing, gint64 slots) {
     json_object_set_new(state->standings, agent,
-                        json_pack("{ss? sI}", "status", status, "slots", (json_int_t)slots));
+                        json_pack("{si sI}", "standing", (int)standing, "slots", (json_int_t)slots));
 }
 
 static void begin_session(struct run_state *state, const struct event *event) {
     state_interrupt(state);
-    state->id = state->id ?: keep(state, event->id ?: "");
-    state->name = keep(state, event->name ?: "");
-    state->request = keep_json(state, event->data);
+    state->id = state->id ?: keep(state, event->run_started.id ?: "");
+    state->name = keep(state, event->run_started.name ?: "");
+    state->request = keep_json(state, event->run_started.request);
     state->started = state->started ?: event->time;
     state->updated = event->time;
     json_object_clear(state->standings);
     const char *agent;
     json_t *slots;
-    json_object_foreach(json_object_get(event->data, "slots"), agent, slots) {
+    json_object_foreach(json_object_get(event->run_started.request, "slots"), agent, slots) {
         set_standing(state, agent, STANDING_READY, json_integer_value(slots));
     }
     /* Only a landing is for good. */
@@ -85,14 +83,15 @@ bool state_apply(struct run_state *state, const struct event *event) {
     if (event->type == EVENT_RUN_STARTED || event->type == EVENT_RUN_RESUMED) {
         begin_session(state, event);
     } else if (event->type == EVENT_RUN_FINISHED) {
-        state->status = word_of(status_names, event->status);
-        state->reason = keep(state, event->text);
+        state->status = event->run_finished.status;
+        state->reason = keep(state, event->run_finished.reason);
     } else if (event->type == EVENT_CHANGES_SETTLED) {
         settle_changes(state, event);
     } else if (event->type == EVENT_FILES_KEPT) {
         keep_files(state, event);
     } else if (event->type == EVENT_AGENT_STANDING) {
-        set_standing(state, event->agent, event->status, event->number);
+        set_standing(state, event->agent_standing.agent, event->agent_standing.standing,
+                     event->agent_standing.slots);
     } else if (!apply_node_event(state, event)) {
         return false;
     }

@@ -45,8 +45,8 @@ struct attempt_state {
         *previous; /* that still counts: not one cut short, nor one from before a fresh start */
     const struct change
         *unfinished; /* what the attempts that it replaces had done when their provider failed */
-    struct attempt_state *earlier;       /* whether it counts or not */
-    const char *kind;                    /* NULL for a first attempt */
+    struct attempt_state *earlier; /* whether it counts or not */
+    enum attempt_kind kind;
     gint64 index;                        /* the events' `attempt` */
     gint64 number;                       /* what the node sees as FLEETRUN_ATTEMPT */
     gint64 round;                        /* its node's, when it started */
@@ -68,14 +68,14 @@ struct attempt_state {
     bool passed_at_baseline;
     struct change *change; /* NULL unless it worked on a workspace */
 
-    gint64 work_seq;    /* of the event that holds the output; 0 while the command or agent runs */
-    const char *output; /* NULL if it was too long to keep: use state_output */
-    const char *result; /* the digest of its outputs and its change, or NULL */
-    const char *errors; /* the end of stderr */
-    const char *ending; /* the `reason` of work_finished, or NULL */
-    bool worked;        /* the command or agent ended well, whatever came after */
+    gint64 work_seq;           /* of the event that holds the output; 0 while the command or agent runs */
+    const char *output;        /* NULL if it was too long to keep: use state_output */
+    const char *result_digest; /* of its outputs and its change, or NULL */
+    const char *errors;        /* the end of stderr */
+    enum work_ending ending;
+    bool worked; /* the command or agent ended well, whatever came after */
     bool silent, cut, masked, resumed;
-    const json_t *opinion; /* the `data` of its latest `judged` event, or NULL */
+    const json_t *opinion; /* of its latest `judged` event, or NULL */
     gint64 refuted_seq;    /* of a bisection that blamed a change which this attempt approved; or 0 */
     bool metered;          /* it reported usage */
     gint64 exit, signal;
@@ -89,7 +89,7 @@ struct node_state {
     gint64 line;      /* or 0 */
     bool is_agent, allow_failure, has_checks;
     enum status status;
-    const char *reason;
+    enum node_reason reason;
     const json_t *blocked_by;
     const char *skip_note; /* which condition skipped it */
     struct problem problem;
@@ -120,7 +120,7 @@ struct node_state {
 struct run_state {
     struct arena *arena;
     const char *id, *name;
-    const json_t *request; /* the `data` of run_started, or of the latest run_resumed */
+    const json_t *request; /* of run_started, or of the latest run_resumed */
     enum status status;
     const char *reason;
     gint64 started, updated, seq;
@@ -137,12 +137,15 @@ struct run_state {
     GPtrArray *spenders; /* the nodes whose agent is at work, and so holds what it reserved */
     int agents_to_come;  /* how many other agent nodes are not yet over */
     GArray *times;       /* of each event, for state_time */
-    json_t *standings;   /* agent → its `status` and `slots`, since the run began or was last resumed */
-    GArray *kept;        /* of struct edit: the project's files that the archive holds, each as its `after` */
+    json_t *standings; /* agent → its `standing` (the enum) and `slots`, since the latest start or resume */
+    GArray *kept;      /* of struct edit: the project's files that the archive holds, each as its `after` */
 
-    /* Optional: returns the event with this seq as a new reference. With it, long outputs stay on disk. */
-    json_t *(*fetch)(void *source, gint64 seq);
+    /* Optional: reads back the output of the work_finished with this seq, for the caller to free. With it,
+     * long outputs stay on disk. If it cannot, it returns NULL and sets `fetch_failure`, which the state
+     * owns. */
+    char *(*fetch)(void *source, gint64 seq);
     void *source;
+    GError *fetch_failure;
 };
 
 struct run_state *state_new(void);
@@ -171,8 +174,11 @@ struct change *state_change(const struct run_state *state, gint64 seq);
 const struct change *state_accepted_change(const struct node_state *node);
 /* Whether the change, which may be NULL, is accepted, changes something, and has yet to land. */
 bool state_change_waits(const struct run_state *state, const struct change *change);
-/* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. */
+/* The attempt's output, or "" if `attempt` is NULL or has none. The caller frees it. An output that cannot be
+ * read back is "" too, so ask state_outputs_were_read before anything made from it is used. */
 char *state_output(const struct run_state *state, const struct attempt_state *attempt);
+/* False, with the cause, once any output could not be read back. */
+bool state_outputs_were_read(const struct run_state *state, GError **error);
 /* What the node hands on: that of its latest attempt, or of its passed trials, a line each. The caller frees
  * it. */
 char *state_node_output(const struct run_state *state, const struct node_state *node);

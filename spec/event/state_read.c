@@ -20,8 +20,13 @@ struct change *state_change(const struct run_state *state, gint64 seq) {
 char *state_output(const struct run_state *state, const struct attempt_state *attempt) {
     if (!attempt || !attempt->work_seq)
         return g_strdup("");
-    g_autoptr(json_t) event = attempt->output ? NULL : state->fetch(state->source, attempt->work_seq);
-    return g_strdup(attempt->output ?: json_text(event, "output") ?: "");
+    return g_strdup(attempt->output) ?: state->fetch(state->source, attempt->work_seq) ?: g_strdup("");
+}
+
+bool state_outputs_were_read(const struct run_state *state, GError **error) {
+    if (state->fetch_failure)
+        g_propagate_error(error, g_error_copy(state->fetch_failure));
+    return !state->fetch_failure;
 }
 
 char *state_node_output(const struct run_state *state, const struct node_state *node) {

@@ -23,7 +23,7 @@ bool trial_is_pending(const struct node_state *trial) {
 
 bool trial_passed_at_once(const struct node_state *trial) {
     const struct attempt_state *attempt = trial->attempt;
-    while (attempt && g_strcmp0(attempt->kind, ATTEMPT_REPAIR) != 0)
+    while (attempt && attempt->kind != ATTEMPT_REPAIR)
         attempt = attempt->previous;
     return trial->status == STATUS_PASSED && !attempt;
 }

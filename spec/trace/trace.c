@@ -42,37 +42,39 @@ void trace_add(struct trace *trace, struct step step) {
 
 static void add_call(struct trace *trace, const struct event *event, const char *agent) {
     g_autoptr(GString) input = g_string_new(NULL);
-    if (event->input)
-        json_append_plain(input, event->input);
+    if (event->tool_call.input)
+        json_append_plain(input, event->tool_call.input);
     struct step *call =
         append(trace, (struct step){.at = event->seq, .kind = STEP_CALL, .agent = agent, .text = input->str});
     if (!call)
         return;
-    call->name = arena_string(trace->arena, event->name ?: event->tool ?: "");
+    call->name = arena_string(trace->arena, event->tool_call.name ?: event->tool_call.tool ?: "");
     call->hash = hash_text(call->hash, call->name);
     call->label = arena_take(trace->arena, call_label(event));
     call->edits = call_edits(event);
     call->exercises = call_exercises(event);
     call->opaque = call_is_opaque(event);
-    g_hash_table_insert(trace->open_calls, g_strdup(event->id ?: ""), GUINT_TO_POINTER(trace->steps->len));
+    g_hash_table_insert(trace->open_calls, g_strdup(event->tool_call.id ?: ""),
+                        GUINT_TO_POINTER(trace->steps->len));
 }
 
 static void add_result(struct trace *trace, const struct event *event) {
-    struct step *result = append(
-        trace,
-        (struct step){.at = event->seq, .kind = STEP_RESULT, .text = event->output, .failed = event->error});
+    struct step *result = append(trace, (struct step){.at = event->seq,
+                                                      .kind = STEP_RESULT,
+                                                      .text = event->tool_result.output,
+                                                      .failed = event->tool_result.error});
     if (!result)
         return;
-    if (event->digest) /* the journal holds only its ends */
-        result->hash = hash_text(0, event->digest);
-    result->pair = GPOINTER_TO_INT(g_hash_table_lookup(trace->open_calls, event->id ?: "")) - 1;
+    if (event->tool_result.shortened.digest) /* the journal holds only its ends */
+        result->hash = hash_text(0, event->tool_result.shortened.digest);
+    result->pair = GPOINTER_TO_INT(g_hash_table_lookup(trace->open_calls, event->tool_result.id ?: "")) - 1;
     if (result->pair >= 0)
         g_array_index(trace->steps, struct step, result->pair).pair = trace_length(trace) - 1;
-    g_hash_table_remove(trace->open_calls, event->id ?: "");
+    g_hash_table_remove(trace->open_calls, event->tool_result.id ?: "");
 }
 
 void trace_add_event(struct trace *trace, const struct event *event, const char *agent) {
-    struct step said = {.at = event->seq, .kind = STEP_MESSAGE, .agent = agent, .text = event->text};
+    struct step said = {.at = event->seq, .kind = STEP_MESSAGE, .agent = agent};
     switch (event->type) {
     case EVENT_TOOL_CALL:
         add_call(trace, event, agent);
@@ -82,11 +84,14 @@ void trace_add_event(struct trace *trace, const struct event *event, const char 
         return;
     case EVENT_ANSWER:
         said.kind = STEP_ANSWER;
+        said.text = event->answer.text;
         break;
     case EVENT_COMPACTION:
         said.kind = STEP_COMPACTION;
+        said.text = event->compaction.text;
         break;
     case EVENT_MESSAGE:
+        said.text = event->message.text;
         break;
     default:
         return;

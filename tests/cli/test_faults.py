@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -131,6 +132,22 @@ def test_damaged_journal(project, damage):
         result = project.fleetrun(*arguments)
         assert result.status == 3 and "journal" in result.stderr, (arguments, result)
     assert project.run(HELLO).output() == "hello"
+
+
+@pytest.mark.parametrize("statement", ["DELETE FROM events", "UPDATE events SET json = '{'"])
+@pytest.mark.parametrize("reader", [{"use": {"run": ["touch", "began"], "needs": ["long", "damage"],
+                                             "env": {"TEXT": "${{ needs.long.output }}"}}}, {}],
+                         ids=["node", "report"])
+def test_long_output_that_cannot_be_read_back_is_a_fault(project, statement, reader):
+    project.write("damage.py", "import glob, sqlite3, sys\n"
+                               "with sqlite3.connect(glob.glob('.fleetrun/runs/*/journal.db')[0]) as db:\n"
+                               "    db.execute(sys.argv[1] + \" WHERE type = 'work_finished'\")\n")
+    damage = {"run": [sys.executable, "damage.py", statement], "needs": ["long"]}
+    project.write("plan.yaml", {"nodes": {"long": {"run": "seq 2000"}, "damage": damage, **reader}})
+    result = project.fleetrun("plan.yaml")
+    assert result.status == 3 and "is damaged at event" in result.stderr, result
+    assert not (project.root / "began").exists()
+    assert not list(project.root.glob(".fleetrun/runs/*.tar.zst"))
 
 
 @pytest.mark.parametrize("ending", ["| head -n 1", "2>&1 | true", ">&-", "<&- >&- 2>&-", "--json | true"])

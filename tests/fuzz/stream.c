@@ -5,12 +5,12 @@
 #include "verify/contract.h"
 
 static void check_event(void *contract, struct event *event) {
-    g_assert(event->type >= EVENT_MESSAGE && event->type <= EVENT_OTHER);
+    g_assert(event_is_from_agent(event));
     contract_observe(contract, event);
     g_autoptr(GString) line = g_string_new(NULL);
     event_encode(event, line);
-    g_autoptr(json_t) stored = json_read(line->str, line->len, 2 * JSON_DEPTH_LIMIT);
-    g_assert(g_utf8_validate_len(line->str, line->len, NULL) && event_decode(stored, &(struct event){0}));
+    g_autoptr(json_t) stored = event_parse(line->str, line->len, &(struct event){0});
+    g_assert(g_utf8_validate_len(line->str, line->len, NULL) && stored);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

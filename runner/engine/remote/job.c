@@ -21,9 +21,9 @@ void job_index_free(struct job_index *index) {
     g_free(index);
 }
 
-static bool bears_on_others(enum event_type type) {
-    return !(type >= EVENT_MESSAGE && type <= EVENT_OTHER) && type != EVENT_FILES_KEPT &&
-           type != EVENT_AGENT_STANDING;
+static bool bears_on_others(const struct event *event) {
+    return !event_is_from_agent(event) && event->type != EVENT_FILES_KEPT &&
+           event->type != EVENT_AGENT_STANDING;
 }
 
 static bool index_line(void *data, const char *line, size_t size, G_GNUC_UNUSED GError **error) {
@@ -31,7 +31,7 @@ static bool index_line(void *data, const char *line, size_t size, G_GNUC_UNUSED 
     struct event event;
     g_autoptr(json_t) object = event_parse(line, size, &event);
     index->read++;
-    if (!object || !bears_on_others(event.type))
+    if (!object || !bears_on_others(&event))
         return true;
     GArray *seqs = g_hash_table_lookup(index->seqs, event.node ?: "");
     if (!seqs)
@@ -82,7 +82,8 @@ static int by_value(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void add_history(json_t *job, const struct job_index *index, const struct attempt *attempt) {
+static bool add_history(json_t *job, const struct job_index *index, const struct attempt *attempt,
+                        GError **error) {
     g_autoptr(GHashTable) ids = nodes_that_bear_on(attempt);
     g_autoptr(GArray) seqs = g_array_new(false, false, sizeof(gint64));
     json_t *events = json_array(), *secrets = json_object();
@@ -96,11 +97,16 @@ static void add_history(json_t *job, const struct job_index *index, const struct
                             json_string(g_hash_table_lookup(attempt->run->needs.secret_outputs, id)));
     }
     g_array_sort(seqs, by_value);
-    for (guint i = 0; i < seqs->len; i++)
-        json_array_append_new(events,
-                              journal_fetch(attempt->run->recorder->journal, g_array_index(seqs, gint64, i)));
     json_object_set_new(job, "events", events);
     json_object_set_new(job, "secret_outputs", secrets);
+    for (guint i = 0; i < seqs->len; i++) {
+        json_t *object = journal_fetch(attempt->run->recorder->journal, g_array_index(seqs, gint64, i),
+                                       &(struct event){0}, error);
+        if (!object)
+            return false;
+        json_array_append_new(events, object);
+    }
+    return true;
 }
 
 /* Paths and variables may hold any bytes, and JSON only text. */
@@ -147,6 +153,7 @@ json_t *job_describe(struct job_index *index, const struct attempt *attempt, con
                             probe ? json_pack("{si si so}", "number", probe->number, "check", probe->check,
                                               "absent", changes_encode(probe->absent))
                                   : NULL);
-    add_history(job, index, attempt);
+    if (!add_history(job, index, attempt, error))
+        g_clear_pointer(&job, json_release);
     return job;
 }

@@ -58,8 +58,8 @@ static gboolean tell_of_wait(void *data) {
     g_autofree char *said = launchers_words(errand);
     errand->timer = 0;
     if (!errand->attempt->rechecked && !errand->is_stopping)
-        attempt_record(errand->attempt,
-                       &(struct event){.type = EVENT_ATTEMPT_WAITING, .text = *said ? said : NULL});
+        attempt_record(errand->attempt, &(struct event){.type = EVENT_ATTEMPT_WAITING,
+                                                        .attempt_waiting.text = *said ? said : NULL});
     return G_SOURCE_REMOVE;
 }
 
@@ -82,16 +82,23 @@ static gboolean send_more(int fd, G_GNUC_UNUSED GIOCondition condition, void *da
     return G_SOURCE_REMOVE;
 }
 
+static bool is_of_work(const struct event *event) {
+    return event_is_from_agent(event) || event->type == EVENT_BRIEFED || event->type == EVENT_VIOLATION ||
+           event->type == EVENT_CHANGED || event->type == EVENT_WORK_FINISHED ||
+           event->type == EVENT_CHECK_FINISHED;
+}
+
 static void take_event(struct errand *errand, const char *text) {
     struct attempt *attempt = errand->attempt;
     struct event event;
     g_autoptr(json_t) object = event_parse(text, strlen(text), &event);
-    if (!object || event.type <= EVENT_ATTEMPT_RESUMED || event.type >= EVENT_ATTEMPT_FINISHED)
+    if (!object || !is_of_work(&event))
         return;
-    for (size_t i = 0; event.type == EVENT_VIOLATION && i < json_array_size(event.data); i++) {
-        gint64 place = json_integer_value(json_array_get(event.data, i)) - errand->base - 1;
+    for (size_t i = 0; event.type == EVENT_VIOLATION && i < json_array_size(event.violation.causes); i++) {
+        gint64 place = json_integer_value(json_array_get(event.violation.causes, i)) - errand->base - 1;
         if (place >= 0 && place < errand->seqs->len)
-            json_array_set_new(event.data, i, json_integer(g_array_index(errand->seqs, gint64, place)));
+            json_array_set_new(event.violation.causes, i,
+                               json_integer(g_array_index(errand->seqs, gint64, place)));
     }
     attempt_record(attempt, &event);
     g_array_append_val(errand->seqs, event.seq);
