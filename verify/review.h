@@ -7,6 +7,9 @@
 /* The clause of a `review` check that its reviewer turned down. */
 #define CLAUSE_FINDINGS "findings"
 
+/* Why the cache does not have such work. */
+#define REVIEW_REJECTED "a reviewer rejected it"
+
 /* The verdict in an answer, as {approve, findings: [{task, text}]}; NULL if the answer is none. */
 json_t *review_parse(const char *answer);
 /* The text of each finding, as a line of a list. */

@@ -4,8 +4,9 @@
 #include "runner/agents/model/model.h"
 #include "runner/cli/help.h"
 #include "runner/engine/engine.h"
-#include "runner/engine/remote/far.h"
+#include "runner/job/remote/worker.h"
 #include "runner/process/relay.h"
+#include "runner/process/signals.h"
 #include "runner/sandbox/init.h"
 #include "spec/text/text.h"
 
@@ -38,7 +39,7 @@ static const struct command_entry commands[] = {
     {"help", "explain a command", command_help, false},
     {"__complete", NULL, command_complete, false},
     {"__manual", NULL, command_manual, false},
-    {FAR_COMMAND, NULL, far_main, true},
+    {REMOTE_COMMAND, NULL, remote_worker_main, true},
     {INIT_COMMAND, NULL, sandbox_init_main, false},
     {MODEL_COMMAND, NULL, model_main, false},
 };
@@ -106,7 +107,7 @@ int cli_dispatch(int argc, char **argv) {
     g_autofree char *invocation = help_invocation(current);
     g_set_prgname(invocation);
     g_autoptr(GError) error = NULL;
-    if (current->supervises && !relay_start(engine_stopping_signals(), &error))
+    if (current->supervises && !relay_start(signals_stopping(), &error))
         return cli_fail(EXIT_FAULT, "%s", error->message);
     return named ? named->run(argc - 1, argv + 1) : command_run(argc, argv);
 }

@@ -1,7 +1,7 @@
 /* `fleetrun doctor`: which protections this machine gives a project, and which agents can start. */
 #include "runner/agents/checkup.h"
 #include "runner/cli/cli.h"
-#include "runner/engine/remote/launcher.h"
+#include "runner/job/remote/launcher.h"
 #include "runner/session/session.h"
 #include "runner/tree/project.h"
 #include "spec/text/text.h"

@@ -2,7 +2,7 @@
 #include "runner/cli/cli.h"
 #include "runner/session/session.h"
 
-#include "runner/engine/prompt.h"
+#include "runner/job/prompt.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>

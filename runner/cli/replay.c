@@ -1,6 +1,7 @@
 /* `fleetrun replay`: an archive's report from its events, or its checks and contracts carried out again. */
 #include "runner/cli/cli.h"
-#include "runner/engine/recording.h"
+#include "runner/job/recording.h"
+#include "runner/process/signals.h"
 #include "runner/report/console.h"
 #include "runner/report/report.h"
 #include "runner/sandbox/restage.h"
@@ -127,7 +128,7 @@ static bool begin(struct session *session, const struct restaged *restaged, GErr
 
 static int recheck(struct session *session, struct restaged *restaged, const char *archive) {
     g_autoptr(GError) error = NULL;
-    engine_hold_signals();
+    signals_hold();
     if (!restaged_open(restaged, archive, &error))
         return cli_fail(EXIT_FAULT, "%s", error->message);
     g_autofree char *base = session->project ? path_resolve(session->project, NULL) : find_base(restaged);

@@ -1,8 +1,10 @@
 #include "runner/engine/begin.h"
 
-#include "runner/engine/resume.h"
+#include "runner/cache/dirty.h"
+#include "runner/core/planned.h"
+#include "runner/core/resume.h"
+#include "runner/job/growth.h"
 #include "runner/store/files.h"
-#include "spec/plan/definition.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 #include "spec/version.h"
@@ -64,31 +66,40 @@ static json_t *describe_slots(const struct fleet *fleet) {
     return slots;
 }
 
-void record_planned(const struct plan *plan, const struct node *node, struct recorder *recorder) {
-    g_autoptr(json_t) definition = node_definition(plan, node);
-    const struct source *source = node->at.source;
-    bool is_placed = source && !source->made_up, is_included = is_placed && source != plan->sources->pdata[0];
-    g_autofree char *file =
-        is_included ? g_utf8_make_valid(path_within(plan->project, source->path) ?: source->path, -1) : NULL;
-    record(recorder, &(struct event){.type = EVENT_NODE_PLANNED,
-                                     .node = node->id,
-                                     .node_planned = {.file = file,
-                                                      .line = is_placed ? node->at.line : 0,
-                                                      .reason = node_is_reviewer(node) ? SKIP_ON_CALL
-                                                                : node->left_out       ? HIDDEN_LEFT_OUT
-                                                                                       : REASON_NONE,
-                                                      .definition = definition}});
+static void record_event(void *recorder, struct event *event) {
+    record(recorder, event);
+}
+
+/* Lays out each computed matrix and each planner's graph that still stands. */
+static void grow_again(struct plan *plan, const struct recorder *recorder) {
+    struct need_source needs = {recorder->state, NULL};
+    for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        if (!resume_should_grow(plan, recorder->state, recorder->mask, node))
+            continue;
+        g_autofree char *error = growth_apply(plan, node, &needs);
+        i = error ? i : -1; /* the order is new */
+    }
+}
+
+static void resume(struct plan *plan, const struct run_folder *folder, struct recorder *recorder) {
+    g_autoptr(DirtyCheck) check = dirty_check_new(plan, folder, recorder);
+    grow_again(plan, recorder);
+    g_autoptr(GPtrArray) dirty = g_ptr_array_new_full((guint)plan->n_nodes, g_free);
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
+        g_ptr_array_add(dirty, !node->left_out && state_node(recorder->state, node->id) ? dirty_check_describe(check, node) : NULL);
+    resume_nodes(plan, recorder->state, recorder->mask, (char *const *)dirty->pdata, (struct event_sink){record_event, recorder});
 }
 
 bool begin_run(struct plan *plan, const struct plan_request *request, const struct run_options *options,
-               const char *mark, const struct run_folder *folder, struct recorder *recorder, GError **error) {
+               const char *tag, const struct run_folder *folder, struct recorder *recorder, GError **error) {
     bool resumes = recorder->state->seq > 0;
     g_autoptr(json_t) asked =
         json_pack("{ss so so* so so si sb ss}", "fleetrun", FLEETRUN_VERSION, "plan",
                   path_from_root(folder, request->path), "fleet", path_from_root(folder, request->fleet),
                   "params", mask_json(recorder->mask, plan->params) ?: json_incref(plan->params), "given",
                   describe_given(request->params, recorder->mask), "jobs", options->jobs, "fail_fast",
-                  options->fail_fast, "mark", mark);
+                  options->fail_fast, "mark", tag);
     g_autofree char *text = request->text ? mask_text(recorder->mask, request->text) : NULL;
     if (plan->has_agents)
         json_object_set_new(asked, "slots", describe_slots(&plan->fleet));
@@ -106,9 +117,9 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
            &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
                            .run_started = {.id = folder->id, .name = plan->name, .request = asked}});
     if (resumes)
-        resume_nodes(plan, folder, recorder);
-    for (int i = 0; !resumes && i < plan->n_nodes; i++)
-        record_planned(plan, &plan->nodes[i], recorder);
+        resume(plan, folder, recorder);
+    else
+        planned_record_growth(plan, 0, (struct event_sink){record_event, recorder});
     /* Commands alone don't wait for the disk: their own outputs would not outlast a power cut either. */
     return recorder_commit(recorder, error) && keep_sources(plan, folder, recorder->mask, error) &&
            keep_resolved(recorder->state, folder, error) &&

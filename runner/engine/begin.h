@@ -5,10 +5,8 @@
 #include "runner/engine/engine.h"
 
 bool begin_run(struct plan *plan, const struct plan_request *request, const struct run_options *options,
-               const char *mark, const struct run_folder *folder, struct recorder *recorder, GError **error);
+               const char *tag, const struct run_folder *folder, struct recorder *recorder, GError **error);
 
 /* Writes those records again, for a run whose folder was deleted under it, as `git clean -x` does. */
 bool restore_run(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
                  GError **error);
-
-void record_planned(const struct plan *plan, const struct node *node, struct recorder *recorder);

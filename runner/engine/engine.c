@@ -1,17 +1,23 @@
-#include "runner/engine/attempt.h"
+#include "runner/engine/engine.h"
 
+#include "runner/core/replay.h"
 #include "runner/engine/begin.h"
-#include "runner/engine/ledger.h"
-#include "runner/engine/recording.h"
-#include "runner/engine/remote/job.h"
-#include "runner/engine/remote/launcher.h"
-#include "runner/process/lanes.h"
+#include "runner/engine/capacity.h"
+#include "runner/engine/landing.h"
+#include "runner/engine/plan_lock.h"
+#include "runner/job/archive_inputs.h"
+#include "runner/job/checkout.h"
+#include "runner/job/executor.h"
+#include "runner/job/growth.h"
+#include "runner/job/input_guard.h"
+#include "runner/job/recording.h"
+#include "runner/job/remote/client.h"
+#include "runner/job/remote/launcher.h"
 #include "runner/process/relay.h"
+#include "runner/process/signals.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/tree/land.h"
-#include "spec/text/failure.h"
-#include "spec/text/quantity.h"
 #include "verify/conclusion.h"
 
 #include <glib-unix.h>
@@ -19,282 +25,307 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* Guesses for nodes with no history. Only their proportion matters. */
-#define COMMAND_DURATION G_TIME_SPAN_SECOND
-#define AGENT_DURATION G_TIME_SPAN_MINUTE
+#define CANNOT_GO_ON "fleetrun could not go on"
+/* Work that needs no waiting would otherwise keep signals and timers from being heard. */
+#define MAX_BUSY_TIME (5 * G_TIME_SPAN_MILLISECOND)
 
-static void follow_schedule(struct run *run) {
-    for (struct schedule_decision next; (next = schedule_next(run->schedule)).action != SCHEDULE_WAIT;) {
-        const struct node *node = &run->plan->nodes[next.task];
-        if (next.action == SCHEDULE_START)
-            task_start(run, node);
-        else if (next.action == SCHEDULE_SKIP)
-            task_skip(run, node);
-        else
-            task_cancel(run, node);
-    }
-}
-
-static void run_advance(void *data) {
-    struct run *run = data;
-    do
-        follow_schedule(run);
-    while (staffing_wake(run->staffing) || revision_advance(run));
-}
-
-void run_halt(struct run *run, const char *reason, gint64 grace) {
-    run->halt_reason = run->halt_reason ?: g_strdup(reason);
-    GHashTableIter attempts;
-    g_hash_table_iter_init(&attempts, run->attempts);
-    for (void *attempt; g_hash_table_iter_next(&attempts, &attempt, NULL);)
-        attempt_stop(attempt, grace);
-    if (!run->schedule)
-        return;
-    schedule_halt(run->schedule);
-    g_autoptr(GList) timers = g_hash_table_get_values(run->sleepers);
-    for (const GList *timer = timers; timer; timer = timer->next)
-        g_source_remove(GPOINTER_TO_UINT(timer->data));
-}
-
-void run_fault(struct run *run, GError *error) {
-    if (run->fault) {
-        g_error_free(error);
-        return;
-    }
-    run->fault = error;
-    run_halt(run, "fleetrun could not go on", PROCESS_GRACE);
-}
-
-static void on_journal_failure(void *run, const GError *error) {
-    run_fault(run, g_error_copy(error));
-}
-
-struct stopper {
-    struct run *run;
-    struct signal_count count;
+struct engine {
+    struct job_host host;
+    struct core_config config;
+    struct core *core;
+    GHashTable *executions; /* job → its execution */
+    const char *halt_reason;
+    struct signal_count signals;
+    int signal;
+    bool is_forced; /* by a second signal */
+    GError *fault;
 };
 
+static void tell(struct engine *engine, struct core_input input) {
+    core_apply(engine->core, g_get_monotonic_time(), &input);
+    engine->halt_reason = core_halt_reason(engine->core);
+}
+
+static void record_event(void *data, struct event *event) {
+    const struct job_host *host = &((struct engine *)data)->host;
+    record(host->recorder, event);
+    if (host->cache)
+        run_cache_observe(host->cache, event);
+}
+
+static void stop_jobs(struct engine *engine, const char *reason) {
+    GHashTableIter executions;
+    g_hash_table_iter_init(&executions, engine->executions);
+    for (void *execution; g_hash_table_iter_next(&executions, NULL, &execution);)
+        execution_stop(execution, reason, engine->is_forced ? 0 : PROCESS_GRACE);
+    if (engine->host.cache)
+        run_cache_halt(engine->host.cache, reason);
+}
+
+static void halt(void *data, const char *reason, GError *fault) {
+    struct engine *engine = data;
+    if (fault)
+        g_propagate_error(engine->fault ? NULL : &engine->fault, fault);
+    tell(engine, (struct core_input){INPUT_HALT, .halt.reason = reason ?: CANNOT_GO_ON});
+}
+
+static void commit(struct engine *engine) {
+    GError *error = NULL;
+    if (!recorder_commit(engine->host.recorder, &error))
+        halt(engine, NULL, error);
+}
+
+/* Nothing is built on a result that a crash could still lose. */
+static void commit_needs(struct engine *engine, const struct node *node) {
+    const struct recorder *recorder = engine->host.recorder;
+    bool is_unsaved = false;
+    for (int i = 0; i < node->n_needs; i++)
+        is_unsaved |= state_node(recorder->state, engine->host.plan->nodes[node->needs[i]].id)->finished_seq > recorder->committed;
+    if (is_unsaved)
+        commit(engine);
+}
+
+static void on_job_done(void *data, const struct job *job, const struct job_result *result) {
+    struct engine *engine = data;
+    g_hash_table_remove(engine->executions, job);
+    tell(engine, (struct core_input){INPUT_JOB_DONE, .job = job, .job_done = *result});
+}
+
+static void on_provider_fault(void *engine, const struct job *job, const struct event *fault) {
+    tell(engine, (struct core_input){INPUT_PROVIDER_FAULT, .job = job,
+                                     .provider_fault = {fault->provider_fault.cause, fault->provider_fault.text, fault->provider_fault.delay}});
+}
+
+static void on_looked_up(void *engine, const struct node *node, bool is_hit, const char *inputs, const char *key) {
+    tell(engine, (struct core_input){INPUT_LOOKED_UP, .node = node, .looked_up = {is_hit, digest_from_hex(inputs), digest_from_hex(key)}});
+}
+
+static void on_fitted(void *engine, struct conflict conflict, G_GNUC_UNUSED GError *error) {
+    tell(engine, (struct core_input){INPUT_FITTED, .merged.conflict = conflict});
+}
+
+static void on_landed(void *engine, struct conflict conflict, GError *error) {
+    bool failed = error;
+    if (failed)
+        halt(engine, NULL, error);
+    tell(engine, (struct core_input){INPUT_LANDED, .merged = {failed ? (struct conflict){0} : conflict, failed}});
+    commit(engine);
+}
+
+static const struct executor *executor_for(const struct job_host *host, const struct job *job) {
+    if (host->remote)
+        return &remote_executor;
+    if (host->recording)
+        return &replayed_executor;
+    return job->kind == JOB_ATTEMPT && job->attempt->kind == ATTEMPT_CACHE ? &cached_executor : &local_executor;
+}
+
+static void start_job(struct engine *engine, const struct job *job) {
+    struct execution *execution = execution_new(&engine->host, job);
+    g_hash_table_insert(engine->executions, (void *)job, execution);
+    commit_needs(engine, job->node);
+    if (engine->halt_reason)
+        execution_stop(execution, engine->halt_reason, 0);
+    executor_run(executor_for(&engine->host, job), execution);
+}
+
+static void grow(struct engine *engine, const struct node *node) {
+    g_autofree char *error = growth_apply(engine->host.plan, node, engine->host.needs);
+    g_autofree gint64 *durations = error ? NULL : capacity_durations(&engine->config, engine->host.folder);
+    tell(engine, (struct core_input){INPUT_GREW, .node = node, .grew = {error, durations}});
+}
+
+static void perform(struct engine *engine, const struct action *action) {
+    switch (action->kind) {
+    case ACTION_START_JOB:
+        start_job(engine, action->job);
+        break;
+    case ACTION_STOP_JOBS:
+        stop_jobs(engine, engine->halt_reason = action->reason);
+        break;
+    case ACTION_LOOK_UP:
+        commit_needs(engine, action->node);
+        run_cache_look_up(engine->host.cache, action->node, action->changes, on_looked_up, engine);
+        break;
+    case ACTION_FORGET:
+        if (engine->host.cache)
+            run_cache_forget(engine->host.cache, action->node, action->key, action->reason);
+        break;
+    case ACTION_GROW:
+        grow(engine, action->node);
+        break;
+    case ACTION_FIT:
+        landing_fit(&engine->host, action->changes, on_fitted, engine);
+        break;
+    case ACTION_LAND:
+        commit(engine);
+        landing_write(&engine->host, action->changes, on_landed, engine);
+        break;
+    }
+}
+
+static void on_journal_failure(void *engine, const GError *error) {
+    halt(engine, NULL, g_error_copy(error));
+}
+
 static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
-    struct stopper *stopper = data;
-    struct run *run = stopper->run;
+    struct engine *engine = data;
     struct signalfd_siginfo received;
     if (read(fd, &received, sizeof received) != sizeof received)
         return G_SOURCE_CONTINUE;
     g_autofree char *reason = g_strdup_printf("cancelled by SIG%s", sigabbrev_np((int)received.ssi_signo));
-    run->forced = relay_count_signal(&stopper->count, &received) > 1;
-    run_halt(run, reason, run->forced ? 0 : PROCESS_GRACE);
-    run->signal = run->signal ?: (int)received.ssi_signo;
+    engine->signal = engine->signal ?: (int)received.ssi_signo;
+    engine->is_forced = relay_count_signal(&engine->signals, &received) > 1;
+    halt(engine, reason, NULL);
+    if (engine->is_forced)
+        stop_jobs(engine, engine->halt_reason);
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean on_run_timeout(void *data) {
-    struct run *run = data;
-    g_autofree char *reason =
-        g_strdup_printf("the run reached its time limit of %s", duration_format(run->plan->timeout).text);
-    run->timed_out = !run->halt_reason;
-    run_halt(run, reason, PROCESS_GRACE);
+static gboolean on_timeout(void *data) {
+    struct engine *engine = data;
+    g_autofree char *reason = g_strdup_printf("the run reached its time limit of %s", duration_format(engine->host.plan->timeout).text);
+    tell(engine, (struct core_input){INPUT_HALT, .halt = {reason, true}});
     return G_SOURCE_REMOVE;
 }
 
-sigset_t engine_stopping_signals(void) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&signals, SIGHUP);
-    return signals;
+static gboolean ring(GSource *alarm, GSourceFunc callback, void *data) {
+    g_source_set_ready_time(alarm, -1);
+    return !callback || callback(data);
 }
 
-void engine_hold_signals(void) {
-    sigset_t signals = engine_stopping_signals();
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+/* Wakes the loop at `time`, if that is not 0. `callback` may be NULL. */
+static GSource *alarm_new(gint64 time, GSourceFunc callback, void *data) {
+    static GSourceFuncs functions = {.dispatch = ring};
+    GSource *alarm = g_source_new(&functions, sizeof *alarm);
+    g_source_set_callback(alarm, callback, data, NULL);
+    g_source_set_ready_time(alarm, time ?: -1);
+    g_source_attach(alarm, NULL);
+    return alarm;
 }
 
-struct estimates {
-    const struct plan *plan;
-    struct schedule_task *tasks;
-};
-
-static bool note_duration(void *data, const char *id, gint64 duration) {
-    const struct estimates *estimates = data;
-    const struct node *node = plan_find(estimates->plan, id);
-    if (!node || estimates->tasks[node - estimates->plan->nodes].duration)
-        return false;
-    estimates->tasks[node - estimates->plan->nodes].duration = CLAMP(duration, 1, G_TIME_SPAN_DAY);
-    return true;
-}
-
-static bool tasks_collide(const void *data, int a, int b) {
-    const struct plan *plan = data;
-    return nodes_are_exclusive(&plan->nodes[a], &plan->nodes[b]);
-}
-
-/* The caller frees the graph's tasks. */
-static struct schedule_graph describe_graph(const struct run *run) {
-    const struct plan *plan = run->plan;
-    struct schedule_task *tasks = g_new0(struct schedule_task, (size_t)plan->n_nodes);
-    if (run->jobs > 1 && plan->n_nodes > run->jobs)
-        history_durations(run->folder, json_text(run->state->request, "plan"), plan->n_nodes, note_duration,
-                          &(struct estimates){plan, tasks});
-    for (int i = 0; i < plan->n_nodes; i++) {
-        const struct node *node = &plan->nodes[i];
-        const struct node_state *state = run_node_state(run, node);
-        gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
-        tasks[i] = (struct schedule_task){
-            .needs = node->needs,
-            .n_needs = node->n_needs,
-            .duration = tasks[i].duration ?: guess,
-            .done = state->status != STATUS_PENDING || node_is_reviewer(node),
-            .is_exclusive = node->isolated && !node->trials && node->writes.count + node->outputs.count,
-            .unmetered = node->kind == NODE_MATRIX || node->kind == NODE_TALLY ||
-                         (run->agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
-            .persists = node->minds_failure || node->need_sets};
+static void loop(struct engine *engine, GSource *alarm) {
+    for (gint64 now = g_get_monotonic_time(), polled = now;; now = g_get_monotonic_time()) {
+        struct action action;
+        bool is_busy = core_next(engine->core, now, &action);
+        if (is_busy)
+            perform(engine, &action);
+        else if (core_is_done(engine->core))
+            return;
+        if (is_busy && now < polled + MAX_BUSY_TIME)
+            continue;
+        g_source_set_ready_time(alarm, core_wake_time(engine->core) ?: -1);
+        g_main_context_iteration(NULL, !is_busy);
+        polled = g_get_monotonic_time();
     }
-    return (struct schedule_graph){tasks, plan->order, plan->n_nodes, run->jobs, tasks_collide, plan};
 }
 
-void run_grow(struct run *run) {
-    struct schedule_graph graph = describe_graph(run);
-    if (run->schedule)
-        schedule_grow(run->schedule, &graph);
-    else
-        run->schedule = schedule_new(&graph);
-    g_free((void *)graph.tasks);
-}
-
-static void share_out_slots(struct run *run) {
-    const struct plan *plan = run->plan;
-    gint64 most = plan->may_grow ? NODE_LIMIT : plan->n_nodes,
-           slots = plan->may_grow ? AGENT_KINDS * DEFAULT_SLOTS : 0;
-    gint64 usual = plan->fleet.launcher ? plan->fleet.launcher->slots : 0;
-    gint64 jobs = MIN(run->options->jobs ?: plan->concurrency ?: usual ?: (gint64)g_get_num_processors(), most);
-    run->agents_unmetered = !run->options->jobs && !plan->concurrency;
-    for (guint i = 0; i < plan->fleet.agents->len; i++)
-        slots += MIN(((const struct agent *)plan->fleet.agents->pdata[i])->slots, most);
-    slots = run->agents_unmetered && plan->has_agents ? MIN(slots, most) : 0;
-    int room = supervisor_make_room((int)(jobs + slots));
-    run->jobs =
-        (int)MAX(jobs * room / MAX(jobs + slots, 1), 1); /* where files are short, both give way alike */
-    run->staffing = staffing_new(run, slots ? MAX(room - run->jobs, 1) : room);
-}
-
-static void record_ending(const struct run *run) {
-    g_autofree char *why = NULL;
-    enum status status = run->signal        ? STATUS_CANCELLED
-                         : run->halt_reason ? STATUS_FAILED
-                                            : conclude_run(run->plan, run->request->only, run->state, &why);
-    record(run->recorder, &(struct event){.type = EVENT_RUN_FINISHED,
-                                          .run_finished = {.status = status,
-                                                           .reason = run->halt_reason ?: why,
-                                                           .duration = run->state->duration}});
-}
-
-static void loop_until_done(struct run *run) {
-    sigset_t stopping = engine_stopping_signals();
-    int signals = signalfd(-1, &stopping, SFD_CLOEXEC | SFD_NONBLOCK);
-    struct stopper stopper = {.run = run};
-    guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, &stopper, NULL);
-    g_autoptr(GSource) limit = g_timeout_source_new(G_MAXUINT);
-    g_source_set_callback(limit, on_run_timeout, run, NULL);
-    g_source_set_ready_time(limit, run->plan->timeout ? g_get_monotonic_time() + run->plan->timeout : -1);
-    g_source_attach(limit, NULL);
-    on_signal(signals, G_IO_IN, &stopper); /* one may have come while the run was being set up */
-    run->turn = turn_take(run);
-    lanes_open(run_advance, run);
-    for (run_advance(run); !schedule_done(run->schedule); run_advance(run))
-        g_main_context_iteration(NULL, true);
-    lanes_close();
-    if (run->project)
-        landing_start_last(run);
-    while (run->project && !run->landed)
-        g_main_context_iteration(NULL, true);
+static void run_core(struct engine *engine) {
+    const struct job_host *host = &engine->host;
+    g_auto(Descriptor) signals = signals_open();
+    guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, engine, NULL);
+    g_autoptr(GSource) limit = alarm_new(host->plan->timeout ? g_get_monotonic_time() + host->plan->timeout : 0, on_timeout, engine);
+    g_autoptr(GSource) alarm = alarm_new(0, NULL, NULL);
+    host->recorder->on_failure = on_journal_failure;
+    host->recorder->failure_data = engine;
+    on_signal(signals, G_IO_IN, engine); /* one may have come while the run was being set up */
+    GError *error = NULL;
+    G_GNUC_UNUSED g_auto(Descriptor) lock = plan_lock_take(host->plan, host->folder, host->recorder, &engine->halt_reason, &error);
+    if (error)
+        halt(engine, NULL, error);
+    loop(engine, alarm);
     g_source_destroy(limit);
+    g_source_destroy(alarm);
     g_source_remove(watch);
-    close(signals);
+    host->recorder->on_failure = NULL;
+    g_clear_pointer(&engine->host.cache, run_cache_close);
 }
 
-bool run_open_project(struct run *run, GError **error) {
-    g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
-    g_autofree char *blobs = g_build_filename(run->folder->path, STORE_BLOBS, NULL);
-    const struct recording *recording = run->options->recording;
-    run->project =
-        project_new(&(struct project_request){run->plan->project, store, blobs, run->recorder->mask,
-                                              run->plan->fleet.policy.writable,
-                                              recording ? recording_state(recording)->changes : NULL},
-                    error);
-    return run->project;
+static void learn(void *core, const struct event *attempt_finished) {
+    core_learn(core, attempt_finished);
 }
 
-static bool open_project(struct run *run, GError **error) {
-    g_autofree char *store = g_build_filename(run->folder->root, STORE_FOLDER, NULL);
+static void run_nodes(struct engine *engine, const struct run_options *options) {
+    struct job_host *host = &engine->host;
+    gint64 seq_at_start = host->recorder->state->seq;
+    capacity_share_out(&engine->config, options->jobs);
+    g_autofree gint64 *durations = capacity_durations(&engine->config, host->folder);
+    engine->config.durations = durations;
+    engine->core = core_new(&engine->config);
+    if (host->plan->fleet.routing == ROUTING_ADAPTIVE)
+        history_attempts(host->folder, learn, engine->core);
+    host->cache = engine->config.has_cache ? run_cache_open(host->plan, host->folder, host->recorder, options->no_cache) : NULL;
+    host->archive_inputs = host->project && !host->recording ? archive_inputs_new() : NULL;
+    host->input_guard = host->project && !host->recording ? input_guard_new() : NULL;
+    run_core(engine);
+    g_clear_pointer(&host->archive_inputs, archive_inputs_free);
+    g_clear_pointer(&host->input_guard, input_guard_free);
+    recorder_commit(host->recorder, engine->fault ? NULL : &engine->fault);
+    if (host->project)
+        landing_write_patch(host, seq_at_start, engine->fault ? NULL : &engine->fault);
+}
+
+static bool open_project(struct job_host *host, GError **error) {
+    g_autofree char *store = g_build_filename(host->folder->root, STORE_FOLDER, NULL);
     return land_recover(store, error) &&
-           ((!run->plan->has_workspaces && !run->state->changes->len) || run_open_project(run, error));
+           ((!host->plan->has_workspaces && !host->recorder->state->changes->len) ||
+            checkouts_open(host, host->recording ? recording_state(host->recording)->changes : NULL, error));
 }
 
-static void run_nodes(struct run *run) {
-    G_GNUC_UNUSED g_autoptr(GHashTable) attempts = run->attempts = g_hash_table_new(NULL, NULL);
-    G_GNUC_UNUSED g_autoptr(GHashTable) sleepers = run->sleepers = g_hash_table_new(NULL, NULL);
-    G_GNUC_UNUSED g_autoptr(GHashTable) outputs = run->needs.secret_outputs =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    G_GNUC_UNUSED g_autoptr(GHashTable) kept = run->kept_globs =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    G_GNUC_UNUSED g_autoptr(GHashTable) stamps = run->input_stamps =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    G_GNUC_UNUSED g_autoptr(GPtrArray) rejecters = run->rejecters = g_ptr_array_new();
-    run->needs.state = run->state;
-    share_out_slots(run);
-    run_grow(run);
-    caching_open(run);
-    run->recorder->on_failure = on_journal_failure;
-    run->recorder->failure_data = run;
-    loop_until_done(run);
-    caching_close(run);
-    descriptor_close(&run->turn);
-    run->recorder->on_failure = NULL;
-    recorder_commit(run->recorder, run->fault ? NULL : &run->fault);
-    if (run->project)
-        landing_write_patch(run, run->fault ? NULL : &run->fault);
-    g_free(run->followers.marks);
-    staffing_free(run->staffing);
-    schedule_free(run->schedule);
+static void record_ending(struct engine *engine, const json_t *only) {
+    const struct core_config *config = &engine->config;
+    g_autofree char *why = NULL;
+    if (config->recorded && !engine->halt_reason)
+        replay_compare(config->recorded, config->state, config->sink);
+    enum status unfinished = engine->signal ? STATUS_CANCELLED : STATUS_FAILED;
+    enum status status = engine->halt_reason ? unfinished : conclude_run(config->plan, only, config->state, &why);
+    record_event(engine, &(struct event){.type = EVENT_RUN_FINISHED,
+                                         .run_finished = {.status = status, .reason = engine->halt_reason ?: why, .duration = config->state->duration}});
+    recorder_commit(engine->host.recorder, engine->fault ? NULL : &engine->fault);
 }
 
 bool engine_run(struct plan *plan, const struct plan_request *request, const struct run_folder *folder,
                 struct recorder *recorder, const struct run_options *options, int *signal, GError **error) {
-    struct run run = {.plan = plan,
-                      .request = request,
-                      .folder = folder,
-                      .options = options,
-                      .recorder = recorder,
-                      .state = recorder->state};
-    supervisor_sweep(json_text(run.state->request, "mark"));
+    g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) secret_outputs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    struct need_source needs = {recorder->state, secret_outputs};
+    struct engine engine = {.host = {.plan = plan,
+                                     .folder = folder,
+                                     .recorder = recorder,
+                                     .needs = &needs,
+                                     .listener = {on_job_done, on_provider_fault, halt, &engine},
+                                     .recording = options->recording},
+                            .config = {.plan = plan,
+                                       .state = recorder->state,
+                                       .sink = {record_event, &engine},
+                                       .needs = &needs,
+                                       .fail_fast = options->fail_fast,
+                                       .has_cache = plan->has_inputs,
+                                       .recorded = options->recording ? recording_state(options->recording) : NULL,
+                                       .seed = g_random_int()},
+                            .executions = executions};
+    supervisor_sweep(json_text(recorder->state->request, "mark"));
     g_auto(GStrv) sweeper = launcher_sweeper(plan->fleet.launcher, folder->id);
-    if (run.state->seq)
+    if (recorder->state->seq)
         launcher_sweep(sweeper);
-    run.supervisor = supervisor_new(sweeper, error);
-    if (!run.supervisor)
+    engine.host.supervisor = supervisor_new(sweeper, error);
+    if (!engine.host.supervisor)
         return false;
-    bool begun = begin_run(plan, request, options, supervisor_tag(run.supervisor), folder, recorder, error);
-    if (begun && open_project(&run, &run.fault))
-        run_nodes(&run);
-    else if (begun)
-        run.halt_reason = g_strdup("fleetrun could not go on");
-    supervisor_free(run.supervisor, run.forced ? 0 : PROCESS_GRACE);
-    g_clear_pointer(&run.project, project_free);
-    g_clear_pointer(&run.job_index, job_index_free);
-    if (run.may_have_left_jobs)
+    engine.host.remote = plan->fleet.launcher ? remote_new(request) : NULL;
+    bool begun = begin_run(plan, request, options, supervisor_tag(engine.host.supervisor), folder, recorder, error);
+    if (begun && open_project(&engine.host, &engine.fault))
+        run_nodes(&engine, options);
+    else
+        engine.halt_reason = CANNOT_GO_ON;
+    supervisor_free(engine.host.supervisor, engine.is_forced ? 0 : PROCESS_GRACE);
+    checkouts_close(&engine.host);
+    if (engine.host.remote && remote_free(engine.host.remote))
         launcher_sweep(sweeper);
-    if (!begun)
-        return false;
-    if (options->recording && !run.halt_reason)
-        recording_compare(options->recording, recorder);
-    record_ending(&run);
-    recorder_commit(recorder, run.fault ? NULL : &run.fault);
-    g_free(run.halt_reason);
-    *signal = run.signal;
-    if (run.fault)
-        g_propagate_error(error, run.fault);
-    return !run.fault;
+    if (begun)
+        record_ending(&engine, request->only);
+    g_clear_pointer(&engine.core, core_free);
+    *signal = engine.signal;
+    if (engine.fault)
+        g_propagate_error(error, engine.fault);
+    return begun && !engine.fault;
 }

@@ -1,4 +1,4 @@
-/* engine.h: runs a plan to its end on the main loop, recording all that happens. */
+/* engine.h: runs a plan to its end on the main loop. It performs the core's actions, and gives it the answers. */
 #pragma once
 
 #include "runner/store/recorder.h"
@@ -13,11 +13,6 @@ struct run_options {
     bool no_cache;                     /* take nothing from the cache; results are still stored */
     const struct recording *recording; /* if not NULL, stands in for all commands and agents */
 };
-
-/* Keeps SIGINT, SIGTERM and SIGHUP for engine_run. They stay held after it, so none cuts the reports short.
- */
-void engine_hold_signals(void);
-sigset_t engine_stopping_signals(void);
 
 /* Begins the run, or goes on with the one that `recorder` holds, and records it to its end.
  * *signal is the one that cancelled it, or 0. False if fleetrun itself could not go on. */

@@ -2,6 +2,7 @@
 
 #include "runner/http/http.h"
 #include "runner/listen/task.h"
+#include "runner/process/signals.h"
 #include "spec/text/text.h"
 
 #include <signal.h>
@@ -121,7 +122,7 @@ static bool is_done(const struct worker *worker) {
 int worker_serve(const struct session *model, const char *root, struct bus *bus) {
     g_autofree char *instance = g_uuid_string_random();
     struct worker worker = {model, &model->plan->fleet.bus, root, instance, .bus = bus};
-    sigset_t signals = engine_stopping_signals();
+    sigset_t signals = signals_stopping();
     http_heed_signals(bus->http, &signals);
     sigaddset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);

@@ -1,7 +1,6 @@
 #include "runner/process/process.h"
 
 #include "runner/process/deadline.h"
-#include "runner/process/lanes.h"
 #include "runner/process/process_tree.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
@@ -15,8 +14,6 @@
 #include <unistd.h>
 
 #define NEVER G_MAXINT64
-/* How long a lane stays with a process before it leaves that to the loop. */
-#define LANE_PATIENCE (10 * G_TIME_SPAN_MILLISECOND)
 /* A child that outlives its command by more than this is taken for a server. */
 #define HELPER_PATIENCE G_TIME_SPAN_SECOND
 
@@ -288,52 +285,6 @@ static void begin_watch(struct process *process, pid_t pid, const int fds[DESCRI
     supervisor_own(process->supervisor, pid);
 }
 
-/* Waits for output, the exit or `until`. Before the exit, a pipe's end is not worth taking the lock for. */
-static void await_in_lane(struct process *process, gint64 until) {
-    GPollFD polled[DESCRIPTORS];
-    GIOCondition ready[DESCRIPTORS] = {0}, wanted = process->exit.tag ? G_IO_IN : G_IO_IN | G_IO_HUP;
-    list_descriptors(process, polled);
-    lanes_release();
-    for (bool is_over = false; !is_over;) {
-        gint64 left = MAX(until - g_get_monotonic_time(), 0);
-        is_over = g_poll(polled, DESCRIPTORS, (int)(left / G_TIME_SPAN_MILLISECOND) + 1) <= 0;
-        for (int i = 0; i < DESCRIPTORS; i++) {
-            ready[i] |= polled[i].revents;
-            is_over |= (ready[i] & wanted) != 0;
-            polled[i].fd = ready[i] ? -1 : polled[i].fd;
-        }
-    }
-    lanes_acquire();
-    for (int i = 0; i < DESCRIPTORS; i++)
-        process->watched[i].ready = ready[i];
-}
-
-static void run_in_lane(void *data) {
-    g_autoptr(GSource) source = data;
-    struct process *process = data;
-    g_autoptr(GError) error = NULL;
-    int fds[DESCRIPTORS];
-    struct deadline timeout = {0};
-    lanes_release();
-    pid_t pid = spawn_piped(process->supervisor, &process->launch, fds, &timeout, &error);
-    lanes_acquire();
-    if (pid < 0) {
-        forget(process);
-        process->launch.on_end(process->launch.data, &(struct process_result){.unstarted = error->message});
-        return;
-    }
-    begin_watch(process, pid, fds, timeout);
-    if (process->kill_at != NEVER)
-        process_tree_signal(&process->tree, SIGTERM); /* the stop came before it did */
-    for (gint64 until = MIN(process->heard_at + LANE_PATIENCE, deadline(process));
-         !g_source_is_destroyed(source) && process->kill_at == NEVER && g_get_monotonic_time() < until;) {
-        await_in_lane(process, until);
-        attend(process);
-    }
-    if (!g_source_is_destroyed(source))
-        g_source_attach(source, NULL);
-}
-
 struct process *process_start(struct supervisor *supervisor, const struct launch *launch, GError **error) {
     static GSourceFuncs functions = {.dispatch = dispatch};
     static unsigned started;
@@ -347,9 +298,6 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
     process->tree = (struct process_tree){.sessions = &process->pid, .n_sessions = 1, .tag = process->tag};
     process->kill_at = NEVER;
     process->session = launch->invocation->session = supervisor_reserve(supervisor);
-    if (launch->may_be_brief && lanes_offer(run_in_lane, process))
-        return process;
-
     g_autoptr(GSource) source = &process->source;
     int fds[DESCRIPTORS];
     struct deadline timeout = {0};

@@ -1,7 +1,5 @@
 #include "runner/process/workers.h"
 
-#include "runner/process/lanes.h"
-
 #include <glib.h>
 
 enum { LEAST_THREADS = 4, MAX_THREADS = 16, MAX_WHEN_STUCK = 64, STUCK_MILLISECONDS = 50 };
@@ -60,7 +58,8 @@ bool workers_may_block(void) {
 void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(void *data), void *data) {
     if (is_brief) {
         work(data);
-        lanes_defer(done, data);
+        g_idle_add_full(G_PRIORITY_DEFAULT, finish_job,
+ g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), g_free);
     } else {
         workers_run(work, done, data);
     }

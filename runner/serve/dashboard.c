@@ -173,7 +173,7 @@ void dashboard_answer(void *data, const struct request *request, struct response
     if (!access_knows_host(access, host)) {
         response_refuse(response, HTTP_FORBIDDEN, "the server does not go by this name: use its address");
     } else if (!access_is_own_origin(request_header(request, "Origin"), host)) {
-        response_refuse(response, HTTP_FORBIDDEN, "another project may not ask");
+        response_refuse(response, HTTP_FORBIDDEN, "another site may not ask");
     } else if (access_has_token(access, request_header(request, "Authorization"))) {
         follow_route(exchange);
     } else if (g_str_equal(request->method, "GET") && g_str_equal(request->path, "/")) {

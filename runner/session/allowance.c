@@ -1,5 +1,6 @@
 #include "runner/session/allowance.h"
 
+#include "runner/process/signals.h"
 #include "runner/store/files.h"
 
 #include <sys/file.h>
@@ -102,8 +103,8 @@ static enum grant take(struct session *session, const char *root, struct budget 
 }
 
 static bool await_any(const GPtrArray *holders, GError **error) {
-    sigset_t stopping = engine_stopping_signals();
-    engine_hold_signals();
+    sigset_t stopping = signals_stopping();
+    signals_hold();
     while (sigtimedwait(&stopping, NULL, &poll_interval) < 0)
         for (guint i = 0; i < holders->len; i++)
             if (!store_runner(holders->pdata[i]))

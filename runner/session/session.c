@@ -1,6 +1,7 @@
 #include "runner/session/session.h"
 
 #include "runner/engine/begin.h"
+#include "runner/process/signals.h"
 #include "runner/report/console.h"
 #include "runner/report/github.h"
 #include "runner/report/report.h"
@@ -251,7 +252,7 @@ int session_carry_out(struct session *session) {
 }
 
 bool session_create(struct session *session, const char *root, GError **error) {
-    engine_hold_signals();
+    signals_hold();
     session->folder = store_create_run(root, error);
     g_autofree char *mark = session->folder && session->is_aside
                                 ? g_build_filename(session->folder->path, STORE_ASIDE, NULL)
@@ -272,7 +273,7 @@ int session_reopen(struct session *session) {
     if (!session_recall(session, session->recorder->state->request, session->folder->root) ||
         !session_load(session))
         return EXIT_USAGE;
-    engine_hold_signals();
+    signals_hold();
     return EXIT_PASSED;
 }
 

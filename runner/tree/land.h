@@ -5,12 +5,6 @@
 #include "runner/tree/project.h"
 #include "spec/event/change.h"
 
-struct conflict {
-    const struct change *change; /* NULL if there is none */
-    const char *path;
-    const struct change *with; /* NULL if it is with the tree */
-};
-
 /* The first of `changes` that does not fit on those before it and, if `with_tree`, on the tree as it is now.
  */
 struct conflict land_find_conflict(const struct project *project, const GPtrArray *changes, bool with_tree);

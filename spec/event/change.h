@@ -55,6 +55,13 @@ struct change {
     gint64 landed_seq;
 };
 
+/* The first path at which a change does not fit. */
+struct conflict {
+    const struct change *change; /* NULL if there is none */
+    const char *path;
+    const struct change *with; /* NULL if it is with the tree */
+};
+
 static inline bool edit_is_gitlink(const struct edit *edit) {
     return edit->before.mode == MODE_GITLINK || edit->after.mode == MODE_GITLINK;
 }

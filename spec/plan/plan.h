@@ -242,6 +242,10 @@ bool plan_may_reach(const struct plan *plan, const char *path);
 bool plan_is_bound_by(const struct plan *plan, const char *path);
 bool unit_is_bound(const struct plan *plan, const struct unit *unit);
 
+static inline int plan_index(const struct plan *plan, const struct node *node) {
+    return (int)(node - plan->nodes);
+}
+
 /* NULL if there is none. */
 const struct node *plan_find(const struct plan *plan, const char *id);
 

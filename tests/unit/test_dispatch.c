@@ -2,7 +2,7 @@
  * names its seed. */
 #include "tests/unit/unit.h"
 
-#include "runner/engine/dispatch.h"
+#include "runner/core/dispatch.h"
 
 enum { AGENTS = 3, MAX_RUNNING = 16, SEEDS = 500, STEPS = 200, COOLDOWN = 20, PROBES = 3 };
 
@@ -144,7 +144,7 @@ static void end_an_attempt(struct model *model, struct hazards hazards) {
         expect_health(model, flight);
     }
     dispatch_release(model->dispatcher, agent, flight.ticket, outcome, roll(model, 1, 100), model->now);
-    struct agent_standing standing = dispatch_standing(model->dispatcher, agent);
+    struct agent_health standing = dispatch_health(model->dispatcher, agent);
     HOLDS(model, standing.slots == is->slots && standing.tripped == (is->open_until != 0));
     HOLDS(model, (standing.stop_message != NULL) == is->stopped);
     model->tally->stops += is->stopped;

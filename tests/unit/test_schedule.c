@@ -2,7 +2,7 @@
  * out the slow, plain way. A failure names its seed. */
 #include "tests/unit/unit.h"
 
-#include "runner/engine/schedule.h"
+#include "runner/core/schedule.h"
 
 enum { MAX_TASKS = 40, SEEDS = 1000, THINGS = 4 };
 

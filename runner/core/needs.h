@@ -1,0 +1,23 @@
+/* needs.h: what a node can learn from its needs once they are over: their values, and whether it should run.
+ */
+#pragma once
+
+#include "spec/event/state.h"
+#include "spec/plan/scope.h"
+
+/* Must outlive the scopes made from it. */
+struct need_source {
+    const struct run_state *state;
+    GHashTable *secret_outputs; /* node id → an output that the state holds only masked; or NULL */
+};
+
+struct scope needs_scope(const struct plan *plan, const struct node *node, struct need_source *source);
+
+enum needs_answer { NEEDS_RUN, NEEDS_BLOCKED, NEEDS_CONDITION, NEEDS_ERROR };
+/* By its `if`, or else by whether its needs passed. */
+enum needs_answer needs_decide(const struct plan *plan, const struct node *node, struct need_source *source,
+                               GError **error);
+
+/* As node_skipped_by, in a run. */
+const struct node *needs_find_skipped(const struct plan *plan, const struct node *node,
+                                      const struct run_state *state);

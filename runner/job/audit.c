@@ -1,0 +1,165 @@
+#include "runner/job/audit.h"
+
+#include "runner/cache/outputs.h"
+#include "runner/core/revoke.h"
+#include "runner/process/workers.h"
+#include "runner/store/files.h"
+#include "runner/tree/blobs.h"
+#include "runner/tree/dropped.h"
+#include "runner/tree/patch.h"
+#include "spec/text/path.h"
+#include "verify/check.h"
+#include "verify/writes.h"
+
+#include <string.h>
+
+enum { MAX_VIOLATIONS = 20 };
+
+/* All that the worker sees. */
+struct search {
+    const struct node *node;
+    const char *root;
+    const struct project *project;
+    struct workspace *workspace; /* or NULL */
+    struct cache_job *cache;     /* or NULL */
+    const char *patch;
+    bool failed, needs_outputs, has_layers, is_paid_for;
+
+    struct audit audit;
+    struct node *judged; /* the node, with its globs followed through symlinks */
+    const char *missing_output;
+    GError *error;
+};
+
+struct auditing {
+    struct search search; /* first, so that it leads here */
+    struct execution *execution;
+    enum backend_kind backend;
+};
+
+static void find_change(struct search *job) {
+    struct links links = {job->root, job->project->tree, NULL};
+    job->judged = writes_through_links(&links, job->audit.arena, job->node);
+    links.root = workspace_root(job->workspace);
+    if (job->has_layers) /* a change that has yet to land may bring links */
+        job->judged->protect = links_follow(&links, job->audit.arena, job->judged->protect, LINKS_ALL);
+    job->audit.outputs = job->judged->outputs;
+    if (workspace_audit(job->workspace, &job->audit, &job->error) && job->audit.edits.count &&
+        patch_write(job->project, job->audit.edits, PATCH_TO_APPLY, job->patch, &job->error) && job->is_paid_for)
+        blobs_sync(job->project->blobs, job->audit.edits, &job->error);
+}
+
+static void search(void *data) {
+    struct search *job = data;
+    int root = job->workspace ? workspace_root(job->workspace) : -1;
+    g_auto(Descriptor) tree = job->needs_outputs && root < 0 ? files_open_folder(AT_FDCWD, job->root) : -1;
+    if (job->needs_outputs)
+        job->missing_output = outputs_find_missing(&(struct links){job->root, MAX(root, tree), NULL}, job->node->outputs, job->workspace);
+    if (job->workspace)
+        find_change(job);
+    if (job->cache)
+        cache_job_gather(job->cache, root, job->audit.edits, job->failed);
+}
+
+static void record_change(struct execution *execution, const struct audit *audit, enum backend_kind backend) {
+    const struct job_host *host = execution->host;
+    g_autoptr(json_t) dropped = dropped_summary(audit->dropped);
+    g_autoptr(json_t) data =
+        json_pack("{so so ss* so}", "files", edits_encode(audit->edits), "dropped", mask_json(host->recorder->mask, dropped) ?: json_incref(dropped),
+                  "dropped_in", audit->saved_dropped ? path_within(host->folder->root, audit->dropped_folder) : NULL, "builds_on",
+                  changes_encode(execution->job->layers));
+    execution_record(execution, &(struct event){.type = EVENT_CHANGED, .changed = {.backend = backend_names[backend], .data = data}});
+}
+
+void audit_record_no_change(struct execution *execution, enum backend_kind backend) {
+    record_change(execution, &(struct audit){0}, backend);
+}
+
+/* A deletion whose content turns up elsewhere is a rename, and stands or falls with its other half. */
+static void pair_renames(const struct execution *execution, const struct node *judged, struct edits edits) {
+    g_autoptr(GHashTable) added = g_hash_table_new(g_str_hash, g_str_equal);
+    for (struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
+        if (!edit->before.mode)
+            g_hash_table_insert(added, edit->after.digest.hex, edit);
+    for (struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
+        const struct edit *other =
+            edit->after.mode ? NULL : g_hash_table_lookup(added, edit->before.digest.hex);
+        if (!other)
+            continue;
+        struct refusal refusal = writes_judge(execution->host->plan, judged, other);
+        edit->traits = (edit->traits & ~(unsigned)EDIT_DISCARDS_WORK) | (refusal.clause ? EDIT_REFUSED : 0);
+        g_free(refusal.message);
+    }
+}
+
+static void judge_edits(struct execution *execution, const struct node *judged, const struct audit *audit, enum backend_kind backend) {
+    struct refusal refusals[MAX_VIOLATIONS];
+    int n_refusals = 0;
+    const char *stale = NULL;
+    pair_renames(execution, judged, audit->edits);
+    for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
+        stale = stale ?: edit->traits & EDIT_STALE ? edit->path : NULL;
+        /* A stale file may differ from the tree's through no act of the node's. */
+        struct refusal refusal =
+            edit->traits & EDIT_STALE ? (struct refusal){0} : writes_judge(execution->host->plan, judged, edit);
+        arena_adopt(execution->arena, refusal.message, g_free);
+        edit->traits |= refusal.clause || edit->traits & EDIT_STALE ? EDIT_REFUSED : 0;
+        if (refusal.clause && n_refusals < MAX_VIOLATIONS)
+            refusals[n_refusals++] = refusal;
+    }
+    /* The new file may be among the refused, and then a repair must start with the old one. */
+    for (struct edit *edit = audit->edits.items; n_refusals && edit < audit->edits.items + audit->edits.count;
+         edit++)
+        edit->traits |= edit->traits & EDIT_MOVED ? EDIT_REFUSED : 0;
+    record_change(execution, audit, backend);
+    g_autoptr(json_t) causes = json_pack("[I]", (json_int_t)execution->job->attempt->change->seq);
+    for (int i = 0; i < n_refusals && execution->result.problem.code != ERROR_ABORTED; i++)
+        execution_violate(execution, refusals[i].clause, refusals[i].message, causes);
+    if (stale)
+        execution_fail(execution, ERROR_CONFLICT, STALE_MESSAGE, stale);
+}
+
+static void after_audit(void *data) {
+    const struct auditing *auditing = data;
+    const struct search *job = &auditing->search;
+    struct execution *execution = auditing->execution;
+    if (job->audit.dropped && !job->error)
+        judge_edits(execution, job->judged, &job->audit, auditing->backend);
+    if (job->missing_output && !execution->result.problem.code) {
+        g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
+        execution_record(execution, &(struct event){.type = EVENT_CHECK_FINISHED,
+                                                .check_finished = {.name = "outputs",
+                                                                   .kind = check_kind_name(CHECK_FILE),
+                                                                   .status = STATUS_FAILED,
+                                                                   .clause = "file",
+                                                                   .message = message}});
+        execution_fail(execution, ERROR_VERIFY_FAILED,
+                     "%s" HINT "have the node write it, or correct `outputs`, which start from its `dir`",
+                     message);
+    }
+    execution_workspace_error(execution, job->error);
+    execution_continue(execution);
+}
+
+void audit_work(struct execution *execution, struct cache_job *cache, enum backend_kind backend) {
+    const struct job *job = execution->job;
+    const struct node *node = job->node;
+    bool failed = execution->result.problem.code;
+    struct auditing *auditing = ARENA_NEW(execution->arena, struct auditing, 1);
+    *auditing = (struct auditing){
+        {.node = node,
+         .root = execution->host->plan->project,
+         .project = execution->host->project,
+         .workspace = execution->workspace,
+         .cache = cache,
+         .patch = execution->workspace ? execution_file(execution, "patches", "patch") : NULL,
+         .failed = failed,
+         .needs_outputs = !failed && node->outputs.count && !(job->recorded && !node->prompt),
+         .has_layers = job->layers->len,
+         .is_paid_for = job->assignment,
+         .audit = {.keep_ignored = !node->prompt && !node->limits_writes,
+                   .dropped_folder = execution->workspace ? execution_file(execution, "dropped", "files") : NULL,
+                   .arena = execution->arena}},
+        execution, backend};
+    workers_run_unless(!execution->workspace && cache && cache_job_is_brief(cache), search, after_audit, auditing);
+}

@@ -1,0 +1,222 @@
+#include "runner/job/checkout.h"
+
+#include "runner/core/change_graph.h"
+#include "runner/process/workers.h"
+#include "verify/repair.h"
+
+/* The layers of a batch of jobs, written once by the first that needs them. It is counted, and safe in any thread. */
+struct shared_layers {
+    GMutex lock;
+    bool is_written;
+    struct workspace *frozen; /* NULL where that would save nothing */
+};
+
+struct checkouts {
+    struct rwlock tree_lock;
+    int batch;
+    struct shared_layers *shared; /* of that batch, or NULL */
+};
+
+/* All that a worker sees. */
+struct opening {
+    struct project *project;
+    enum backend_kind backend;
+    struct workspace_contents contents;
+    struct snapshot_scope scope;
+    struct shared_layers *shared, *outdated;
+    struct workspace *workspace;
+    GError *error;
+};
+
+struct checkout {
+    struct opening opening; /* first, so that it leads here */
+    struct execution *execution;
+    bool is_for_work, with_own_change, holds_lock;
+    struct edits (*carry)(struct execution *execution);
+};
+
+static void clear_shared(void *data) {
+    struct shared_layers *shared = data;
+    g_clear_pointer(&shared->frozen, workspace_close);
+    g_mutex_clear(&shared->lock);
+}
+
+static void release_shared(struct shared_layers *shared) {
+    g_atomic_rc_box_release_full(shared, clear_shared);
+}
+
+bool checkouts_open(struct job_host *host, const GPtrArray *replayed, GError **error) {
+    g_autofree char *store = g_build_filename(host->folder->root, STORE_FOLDER, NULL), *blobs = g_build_filename(host->folder->path, STORE_BLOBS, NULL);
+    host->project = project_new(&(struct project_request){host->plan->project, store, blobs, host->recorder->mask, host->plan->fleet.policy.writable, replayed}, error);
+    host->checkouts = host->project ? g_new0(struct checkouts, 1) : NULL;
+    return host->project;
+}
+
+void checkouts_close(struct job_host *host) {
+    if (host->checkouts)
+        g_clear_pointer(&host->checkouts->shared, release_shared);
+    g_clear_pointer(&host->checkouts, g_free);
+    g_clear_pointer(&host->project, project_free);
+}
+
+struct rwlock *checkouts_tree_lock(struct checkouts *checkouts) {
+    return &checkouts->tree_lock;
+}
+
+struct checkout *checkout_new(struct execution *execution) {
+    g_autoptr(GError) error = NULL;
+    struct checkout *checkout = ARENA_NEW(execution->arena, struct checkout, 1);
+    checkout->execution = execution;
+    checkout->opening.project = execution->host->project;
+    checkout->opening.backend = project_choose(execution->host->project, execution->node->backend, &error);
+    if (error)
+        execution_fail(execution, ERROR_POLICY_DENIED, "%s", error->message);
+    return error ? NULL : checkout;
+}
+
+enum backend_kind checkout_backend(const struct checkout *checkout) {
+    return checkout->opening.backend;
+}
+
+bool checkout_carries_edits(const struct checkout *checkout) {
+    return checkout->opening.contents.carried.count;
+}
+
+static void unlock(struct checkout *checkout) {
+    if (checkout->holds_lock)
+        rwlock_leave(&checkout->execution->host->checkouts->tree_lock);
+    checkout->holds_lock = false;
+}
+
+static void finish_step(void *data) {
+    struct checkout *checkout = data;
+    struct execution *execution = checkout->execution;
+    execution->workspace = checkout->opening.workspace;
+    if (checkout->is_for_work || !execution->workspace)
+        unlock(checkout);
+    execution_workspace_error(execution, g_steal_pointer(&checkout->opening.error));
+    execution_continue(execution);
+}
+
+static void open_workspace(void *data) {
+    struct opening *opening = data;
+    struct shared_layers *shared = opening->shared;
+    g_clear_pointer(&opening->outdated, release_shared);
+    if (shared) {
+        g_mutex_lock(&shared->lock);
+        shared->frozen = shared->is_written ? shared->frozen : workspace_freeze(opening->project, opening->contents.layers);
+        shared->is_written = true;
+        opening->contents.frozen = shared->frozen;
+        g_mutex_unlock(&shared->lock);
+    }
+    opening->workspace = workspace_open(opening->project, opening->backend, opening->contents, &opening->error);
+}
+
+static struct edits allowed_edits(struct arena *arena, const struct change *change) {
+    struct edits edits = {ARENA_NEW(arena, struct edit, change ? change->edits.count : 0), 0};
+    for (size_t i = 0; change && i < change->edits.count; i++)
+        if (!(change->edits.items[i].traits & EDIT_REFUSED))
+            edits.items[edits.count++] = change->edits.items[i];
+    return edits;
+}
+
+/* Work that was sent back is kept, but not over a file that an earlier node has revised meanwhile. */
+static struct edits revised_edits(const struct execution *execution, const struct change *change, struct edits layers) {
+    g_autoptr(GPtrArray) bases = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
+        struct change *base = state_change(execution->host->recorder->state, json_integer_value(json_array_get(change->builds_on, i)));
+        if (base && base->status != CHANGE_LANDED)
+            g_ptr_array_add(bases, base);
+    }
+    struct edits old = edits_combine(execution->arena, bases), all = allowed_edits(execution->arena, change), kept = {all.items, 0};
+    for (size_t i = 0; i < all.count; i++) {
+        const struct edit *now = edits_find(layers, all.items[i].path);
+        if (now ? version_equal(&now->after, &all.items[i].before) : !edits_find(old, all.items[i].path))
+            kept.items[kept.count++] = all.items[i];
+    }
+    return kept;
+}
+
+static struct edits earlier_edits(const struct execution *execution, struct edits layers) {
+    const struct attempt_state *attempt = execution->job->attempt, *corrected = repair_subject(attempt);
+    if (attempt->unfinished || corrected)
+        return allowed_edits(execution->arena, attempt->unfinished ?: corrected->change);
+    const struct change *sent_back = attempt->revises ? attempt->revises->change : NULL;
+    return sent_back && sent_back->status != CHANGE_LANDED ? revised_edits(execution, sent_back, layers) : (struct edits){0};
+}
+
+/* What has landed meanwhile is in the tree already. */
+static struct edits find_layers(const struct checkout *checkout) {
+    const struct job *job = checkout->execution->job;
+    struct arena *arena = checkout->execution->arena;
+    g_autoptr(GPtrArray) layers = g_ptr_array_new();
+    for (guint i = job->probe.absent ? job->probe.absent->len : 0; i-- > 0;)
+        if (((const struct change *)job->probe.absent->pdata[i])->status == CHANGE_LANDED)
+            g_ptr_array_add(layers, change_reverse(arena, job->probe.absent->pdata[i]));
+    for (guint i = 0; i < job->layers->len; i++)
+        if (((const struct change *)job->layers->pdata[i])->status != CHANGE_LANDED)
+            g_ptr_array_add(layers, job->layers->pdata[i]);
+    if (checkout->with_own_change)
+        g_ptr_array_add(layers, job->attempt->change);
+    return edits_combine(arena, layers);
+}
+
+static void join_batch(struct checkouts *checkouts, int batch, struct opening *opening) {
+    if (checkouts->batch != batch) {
+        opening->outdated = checkouts->shared;
+        checkouts->shared = g_atomic_rc_box_new0(struct shared_layers);
+        checkouts->batch = batch;
+    }
+    opening->shared = g_atomic_rc_box_acquire(checkouts->shared);
+}
+
+static void begin_opening(void *data) {
+    struct checkout *checkout = data;
+    struct execution *execution = checkout->execution;
+    struct opening *opening = &checkout->opening;
+    checkout->holds_lock = true;
+    opening->contents = (struct workspace_contents){.layers = find_layers(checkout)};
+    if (checkout->is_for_work) {
+        opening->scope = (struct snapshot_scope){execution->node->writes, execution->node->outputs};
+        opening->contents.scope = &opening->scope;
+        opening->contents.carried = checkout->carry ? checkout->carry(execution) : earlier_edits(execution, opening->contents.layers);
+        opening->contents.landed = arena_adopt(execution->arena, change_graph_landed(execution->host->recorder->state), (GDestroyNotify)g_ptr_array_unref);
+    }
+    if (execution->job->batch && opening->backend == BACKEND_OVERLAY)
+        join_batch(execution->host->checkouts, execution->job->batch, opening);
+    workers_run(open_workspace, finish_step, checkout);
+}
+
+void checkout_open_for_work(struct checkout *checkout, struct edits (*carry)(struct execution *execution)) {
+    checkout->is_for_work = true;
+    checkout->carry = carry;
+    rwlock_enter(&checkout->execution->host->checkouts->tree_lock, false, begin_opening, checkout);
+}
+
+void checkout_open_for_checks(struct checkout *checkout, bool with_own_change) {
+    checkout->is_for_work = false;
+    checkout->with_own_change = with_own_change;
+    rwlock_enter(&checkout->execution->host->checkouts->tree_lock, false, begin_opening, checkout);
+}
+
+static void settle_workspace(void *data) {
+    struct opening *opening = data;
+    workspace_settle(opening->workspace, &opening->error);
+}
+
+void checkout_settle(struct checkout *checkout) {
+    workers_run(settle_workspace, finish_step, checkout);
+}
+
+static void close_workspace(void *data) {
+    struct opening *opening = data;
+    g_clear_pointer(&opening->workspace, workspace_close);
+    g_clear_pointer(&opening->shared, release_shared);
+}
+
+void checkout_close(struct checkout *checkout) {
+    if (checkout->opening.workspace || checkout->opening.shared)
+        workers_run(close_workspace, finish_step, checkout);
+    else
+        finish_step(checkout);
+}

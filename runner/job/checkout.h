@@ -1,0 +1,28 @@
+/* checkout.h: a job's workspaces, which hold the tree with the job's layers on top. The functions that take a
+ * checkout and return nothing are steps. */
+#pragma once
+
+#include "runner/job/execution.h"
+#include "runner/job/rwlock.h"
+
+/* Gives the host its `project` and `checkouts`. `replayed` is the recorded changes of a replay, or NULL. */
+bool checkouts_open(struct job_host *host, const GPtrArray *replayed, GError **error);
+/* They need not be open. */
+void checkouts_close(struct job_host *host);
+/* A landing holds it exclusively. A checkout shares it while it opens, and for as long as checks run, so that what they
+ * pass is a tree that existed. */
+struct rwlock *checkouts_tree_lock(struct checkouts *checkouts);
+
+/* It lives as long as the job. NULL, with the job failed, if this machine has no back end for the node. */
+struct checkout *checkout_new(struct execution *execution);
+enum backend_kind checkout_backend(const struct checkout *checkout);
+
+/* `carry` is the executor's, or NULL. */
+void checkout_open_for_work(struct checkout *checkout, struct edits (*carry)(struct execution *execution));
+void checkout_open_for_checks(struct checkout *checkout, bool with_own_change);
+/* Whether the open one started with edits of an earlier attempt. */
+bool checkout_carries_edits(const struct checkout *checkout);
+/* Takes what has been written so far to be no one's edit. */
+void checkout_settle(struct checkout *checkout);
+/* It need not be open. */
+void checkout_close(struct checkout *checkout);

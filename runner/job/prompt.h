@@ -1,0 +1,11 @@
+/* prompt.h: what an agent is told: its contract, its task, its needs' outputs, and what went wrong before. */
+#pragma once
+
+#include "runner/job/review_context.h"
+#include "spec/event/state.h"
+#include "spec/plan/scope.h"
+
+/* For the scope's node, and its latest attempt in `state`. With no state, each need's output is a ${{ }}.
+ * NULL on an error. */
+char *prompt_compose(struct scope *scope, const struct run_state *state, const struct review_context *context,
+                     const struct mask *mask, GError **error);
