@@ -224,8 +224,8 @@ def test_the_first_format_still_validates():
 
 
 def test_the_event_schema_has_every_type_and_field():
-    """Some take a provider's fault or a secret to bring about, so the encoder's tables are read."""
-    source = (REPOSITORY / "spec/trace/event.c").read_text()
+    """Some take a provider's fault or a secret to bring about, so the encoder's table is read."""
+    source = (REPOSITORY / "spec/event/event.c").read_text()
     fields = SCHEMAS["event"]["properties"]
-    assert fields["type"]["enum"] == re.findall(r'\[EVENT_\w+\] = "(\w+)"', source)
-    assert set(fields) == {"seq", "time", "type", "cost", *re.findall(r"FIELD\((\w+), [A-Z]+\)", source)}
+    assert fields["type"]["enum"] == re.findall(r'\[EVENT_\w+\] = \{"(\w+)"', source)
+    assert set(fields) == {"seq", "time", "type", *re.findall(r'[A-Z]\("(\w+)", ', source)}
