@@ -34,7 +34,7 @@ static void add_restrictions(struct startup *startup, unsigned tools, bool landl
         const char *setting;
     } removals[] = {
         {LOOKING | TOOL_SHELL, "features.shell_tool=false"},
-        {TOOL_READ, "features.workspace_image=false"},
+        {TOOL_READ, "features.view_image=false"},
         {TOOL_WEB, "web_search=\"disabled\""},
         {TOOL_DELEGATE, "agents.enabled=false"},
         {TOOL_OTHER, "features.apps=false"},

@@ -67,7 +67,7 @@ static unsigned kind_of(const char *name, const json_t *input) {
         return *typed && !g_str_equal(typed, "\x03") ? TOOL_SHELL : 0;
     if (g_str_equal(name, "apply_patch"))
         return TOOL_EDIT;
-    if (g_str_equal(name, "workspace_image"))
+    if (g_str_equal(name, "view_image"))
         return TOOL_READ;
     if (text_index(delegating, name) >= 0)
         return TOOL_DELEGATE;
