@@ -9,31 +9,9 @@ enum { LATEST_FEW = 16, BASE_STEPS = 1000000, STEPS_PER_NODE = 100 };
 struct search {
     const struct plan *plan;
     GHashTable *at, *below; /* path → the writers whose fixed part it is, or is above; the latest first */
-    int *rank;              /* of each node, in the plan's order */
-    int *reached, *stack;   /* for each node, the last walk that came to it; and room for one walk */
-    int walk;
+    struct ancestry *ancestry;
     gint64 steps_left;
 };
-
-/* True also once there is no time left to find out. */
-static bool may_descend_from(struct search *search, int node, int ancestor) {
-    int depth = 0;
-    search->walk++;
-    search->stack[depth++] = node;
-    while (depth) {
-        const struct node *next = &search->plan->nodes[search->stack[--depth]];
-        if (next->kind == NODE_MATRIX) /* it lists only the needs that compute its cells */
-            return true;
-        for (const int *need = next->needs; need < next->needs + next->n_needs; need++) {
-            if (*need == ancestor || --search->steps_left < 0)
-                return true;
-            if (search->rank[*need] > search->rank[ancestor] && search->reached[*need] != search->walk)
-                search->stack[depth++] = *need;
-            search->reached[*need] = search->walk;
-        }
-    }
-    return false;
-}
 
 static const struct node *conflict_among(struct search *search, const GQueue *writers,
                                          const struct node *node) {
@@ -41,7 +19,8 @@ static const struct node *conflict_among(struct search *search, const GQueue *wr
     for (const GList *link = writers ? writers->head : NULL; link; link = link->next) {
         const struct node *other = link->data;
         if (other != node && nodes_are_exclusive(node, other) &&
-            !may_descend_from(search, (int)(node - nodes), (int)(other - nodes)))
+            !ancestry_may_follow(search->ancestry, (int)(node - nodes), (int)(other - nodes),
+                                 &search->steps_left))
             return other;
     }
     return NULL;
@@ -83,15 +62,12 @@ static void free_writers(void *writers) {
 const struct node **write_conflicts_find(const struct plan *plan) {
     g_autoptr(GHashTable) at = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_writers);
     g_autoptr(GHashTable) below = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_writers);
-    g_autofree int *rank = g_new0(int, plan->n_nodes), *reached = g_new0(int, plan->n_nodes);
-    g_autofree int *stack = g_new(int, plan->n_nodes);
-    struct search search = {plan,    at,    below, rank,
-                            reached, stack, 0,     BASE_STEPS + (gint64)STEPS_PER_NODE * plan->n_nodes};
+    g_autoptr(Ancestry) ancestry = ancestry_new(plan);
+    struct search search = {plan, at, below, ancestry, BASE_STEPS + (gint64)STEPS_PER_NODE * plan->n_nodes};
     const struct node **conflicts = g_new0(const struct node *, plan->n_nodes);
     for (int i = 0; i < plan->n_nodes; i++) {
         int index = plan->order[i];
         const struct node *node = &plan->nodes[index];
-        rank[index] = i;
         for (int j = 0; node->isolated && j < node->writes.count; j++)
             visit(&search, node, globs_item(node->writes, j), &conflicts[index]);
         for (int j = 0; node->isolated && j < node->outputs.count; j++)

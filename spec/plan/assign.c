@@ -1,5 +1,4 @@
-/* Works out which agents may do a node, and with what model and effort each would. */
-#include "spec/plan/loader.h"
+#include "spec/plan/assign.h"
 
 enum { BY_ROLE, BY_CATEGORY, ROUTES };
 

@@ -1,7 +1,8 @@
-/* The keys that a node takes from `defaults`, or a task from `expand`. */
-#include "spec/plan/node_keys.h"
+#include "spec/plan/defaults.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
+#include "spec/plan/form.h"
+#include "spec/plan/node_keys.h"
 
 int count_work(const struct tree *const *values) {
     return !!values[KEY_RUN] + !!values[KEY_PROMPT] + !!values[KEY_PROMPT_FILE];
@@ -24,22 +25,6 @@ void merge_defaults(struct loader *loader, const struct tree **values, const str
     }
 }
 
-static const struct tree *written(const struct group *group, int key) {
-    return tree_get(group->map, node_form.keys[key].name) ?: group->part->defaults[key];
-}
-
-bool group_plans(const struct group *group) {
-    return written(group, KEY_EXPAND);
-}
-
-bool group_has_parts(const struct group *group) {
-    const struct tree *checks = written(group, KEY_VERIFY);
-    for (unsigned i = 0; checks && i < list_size(checks); i++)
-        if (tree_get(list_item(checks, i), "review"))
-            return true;
-    return written(group, KEY_TRIALS);
-}
-
 /* Those under `expand`, over the plan's. Tasks work in their planner's `dir`. */
 void load_task_defaults(struct loader *loader, struct part *part, const struct node *planner) {
     const struct tree **values = part->defaults;
@@ -52,7 +37,7 @@ void load_task_defaults(struct loader *loader, struct part *part, const struct n
                      node_form.keys[i].name);
         values[i] = is_barred ? NULL : values[i] ?: planner->group->part->defaults[i];
     }
-    values[KEY_DIR] = written(planner->group, KEY_DIR);
+    values[KEY_DIR] = tree_get(planner->group->map, "dir") ?: planner->group->part->defaults[KEY_DIR];
 }
 
 void load_defaults(struct loader *loader, struct part *part, const struct tree *defaults) {

@@ -1,6 +1,6 @@
 #include "spec/plan/definition.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 #include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
 #include "spec/text/path.h"

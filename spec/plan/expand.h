@@ -1,32 +1,9 @@
-/* expand.h: a node that plans. Its answer is a graph of tasks, which join the plan under its ceiling. */
+/* expand.h: growing a plan in one step, by building a fragment and appending it. */
 #pragma once
 
-#include "spec/plan/plan.h"
+#include "spec/plan/expansion.h"
 
-enum { DEFAULT_MAX_NODES = 20, DEFAULT_MAX_DEPTH = 2, TASK_LIMIT = 1000, DEPTH_LIMIT = 5 };
-#define TEAM_LEAD "team-lead"
-
-struct expansion {
-    const struct tree *defaults; /* of its tasks */
-    struct globs writes;         /* that they may narrow */
-    struct globs named;          /* the plan's own, since only those can lift a file's protection */
-    const struct role *role;     /* that they may narrow; NULL for any */
-    bool chooses_agents;         /* the plan leaves that open */
-    struct checks verify;        /* that each task which may edit must pass */
-    gint64 max_nodes, max_depth;
-    int depth;               /* 1 for a node of the plan's own */
-    struct expansion *root;  /* the one at depth 1 */
-    gint64 taken;            /* in the root: how many tasks there are below it */
-    int first_task, n_tasks; /* among the plan's nodes; none until it has been expanded */
-};
-
-/* Why the answer is no graph for this node, for the caller to free; or NULL. Leaves the plan as it was. */
-char *plan_judge_tasks(struct plan *plan, const struct node *planner, const char *answer);
+/* Why the answer is no graph for this node, for the caller to free; or NULL. */
+char *plan_judge_tasks(const struct plan *plan, const struct node *planner, const char *answer);
 /* The same, but a sound graph joins the plan, and whatever needs the planner needs its tasks too. */
 char *plan_expand(struct plan *plan, const struct node *planner, const char *answer);
-
-/* Whether a task of this expansion may take the role. */
-bool expansion_allows(const struct expansion *expansion, const struct role *role);
-/* The fleet's roles and the built-in ones, in an order that is always the same. The caller frees the array.
- */
-GPtrArray *plan_roles(const struct plan *plan);

@@ -1,5 +1,6 @@
-/* Puts a plan's nodes in order, and reports cycles. No recursion: a chain may be of any length. */
-#include "spec/plan/loader.h"
+#include "spec/plan/graph.h"
+
+#include "spec/plan/layout.h"
 
 #include <string.h>
 
@@ -11,47 +12,49 @@ struct step {
 };
 
 /* The last node on the path needs `start`, which is on the path too. */
-static void report_cycle(struct loader *loader, const struct step *path, int depth, int start) {
+static void report_cycle(const struct plan *plan, struct diagnostics *diagnostics, const struct step *path,
+                         int depth, int start) {
     int first = depth - 1;
     while (first > 0 && path[first].node != start)
         first--;
     g_autoptr(GString) text = g_string_new(NULL);
     for (int i = first; i < depth && i - first <= MAX_CYCLE_SHOWN_SIZE; i++)
         g_string_append_printf(text, "%s -> ",
-                               i - first < MAX_CYCLE_SHOWN_SIZE ? loader->plan->nodes[path[i].node].id : "…");
-    const struct group *last = loader->plan->nodes[path[depth - 1].node].group;
+                               i - first < MAX_CYCLE_SHOWN_SIZE ? layout_node(plan, path[i].node)->id : "…");
+    const struct group *last = layout_node(plan, path[depth - 1].node)->group;
     const struct tree *at = tree_get(last->map, "needs") ?: last->key;
-    complain(loader, at,
+    diagnose(diagnostics, at->at,
              "cycle of needs: %s%s" HINT "each of these waits for the next; remove one of the needs",
-             text->str, loader->plan->nodes[start].id);
+             text->str, layout_node(plan, start)->id);
 }
 
-void order_nodes(struct loader *loader) {
-    struct plan *plan = loader->plan;
-    g_autofree char *marks = g_malloc0((size_t)plan->n_nodes);
-    g_autofree struct step *path = g_new(struct step, (size_t)plan->n_nodes);
-    plan->order = ARENA_NEW(loader->arena, int, (size_t)plan->n_nodes);
-    for (int root = 0, placed = 0; root < plan->n_nodes; root++) {
+int *order_nodes(const struct plan *plan, struct diagnostics *diagnostics) {
+    int size = layout_size(plan);
+    g_autofree char *marks = g_malloc0((size_t)size);
+    g_autofree struct step *path = g_new(struct step, (size_t)size);
+    int *order = ARENA_NEW(plan->arena, int, (size_t)size);
+    for (int root = 0, placed = 0; root < size; root++) {
         int depth = 0;
         if (marks[root] == UNSEEN)
             path[depth++] = (struct step){root, 0};
         while (depth > 0) {
             struct step *step = &path[depth - 1];
-            const struct node *node = &plan->nodes[step->node];
+            const struct node *node = layout_node(plan, step->node);
             marks[step->node] = ON_PATH;
             if (step->next_need == node->n_needs) {
                 marks[step->node] = PLACED;
-                plan->order[placed++] = step->node;
+                order[placed++] = step->node;
                 depth--;
                 continue;
             }
             int need = node->needs[step->next_need++];
             if (marks[need] == UNSEEN)
                 path[depth++] = (struct step){need, 0};
-            else if (marks[need] == ON_PATH && !diagnostics_full(loader->diagnostics))
-                report_cycle(loader, path, depth, need);
+            else if (marks[need] == ON_PATH && !diagnostics_full(diagnostics))
+                report_cycle(plan, diagnostics, path, depth, need);
         }
     }
+    return order;
 }
 
 /* An output, or a folder above it, that an earlier command lists too. */
@@ -73,62 +76,36 @@ static bool is_sole_producer(const struct node *node) {
 
 static GHashTable *map_producers(const struct plan *plan) {
     GHashTable *producers = g_hash_table_new(g_str_hash, g_str_equal);
-    for (const struct node *node = plan->nodes + plan->n_nodes; node-- > plan->nodes;)
+    for (int index = layout_size(plan); index-- > 0;) {
+        const struct node *node = layout_node(plan, index);
         for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++)
             if (globs_lists(node->outputs, i))
                 g_hash_table_insert(producers, (void *)node->outputs.items[i], (void *)node);
+    }
     return producers;
 }
 
-void refuse_shared_outputs(struct loader *loader) {
-    const struct plan *plan = loader->plan;
+void refuse_shared_outputs(const struct plan *plan, struct diagnostics *diagnostics) {
     g_autoptr(GHashTable) producers = map_producers(plan);
-    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
+    for (int index = 0; index < layout_size(plan); index++) {
+        const struct node *node = layout_node(plan, index);
         for (int i = 0; i < node->outputs.count && is_sole_producer(node); i++) {
             const struct node *other = globs_lists(node->outputs, i)
                                            ? other_producer(producers, node, node->outputs.items[i])
                                            : NULL;
             if (other)
-                complain(loader, node,
+                diagnose(diagnostics, node->at,
                          "'%s' produces %s, and so does '%s' (%s:%d)" HINT "give each file one producer",
                          node->id, node->outputs.items[i], other->id, other->at.source->name, other->at.line);
         }
     }
 }
 
-/* What the searches of one plan share, so that each costs only the nodes that it visits. */
-struct ancestry {
-    const struct plan *plan;
-    int *visited, search; /* the number of the last search to reach each node */
-    int *known;           /* for each node, 1 + an ancestor that a search has found */
-};
-
-static bool follows(struct ancestry *ancestry, int later, int earlier) {
-    g_autoptr(GArray) reached = g_array_new(false, false, sizeof(int));
-    g_array_append_val(reached, later);
-    ancestry->search++;
-    for (guint i = 0; i < reached->len; i++) {
-        const struct node *node = &ancestry->plan->nodes[g_array_index(reached, int, i)];
-        for (const int *need = node->needs; node->n_needs && need < node->needs + node->n_needs; need++) {
-            if (*need == earlier || ancestry->known[*need] == earlier + 1) {
-                ancestry->known[later] = earlier + 1;
-                return true;
-            }
-            if (ancestry->visited[*need] != ancestry->search)
-                g_array_append_val(reached, *need);
-            ancestry->visited[*need] = ancestry->search;
-        }
-    }
-    return false;
-}
-
-void refuse_unordered_inputs(struct loader *loader) {
-    const struct plan *plan = loader->plan;
+void refuse_unordered_inputs(const struct plan *plan, struct diagnostics *diagnostics) {
     g_autoptr(GHashTable) producers = map_producers(plan);
-    g_autofree int *visited = g_new0(int, (size_t)plan->n_nodes), *known = g_new0(int, (size_t)plan->n_nodes),
-                   *needed_by = g_new0(int, (size_t)plan->n_nodes);
-    struct ancestry ancestry = {plan, visited, 0, known};
-    for (int i = 0; i < plan->n_nodes && !diagnostics_full(loader->diagnostics); i++) {
+    g_autofree int *needed_by = g_new0(int, (size_t)plan->n_nodes);
+    g_autoptr(Ancestry) ancestry = ancestry_new(plan);
+    for (int i = 0; i < plan->n_nodes && !diagnostics_full(diagnostics); i++) {
         int reader = plan->order[i];
         const struct node *node = &plan->nodes[reader];
         for (int j = 0; j < node->n_needs; j++)
@@ -137,8 +114,8 @@ void refuse_unordered_inputs(struct loader *loader) {
             const struct node *other = other_producer(producers, node, node->inputs.items[j]);
             int maker = other ? (int)(other - plan->nodes) : 0;
             if (other && other->kind != NODE_MATRIX && needed_by[maker] != reader + 1 &&
-                !follows(&ancestry, reader, maker) && !follows(&ancestry, maker, reader))
-                complain(loader, node,
+                !ancestry_follows(ancestry, reader, maker) && !ancestry_follows(ancestry, maker, reader))
+                diagnose(diagnostics, node->at,
                          "'%s' reads %s, but does not wait for '%s' (%s:%d), which produces it" HINT
                          "add '%s' to its `needs`",
                          node->id, node->inputs.items[j], other->id, other->at.source->name, other->at.line,

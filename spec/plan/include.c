@@ -1,5 +1,10 @@
-/* Reads the files of a plan: its own nodes, then each `include`, under a name of its own. */
-#include "spec/plan/loader.h"
+#include "spec/plan/include.h"
+
+#include "spec/plan/declare.h"
+#include "spec/plan/defaults.h"
+#include "spec/plan/load_source.h"
+#include "spec/plan/params.h"
+#include "spec/plan/values.h"
 
 #include <string.h>
 
@@ -8,15 +13,27 @@ enum { INCLUDE_DEPTH_LIMIT = 16, INCLUDE_LIMIT = 1000 };
 struct part *part_new(struct loader *loader, const struct part *parent, const char *prefix,
                       const char *folder) {
     struct part *part = ARENA_NEW(loader->arena, struct part, 1);
-    part->unit = (struct unit){.prefix = prefix,
-                               .folder = folder,
-                               .dir = folder,
-                               .params = arena_adopt(loader->arena, json_object(), json_release)};
+    part->unit =
+        (struct unit){.prefix = prefix,
+                      .folder = folder,
+                      .dir = folder,
+                      .params = arena_adopt(loader->arena, json_object(), json_release),
+                      .choices = arena_adopt(loader->arena, g_hash_table_new(g_str_hash, g_str_equal),
+                                             (GDestroyNotify)g_hash_table_unref)};
     part->unit.env = parent ? parent->unit.env : part->unit.env;
     part->parent = parent;
-    g_ptr_array_add(loader->plan->layout->parts, part);
+    g_ptr_array_add(loader->plan->parts, part);
     enter_unit(loader, &part->unit);
     return part;
+}
+
+static void declare_nodes(struct loader *loader, struct part *part, const struct tree *nodes) {
+    for (size_t i = 0; i < nodes->count; i++) {
+        struct group *group = declare_name(loader, part, tree_key(nodes, i), tree_key(nodes, i)->text);
+        group->map = tree_value(nodes, i);
+        group->matrix = tree_get(group->map, "matrix") ?: default_matrix(part);
+        g_ptr_array_add(loader->plan->layout->groups, group);
+    }
 }
 
 static void read_dir(struct loader *loader, const struct tree *value, void *field) {
@@ -55,17 +72,17 @@ static bool may_include(struct loader *loader, const struct part *parent, const 
         if (parent->source == source)
             return complain(loader, at, "%s includes itself" HINT "remove one include from that cycle",
                             source->name);
-    return (depth < INCLUDE_DEPTH_LIMIT && loader->plan->layout->parts->len <= INCLUDE_LIMIT) ||
+    return (depth < INCLUDE_DEPTH_LIMIT && loader->plan->parts->len <= INCLUDE_LIMIT) ||
            complain(loader, at, "includes pass the limit of %d levels, or of %d in all" HINT "use a matrix",
                     INCLUDE_DEPTH_LIMIT, INCLUDE_LIMIT);
 }
 
-static void refuse_run_wide(struct loader *loader, const struct tree *root) {
+static void refuse_run_wide(struct loader *loader, const struct form *top_level, const struct tree *root) {
     static const char *const own[] = {"name",    "description", "params", "env",     "dir",
                                       "secrets", "defaults",    "nodes",  "include", NULL};
     for (size_t i = 0; i < root->count; i++) {
         const struct tree *key = tree_key(root, i);
-        if (text_index(own, key->text) < 0 && is_plan_key(key->text))
+        if (text_index(own, key->text) < 0 && form_find(top_level, key->text))
             complain(loader, key,
                      "`%s` holds for the whole run, so an included plan cannot set it" HINT
                      "move it to the plan that includes this one",
@@ -76,8 +93,8 @@ static void refuse_run_wide(struct loader *loader, const struct tree *root) {
 }
 
 /* `key` is its name, or NULL to name it after its file. */
-static void include(struct loader *loader, const struct part *parent, const struct tree *key,
-                    const struct tree *entry) {
+static void include(struct loader *loader, const struct form *top_level, const struct part *parent,
+                    const struct tree *key, const struct tree *entry) {
     enum { FILE_NAME, PARAMS, NEEDS };
     static const struct key keys[] = {
         {"file", read_nothing, 0, 0}, {"params", read_nothing, 0, 0}, {"needs", read_nothing, 0, 0}};
@@ -103,15 +120,20 @@ static void include(struct loader *loader, const struct part *parent, const stru
                                  arena_take(loader->arena, g_path_get_dirname(source->path)));
     part->source = source;
     part->needs = values[NEEDS];
-    refuse_run_wide(loader, root);
+    refuse_run_wide(loader, top_level, root);
     load_params(loader, tree_get(root, "params"), given, entry->at);
     load_unit(loader, part, root);
-    group->first = (int)loader->plan->layout->groups->len;
-    load_part(loader, part, root);
-    group->count = (int)loader->plan->layout->groups->len - group->first;
+    const GPtrArray *groups = loader->plan->layout->groups;
+    guint first = groups->len;
+    load_part(loader, top_level, part, root);
+    group->count = (int)(groups->len - first);
+    group->members =
+        group->count ? arena_copy(loader->arena, &groups->pdata[first], (size_t)group->count * sizeof(void *))
+                     : NULL;
 }
 
-void load_part(struct loader *loader, struct part *part, const struct tree *root) {
+void load_part(struct loader *loader, const struct form *top_level, struct part *part,
+               const struct tree *root) {
     const struct tree *nodes = tree_get(root, "nodes"), *includes = tree_get(root, "include");
     bool has_includes =
         includes && includes->kind != TREE_SCALAR ? includes->count : includes && list_size(includes);
@@ -124,6 +146,6 @@ void load_part(struct loader *loader, struct part *part, const struct tree *root
                  "write, for example, `nodes: {test: {run: make test}}`");
     bool named = includes && includes->kind == TREE_MAP;
     for (unsigned i = 0; has_includes && i < (named ? includes->count : list_size(includes)); i++)
-        include(loader, part, named ? tree_key(includes, i) : NULL,
+        include(loader, top_level, part, named ? tree_key(includes, i) : NULL,
                 named ? tree_value(includes, i) : list_item(includes, i));
 }

@@ -1,5 +1,7 @@
-/* layout.h: how the nodes that a plan's files declare become the nodes of its graph. Private to spec/plan,
- * and kept with the plan, because a matrix that a need computes is laid out during the run. */
+/* layout.h: where a plan's names and nodes are kept. Private to spec/plan.
+ *
+ * A plan may lie over a base, which it never changes. Its `nodes` and `n_nodes` are then only those that it
+ * adds, but indices run on from the base's, and the look-ups here see both. */
 #pragma once
 
 #include "spec/plan/plan.h"
@@ -42,7 +44,8 @@ struct group {
     const struct tree *matrix; /* or NULL */
     struct axis *axes;
     int n_axes;
-    int first, count; /* the nodes that stand for it now; for an include, the groups */
+    int first, count;       /* the nodes that stand for it now; for an include, how many members */
+    struct group **members; /* of an include */
     bool is_include;
     const struct task *task; /* or NULL */
     json_t *chosen;          /* the ids of the computed cells that --only names; NULL for all */
@@ -50,17 +53,34 @@ struct group {
 };
 
 struct layout {
-    GPtrArray *groups; /* in the plan's order, less the includes' names */
-    GHashTable *by_id; /* with them */
-    GPtrArray *parts;
-    GHashTable *pairings; /* needs.c's own */
-    GHashTable *schemas;  /* by the tree or source that each came from */
-    GHashTable *choices;  /* from a param's value to all that it could be, NULL-terminated */
-    size_t edges;
-    int capacity; /* of the plan's nodes */
+    const struct plan *base; /* or NULL */
+    int first;               /* the index of its own first node */
+    int capacity;            /* of its own nodes */
+    GPtrArray *groups;       /* that it declares, in order, less the includes' names */
+    GHashTable *groups_by_id, *indices_by_id;
+    const struct node *planner; /* of the base, whose tasks its groups are; or NULL */
+    GHashTable *relinked;       /* from an index in the base to a copy of that node with new needs */
+    GHashTable *pairings;       /* needs.c's own */
+    gint64 edges;               /* with those of the base */
 };
+
+/* Gives the plan a layout with no nodes of its own, over `base` unless that is NULL. */
+void layout_begin(struct plan *plan, const struct plan *base);
+/* Frees the layout and the plan's own nodes. */
+void layout_end(struct plan *plan);
+
+/* Makes room for that many more nodes, up to NODE_LIMIT. If there was too little, its own nodes may move. */
+void layout_reserve(struct plan *plan, gint64 more);
+/* Copies the node into that room. False if it has the id of another that was added. */
+bool layout_add(struct plan *plan, const struct node *node);
+
+int layout_size(const struct plan *plan);
+const struct node *layout_node(const struct plan *plan, int index);
+/* -1 if there is none. */
+int layout_index(const struct plan *plan, const char *id);
+/* By its whole id, or by its name in a unit. NULL if there is none. */
+const struct group *layout_group(const struct plan *plan, const char *id);
+const struct group *layout_find(const struct plan *plan, const struct unit *unit, const char *name);
 
 /* Which of the axis's values a cell has. */
 int cell_choice(const struct group *group, int cell, int axis);
-/* Reads `prefix` + `name`. NULL if there is none. */
-const struct group *layout_find(const struct plan *plan, const struct unit *unit, const char *name);

@@ -1,5 +1,9 @@
-/* Reads a node's `verify` list, and adds the checks that its role implies. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_checks.h"
+
+#include "spec/plan/load_command.h"
+#include "spec/plan/load_source.h"
+#include "spec/plan/load_writes.h"
+#include "spec/plan/values.h"
 
 #include <string.h>
 
@@ -26,7 +30,7 @@ void read_schema(struct loader *loader, const struct tree *value, void *field) {
     const struct source *source = path ? load_source(loader, value->at, folder, path, NULL) : NULL;
     if (value->kind == TREE_SCALAR && !source)
         return;
-    GHashTable *compiled = loader->plan->layout->schemas;
+    GHashTable *compiled = loader->plan->schemas;
     const void *origin = source ?: (const void *)value;
     if (!g_hash_table_contains(compiled, origin)) {
         const struct tree *tree = source ? tree_parse(loader->arena, source, loader->diagnostics) : value;

@@ -1,7 +1,7 @@
-/* Reads a `run` value: a list of words, a string of them, or a script. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_command.h"
 
 #include "spec/plan/script.h"
+#include "spec/plan/values.h"
 #include "spec/plan/words.h"
 
 static void read_word_list(struct loader *loader, const struct tree *list, struct strings *words) {

@@ -1,5 +1,11 @@
-/* Reads a fleet, and finds an agent in it by name. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_fleet.h"
+
+#include "spec/plan/assign.h"
+#include "spec/plan/load_command.h"
+#include "spec/plan/load_launcher.h"
+#include "spec/plan/load_role.h"
+#include "spec/plan/load_writes.h"
+#include "spec/plan/values.h"
 
 #include <string.h>
 
@@ -30,12 +36,6 @@ static void read_run(struct loader *loader, const struct tree *value, void *fiel
         command->words.items[0] =
             arena_take(loader->arena, g_canonicalize_filename(command->words.items[0], folder));
     }
-}
-
-void read_effort(struct loader *loader, const struct tree *value, void *field) {
-    int index = choice_of(loader, value, "effort", effort_names);
-    if (index >= 0)
-        *(const char **)field = effort_names[index];
 }
 
 static void read_efforts(struct loader *loader, const struct tree *value, void *field) {

@@ -1,6 +1,7 @@
-/* Reads a fleet's `launcher`, and the `resources` that a node asks of it. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_launcher.h"
 
+#include "spec/plan/load_command.h"
+#include "spec/plan/values.h"
 #include "spec/text/quantity.h"
 
 static void read_kind(struct loader *loader, const struct tree *value, void *field) {

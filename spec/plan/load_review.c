@@ -1,5 +1,13 @@
-/* Reads a `review` check, and gives its node a reviewer: a node of its own, which runs only when called. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_review.h"
+
+#include "spec/plan/assign.h"
+#include "spec/plan/form.h"
+#include "spec/plan/load_checks.h"
+#include "spec/plan/load_fleet.h"
+#include "spec/plan/load_role.h"
+#include "spec/plan/load_writes.h"
+#include "spec/plan/policy.h"
+#include "spec/plan/values.h"
 
 struct draft {
     struct node node;
@@ -80,25 +88,8 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
     add_role_checks(loader, reviewer);
     assign_agents(loader, reviewer, &draft.wishes);
     pass_over_author(reviewer, author);
-    apply_policy(loader, reviewer);
+    apply_policy(loader->plan, reviewer);
     complete_writes(reviewer, true);
     check->reviewer = arena_copy(loader->arena, reviewer, sizeof *reviewer);
     loader->plan->has_agents = true;
-}
-
-void add_reviewers(struct loader *loader, struct node *node) {
-    node->first_reviewer = loader->plan->n_nodes;
-    for (int i = 0, count = 0; i < node->verify.count; i++) {
-        if (!node->verify.items[i].reviewer)
-            continue;
-        g_autofree char *suffix = count++ ? g_strdup_printf(":review%d", count) : g_strdup(":review");
-        add_part(loader, node, node->verify.items[i].reviewer, suffix);
-    }
-}
-
-const struct node *plan_reviewer(const struct plan *plan, const struct node *node, int check) {
-    int index = node->first_reviewer;
-    for (int i = 0; i < check; i++)
-        index += node->verify.items[i].kind == CHECK_REVIEW;
-    return &plan->nodes[index];
 }

@@ -1,18 +1,17 @@
-/* Reads roles: a fleet's own, and a node's by name or inline. */
+#include "spec/plan/load_role.h"
+
+#include "spec/plan/load_checks.h"
 #include "spec/plan/load_writes.h"
-
-#include "spec/plan/expand.h"
-
-#include <string.h>
+#include "spec/plan/values.h"
 
 /* A fleet's role is read when first needed, so that it may extend one defined after it. */
 struct declared_role {
+    struct role role; /* first, so that all others may take the fleet's table for one of roles */
     const struct tree *tree;
-    struct role *role;
-    bool reading;
+    enum { UNREAD, BEING_READ, READ } state;
 };
 
-enum { MAX_DEPS_HASH_SIZE = 100 };
+enum { EXTENDS_LIMIT = 100 };
 
 static struct role *define_role(struct loader *loader, const struct tree *map, const char *name);
 
@@ -28,14 +27,15 @@ static void complain_of_name(struct loader *loader, const struct tree *at, const
 
 static const struct role *find_role(struct loader *loader, const struct tree *at, const char *name) {
     struct declared_role *declared = g_hash_table_lookup(loader->plan->fleet.roles, name);
-    if (declared && !declared->role && !declared->reading && loader->deps_hash < MAX_DEPS_HASH_SIZE) {
-        declared->reading = true;
-        loader->deps_hash++;
-        declared->role = define_role(loader, declared->tree, name);
-        loader->deps_hash--;
+    if (declared && declared->state == UNREAD && loader->role_depth < EXTENDS_LIMIT) {
+        declared->state = BEING_READ;
+        loader->role_depth++;
+        declared->role = *define_role(loader, declared->tree, name);
+        declared->state = READ;
+        loader->role_depth--;
     }
-    if (declared && declared->role)
-        return declared->role;
+    if (declared && declared->state == READ)
+        return &declared->role;
     /* A fleet's role may take the name of the built-in one that it extends. */
     for (const struct role *role = built_in_roles; role->name; role++)
         if (g_str_equal(role->name, name))
@@ -43,7 +43,7 @@ static const struct role *find_role(struct loader *loader, const struct tree *at
     if (declared)
         complain(loader, at,
                  "role '%s' extends itself, or more than %d others" HINT "extend a built-in role, or none",
-                 name, MAX_DEPS_HASH_SIZE);
+                 name, EXTENDS_LIMIT);
     else
         complain_of_name(loader, at, name);
     return NULL;
@@ -146,16 +146,4 @@ void read_role(struct loader *loader, const struct tree *value, void *field) {
         *role = define_role(loader, value, NULL);
     else if (name)
         *role = find_role(loader, value, name) ?: *role;
-}
-
-GPtrArray *plan_roles(const struct plan *plan) {
-    GPtrArray *roles = g_ptr_array_new();
-    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(plan->fleet.roles), (GCompareFunc)strcmp);
-    for (const GList *name = names; name; name = name->next)
-        g_ptr_array_add(roles,
-                        ((struct declared_role *)g_hash_table_lookup(plan->fleet.roles, name->data))->role);
-    for (const struct role *role = built_in_roles; role->name; role++)
-        if (!g_hash_table_contains(plan->fleet.roles, role->name))
-            g_ptr_array_add(roles, (void *)role);
-    return roles;
 }

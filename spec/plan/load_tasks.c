@@ -1,8 +1,9 @@
-/* Reads a planner's answer, and holds each task to the ceiling. No text in it is ever taken for a template.
- */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_tasks.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/assign.h"
+#include "spec/plan/declare.h"
+#include "spec/plan/expansion.h"
+#include "spec/plan/load_role.h"
 
 #include <string.h>
 
@@ -24,21 +25,6 @@ G_GNUC_PRINTF(2, 3) static bool object(const struct reading *reading, const char
     return diagnose(reading->loader->diagnostics, (struct place){0}, "task '%s': %s", reading->id, message);
 }
 
-static bool is_lead(const struct role *role) {
-    while (role && g_strcmp0(role->name, TEAM_LEAD) != 0)
-        role = role->base;
-    return role;
-}
-
-bool expansion_allows(const struct expansion *expansion, const struct role *role) {
-    const struct role *ceiling = expansion->role;
-    if (is_lead(role))
-        return expansion->depth < expansion->max_depth;
-    return !ceiling || role == ceiling ||
-           (!(role->tools & ~ceiling->tools) && !ceiling->output &&
-            !(ceiling->writes.items && role->writes.items));
-}
-
 static gint64 tighter(gint64 a, gint64 b) {
     return a && b ? MIN(a, b) : a ?: b;
 }
@@ -53,8 +39,8 @@ static const struct role *read_task_role(const struct reading *reading) {
     read_role(loader, tree_of_text(loader->arena, literal, (struct place){0}), &role);
     if (role && !expansion_allows(reading->expansion, role))
         object(reading,
-               is_lead(role) ? "no task at this depth may take the role '%s'"
-                             : "the role '%s' is wider than the plan allows",
+               role_leads(role) ? "no task at this depth may take the role '%s'"
+                                : "the role '%s' is wider than the plan allows",
                role->name);
     if (!role || !ceiling)
         return role;
@@ -171,7 +157,7 @@ static json_t *read_task(const struct reading *reading, GHashTable *indices, str
     *task = (struct task){
         .planner = reading->planner, .role = read_task_role(reading), .writes = read_task_writes(reading)};
     read_needs(reading, indices, task);
-    task->leads = is_lead(task->role);
+    task->leads = role_leads(task->role);
     task->works = task->role && task->role->tools & TOOL_EDIT && !task->leads;
     const char *agent = choose_agent(reading, task->role);
     g_autofree char *prompt = compose_prompt(reading), *literal = agent ? template_escape(agent) : NULL;
@@ -197,7 +183,8 @@ static GHashTable *index_tasks(struct loader *loader, const struct part *part, c
                 loader->diagnostics, (struct place){0},
                 "task %zu: its `id` must be a string of 1 to %d letters, digits, dots, dashes or underscores",
                 i + 1, MAX_TASK_ID_SIZE);
-        else if (!g_hash_table_insert(indices, (void *)id, GINT_TO_POINTER(loader->plan->n_nodes + (int)i)) ||
+        else if (!g_hash_table_insert(indices, (void *)id,
+                                      GINT_TO_POINTER(layout_size(loader->plan) + (int)i)) ||
                  layout_find(loader->plan, &part->unit, id))
             diagnose(loader->diagnostics, (struct place){0}, "task '%s': its `id` is taken", id);
     }

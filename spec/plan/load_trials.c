@@ -1,5 +1,6 @@
-/* Reads `trials`, and turns a node that has them into the tally of that many copies of itself. */
-#include "spec/plan/loader.h"
+#include "spec/plan/load_trials.h"
+
+#include "spec/plan/values.h"
 
 static void read_count(struct loader *loader, const struct tree *value, void *field) {
     number_of(loader, value, 1, TRIAL_LIMIT, field);
@@ -38,27 +39,4 @@ void read_trials(struct loader *loader, const struct tree *value, void *field) {
     else if (form_read(loader, &(struct form)FORM("trials", keys), value, trials) &&
              !tree_get(value, "count"))
         complain(loader, value, "`trials` doesn't say how many" HINT "add `count: 5`");
-}
-
-void add_trials(struct loader *loader, struct node *node) {
-    int *trials = ARENA_NEW(loader->arena, int, (size_t)node->trials->count), count = 0;
-    for (struct node *trial; count < node->trials->count; count++) {
-        g_autofree char *suffix = g_strdup_printf("#%d", count + 1);
-        if (!(trial = add_part(loader, node, node, suffix)))
-            return;
-        trial->trial = count + 1;
-        trials[count] = (int)(trial - loader->plan->nodes);
-        add_reviewers(loader, trial);
-    }
-    *node = (struct node){.id = node->id,
-                          .at = node->at,
-                          .unit = node->unit,
-                          .group = node->group,
-                          .cell = node->cell,
-                          .needs = trials,
-                          .n_needs = count,
-                          .minds_failure = true,
-                          .allow_failure = node->allow_failure,
-                          .trials = node->trials,
-                          .kind = NODE_TALLY};
 }

@@ -1,6 +1,7 @@
-/* Reads what a node may change, with each glob made relative to the project's root. */
 #include "spec/plan/load_writes.h"
 
+#include "spec/plan/load_command.h"
+#include "spec/plan/values.h"
 #include "spec/text/links.h"
 
 #include <fcntl.h>
@@ -8,14 +9,6 @@
 #include <unistd.h>
 
 static const char *everything[] = {"**"};
-
-char *static_dir(struct loader *loader) {
-    const struct node *node = loader->scope.node;
-    loader->scope.resolver.deferred = false;
-    g_autofree char *name = node && node->dir ? scope_text(&loader->scope, node->dir, NULL) : NULL;
-    const char *base = loader->scope.unit->dir;
-    return name && !loader->scope.resolver.deferred ? path_resolve(name, base) : g_strdup(base);
-}
 
 /* Whether the pattern was written from the plan's folder, and so leads nowhere from the node's `dir`. Under
  * `protect` that slip would silently protect nothing. */

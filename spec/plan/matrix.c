@@ -1,6 +1,9 @@
-/* Reads a matrix: its axes, wherever their values come from, and the cells that `exclude` leaves. */
-#include "spec/plan/loader.h"
+#include "spec/plan/matrix.h"
 
+#include "spec/plan/form.h"
+#include "spec/plan/matrix_file.h"
+#include "spec/plan/matrix_glob.h"
+#include "spec/plan/values.h"
 #include "spec/text/slug.h"
 
 #include <string.h>
@@ -141,12 +144,6 @@ gint64 matrix_read(struct loader *loader, struct group *group) {
         awaits ? arena_adopt(loader->arena, g_ptr_array_ref(sources), (GDestroyNotify)g_ptr_array_unref)
                : NULL;
     return awaits ? 1 : cells;
-}
-
-int cell_choice(const struct group *group, int cell, int axis) {
-    for (int later = group->n_axes - 1; later > axis; later--)
-        cell /= group->axes[later].count;
-    return cell % group->axes[axis].count;
 }
 
 /* Sets choices[axis] to the value that the rule names there, or leaves it -1. False if no cell can match. */

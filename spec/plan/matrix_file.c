@@ -1,6 +1,7 @@
-/* Reads the values of an axis from a file: a JSON or YAML list, JSON Lines, CSV or TSV. */
-#include "spec/plan/loader.h"
+#include "spec/plan/matrix_file.h"
 
+#include "spec/plan/load_source.h"
+#include "spec/plan/values.h"
 #include "spec/text/table.h"
 
 #include <string.h>

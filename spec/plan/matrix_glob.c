@@ -1,5 +1,6 @@
-/* Finds the values of an axis that is a list of globs. */
-#include "spec/plan/loader.h"
+#include "spec/plan/matrix_glob.h"
+
+#include "spec/plan/load_writes.h"
 
 #include <fcntl.h>
 #include <string.h>

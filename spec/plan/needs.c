@@ -1,20 +1,21 @@
-/* Turns the names in `needs` into nodes: a matrix's cells, paired by axis, or all of an include. */
-#include "spec/plan/loader.h"
+#include "spec/plan/needs.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/defaults.h"
+#include "spec/plan/expansion.h"
+#include "spec/plan/values.h"
 
 #include <string.h>
 
 static void complain_of_need(struct loader *loader, const struct tree *at, const struct unit *unit,
                              const char *id) {
     struct spelling spelling = {.word = id};
-    g_autofree char **known =
-        diagnostics_full(loader->diagnostics)
-            ? NULL
-            : (char **)g_hash_table_get_keys_as_array(loader->plan->layout->by_id, NULL);
-    for (char **each = known; each && *each; each++)
-        if (g_str_has_prefix(*each, unit->prefix))
-            spelling_offer(&spelling, *each + strlen(unit->prefix));
+    for (const struct plan *plan = loader->plan; plan && !diagnostics_full(loader->diagnostics);
+         plan = plan->layout->base) {
+        g_autofree char **known = (char **)g_hash_table_get_keys_as_array(plan->layout->groups_by_id, NULL);
+        for (char **each = known; *each; each++)
+            if (g_str_has_prefix(*each, unit->prefix))
+                spelling_offer(&spelling, *each + strlen(unit->prefix));
+    }
     if (spelling.best)
         complain(loader, at, "needs '%s', but there is no such node" HINT "did you mean '%s'?", id,
                  spelling.best);
@@ -54,7 +55,7 @@ static const GArray *paired_cells(struct plan *plan, const struct group *user, c
     if (!g_hash_table_contains(pairings, pair)) {
         g_hash_table_insert(pairings, g_steal_pointer(&pair), g_array_new(false, false, sizeof(int)));
         for (int i = needed->first; i < needed->first + needed->count; i++) {
-            g_autofree char *labels = shared_labels(&plan->nodes[i], user, needed);
+            g_autofree char *labels = shared_labels(layout_node(plan, i), user, needed);
             GArray *cells = g_hash_table_lookup(pairings, labels);
             if (!cells)
                 g_hash_table_insert(pairings, g_steal_pointer(&labels),
@@ -80,15 +81,22 @@ static void add_declared(struct loader *loader, const struct node *node, struct 
 /* Each planner in the list brings its tasks, and those that plan bring theirs. */
 static void add_tasks(const struct plan *plan, GArray *needs) {
     for (guint i = 0; plan->may_grow && i < needs->len; i++) {
-        const struct expansion *expansion = plan->nodes[g_array_index(needs, int, i)].expansion;
-        for (int j = 0; expansion && j < expansion->n_tasks; j++)
-            g_array_append_vals(needs, &(int){expansion->first_task + j}, 1);
+        const struct node *need = layout_node(plan, g_array_index(needs, int, i));
+        if (!need->expansion)
+            continue;
+        bool is_new = need == plan->layout->planner;
+        int first = is_new ? plan->layout->first : need->expansion->first_task;
+        int count = is_new ? (int)plan->layout->groups->len : need->expansion->n_tasks;
+        for (int task = first; task < first + count; task++)
+            g_array_append_val(needs, task);
     }
 }
 
 /* A task follows all that its planner did, since a planner is not run again when those are. */
-static void add_planner(const struct plan *plan, const struct node *planner, GArray *needs) {
-    g_array_append_vals(needs, &(int){(int)(planner - plan->nodes)}, 1);
+static void add_planner(const struct plan *plan, const struct task *task, GArray *needs) {
+    int index = layout_index(plan, task->planner->id);
+    const struct node *planner = layout_node(plan, index);
+    g_array_append_val(needs, index);
     if (!planner->minds_failure)
         g_array_append_vals(needs, planner->needs, (guint)planner->n_needs);
 }
@@ -97,15 +105,14 @@ static void add_group(struct loader *loader, const struct node *node, const stru
                       struct gathering *needs) {
     struct plan *plan = loader->plan;
     /* With no cells to wait for the matrix's needs, its dependents must. */
-    const struct node *first = &plan->nodes[needed->first];
-    if (needed->count && first->kind == NODE_MATRIX && node_is_laid_out(first) &&
-        !diagnostics_any(loader->diagnostics)) {
+    const struct node *first = needed->count ? layout_node(plan, needed->first) : NULL;
+    if (first && first->kind == NODE_MATRIX && !needed->sources && !diagnostics_any(loader->diagnostics)) {
         struct scope scope = loader->scope;
         add_declared(loader, first, needs);
         loader->scope = scope;
     }
     bool both_have_cells =
-        node->group->n_axes && node->kind != NODE_MATRIX && needed->count && first->kind != NODE_MATRIX;
+        node->group->n_axes && node->kind != NODE_MATRIX && first && first->kind != NODE_MATRIX;
     g_autofree char *key =
         both_have_cells && needed != node->group ? shared_labels(node, node->group, needed) : NULL;
     const GArray *cells = key ? paired_cells(plan, node->group, needed, key) : NULL;
@@ -125,7 +132,7 @@ static void add_include(struct loader *loader, const struct node *node, const st
     struct span span = {.start = needs->all->len};
     guint earlier = needs->includes->len;
     for (int i = 0; i < include->count; i++)
-        add_group(loader, node, loader->plan->layout->groups->pdata[include->first + i], needs);
+        add_group(loader, node, layout_group(loader->plan, include->members[i]->id), needs);
     span.end = needs->all->len;
     g_array_set_size(needs->includes, earlier);
     g_array_append_val(needs->includes, span);
@@ -137,12 +144,11 @@ static void add_named(struct loader *loader, const struct node *node, const stru
         const char *name = text_of(loader, list_item(list, i));
         const struct group *group = name ? layout_find(loader->plan, unit, name) : NULL;
         g_autofree char *id = name && !group ? g_strconcat(unit->prefix, name, NULL) : NULL;
-        const struct node *cell = id ? plan_find(loader->plan, id) : NULL;
-        int index = cell ? (int)(cell - loader->plan->nodes) : 0;
+        int cell = id ? layout_index(loader->plan, id) : -1;
         if (group)
             (group->is_include ? add_include : add_group)(loader, node, group, needs);
-        else if (cell)
-            g_array_append_val(needs->all, index);
+        else if (cell >= 0)
+            g_array_append_val(needs->all, cell);
         else if (name)
             complain_of_need(loader, list_item(list, i), unit, name);
     }
@@ -201,8 +207,8 @@ void link_needs(struct loader *loader, struct node *node) {
         node->need_sets = divide_into_sets(loader, &gathering, needs->len);
     add_tasks(loader->plan, needs);
     if (task)
-        add_planner(loader->plan, task->planner, needs);
-    layout->edges += needs->len;
+        add_planner(loader->plan, task, needs);
+    layout->edges += (gint64)needs->len - node->n_needs;
     if (layout->edges > EDGE_LIMIT)
         complain(loader, node,
                  "the plan passes the limit of %d needs" HINT "put one node between two large matrices",
@@ -219,31 +225,21 @@ static bool node_needs(const struct node *node, int index) {
     return node->n_needs && bsearch(&index, node->needs, (size_t)node->n_needs, sizeof index, by_value);
 }
 
-const struct node *node_skipped_by(const struct plan *plan, const struct node *node,
-                                   bool (*is_skipped)(const void *data, const struct node *need),
-                                   const void *data) {
-    for (int i = 0; !node->need_sets && i < node->n_needs; i++)
-        if (is_skipped(data, &plan->nodes[node->needs[i]]))
-            return &plan->nodes[node->needs[i]];
-    for (guint i = 0; node->need_sets && i < node->need_sets->len; i++) {
-        const GArray *set = node->need_sets->pdata[i];
-        int skipped = -1;
-        bool ran = false;
-        for (guint j = 0; j < set->len && !ran; j++) {
-            const struct node *need = &plan->nodes[g_array_index(set, int, j)];
-            if (is_skipped(data, need))
-                skipped = g_array_index(set, int, j);
-            else /* one that tidies up under always() shows nothing of the rest */
-                ran = !need->minds_failure || need->kind == NODE_TALLY;
-        }
-        if (skipped >= 0 && !ran)
-            return &plan->nodes[skipped];
+void relink_users(struct loader *loader, const struct node *grown) {
+    struct layout *layout = loader->plan->layout;
+    const struct plan *base = layout->base;
+    for (int i = 0; i < base->n_nodes; i++) {
+        if (!node_needs(&base->nodes[i], (int)(grown - base->nodes)))
+            continue;
+        struct node *copy = g_memdup2(&base->nodes[i], sizeof *copy);
+        gint64 edges = layout->edges;
+        g_hash_table_insert(layout->relinked, GINT_TO_POINTER(i), copy);
+        link_needs(loader, copy);
+        if (copy->kind == NODE_MATRIX) /* it will be narrowed again, and its cells count their own */
+            layout->edges = edges;
     }
-    return NULL;
 }
 
-/* A matrix can be laid out as soon as its values are known and the matrices that it pairs with are laid out.
- * Its other needs are for its cells to wait for. */
 void narrow_awaiting(struct plan *plan) {
     for (struct node *node = plan->nodes; plan->may_grow && node < plan->nodes + plan->n_nodes; node++) {
         if (node->kind != NODE_MATRIX || !node->group->sources || node_gives_verdict(node))
@@ -256,12 +252,4 @@ void narrow_awaiting(struct plan *plan) {
         }
         node->n_needs = kept;
     }
-}
-
-void relink_users(struct loader *loader, const struct node *needed, int count) {
-    struct plan *plan = loader->plan;
-    for (int i = 0; i < count; i++)
-        if (node_needs(&plan->nodes[i], (int)(needed - plan->nodes)))
-            link_needs(loader, &plan->nodes[i]);
-    narrow_awaiting(plan);
 }

@@ -1,5 +1,16 @@
 #include "spec/plan/node_keys.h"
 
+#include "spec/plan/load_checks.h"
+#include "spec/plan/load_command.h"
+#include "spec/plan/load_expand.h"
+#include "spec/plan/load_fleet.h"
+#include "spec/plan/load_launcher.h"
+#include "spec/plan/load_role.h"
+#include "spec/plan/load_source.h"
+#include "spec/plan/load_trials.h"
+#include "spec/plan/load_writes.h"
+#include "spec/plan/values.h"
+
 #include <string.h>
 
 static void read_run(struct loader *loader, const struct tree *value, void *field) {

@@ -1,7 +1,8 @@
 /* node_keys.h: the keys of a node, which its defaults and `expand` share. Private to spec/plan. */
 #pragma once
 
-#include "spec/plan/loader.h"
+#include "spec/plan/assign.h"
+#include "spec/plan/form.h"
 
 /* A node while it is being read. */
 struct draft {
@@ -32,8 +33,3 @@ enum {
 
 /* Its target is a `struct draft`. */
 extern const struct form node_form;
-
-/* defaults.c. `values` are by key, as form_collect gives them. */
-int count_work(const struct tree *const *values);
-/* Fills in the defaults that suit this kind of node, and refuses its own keys that don't. */
-void merge_defaults(struct loader *loader, const struct tree **values, const struct tree *const *defaults);

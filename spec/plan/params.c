@@ -1,5 +1,7 @@
-/* Reads a file's `params`, and gives each its value. Values stay text, as they were spelled. */
-#include "spec/plan/loader.h"
+#include "spec/plan/params.h"
+
+#include "spec/plan/form.h"
+#include "spec/plan/values.h"
 
 #include <string.h>
 
@@ -90,7 +92,8 @@ static json_t *settle_param(struct loader *loader, const struct tree *key, const
                      : arena_take(loader->arena,
                                   g_strdup_printf("pass -p %s=VALUE, or give it a default", key->text)));
     json_t *settled = json_string(typed ?: "?");
-    g_hash_table_insert(loader->plan->layout->choices, settled, (void *)possible_values(loader, &param));
+    g_hash_table_insert(loader->scope.unit->choices, (void *)key->text,
+                        (void *)possible_values(loader, &param));
     return settled;
 }
 

@@ -1,180 +1,21 @@
-/* Reads the top level of a plan. */
-#include "spec/plan/loader.h"
+#include "spec/plan/plan.h"
 
-#include "spec/plan/secrets.h"
+#include "spec/plan/layout.h"
+#include "spec/text/path.h"
 
 #include <string.h>
-
-#define DEFAULT_CACHE_SIZE ((gint64)5 * 1000 * 1000 * 1000)
 
 const char *const backend_names[] = {"auto", "overlay", "copy", NULL};
 const char *const baseline_names[] = {"none", "skip", "must_fail", NULL};
 
-static void read_land(struct loader *loader, const struct tree *value, void *field) {
-    *(int *)field = choice_of(loader, value, "way to land", (const char *[]){"tree", "patch", NULL});
-}
-
-/* The checkout that holds the plan, unless `dir` leads out of it. */
-static const char *find_project(struct plan *plan) {
-    const char *own = arena_take(plan->arena, project_root(plan->folder));
-    return g_str_equal(own, plan->dir) || path_within(own, plan->dir)
-               ? own
-               : arena_take(plan->arena, project_root(plan->dir));
-}
-
-static void read_cache(struct loader *loader, const struct tree *value, void *field) {
-    static const struct key cache_keys[] = {
-        {"dir", read_text, offsetof(struct cache_settings, dir), 0},
-        {"max_size", read_size, offsetof(struct cache_settings, max_size), 0},
-    };
-    struct cache_settings *cache = field;
-    form_read(loader, &(struct form)FORM("the cache", cache_keys), value, cache);
-    if (cache->dir && may_set(loader, value, "cache.dir", "remove it, to use the usual cache"))
-        cache->dir = arena_take(loader->arena, path_resolve_home(cache->dir, loader->plan->folder));
-}
-
-#define FIELD(name) offsetof(struct plan, name)
-static const struct key keys[] = {
-    {"name", read_text, FIELD(name), 0},
-    {"description", read_text, FIELD(description), 0},
-    {"concurrency", read_positive, FIELD(concurrency), 0},
-    {"timeout", read_duration, FIELD(timeout), 0},
-    {"land", read_land, FIELD(land), 0},
-    {"recheck", read_flag, FIELD(recheck), 0},
-    {"bisect", read_flag, FIELD(bisect), 0},
-    {"budget", read_budget, FIELD(budget), 0},
-    {"cache", read_cache, FIELD(cache), 0},
-    /* These depend on the command line or on each other, so read_plan takes them in turn. */
-    {"params", read_nothing, 0, 0},
-    {"fleet", read_nothing, 0, 0},
-    {"defaults", read_nothing, 0, 0},
-    {"nodes", read_nothing, 0, 0},
-    {"include", read_nothing, 0, 0},
-    {"env", read_nothing, 0, 0},
-    {"dir", read_nothing, 0, 0},
-    {"secrets", read_nothing, 0, 0},
-};
-static const struct form form = FORM("a plan", keys);
-
-bool is_plan_key(const char *name) {
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        if (g_str_equal(keys[i].name, name))
-            return true;
-    return false;
-}
-
-static const struct tree *load_tree(struct loader *loader, struct place at, const char *folder,
-                                    const char *name) {
-    const struct source *source = name ? load_source(loader, at, folder, name, NULL) : NULL;
-    return source ? tree_parse(loader->arena, source, loader->diagnostics) : NULL;
-}
-
-static bool read_fleet(struct loader *loader, const struct tree *fleet, const char *replacement) {
-    if (loader->plan->bounds) {
-        load_binding_fleet(loader);
-        return true;
-    }
-    if (!fleet && !replacement) {
-        load_fleet(loader, NULL);
-        return true;
-    }
-    if (replacement)
-        fleet = load_tree(loader, (struct place){0}, NULL, replacement);
-    else if (fleet->kind == TREE_SCALAR)
-        fleet = load_tree(loader, fleet->at, loader->plan->folder, text_of(loader, fleet));
-    if (fleet)
-        load_fleet(loader, fleet);
-    return fleet;
-}
-
-static void read_plan(struct loader *loader, const struct tree *root, const struct plan_request *request) {
-    struct plan *plan = loader->plan;
-    const char *path = root->at.source->path;
-    bool piped =
-        path_within("/dev/fd", path) || path_within("/proc", path) || g_str_equal(path, "/dev/stdin");
-    plan->dir = plan->folder =
-        arena_take(loader->arena, piped ? path_resolve(".", NULL) : g_path_get_dirname(path));
-    plan->name = arena_take(loader->arena, g_path_get_basename(root->at.source->name));
-    struct part *part = part_new(loader, NULL, "", plan->folder);
-    part->source = root->at.source;
-    plan->params = part->unit.params;
-    load_params(loader, tree_get(root, "params"), request->params, (struct place){0});
-    load_unit(loader, part, root);
-    plan->dir = part->unit.dir;
-    plan->env = part->unit.env;
-    if (!tree_is_null(root) && !form_read(loader, &form, root, plan))
-        return;
-    plan->project = find_project(plan);
-    /* Without its fleet, every agent node would only repeat that error. */
-    if (!read_fleet(loader, tree_get(root, "fleet"), request->fleet))
-        return;
-    plan->budget = budget_lower(plan->budget, plan->fleet.budget);
-    load_part(loader, part, root);
-    lay_out(loader);
-    if (!diagnostics_any(loader->diagnostics))
-        select_nodes(loader, request->only, request->from);
-    if (!request->to_inspect)
-        narrow_awaiting(plan);
-}
-
-static struct layout *layout_new(struct arena *arena) {
-    GDestroyNotify free_array = (GDestroyNotify)g_ptr_array_unref,
-                   free_table = (GDestroyNotify)g_hash_table_unref;
-    struct layout layout = {
-        .groups = arena_adopt(arena, g_ptr_array_new(), free_array),
-        .parts = arena_adopt(arena, g_ptr_array_new(), free_array),
-        .by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
-        .schemas = arena_adopt(arena, g_hash_table_new(NULL, NULL), free_table),
-        .choices = arena_adopt(arena, g_hash_table_new(NULL, NULL), free_table),
-        .pairings = arena_adopt(
-            arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-            free_table),
-    };
-    return arena_copy(arena, &layout, sizeof layout);
-}
-
-struct plan *plan_load(const struct plan_request *request, struct diagnostics *diagnostics) {
-    struct arena *arena = arena_new();
-    g_autoptr(Plan) plan = ARENA_NEW(arena, struct plan, 1);
-    GDestroyNotify free_array = (GDestroyNotify)g_ptr_array_unref,
-                   free_table = (GDestroyNotify)g_hash_table_unref;
-    plan->arena = arena;
-    plan->to_inspect = request->to_inspect;
-    plan->elsewhere = request->elsewhere;
-    plan->bounds = request->bounds;
-    plan->globbed = arena_adopt(arena, json_object(), json_release);
-    plan->sources = arena_adopt(arena, g_ptr_array_new(), free_array);
-    plan->layout = layout_new(arena);
-    plan->grown = arena_adopt(arena, g_ptr_array_new(), free_array);
-    plan->cache.max_size = DEFAULT_CACHE_SIZE;
-    plan->by_id = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    plan->followed = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    plan->recheck = plan->bisect = true;
-    plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);
-    plan->fleet.routes = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-    plan->fleet.roles = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
-
-    struct loader loader = {
-        .plan = plan, .arena = arena, .diagnostics = diagnostics, .scope = scope_of(plan, NULL)};
-    const struct source *source = load_source(&loader, (struct place){0}, NULL, request->path, request->text);
-    const struct tree *root = source ? tree_parse(arena, source, diagnostics) : NULL;
-    if (root)
-        read_plan(&loader, root, request);
-    if (!diagnostics_any(diagnostics))
-        return g_steal_pointer(&plan);
-    g_autoptr(Mask) secrets = secrets_mask(plan);
-    diagnostics_mask(diagnostics, secrets);
-    return NULL;
-}
-
 void plan_free(struct plan *plan) {
+    layout_end(plan);
     arena_free(plan->arena);
 }
 
 const struct node *plan_find(const struct plan *plan, const char *id) {
-    return g_hash_table_lookup(plan->by_id, id);
+    int index = layout_index(plan, id);
+    return index < 0 ? NULL : layout_node(plan, index);
 }
 
 bool check_looks_at_files(const struct check *check) {
@@ -192,4 +33,66 @@ bool nodes_are_exclusive(const struct node *a, const struct node *b) {
     return a->isolated && b->isolated && !a->trials && !b->trials &&
            (globs_may_overlap(a->writes, b->writes) || globs_may_overlap(a->writes, b->outputs) ||
             globs_may_overlap(a->outputs, b->writes) || globs_may_overlap(a->outputs, b->outputs));
+}
+
+bool plan_may_reach(const struct plan *plan, const char *path) {
+    g_autofree char *real = plan->bounds ? path_resolve(path, NULL) : NULL;
+    return !real || g_str_equal(real, plan->bounds->project) || path_within(plan->bounds->project, real);
+}
+
+bool plan_is_bound_by(const struct plan *plan, const char *path) {
+    return plan->bounds && g_strcmp0(path_within(plan->project, plan->bounds->fleet), path) == 0;
+}
+
+bool unit_is_bound(const struct plan *plan, const struct unit *unit) {
+    return plan->bounds && !(unit && unit->of_fleet);
+}
+
+const struct node *plan_reviewer(const struct plan *plan, const struct node *node, int check) {
+    int index = node->first_reviewer;
+    for (int i = 0; i < check; i++)
+        index += node->verify.items[i].kind == CHECK_REVIEW;
+    return &plan->nodes[index];
+}
+
+GPtrArray *plan_roles(const struct plan *plan) {
+    GPtrArray *roles = g_ptr_array_new();
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(plan->fleet.roles), (GCompareFunc)strcmp);
+    for (const GList *name = names; name; name = name->next)
+        g_ptr_array_add(roles, g_hash_table_lookup(plan->fleet.roles, name->data));
+    for (const struct role *role = built_in_roles; role->name; role++)
+        if (!g_hash_table_contains(plan->fleet.roles, role->name))
+            g_ptr_array_add(roles, (void *)role);
+    return roles;
+}
+
+const struct node *node_skipped_by(const struct plan *plan, const struct node *node,
+                                   bool (*is_skipped)(const void *data, const struct node *need),
+                                   const void *data) {
+    for (int i = 0; !node->need_sets && i < node->n_needs; i++)
+        if (is_skipped(data, &plan->nodes[node->needs[i]]))
+            return &plan->nodes[node->needs[i]];
+    for (guint i = 0; node->need_sets && i < node->need_sets->len; i++) {
+        const GArray *set = node->need_sets->pdata[i];
+        int skipped = -1;
+        bool ran = false;
+        for (guint j = 0; j < set->len && !ran; j++) {
+            const struct node *need = &plan->nodes[g_array_index(set, int, j)];
+            if (is_skipped(data, need))
+                skipped = g_array_index(set, int, j);
+            else /* one that tidies up under always() shows nothing of the rest */
+                ran = !need->minds_failure || need->kind == NODE_TALLY;
+        }
+        if (skipped >= 0 && !ran)
+            return &plan->nodes[skipped];
+    }
+    return NULL;
+}
+
+bool node_is_laid_out(const struct node *node) {
+    return !node->group->sources;
+}
+
+bool node_has_cells(const struct plan *plan, const struct node *node) {
+    return &plan->nodes[node->group->first] != node;
 }

@@ -1,6 +1,6 @@
 /* plan.h: a plan and its fleet, loaded and checked. Everything here lives until plan_free, and only
- * plan_grow and plan_expand change any of it. A field called a template may hold ${{ }}: read it through a
- * scope. */
+ * plan_append (fragment.h) changes any of it. Nodes never move. A field called a template may hold ${{ }}:
+ * read it through a scope. */
 #pragma once
 
 #include "spec/plan/ancestry.h"
@@ -86,6 +86,7 @@ struct unit {
     const char *prefix;       /* of their ids: "", or "name/" */
     const char *folder, *dir; /* that holds it, and that its paths are relative to; absolute */
     json_t *params;           /* null for one that has no value */
+    GHashTable *choices;      /* from a param's name to all that it could be, NULL-terminated */
     struct variables env;     /* with that of the files that include it */
     bool of_fleet;            /* it is no plan's file, but the fleet of the plan's bounds */
 };
@@ -141,7 +142,7 @@ struct node {
     const struct role *role; /* never NULL in an agent node */
     struct repair repair;
     gint64 revise;
-    struct expansion *expansion; /* NULL unless it plans; see expand.h */
+    struct expansion *expansion; /* NULL unless it plans; see expansion.h */
     const struct node *planner;  /* NULL unless it is a planner's task */
 
     /* In a plan that is to run, each trial and each `review` check's reviewer is a node: a part of its owner.
@@ -199,8 +200,10 @@ struct plan {
     GHashTable *followed; /* the lists of globs that have been followed through symlinks */
     bool has_workspaces, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
     struct cache_settings cache;
+    GHashTable *schemas; /* by the tree or source that each came from */
+    GPtrArray *parts;    /* the plan's own file and those that it includes; see layout.h */
     struct layout *layout;
-    GPtrArray *grown; /* the nodes that plan_grow and plan_expand have laid out, in order */
+    GPtrArray *grown; /* the planners and stand-ins whose fragments have been appended, in order */
     json_t *globbed;  /* what each matrix's glob matched */
     struct plan_elsewhere elsewhere;
     const struct plan_bounds *bounds; /* or NULL */
@@ -214,7 +217,6 @@ struct plan {
     struct node *nodes;
     int n_nodes;
     int *order; /* the nodes' indices, each after its needs */
-    GHashTable *by_id;
 };
 
 struct plan_request {
@@ -249,6 +251,10 @@ static inline int plan_index(const struct plan *plan, const struct node *node) {
 /* NULL if there is none. */
 const struct node *plan_find(const struct plan *plan, const char *id);
 
+/* The fleet's roles and the built-in ones, in an order that is always the same. The caller frees the array.
+ */
+GPtrArray *plan_roles(const struct plan *plan);
+
 /* The reviewer of the node's `review` check with this index. */
 const struct node *plan_reviewer(const struct plan *plan, const struct node *node, int check);
 
@@ -264,6 +270,6 @@ bool nodes_are_exclusive(const struct node *a, const struct node *b);
 const struct node *node_skipped_by(const struct plan *plan, const struct node *node,
                                    bool (*is_skipped)(const void *data, const struct node *need),
                                    const void *data);
-/* For a node that awaits a matrix: whether plan_grow has been there, and whether it found any cells. */
+/* For a node that awaits a matrix: whether its fragment has been appended, and whether that had any cells. */
 bool node_is_laid_out(const struct node *node);
 bool node_has_cells(const struct plan *plan, const struct node *node);

@@ -33,7 +33,7 @@ static bool resolve_param(struct scope *scope, const char *name, json_t **value,
     json_t *found = json_object_get(scope->unit->params, name);
     *value = json_is_string(found) ? json_incref(found) : NULL;
     if (found) {
-        scope->resolver.words = g_hash_table_lookup(scope->plan->layout->choices, found);
+        scope->resolver.words = g_hash_table_lookup(scope->unit->choices, name);
         return true;
     }
     g_autofree char *offer = offer_keys(scope->unit->params, name);
@@ -122,7 +122,7 @@ static GPtrArray *needs_named(const struct scope *scope, const char *name, const
     /* A matrix is read before its node is, which then checks that what computes it is among its needs. */
     *group = !scope->node && scope->reads && whole && !whole->is_include ? whole : NULL;
     for (int i = 0; scope->node && i < scope->node->n_needs; i++) {
-        const struct node *need = &plan->nodes[scope->node->needs[i]];
+        const struct node *need = layout_node(plan, scope->node->needs[i]);
         if (need->group != whole && need != cell)
             continue;
         *group = need->group;

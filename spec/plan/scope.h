@@ -36,6 +36,5 @@ char *scope_variable(struct scope *scope, const char *template, GError **error);
 /* False on an error. Before the run, *holds means nothing if the resolver has deferred. */
 bool scope_condition(struct scope *scope, const char *condition, bool *holds, GError **error);
 
-/* Lays out the matrix that the scope's node awaits, whose needs the scope can read. Its cells are added after
- * the other nodes, and what needed it now needs them. On an error the plan is as it was. */
+/* Appends the fragment_of_matrix, if there is one. */
 bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagnostics);

@@ -1,6 +1,5 @@
 #include "spec/plan/secrets.h"
 
-#include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
 #include "spec/text/text.h"
 
@@ -71,8 +70,8 @@ struct mask *secrets_mask(const struct plan *plan) {
     if (!plan)
         return mask;
     add_environment(&mask, plan, plan->elsewhere.environment);
-    for (guint i = 0; i < plan->layout->parts->len; i++) {
-        const struct unit *unit = plan->layout->parts->pdata[i];
+    for (guint i = 0; i < plan->parts->len; i++) {
+        const struct unit *unit = plan->parts->pdata[i];
         const char *name;
         json_t *value;
         json_object_foreach(unit->params, name, value) {

@@ -36,6 +36,15 @@ static inline const struct tree *tree_value(const struct tree *map, size_t i) {
 const struct tree *tree_get(const struct tree *map, const char *key);
 bool tree_is_null(const struct tree *tree);
 
+/* A list's items, or a lone value as a list of one. */
+static inline unsigned list_size(const struct tree *list) {
+    return list->kind == TREE_LIST ? list->count : !tree_is_null(list);
+}
+
+static inline const struct tree *list_item(const struct tree *list, unsigned i) {
+    return list->kind == TREE_LIST ? list->items[i] : list;
+}
+
 /* Unquoted numbers, true, false and null get their JSON types. With `keep_spelling`, one that would be
  * written back otherwise, such as 3.10, stays text. */
 json_t *tree_to_json(const struct tree *tree, bool keep_spelling);

@@ -1,5 +1,4 @@
-/* Readers of the plain values in a plan: text, templates, numbers, durations and variables. */
-#include "spec/plan/loader.h"
+#include "spec/plan/values.h"
 
 #include "spec/text/quantity.h"
 #include "spec/text/regex.h"
@@ -66,10 +65,6 @@ int choice_of(struct loader *loader, const struct tree *value, const char *what,
     if (text && index < 0)
         complain_unknown(loader, value, what, text, choices);
     return index;
-}
-
-void read_nothing(G_GNUC_UNUSED struct loader *loader, G_GNUC_UNUSED const struct tree *value,
-                  G_GNUC_UNUSED void *field) {
 }
 
 void read_text(struct loader *loader, const struct tree *value, void *field) {
@@ -207,4 +202,10 @@ void read_size(struct loader *loader, const struct tree *value, void *field) {
     if (text && !size_parse(text, field))
         complain(loader, value, "'%s' is not a size" HINT "give a number with a unit: 500MB, 2GB or 1GiB",
                  text);
+}
+
+void read_effort(struct loader *loader, const struct tree *value, void *field) {
+    int index = choice_of(loader, value, "effort", effort_names);
+    if (index >= 0)
+        *(const char **)field = effort_names[index];
 }

@@ -424,6 +424,21 @@ def test_axis_that_cannot_be_computed_fails_the_run(project, script):
     assert result.report["root_causes"] and not project.has("ran")
 
 
+MISFITS = {
+    "a user with no cell to pair with": (["a"], [], {"matrix": {"v": ["a", "b"]}}, "no cell with the same"),
+    "a cell that needs its user": (["last"], ["${{ matrix.v }}"], {}, "cycle of needs"),
+    "a cell that needs itself": (["a"], ["task[${{ matrix.v }}]"], {}, "cycle of needs"),
+}
+
+
+@pytest.mark.parametrize("values, needs, user, message", MISFITS.values(), ids=MISFITS)
+def test_computed_cells_that_do_not_fit_the_graph_fail_their_matrix(project, values, needs, user, message):
+    task = {"run": "touch ran", "needs": ["list", *needs], "matrix": {"v": COMPUTED}}
+    result = project.run(computed(values, task=task, last={"run": "touch ran", "needs": ["task"], **user}))
+    assert (result.status, result.statuses["task"]) == (1, "failed")
+    assert message in str(result.error()) and not project.has("ran")
+
+
 def test_report_of_a_computed_matrix_is_the_same_from_the_archive(project):
     result = project.run(computed(["a", "b"], task=echo("", needs=["list"], matrix={"v": COMPUTED})))
     assert set(outputs(result)) == {"a", "b"}

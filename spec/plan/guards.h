@@ -1,0 +1,10 @@
+/* guards.h: finds the files that decide what passes: the plan's own, and the scripts that its nodes run. */
+#pragma once
+
+struct loader;
+struct node;
+
+/* Adds to the plan's `guards`: its files, and what the checks of its own nodes from `first` on run. */
+void find_guards(struct loader *loader, int first);
+/* A script of the project's own is an input whether or not the plan says so. */
+void add_programs_to_inputs(struct loader *loader, struct node *node);
