@@ -42,10 +42,12 @@ struct group {
     const struct part *part;
     const struct tree *key, *map;
     const struct tree *matrix; /* or NULL */
-    struct axis *axes;
+    union {
+        struct axis *axes;
+        struct group **members; /* of an include, which has no axes */
+    };
     int n_axes;
-    int first, count;       /* the nodes that stand for it now; for an include, how many members */
-    struct group **members; /* of an include */
+    int first, count; /* the nodes that stand for it now; for an include, how many members */
     bool is_include;
     const struct task *task; /* or NULL */
     json_t *chosen;          /* the ids of the computed cells that --only names; NULL for all */

@@ -436,7 +436,7 @@ def test_computed_cells_that_do_not_fit_the_graph_fail_their_matrix(project, val
     task = {"run": "touch ran", "needs": ["list", *needs], "matrix": {"v": COMPUTED}}
     result = project.run(computed(values, task=task, last={"run": "touch ran", "needs": ["task"], **user}))
     assert (result.status, result.statuses["task"]) == (1, "failed")
-    assert message in str(result.error()) and not project.has("ran")
+    assert message in result.console and not project.has("ran")
 
 
 def test_report_of_a_computed_matrix_is_the_same_from_the_archive(project):
