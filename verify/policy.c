@@ -1,7 +1,7 @@
 #include "verify/policy.h"
 
 #include "spec/text/failure.h"
-#include "spec/text/text.h"
+#include "spec/text/shell.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -24,32 +24,41 @@ char *policy_denies_program(const struct policy *policy, const char *program) {
 
 /* Words after which the next may still be the program. */
 static bool passes_on(const char *word) {
-    static const char *const words[] = {"env",    "sudo",  "pipefail", "exec",  "command", "nice", "nohup",
-                                        "setsid", "time",  "timeout",  "xargs", "eval",    "sh",   "bash",
-                                        "dash",   "zsh",   "if",       "then",  "else",    "elif", "do",
-                                        "while",  "until", "!",        "{",     NULL};
     g_autofree char *name = g_path_get_basename(word);
-    return *word == '-' || g_ascii_isdigit(*word) || strchr(word, '=') || text_index(words, name) >= 0;
+    return shell_precedes_program(word) || shell_precedes_program(name) || shell_is_shell(name) ||
+           g_str_equal(word, "eval") || g_str_equal(word, "pipefail");
+}
+
+static char *denies_command(const struct policy *policy, char **words) {
+    bool is_program = true;
+    bool has_options = false; /* whose values cannot be told from the program, so all words are suspect */
+    for (char *refusal; *words; words++) {
+        if (is_program && g_str_equal(*words, "command") && g_strcmp0(words[1], "-v") == 0)
+            break; /* only asks where a program is */
+        if (is_program && (refusal = policy_denies_program(policy, *words)))
+            return refusal;
+        is_program |= g_str_has_prefix(*words, "-exec");
+        has_options |= is_program && **words == '-' && !g_str_has_suffix(*words, "c") &&
+                       !g_str_equal(*words, "-e") && !g_str_equal(*words, "-o");
+        is_program &= has_options || passes_on(*words);
+    }
+    return NULL;
+}
+
+static char *denies_any_command(const struct policy *policy, const char *text) {
+    g_auto(ShellScript) script = shell_scan(text, NULL);
+    char *refusal = NULL;
+    for (guint i = 0; i < script.commands->len && !refusal; i++)
+        refusal = denies_command(policy, script.commands->pdata[i]);
+    return refusal;
 }
 
 char *policy_denies_script(const struct policy *policy, const char *script) {
-    g_auto(GStrv) commands = g_strsplit_set(policy->deny_programs.count ? script : "", ";&|()`\n", -1);
-    for (char **command = commands; *command; command++) {
-        g_auto(GStrv) words = g_strsplit_set(strstr(*command, " -exec") ?: *command, " \t\"'\\", -1);
-        if (strstr(*command, "command -v "))
-            continue;             /* only asks where a program is */
-        bool has_options = false; /* whose values cannot be told from the program, so all words are suspect */
-        for (char **word = words; *word; word++) {
-            char *refusal = **word ? policy_denies_program(policy, *word) : NULL;
-            if (refusal)
-                return refusal;
-            has_options |= **word == '-' && (*word)[strlen(*word) - 1] != 'c' && !g_str_equal(*word, "-e") &&
-                           !g_str_equal(*word, "-o");
-            if (**word && !has_options && !passes_on(*word))
-                break;
-        }
-    }
-    return NULL;
+    if (!policy->deny_programs.count)
+        return NULL;
+    /* Any quotation or here-document may be run in its turn, so it is also read with nothing to hide in. */
+    g_autofree char *exposed = g_strdelimit(g_strdelimit(g_strdup(script), "\"'\\", ' '), "()`", ';');
+    return denies_any_command(policy, script) ?: denies_any_command(policy, g_strdelimit(exposed, "<#", '_'));
 }
 
 char *policy_refuses_command(const struct policy *policy, const char *const *argv) {

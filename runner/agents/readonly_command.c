@@ -1,6 +1,8 @@
 #include "runner/agents/readonly_command.h"
 
 #include "spec/text/regex.h"
+#include "spec/text/shell.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 
@@ -55,142 +57,72 @@ static const struct program {
     {"true", .kind = 0},
 };
 
-struct word {
-    GString *text; /* less its quotes */
-    bool wild;     /* the shell may replace it with the names of files */
-};
-
 static bool is_all(const char *text, const char *pattern) {
     g_autofree char *whole = g_strconcat("\\A(?:", pattern, ")\\z", NULL);
     return regex_constant_matches(whole, text);
 }
 
-static bool skip(const char **at, const char *token) {
-    bool found = strncmp(*at, token, strlen(token)) == 0;
-    *at += found ? strlen(token) : 0;
-    return found;
-}
-
-static bool ends_word(char c) {
-    return !c || strchr(" \t\n;&|", c);
-}
-
-static bool read_single_quoted(const char **at, GString *text) {
-    size_t size = strcspn(*at, "'");
-    g_string_append_len(text, *at, (gssize)size);
-    *at += size;
-    return skip(at, "'");
-}
-
-/* A dollar passes only where it expands nothing, as at the end of a pattern. */
-static bool read_double_quoted(const char **at, GString *text) {
-    const char *p = *at;
-    for (; *p && *p != '"'; p++) {
-        if (*p == '`' || (*p == '$' && !strchr("\"|)", p[1])) || (*p == '\\' && p[1] == '\n'))
-            return false;
-        p += *p == '\\' && p[1] && strchr("$`\"\\", p[1]);
-        g_string_append_c(text, *p);
-    }
-    *at = p;
-    return skip(at, "\"");
-}
-
-static bool read_piece(const char **at, struct word *word) {
-    if (skip(at, "'"))
-        return read_single_quoted(at, word->text);
-    if (skip(at, "\""))
-        return read_double_quoted(at, word->text);
-    bool escaped = skip(at, "\\");
-    char c = **at;
-    if (!c || c == '\n' || (!escaped && strchr("$`(){}<>#", c)))
-        return false;
-    word->wild |= !escaped && strchr("*?[", c);
-    g_string_append_c(word->text, c);
-    ++*at;
-    return true;
-}
-
-static bool read_word(const char **at, struct word *word) {
-    g_string_truncate(word->text, 0);
-    word->wild = false;
-    while (!ends_word(**at))
-        if (!read_piece(at, word))
-            return false;
-    return true;
-}
-
-/* Passes blanks, and the redirections that write no file. False at the end of the command. */
-static bool find_word(const char **at) {
-    static const char *const harmless[] = {"2>&1", "2>/dev/null", "2> /dev/null", ">/dev/null"};
-    const char *before;
-    do {
-        *at += strspn(*at, " \t");
-        before = *at;
-        for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++) {
-            const char *after = *at;
-            if (skip(&after, harmless[i]) && ends_word(*after))
-                *at = after;
-        }
-    } while (before != *at);
-    return !ends_word(**at);
-}
-
 static const struct program *find_program(const char *name) {
-    if (!skip(&name, "/usr/bin/"))
-        skip(&name, "/bin/");
     for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
-        if (g_str_equal(name, programs[i].name))
+        if (g_str_equal(shell_program_name(name), programs[i].name))
             return &programs[i];
     return NULL;
 }
 
-static bool is_harmless(const struct program *program, const struct word *word, int *operands) {
-    const char *text = word->text->str;
+/* Words that can only become the names of files, plain separators, and redirections that write no file. */
+static bool is_understood(const struct shell_token *token) {
+    static const char *const harmless[] = {"&&",          "||",           "|",          ";", "\n", "2>&1",
+                                           "2>/dev/null", "2> /dev/null", ">/dev/null", NULL};
+    if (token->kind == SHELL_WORD)
+        return !(token->syntax & ~(SHELL_GLOB | SHELL_HOME | SHELL_NO_BREAK_SPACE));
+    g_autofree char *written = g_strndup(token->start, (size_t)(token->end - token->start));
+    return text_index(harmless, written) >= 0;
+}
+
+static bool is_harmless(const struct program *program, const struct shell_token *word, int *operands) {
+    const char *text = word->text;
+    bool wild = word->syntax & SHELL_GLOB;
     if (!program->options)
         return true;
-    if (word->wild && strchr("-*?[", *text))
+    if (wild && strchr("-*?[", *text))
         return false; /* a file can be named like an option */
     bool lacks_first = program->first && !*operands;
     if (text[0] == '-' && text[1])
         return is_all(text, lacks_first && program->leading ? program->leading : program->options);
     ++*operands;
-    return !lacks_first || (!word->wild && is_all(text, program->first));
-}
-
-/* Reads up to the next separator, and returns the kinds of tool that it needs. */
-static unsigned read_command(const char **at) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    struct word word = {text, false};
-    if (!find_word(at))
-        return 0;
-    const struct program *program = read_word(at, &word) ? find_program(text->str) : NULL;
-    if (!program)
-        return TOOL_SHELL;
-    for (int operands = 0; find_word(at);)
-        if (!read_word(at, &word) || !is_harmless(program, &word, &operands))
-            return TOOL_SHELL;
-    return program->kind;
+    return !lacks_first || (!wild && is_all(text, program->first));
 }
 
 enum tool readonly_command_classify(const char *script) {
-    unsigned kinds = 0;
-    do
-        kinds |= read_command(&script);
-    while (!(kinds & TOOL_SHELL) &&
-           (skip(&script, "&&") || skip(&script, "|") || skip(&script, ";") || skip(&script, "\n")));
-    if (*script || kinds & TOOL_SHELL)
-        return TOOL_SHELL;
-    return kinds & TOOL_SEARCH ? TOOL_SEARCH : TOOL_READ;
+    g_auto(ShellScript) scanned = shell_scan(script, NULL);
+    const struct program *program = NULL;
+    bool searches = false;
+    int operands = 0;
+    for (guint i = 0; i < scanned.tokens->len; i++) {
+        const struct shell_token *token = &g_array_index(scanned.tokens, struct shell_token, i);
+        bool is_word = token->kind == SHELL_WORD;
+        if (!is_understood(token) || (is_word && program && !is_harmless(program, token, &operands)))
+            return TOOL_SHELL;
+        if (is_word && !program && !(program = find_program(token->text)))
+            return TOOL_SHELL;
+        searches |= program && program->kind == TOOL_SEARCH;
+        if (token->kind == SHELL_OPERATOR) {
+            program = NULL;
+            operands = 0;
+        }
+    }
+    return scanned.open_quote ? TOOL_SHELL : searches ? TOOL_SEARCH : TOOL_READ;
 }
 
 char *readonly_command_unwrap(const char *command) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    struct word word = {text, false};
-    const char *at = command;
-    bool wrapped = read_word(&at, &word) &&
-                   is_all(text->str, "(?:(?:/usr(?:/local)?)?/bin/)?(?:ba|da|z)?sh") &&
-                   (skip(&at, " -lc ") || skip(&at, " -c ")) && read_word(&at, &word) && !word.wild && !*at;
-    return g_strdup(wrapped ? text->str : command);
+    g_auto(ShellScript) scanned = shell_scan(command, NULL);
+    const struct shell_token *words = (const struct shell_token *)scanned.tokens->data;
+    bool wrapped = scanned.tokens->len == 3 && !scanned.open_quote;
+    for (int i = 0; i < 3; i++)
+        wrapped = wrapped && words[i].kind == SHELL_WORD && !words[i].syntax;
+    wrapped = wrapped && is_all(words[0].text, "(?:(?:/usr(?:/local)?)?/bin/)?(?:ba|da|z)?sh") &&
+              is_all(words[1].text, "-l?c");
+    return g_strdup(wrapped ? words[2].text : command);
 }
 
 void readonly_command_describe(unsigned tools, GString *prompt) {

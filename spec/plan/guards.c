@@ -2,7 +2,9 @@
  */
 #include "spec/plan/loader.h"
 
+#include "spec/plan/template.h"
 #include "spec/text/links.h"
+#include "spec/text/shell.h"
 
 #include <string.h>
 
@@ -104,17 +106,20 @@ static void guard_command(struct finder finder, const char *dir, char **words);
 
 static void guard_inline_script(struct finder finder, const char *start_dir, const char *script) {
     g_autofree char *dir = g_strdup(start_dir);
-    g_auto(GStrv) commands = g_strsplit_set(script, ";&|\n()", -1);
-    for (char **command = commands; *command; command++) {
-        g_auto(GStrv) words = NULL;
-        if (!g_shell_parse_argv(*command, NULL, &words, NULL))
-            continue;
+    g_auto(ShellScript) scanned = shell_scan(script, template_placeholder_size);
+    for (guint i = 0; i < scanned.commands->len; i++) {
+        char **words = scanned.commands->pdata[i];
         if (g_str_equal(words[0], "cd") && words[1]) {
             g_autofree char *before = dir;
             dir = follow(&finder, before, words[1]);
         }
         guard_command(finder, dir, words);
     }
+    /* A here-document may be the script of a shell. */
+    finder.depth++;
+    for (guint i = 0; i < scanned.tokens->len && finder.depth <= DEEPEST_WRAPPING; i++)
+        if (g_array_index(scanned.tokens, struct shell_token, i).kind == SHELL_DOCUMENT)
+            guard_inline_script(finder, dir, g_array_index(scanned.tokens, struct shell_token, i).text);
 }
 
 static void guard_arguments(const struct finder *finder, const char *dir, char **words, bool all) {
@@ -165,10 +170,7 @@ static bool is_one_of(const char *name, const char *list) {
 }
 
 static void guard_command(struct finder finder, const char *dir, char **words) {
-    while (
-        *words &&
-        (**words == '-' || g_ascii_isdigit(**words) || strchr(*words, '=') ||
-         is_one_of(*words, " env /usr/bin/env timeout nice time exec npx uv poetry run xvfb-run if then ! ")))
+    while (*words && shell_precedes_program(*words))
         words++;
     if (!*words || ++finder.depth > DEEPEST_WRAPPING)
         return;
@@ -178,7 +180,7 @@ static void guard_command(struct finder finder, const char *dir, char **words) {
         note_program(&finder, *words);
     g_autofree char *program = g_path_get_basename(*words);
     program[MAX(strcspn(program, "0123456789"), 1)] = '\0'; /* python3.11 */
-    bool is_shell = is_one_of(program, " sh bash dash zsh ksh source . ");
+    bool is_shell = shell_is_shell(program) || is_one_of(program, " source . ");
     if (is_shell ||
         is_one_of(program,
                   " python pypy node nodejs deno bun tsx ts-node perl ruby php lua Rscript tclsh pwsh "))
@@ -189,6 +191,8 @@ static void guard_command(struct finder finder, const char *dir, char **words) {
         guard_makefile(&finder, dir, words);
     else if (is_one_of(program, " npm pnpm yarn "))
         guard_package(&finder, dir, words);
+    else if (g_str_equal(program, "eval") && words[1])
+        guard_inline_script(finder, dir, words[1]);
 }
 
 static void guard_run(struct finder finder, const struct command *run) {

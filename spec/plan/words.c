@@ -2,80 +2,34 @@
 
 #include "spec/plan/template.h"
 #include "spec/text/failure.h"
+#include "spec/text/shell.h"
 
 #include <string.h>
 
 #define BLANKS " \t\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-static const char *expansion_at(const char *p) {
-    if (p[0] == '`' || (p[0] == '$' && p[1] == '('))
-        return "a command substitution";
-    return p[0] == '$' && p[1] && strchr(NAME_CHARACTERS "{@*#?$!-[", p[1]) ? "a variable" : NULL;
-}
-
-/* What a shell would make of the unquoted character at `p`, or NULL if it is plain text. */
-static const char *syntax_at(const char *p, bool starts_word) {
-    if (g_ascii_isalnum(*p) || *p == '/' || *p == '-' || *p == '.')
-        return NULL;
-    if (strchr("|&;<>()", *p))
-        return "an operator";
-    if (*p == '*' || *p == '?' || (*p == '[' && p[strcspn(p, BLANKS "]")] == ']'))
-        return "a glob";
-    if (*p == '{') {
-        size_t inside = strcspn(p, BLANKS "}");
-        if (p[inside] == '}' && (memchr(p, ',', inside) || memmem(p, inside, "..", 2)))
-            return "a brace expansion";
-    }
-    if (starts_word && (*p == '~' || *p == '#'))
-        return *p == '~' ? "your home folder" : "a comment";
-    return *p == '$' && (p[1] == '\'' || p[1] == '"') ? "special quoting" : expansion_at(p);
-}
+static const char *const meanings[] = {
+    [SHELL_VARIABLE] = "a variable",   [SHELL_SUBSTITUTION] = "a command substitution",
+    [SHELL_GLOB] = "a glob",           [SHELL_BRACES] = "a brace expansion",
+    [SHELL_HOME] = "your home folder", [SHELL_SPECIAL_QUOTES] = "special quoting",
+};
 
 static bool refuse(GError **error, const char *p, const char *meaning, const char *remedy) {
     return fail(error, "a shell would read '%.*s' as %s, but no shell runs here" HINT "%s",
                 (int)strcspn(p, BLANKS), p, meaning, remedy);
 }
 
-/* Reads the word at *cursor into `word`, and moves past it. */
-static bool read_word(const char **cursor, GString *word, const char *remedy, GError **error) {
-    const char *p = *cursor;
-    char quote = 0;
-    while (*p && (quote || !strchr(BLANKS, *p))) {
-        gssize placeholder = *p == '$' ? template_placeholder_size(p) : 0;
-        if (placeholder) {
-            /* One that is never closed is reported when the word is read as a template. */
-            size_t size = placeholder > 0 ? (size_t)placeholder : strlen(p);
-            g_string_append_len(word, p, (gssize)size);
-            p += size;
-        } else if (quote ? *p == quote : *p == '\'' || *p == '"') {
-            quote = (char)(quote ? 0 : *p);
-            p++;
-        } else if (*p == '\\' && p[1] && (!quote || (quote == '"' && strchr("$`\"\\\n", p[1])))) {
-            if (p[1] != '\n')
-                g_string_append_c(word, p[1]);
-            p += 2;
-        } else {
-            if (!quote && g_str_has_prefix(p, "\xc2\xa0"))
-                return fail(error, "a no-break space (U+00A0) does not part words" HINT
-                                   "type a plain space, or quote it");
-            const char *meaning = NULL;
-            if (quote != '\'')
-                meaning = quote ? expansion_at(p) : syntax_at(p, p == *cursor);
-            if (meaning)
-                return refuse(error, p, meaning, remedy);
-            g_string_append_c(word, *p++);
-        }
-    }
-    *cursor = p;
-    return !quote ||
-           fail(error, "the quote %c is never closed" HINT "close it, or write the command as a list", quote);
-}
-
-static const char *skip_blanks(const char *p) {
-    for (p += strspn(p, " \t"); p[0] == '\\' && p[1] == '\n'; p += strspn(p, " \t"))
-        p += 2;
-    return p;
+static bool is_plain(const struct shell_token *token, const char *remedy, GError **error) {
+    if (*token->start == '\n')
+        return refuse(error, token->start + strspn(token->start, BLANKS), "a second command", remedy);
+    if (token->kind != SHELL_WORD)
+        return refuse(error, token->start, token->kind == SHELL_COMMENT ? "a comment" : "an operator",
+                      remedy);
+    if (token->first == SHELL_NO_BREAK_SPACE)
+        return fail(error,
+                    "a no-break space (U+00A0) does not part words" HINT "type a plain space, or quote it");
+    return !token->first || refuse(error, token->first_at, meanings[token->first], remedy);
 }
 
 GStrv words_split(const char *text, const char *remedy, GError **error) {
@@ -88,17 +42,17 @@ GStrv words_split(const char *text, const char *remedy, GError **error) {
              (int)strcspn(p, BLANKS), p, remedy);
         return NULL;
     }
-    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) word = g_string_new(NULL);
-    for (p = skip_blanks(p); p[strspn(p, BLANKS)]; p = skip_blanks(p)) {
-        if (*p == '\n') {
-            refuse(error, p + strspn(p, BLANKS), "a second command", remedy);
+    g_auto(ShellScript) script = shell_scan(p, template_placeholder_size);
+    for (guint i = 0; i < script.tokens->len; i++) {
+        const struct shell_token *token = &g_array_index(script.tokens, struct shell_token, i);
+        if (!token->start[strspn(token->start, BLANKS)])
+            break;
+        if (!is_plain(token, remedy, error))
             return NULL;
-        }
-        if (!read_word(&p, g_string_truncate(word, 0), remedy, error))
-            return NULL;
-        g_ptr_array_add(words, g_strdup(word->str));
     }
-    g_ptr_array_add(words, NULL);
-    return (GStrv)g_ptr_array_free(g_steal_pointer(&words), false);
+    if (!script.open_quote)
+        return script.commands->len ? g_strdupv(script.commands->pdata[0]) : g_new0(char *, 1);
+    fail(error, "the quote %c is never closed" HINT "close it, or write the command as a list",
+         script.open_quote);
+    return NULL;
 }

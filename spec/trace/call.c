@@ -1,16 +1,18 @@
 #include "spec/trace/call.h"
 
 #include "spec/text/regex.h"
+#include "spec/text/shell.h"
 #include "spec/text/text.h"
 #include "spec/trace/tool.h"
 
-#define COMMAND_START "(?:^|[;&|(\"']|\\s-\\w*c\\s)\\s*"
+/* These match a command's words, joined by spaces. */
+static const char writing[] =
+    "\\A(?:tee|patch|apply_patch|mv|cp|rm|touch|ln|git (?:apply|checkout|restore|mv|rm))(?: |\\z)"
+    "|\\b(?:sed|perl) (?:-\\w+ )*-\\w*i";
+static const char looking[] =
+    "\\A(?:cd|ls|cat|head|tail|grep|rg|find|pwd|wc|echo|nl|sed -n|git (?:status|diff|log|show))\\b";
 
-static const char writing[] = COMMAND_START
-    "(?:tee|patch|apply_patch|mv|cp|rm|touch|ln|git (?:apply|checkout|restore|mv|rm))\\s"
-    "|\\b(?:sed|perl) (?:-\\w+ )*-\\w*i|\\s>>?\\s*(?!/dev/|&)[\\w./\"']|\\.write(?:_text|FileSync)?\\(";
-static const char looking[] = "\\A\\s*(?:(?:cd|ls|cat|head|tail|grep|rg|find|pwd|wc|echo|nl|sed -n|"
-                              "git (?:status|diff|log|show))\\b[^;&|\\n]*+(?:[;&|\\n]+\\s*|\\z))++\\z";
+enum { DEEPEST_SHELL = 4 };
 
 const char *call_argument(const json_t *input) {
     static const char *const keys[] = {"command", "cmd",     "path",  "file_path", "filePath",
@@ -21,18 +23,46 @@ const char *call_argument(const json_t *input) {
     return json_string_value(input);
 }
 
-static bool command_matches(const struct event *call, const char *pattern) {
-    const char *command = call_argument(call->input);
-    return command && regex_constant_matches(pattern, command);
+static bool command_matches(char **words, const char *pattern) {
+    while (words[1] && shell_precedes_program(*words))
+        words++;
+    g_autofree char *line = g_strjoinv(" ", words);
+    return regex_constant_matches(pattern, line);
+}
+
+static bool script_writes(const char *text, int depth) {
+    g_auto(ShellScript) script = shell_scan(text, NULL);
+    bool writes = false;
+    for (guint i = 0; i < script.tokens->len && !writes; i++) {
+        const struct shell_token *token = &g_array_index(script.tokens, struct shell_token, i);
+        if (token->kind == SHELL_REDIRECTION)
+            writes =
+                *token->start == '>' && token->start[1] != '&' && !g_str_has_prefix(token->text, "/dev/");
+        else if (i && depth < DEEPEST_SHELL && *token[-1].text == '-' &&
+                 g_str_has_suffix(token[-1].text, "c"))
+            writes = script_writes(token->text, depth + 1);
+    }
+    for (guint i = 0; i < script.commands->len && !writes; i++)
+        writes = command_matches(script.commands->pdata[i], writing);
+    return writes;
 }
 
 bool call_edits(const struct event *call) {
     enum tool tool = tool_named(call->tool);
-    return tool == TOOL_EDIT || (tool == TOOL_SHELL && command_matches(call, writing));
+    const char *command = tool == TOOL_SHELL ? call_argument(call->input) : NULL;
+    return command ? regex_constant_matches("\\.write(?:_text|FileSync)?\\(", command) ||
+                         script_writes(command, 0)
+                   : tool == TOOL_EDIT;
 }
 
 bool call_exercises(const struct event *call) {
-    return tool_named(call->tool) == TOOL_SHELL && !command_matches(call, looking);
+    if (tool_named(call->tool) != TOOL_SHELL)
+        return false;
+    g_auto(ShellScript) script = shell_scan(call_argument(call->input) ?: "", NULL);
+    bool only_looks = script.commands->len;
+    for (guint i = 0; i < script.commands->len && only_looks; i++)
+        only_looks = command_matches(script.commands->pdata[i], looking);
+    return !only_looks;
 }
 
 bool call_is_opaque(const struct event *call) {

@@ -15,7 +15,15 @@ def run_under(project, policy, node, steps=answer()):
     {"run": "env A=1 touch made"},
     {"run": "env -u A touch made"},
     {"run": "timeout -s KILL 9 touch made"},
+    {"run": "nohup xvfb-run touch made"},
+    {"run": "uv run touch made"},
+    {"run": "find . -maxdepth 0 -exec touch made ';'"},
+    {"run": ["sh", "-c", "echo '#'; touch made"]},
     shell("true && touch made"),
+    shell("to'u'ch made"),
+    shell(">log touch made"),
+    shell("command -v touch && touch made"),
+    shell("sh <<'END'\ntouch made\nEND"),
 ])
 def test_denied_program_does_not_start(project, node):
     result = run_under(project, {"deny_programs": ["tou*"]}, node)

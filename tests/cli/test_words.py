@@ -73,3 +73,18 @@ def test_shell_is_bash(project):
 def test_shell_stops_at_the_first_failure(project, script):
     assert project.run_node(run=script, shell=True).error() == "EXIT_NONZERO"
     assert not project.has("after")
+
+
+@pytest.mark.parametrize("script", [
+    "nohup sh check.sh",
+    "while false; do sh check.sh; done",
+    "sh check.sh 'a;b'",
+    "2>&1 sh check.sh",
+    "echo \"$(sh check.sh)\"",
+    "eval 'true; sh check.sh'",
+    "sh <<END\nsh check.sh\nEND",
+])
+def test_script_of_a_check_is_protected_however_it_is_started(project, script):
+    project.write("check.sh", "exit 1\n")
+    result = project.run_agent("echo true > check.sh", verify=[{"run": ["sh", "-c", script]}])
+    assert result.error() == "ROLE_CONTRACT_VIOLATION" and project.read("check.sh") == "exit 1\n"
