@@ -27,6 +27,7 @@ UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 FUZZERS := $(basename $(wildcard tests/fuzz/*.c))
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 15
+GLIB_ORDER := tests/faults/glib_order
 
 .PHONY: fuzz all deps demo test unit extended schema-suite bus-vectors bench install deb clean print-includes
 .SECONDARY:
@@ -60,6 +61,10 @@ $(BUILD)/fleetrun: $(MAIN) $(BUILD)/libfleetrun.a
 	@echo "LD $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
+$(BUILD)/ordered/fleetrun: $(MAIN) $(BUILD)/$(GLIB_ORDER).o $(BUILD)/libfleetrun.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@ $$(sed -n 's/^WRAP(\(\w*\).*/-Wl,--wrap=\1/p' $(GLIB_ORDER).c)
+
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
 
@@ -86,6 +91,13 @@ unit: $(UNITS)
 
 test: all unit
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli $(TESTS)
+
+# Runs TESTS under ThreadSanitizer. GLib's own allocator would hide who owns a block.
+.PHONY: races
+races:
+	$(MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' $(BUILD)/threads/ordered/fleetrun
+	G_SLICE=always-malloc FLEETRUN=$(abspath $(BUILD)/threads/ordered/fleetrun) \
+		$(PYTHON) -B -m pytest -q -n 3 $(TESTS)
 
 # Skips unless JSON_SCHEMA_SUITE names the official suite's folder for draft 2020-12.
 schema-suite: $(BUILD)/tests/extended/schema_suite

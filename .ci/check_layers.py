@@ -7,13 +7,18 @@ from pathlib import Path
 
 # A folder may include itself and those of earlier rows. One that is not listed is part of its parent.
 LAYERS = (
-    ("spec",),
+    ("spec/text",),
+    ("spec/schema",),
+    ("spec",),  # event/ and trace/, which need each other: a state keeps traces, which hold events
+    ("spec/plan",),
     ("verify",),
     ("attribution",),
+    ("runner/core",),
     ("runner/store", "runner/process", "runner/http"),
     ("runner/tree",),
     ("runner/sandbox", "runner/agents", "runner/bus", "runner/report"),
     ("runner/cache", "runner/traces", "runner/serve"),
+    ("runner/job",),
     ("runner/engine",),
     ("runner/session",),
     ("runner/mcp", "runner/listen"),

@@ -20,6 +20,9 @@ nodes:
   layers:
     run: python3 .ci/check_layers.py
 
+  cycles:
+    run: python3 -B .ci/check_cycles.py build
+
   flake8:
     shell: true
     run: git ls-files -z '*.py' | xargs -0 /usr/bin/python3 -m flake8
@@ -57,6 +60,7 @@ nodes:
   # The three whole jobs are left out for time.
   sanitizers:
     shell: true
+    timeout: 15m
     env:
       # The sanitizers' default status is 1, which a test would take for "a node failed".
       ASAN_OPTIONS: exitcode=99:detect_leaks=1:detect_stack_use_after_return=1
@@ -67,6 +71,14 @@ nodes:
     run: >-
       make -j "$(nproc)" test BUILD=build/sanitize TESTS='--ignore-glob=*/test_job_*'
       CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+  # The tests in which most threads meet. ThreadSanitizer makes a fork of vfork, which the one left out can tell.
+  races:
+    shell: true
+    run: |
+      tests=(tests/cli/test_{bisect,cache,cache_ancestors,changes,expand,landing,launcher,resume,review}.py
+        tests/cli/test_{routing,saves,scheduling,signals,terminal}.py)
+      make -j "$(nproc)" races TESTS="${tests[*]} -k 'not only_just_starting'"
 
   fuzz:
     shell: true

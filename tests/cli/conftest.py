@@ -1,14 +1,28 @@
 """Fixtures for the tests that go through the binary. The tools are in support.py and workspaces.py."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("job_b", "support", "workspaces")
+pytest.register_assert_rewrite("job_b", "samples", "support", "workspaces")
 # The tests name the modes of new files, and systems differ in their default.
 os.umask(0o022)
+
+REQUIRE_ALL = os.environ.get("TESTS_REQUIRE_ALL")
+# What CI must have. A private mount needs the same namespaces as an overlay.
+ESSENTIAL = re.compile("overlay|landlock|git-lfs|user namespace", re.IGNORECASE)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call):
+    """Under TESTS_REQUIRE_ALL, a test that skips for want of something essential fails."""
+    report = (yield).get_result()
+    if REQUIRE_ALL and report.skipped and ESSENTIAL.search(str(call.excinfo.value)):
+        report.outcome = "failed"
+        report.longrepr = f"TESTS_REQUIRE_ALL forbids this skip: {call.excinfo.value}"
 
 
 @pytest.fixture
@@ -40,7 +54,7 @@ def anyones_project(request, backend):
 
 @pytest.fixture
 def outside():
-    """An empty folder that workspaces may not write to unasked, so one that is not among the temporary folders."""
+    """An empty folder that workspaces may not write to unasked, so not one among the temporary folders."""
     from support import REPOSITORY
 
     temporary = {Path(name).resolve() for name in ("/tmp", "/var/tmp", tempfile.gettempdir())}
