@@ -2,6 +2,8 @@
  * not the agent committed. */
 #include "runner/sandbox/backend.h"
 
+#include "runner/sandbox/remade.h"
+#include "runner/sandbox/sparse_audit.h"
 #include "runner/sandbox/submodule_audit.h"
 #include "runner/sandbox/uncommitted.h"
 #include "runner/store/files.h"
@@ -100,27 +102,6 @@ static bool classify_ignored(const struct auditor *auditor, struct edit *edit, G
     return users;
 }
 
-/* umask() can only be read by setting it, which other threads would feel. */
-static unsigned read_umask(void) {
-    g_autofree char *status = NULL;
-    const char *line =
-        g_file_get_contents("/proc/self/status", &status, NULL, NULL) ? strstr(status, "Umask:") : NULL;
-    return line ? (unsigned)g_ascii_strtoull(line + strlen("Umask:"), NULL, 8) : 0;
-}
-
-/* git puts a file back by making it anew, so its permissions become the umask's, which no one asked for.
- * A chmod is told from that by its leaving the file's time alone. */
-static bool was_only_remade(const struct workspace *workspace, const struct edit *edit) {
-    if (!S_ISREG(edit->before.mode) || edit->before.mode == edit->after.mode ||
-        !g_str_equal(edit->before.digest.hex, edit->after.digest.hex))
-        return false;
-    unsigned fresh = S_IFREG | ((edit->before.mode & S_IXUSR ? 0777 : 0666) & ~read_umask());
-    struct stat old, new;
-    return edit->after.mode == fresh && worktree_stat(workspace->project->tree, edit->path, &old) &&
-           worktree_stat(workspace_root(workspace), edit->path, &new) &&
-           memcmp(&old.st_mtim, &new.st_mtim, sizeof old.st_mtim) != 0;
-}
-
 /* Leaves `before` and `after` equal if the path is unchanged. Otherwise both are among the blobs. */
 static bool compare(const struct auditor *auditor, struct edit *edit, GError **error) {
     const struct workspace *workspace = auditor->workspace;
@@ -135,7 +116,7 @@ static bool compare(const struct auditor *auditor, struct edit *edit, GError **e
         edit->before = *base;
     else if (!worktree_read(project->tree, edit->path, &edit->before, &before, error))
         return false;
-    if ((settled && version_equal(settled, &edit->after)) || (!base && was_only_remade(workspace, edit)))
+    if ((settled && version_equal(settled, &edit->after)) || (!base && remade_explains_mode(workspace, edit)))
         edit->before = edit->after;
     if (version_equal(&edit->before, &edit->after))
         return true;
@@ -192,27 +173,6 @@ static bool is_only_checkout(const struct workspace *workspace, const struct che
                            : !worktree_stat(workspace_root(workspace), path, &(struct stat){0});
 }
 
-/* Whether the file came or went only because the job changed what a sparse checkout covers. In doubt it is an
- * edit. */
-static bool is_only_sparse(const struct auditor *auditor, const char *path) {
-    struct workspace *workspace = auditor->workspace;
-    const struct snapshot_part *part =
-        workspace->snapshot ? snapshot_part_of(workspace->snapshot, path) : NULL;
-    GHashTable *own = part ? workspace_index(workspace, part) : NULL,
-               *users = own ? repository_index(part->repository, NULL) : NULL;
-    const char *rest = users ? path + strlen(part->prefix) : NULL;
-    const struct index_entry *before = rest ? g_hash_table_lookup(users, rest) : NULL,
-                             *now = before ? g_hash_table_lookup(own, rest) : NULL;
-    if (!now || now->unwatched == before->unwatched || !g_str_equal(now->id, before->id))
-        return false;
-    struct stat status;
-    if (now->unwatched)
-        return !worktree_stat(workspace_root(workspace), path, &status);
-    GHashTable *dirty =
-        worktree_stat(workspace->project->tree, path, &status) ? NULL : workspace_dirty(workspace, part);
-    return dirty && !g_hash_table_contains(dirty, rest);
-}
-
 /* Sorts the paths into edits, and those in `left_out`. */
 static bool find_edits(const struct auditor *auditor, struct audit *audit, GPtrArray *left_out,
                        GError **error) {
@@ -220,8 +180,10 @@ static bool find_edits(const struct auditor *auditor, struct audit *audit, GPtrA
         struct edit edit = {.path = auditor->paths->pdata[i]};
         const struct checkout *checkout = checkout_of(auditor, edit.path);
         if ((checkout && is_only_checkout(auditor->workspace, checkout, edit.path)) ||
-            is_only_sparse(auditor, edit.path))
+            sparse_audit_explains(auditor->workspace, edit.path))
             continue;
+        if (!sparse_audit_add_base(auditor->workspace, edit.path, error))
+            return false;
         if (g_hash_table_contains(auditor->ignored, edit.path) && !globs_match(audit->outputs, edit.path) &&
             !classify_ignored(auditor, &edit, error))
             return false;
@@ -259,9 +221,9 @@ static bool drop_or_keep(const struct auditor *auditor, const GPtrArray *left_ou
                         audit->dropped_folder, &audit->saved_dropped, error);
 }
 
-/* Leaves out what only the user changed, and an ignored file that the user changed too: a by-product is worth
- * no conflict. */
-static bool rebase(const struct workspace *workspace, struct edits *edits, GError **error) {
+/* Leaves out what only the user or git changed, and an ignored file that the user changed too: a by-product
+ * is worth no conflict. */
+static bool rebase(struct workspace *workspace, struct edits *edits, GError **error) {
     g_autoptr(GPtrArray) from_tree = g_ptr_array_new();
     for (struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
         if (g_hash_table_contains(workspace->base, edit->path) || edit->traits & EDIT_ADDS_SECRET)
@@ -276,7 +238,8 @@ static bool rebase(const struct workspace *workspace, struct edits *edits, GErro
     size_t count = 0;
     for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++)
         if (!version_equal(&edit->before, &edit->after) &&
-            !(edit->traits & EDIT_IGNORED && edit->traits & EDIT_STALE))
+            !(edit->traits & EDIT_IGNORED && edit->traits & EDIT_STALE) &&
+            !remade_explains_content(workspace, edit))
             edits->items[count++] = *edit;
     edits->count = count;
     return true;
@@ -286,7 +249,8 @@ bool workspace_audit(struct workspace *workspace, struct audit *audit, GError **
     struct auditor auditor = {.workspace = workspace, .arena = audit->arena};
     auditor.deleted = own_table(&auditor, g_hash_table_new(g_str_hash, g_str_equal));
     audit->dropped = arena_adopt(audit->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    if (!find_paths(&auditor, error) || !find_ignored(&auditor, error) ||
+    if (!sparse_audit_begin(workspace, error) || !find_paths(&auditor, error) ||
+        !find_ignored(&auditor, error) ||
         !submodules_audit(workspace, audit->arena, &auditor.submodules, error))
         return false;
     const GArray *pointers = auditor.submodules.pointers;
@@ -295,7 +259,7 @@ bool workspace_audit(struct workspace *workspace, struct audit *audit, GError **
     g_autoptr(GPtrArray) left_out = g_ptr_array_new();
     if (!find_edits(&auditor, audit, left_out, error) || !drop_or_keep(&auditor, left_out, audit, error) ||
         (workspace->snapshot &&
-         !(rebase(workspace, edits, error) && uncommitted_judge(workspace->uncommitted, *edits, error))))
+         !(rebase(workspace, edits, error) && uncommitted_judge(workspace, audit, error))))
         return false;
     for (guint i = 0; i < pointers->len; i++)
         edits->items[edits->count++] = g_array_index(pointers, struct edit, i);

@@ -30,15 +30,15 @@ struct workspace {
     GHashTable *settled;  /* path → version */
     GHashTable *carried;  /* paths */
     GHashTable *weakened; /* paths whose originals have lost a permission, perhaps by the job's doing */
-    GHashTable *landed;   /* path → the run's first edit of it that is in the tree */
+    GHashTable *landed;   /* path → what the run's landings have done to it, as one edit */
     GHashTable *forced;   /* paths that count although git ignores them */
 
-    /* Only for a workspace that is to be audited. `snapshot` and `uncommitted` are NULL in a replay with no
-     * git.
-     */
+    /* Only for a workspace that is to be audited. `snapshot` and `removals` are NULL in a replay with no
+     * git, and the latter in a plain folder too. */
     const char *scratch; /* a folder for working files, which no process in the workspace can reach */
     struct snapshot *snapshot;
-    struct uncommitted *uncommitted;
+    struct removals *removals;
+    bool is_sparse;              /* the user's checkout may be */
     GHashTable *indexes, *dirty; /* snapshot part → what workspace_index and workspace_dirty found */
 };
 

@@ -1,226 +1,289 @@
 #include "runner/sandbox/uncommitted.h"
 
 #include "runner/sandbox/backend.h"
+#include "runner/sandbox/removals.h"
 #include "runner/store/files.h"
 #include "runner/tree/blobs.h"
+#include "runner/tree/dropped.h"
 #include "runner/tree/lines.h"
 #include "runner/tree/worktree.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/inotify.h>
-#include <unistd.h>
-
-/* With nothing between them, the kernel would report two removals of one file as one. */
-#define REMOVALS (IN_DELETE | IN_CREATE)
 
 enum { MAX_RENAMES_TRIED = 100 };
 
-struct uncommitted {
+struct judging {
     struct workspace *workspace;
-    int events;           /* -1 until a folder is watched */
-    GHashTable *folders;  /* watch → the folder's path, with its slash */
-    int refs;             /* the watch on git's own folder of that name */
-    GHashTable *removals; /* path → how many */
-    bool used_stash;
-    bool is_blind; /* some events are missing, so any file may have been removed */
+    struct audit *audit;
+    bool left_stash;
+    bool tracks_anything; /* in a repository that has nothing yet, being untracked sets no file apart */
+    int searches;         /* for the other half of a rename */
 };
 
-static int watch_folder(struct uncommitted *watch, int folder, uint32_t mask) {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", folder);
-    watch->events = watch->events < 0 ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : watch->events;
-    int number = inotify_add_watch(watch->events, path, mask);
-    watch->is_blind |= number < 0;
-    return number;
+/* One edit of a file that may have work in it. Each content is NULL if there is no such file. */
+typedef struct suspect {
+    struct edit *edit;
+    const struct snapshot_part *part;
+    const char *path;                      /* within that */
+    const struct dirty_path *dirty;        /* or NULL */
+    const struct index_entry *entry, *now; /* in the user's index, and in the workspace's; or NULL */
+    bool has_own_index;
+    struct file_history history;
+
+    GBytes *committed, *before, *after;
+    GBytes *users; /* the file without what this run did to it */
+    unsigned users_mode;
+    bool is_mixed; /* it was written again after a landing, so `users` has the run's lines too */
+} Suspect;
+
+static void suspect_clear(struct suspect *suspect) {
+    GBytes *contents[] = {suspect->committed, suspect->before, suspect->after, suspect->users};
+    for (size_t i = 0; i < G_N_ELEMENTS(contents); i++)
+        g_bytes_unref(contents[i]);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Suspect, suspect_clear)
+
+static bool is_from_layer(const struct workspace *workspace, const char *path) {
+    return g_hash_table_contains(workspace->base, path) && !g_hash_table_contains(workspace->carried, path);
 }
 
-static void watch_part(struct uncommitted *watch, const struct snapshot_part *part) {
-    GHashTableIter paths;
-    g_hash_table_iter_init(&paths, part->repository->dirty);
-    for (void *path, *dirty; g_hash_table_iter_next(&paths, &path, &dirty);) {
-        if (!((const struct dirty_path *)dirty)->tracked)
+/* It counts only because the job added it to git, or changed the rules. */
+static bool was_ignored(const struct judging *judging, const struct suspect *suspect) {
+    const char *path = suspect->edit->path;
+    return !suspect->dirty && !suspect->entry && !g_hash_table_contains(judging->workspace->forced, path) &&
+           !globs_match(judging->audit->outputs, path);
+}
+
+/* To the project, the commits of a repository that it does not track are no safer than its files. So they do
+ * not count if a file is deleted, or the repository is. */
+static bool lost_repository(const struct judging *judging, const struct suspect *suspect) {
+    g_autofree char *entry = g_strconcat(suspect->part->prefix, ".git", NULL);
+    return suspect->part->is_untracked &&
+           (!suspect->edit->after.mode || removals_history(judging->workspace->removals, entry).was_removed);
+}
+
+static bool load(const struct project *project, const struct version *version, GBytes **content,
+                 GError **error) {
+    return !version->mode || (*content = blob_load(project->blobs, &version->digest, error));
+}
+
+static bool load_users(const struct workspace *workspace, struct suspect *suspect, GError **error) {
+    const struct edit *edit = suspect->edit, *landed = g_hash_table_lookup(workspace->landed, edit->path);
+    struct version version = edit->before;
+    if (!g_hash_table_contains(workspace->base, edit->path))
+        suspect->users = suspect->before ? g_bytes_ref(suspect->before) : NULL;
+    else if (!worktree_read(workspace->project->tree, edit->path, &version, &suspect->users, error))
+        return false;
+    suspect->is_mixed = landed && !version_equal(&landed->after, &version);
+    suspect->users_mode = landed && !suspect->is_mixed ? landed->before.mode : version.mode;
+    if (!landed || suspect->is_mixed)
+        return true;
+    g_clear_pointer(&suspect->users, g_bytes_unref);
+    return load(workspace->project, &landed->before, &suspect->users, error);
+}
+
+static bool load_contents(const struct judging *judging, struct suspect *suspect, GError **error) {
+    const struct project *project = judging->workspace->project;
+    const char *id = suspect->dirty ? suspect->dirty->committed : suspect->entry ? suspect->entry->id : NULL;
+    return load(project, &suspect->edit->before, &suspect->before, error) &&
+           load(project, &suspect->edit->after, &suspect->after, error) &&
+           load_users(judging->workspace, suspect, error) &&
+           (!id || lost_repository(judging, suspect) ||
+            (suspect->committed = repository_content(suspect->part->repository, id, suspect->path, error)));
+}
+
+/* Whether `content` has most of what `edited` adds to `first`. An empty file is in no other. */
+static bool holds(GBytes *content, GBytes *first, GBytes *edited) {
+    return content && files_subject(edited).size && !lines_undo_edit(first, edited, content);
+}
+
+/* The next file that the change adds, or else deletes, from *at on. Of many, only those with the name of
+ * `path` are tried. */
+static GBytes *next_half(const struct judging *judging, const char *path, bool added, size_t *at,
+                         size_t *tried) {
+    while (*at < judging->audit->edits.count) {
+        const struct edit *other = &judging->audit->edits.items[(*at)++];
+        if ((added ? other->before.mode : other->after.mode) || other->traits & EDIT_IGNORED ||
+            ((*tried)++ >= MAX_RENAMES_TRIED &&
+             !g_str_equal(worktree_leaf(other->path), worktree_leaf(path))))
             continue;
-        g_autofree char *whole = g_strconcat(part->prefix, path, NULL);
-        g_auto(Descriptor) folder = worktree_open_parent(workspace_root(watch->workspace), whole, false);
-        watch->is_blind |= folder < 0 && errno != ENOENT && errno != ENOTDIR;
-        if (folder >= 0)
-            g_hash_table_insert(watch->folders, GINT_TO_POINTER(watch_folder(watch, folder, REMOVALS)),
-                                g_strndup(whole, (size_t)(worktree_leaf(whole) - whole)));
+        GBytes *content = blob_load(judging->workspace->project->blobs,
+                                    added ? &other->after.digest : &other->before.digest, NULL);
+        if (content)
+            return content;
     }
+    return NULL;
 }
 
-static void end_watch(void *data) {
-    struct uncommitted *watch = data;
-    descriptor_close(&watch->events);
-    g_hash_table_unref(watch->folders);
-    g_hash_table_unref(watch->removals);
-    g_free(watch);
+enum move { NOT_MOVED, MOVED_AND_REWRITTEN, MOVED };
+
+/* For a deleted file. One that git had not restored first is judged as a whole, since a rename may correct
+ * the very lines that were uncommitted. */
+static enum move find_move(struct judging *judging, const struct suspect *suspect, GBytes *work) {
+    enum move move = NOT_MOVED;
+    size_t at = judging->searches++ < MAX_RENAMES_TRIED ? 0 : SIZE_MAX, tried = 0;
+    for (GBytes *each; move != MOVED && (each = next_half(judging, suspect->edit->path, true, &at, &tried));
+         g_bytes_unref(each)) {
+        if (holds(each, suspect->committed, work))
+            move = MOVED;
+        else if (!suspect->history.was_remade && !lines_are_same(each, suspect->committed) &&
+                 holds(each, NULL, suspect->before))
+            move = MOVED_AND_REWRITTEN;
+    }
+    return move;
 }
 
-struct uncommitted *uncommitted_watch(struct workspace *workspace) {
-    struct uncommitted *watch = arena_adopt(workspace->arena, g_new(struct uncommitted, 1), end_watch);
-    *watch = (struct uncommitted){.workspace = workspace,
-                                  .events = -1,
-                                  .folders = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  .removals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    for (const struct snapshot_part *part = snapshot_parts(workspace->snapshot); part; part = part->next)
-        watch_part(watch, part);
-    g_autofree char *path = watch->events >= 0 && workspace->project->git_common
-                                ? g_build_filename(workspace->project->git_common, "refs", NULL)
-                                : NULL;
-    g_auto(Descriptor) refs = path ? workspace_open_file(workspace, path) : -1;
-    watch->refs = refs < 0 ? 0 : watch_folder(watch, refs, IN_MOVED_TO);
-    return watch;
+/* An editor renames a file of its own over the old one. This one came from elsewhere in the project. */
+static bool was_moved_over(const struct judging *judging, const struct suspect *suspect) {
+    bool found = false;
+    size_t at = suspect->history.was_moved_over ? 0 : SIZE_MAX, tried = 0;
+    for (GBytes *each; !found && (each = next_half(judging, suspect->edit->path, false, &at, &tried));
+         g_bytes_unref(each))
+        found = lines_are_same(each, suspect->after) || holds(suspect->after, NULL, each);
+    return found;
 }
 
-static void take_event(struct uncommitted *watch, const struct inotify_event *event) {
-    const char *folder = g_hash_table_lookup(watch->folders, GINT_TO_POINTER(event->wd));
-    watch->is_blind |= event->mask & IN_Q_OVERFLOW;
-    watch->used_stash |= event->wd == watch->refs && event->len && g_str_equal(event->name, "stash");
-    if (!folder || !(event->mask & IN_DELETE))
-        return;
-    char *path = g_strconcat(folder, event->name, NULL);
-    int count = GPOINTER_TO_INT(g_hash_table_lookup(watch->removals, path));
-    g_hash_table_insert(watch->removals, path, GINT_TO_POINTER(count + 1));
+/* Another node's change may be undone on purpose, but never by being left in a stash. */
+static bool is_left_in_stash(const struct judging *judging, const struct suspect *suspect) {
+    const struct edit *edit = suspect->edit;
+    if (!judging->left_stash ||
+        !(is_from_layer(judging->workspace, edit->path) || (suspect->dirty && suspect->dirty->tracked)))
+        return false;
+    if (!suspect->before)
+        return suspect->committed && (lines_are_same(suspect->after, suspect->committed) ||
+                                      holds(suspect->after, NULL, suspect->committed));
+    unsigned mode = suspect->dirty   ? suspect->dirty->committed_mode
+                    : suspect->entry ? suspect->entry->mode
+                                     : 0;
+    bool undoes_mode = mode && S_ISREG(edit->after.mode) && (edit->before.mode ^ mode) & S_IXUSR &&
+                       !((edit->after.mode ^ mode) & S_IXUSR);
+    return undoes_mode || lines_undo_edit(suspect->committed, suspect->before, suspect->after);
 }
 
-/* A stash that is popped again removes the file twice, and leaves it as it was. */
-static bool was_remade(struct uncommitted *watch, const char *path) {
-    _Alignas(struct inotify_event) char block[16 << 10];
-    for (ssize_t size; watch->events >= 0 && (size = read(watch->events, block, sizeof block)) > 0;)
-        for (const char *at = block; at < block + size;
-             at += sizeof(struct inotify_event) + ((const struct inotify_event *)at)->len)
-            take_event(watch, (const struct inotify_event *)at);
-    int count = GPOINTER_TO_INT(g_hash_table_lookup(watch->removals, path));
-    return watch->is_blind || (watch->used_stash ? count % 2 : count);
+/* For a tracked file that was remade. While the workspace's index has what the user staged, that is what git
+ * restores, so only the rest is at stake. */
+static bool judge_restored(const struct judging *judging, const struct suspect *suspect, bool is_undone,
+                           bool *discards, GError **error) {
+    const struct repository *repository = suspect->part->repository;
+    *discards = is_undone && lines_are_same(suspect->committed, suspect->after);
+    if (*discards || !workspace_has_written(judging->workspace, repository->git.git_dir, "index"))
+        return true;
+    *discards = is_undone;
+    if (!suspect->entry || !suspect->now || !g_str_equal(suspect->entry->id, suspect->now->id) ||
+        !g_strcmp0(suspect->entry->id, suspect->dirty->committed) || suspect->dirty->unmerged)
+        return true;
+    g_autoptr(GBytes) staged = repository_content(repository, suspect->entry->id, suspect->path, error);
+    *discards = suspect->dirty->in_tree && lines_undo_edit(staged, suspect->users, suspect->after);
+    return staged;
+}
+
+/* Whether the user's own version is thrown away. */
+static bool judge_users(const struct judging *judging, const struct suspect *suspect, bool *discards,
+                        GError **error) {
+    const struct edit *edit = suspect->edit;
+    struct file_history history = suspect->history;
+    bool is_undone = lines_undo_edit(suspect->committed, suspect->users, suspect->after);
+    bool is_deleted = !suspect->after && S_ISREG(edit->before.mode) && !suspect->is_mixed;
+    /* A file that git was told to leave alone, or that it ignores, is the user's own however clean it seems.
+     */
+    bool is_exposed = suspect->entry && suspect->entry->unwatched && suspect->has_own_index &&
+                      !(suspect->now && suspect->now->unwatched);
+    if (is_exposed || was_ignored(judging, suspect)) {
+        *discards = is_undone;
+    } else if (lost_repository(judging, suspect) || (suspect->dirty && !suspect->dirty->tracked)) {
+        bool is_replaced = suspect->after && !suspect->is_mixed && history.was_removed &&
+                           (judging->left_stash || !history.was_unstashed);
+        *discards = is_undone && judging->tracks_anything && S_ISREG(edit->before.mode) &&
+                    (is_deleted || is_replaced || (suspect->after && lost_repository(judging, suspect)) ||
+                     was_moved_over(judging, suspect));
+    } else if (suspect->dirty) {
+        *discards = is_undone && (is_deleted || was_moved_over(judging, suspect));
+        return *discards || !history.was_restored ||
+               judge_restored(judging, suspect, is_undone, discards, error);
+    }
+    return true;
 }
 
 static bool has_conflict_markers(GBytes *content) {
     return regex_search(regex_constant("^<{7} "), files_subject(content), NULL) == REGEX_MATCH;
 }
 
-enum suspicion {
-    CLEARED,
-    IF_AS_COMMITTED, /* the file was remade, though perhaps not by git */
-    IF_UNDONE,
-};
-
-/* One edit of a file that has work in it. */
-struct suspect {
-    struct edit *edit;
-    struct repository *repository;
-    const char *path;         /* within that */
-    const char *committed_id; /* or NULL */
-    bool is_unmerged;
-};
-
-/* In a repository that has nothing yet, being untracked sets no file apart. */
-static bool tracks_anything(struct repository *repository, GHashTable *index) {
-    return g_hash_table_size(index) || repository->has_commits;
-}
-
-static enum suspicion suspect_dirty(struct uncommitted *watch, const struct suspect *suspect,
-                                    const struct dirty_path *dirty, GHashTable *index) {
-    const struct edit *edit = suspect->edit,
-                      *landed = g_hash_table_lookup(watch->workspace->landed, edit->path);
-    bool is_deleted = !edit->after.mode && S_ISREG(edit->before.mode);
-    if (!dirty->tracked)
-        return is_deleted && !(landed && !landed->before.mode) && tracks_anything(suspect->repository, index)
-                   ? IF_UNDONE
-                   : CLEARED;
-    if (is_deleted && !landed)
-        return IF_UNDONE;
-    if (!was_remade(watch, edit->path))
-        return CLEARED;
-    return workspace_has_written(watch->workspace, suspect->repository->git.git_dir, "index")
-               ? IF_UNDONE
-               : IF_AS_COMMITTED;
-}
-
-static bool find_suspicion(struct uncommitted *watch, bool left_stash, struct suspect *suspect,
-                           enum suspicion *suspicion, GError **error) {
-    struct workspace *workspace = watch->workspace;
-    const struct edit *edit = suspect->edit;
-    const struct snapshot_part *part = snapshot_part_of(workspace->snapshot, edit->path);
-    suspect->repository = part->repository;
-    suspect->path = edit->path + strlen(part->prefix);
-    const struct dirty_path *dirty = g_hash_table_lookup(part->repository->dirty, suspect->path);
-    GHashTable *own = workspace_index(workspace, part);
-    *suspicion = CLEARED;
-    if (!dirty && !own && !(edit->traits & EDIT_FORCED))
+/* If an earlier change of the run took the lines, that one has the copy. */
+static bool keep_if_lost(const struct judging *judging, const struct suspect *suspect, GError **error) {
+    if (!S_ISREG(suspect->users_mode) ||
+        !lines_lose_added(suspect->committed, suspect->users, suspect->after) ||
+        lines_lose_added(suspect->committed, suspect->users, suspect->before))
         return true;
-    GHashTable *index = repository_index(part->repository, error);
+    judging->audit->saved_dropped = true;
+    return dropped_save_one(judging->workspace->project, judging->audit->dropped_folder, suspect->edit->path,
+                            suspect->users_mode, suspect->users, error);
+}
+
+static bool judge(struct judging *judging, struct suspect *suspect, GError **error) {
+    if (!load_contents(judging, suspect, error))
+        return false;
+    if (suspect->dirty && suspect->dirty->unmerged && has_conflict_markers(suspect->before))
+        return true;
+    bool is_stashed = is_left_in_stash(judging, suspect), discards = is_stashed;
+    if (!discards && suspect->before && suspect->users && !judge_users(judging, suspect, &discards, error))
+        return false;
+    enum move move = discards && !suspect->after
+                         ? find_move(judging, suspect, is_stashed ? suspect->before : suspect->users)
+                         : NOT_MOVED;
+    if (discards)
+        suspect->edit->traits |= move ? EDIT_MOVED : EDIT_DISCARDS_WORK;
+    return move == MOVED || keep_if_lost(judging, suspect, error);
+}
+
+static bool examine(struct judging *judging, struct edit *edit, GError **error) {
+    struct workspace *workspace = judging->workspace;
+    const struct snapshot_part *part = snapshot_part_of(workspace->snapshot, edit->path);
+    g_auto(Suspect) suspect = {.edit = edit, .part = part, .path = edit->path + strlen(part->prefix)};
+    GHashTable *index = repository_index(part->repository, error), *own = workspace_index(workspace, part);
     if (!index)
         return false;
-    const struct index_entry *entry = g_hash_table_lookup(index, suspect->path),
-                             *now = own ? g_hash_table_lookup(own, suspect->path) : NULL;
-    suspect->committed_id = dirty ? dirty->committed : entry ? entry->id : NULL;
-    suspect->is_unmerged = dirty && dirty->unmerged;
-    bool from_layer = g_hash_table_contains(workspace->base, edit->path) &&
-                      !g_hash_table_contains(workspace->carried, edit->path);
-    /* Another node's change may be undone on purpose, but never by being left in a stash. A file that git was
-     * told to leave alone, or that it ignores, is the user's own however clean it seems. */
-    if ((left_stash && (from_layer || (dirty && dirty->tracked))) ||
-        (entry && entry->unwatched && own && !(now && now->unwatched)) ||
-        (edit->traits & EDIT_FORCED && !g_hash_table_contains(workspace->forced, edit->path)))
-        *suspicion = IF_UNDONE;
-    else if (dirty)
-        *suspicion = suspect_dirty(watch, suspect, dirty, index);
-    return true;
+    suspect.dirty = g_hash_table_lookup(part->repository->dirty, suspect.path);
+    suspect.entry = g_hash_table_lookup(index, suspect.path);
+    suspect.now = own ? g_hash_table_lookup(own, suspect.path) : NULL;
+    suspect.has_own_index = own;
+    suspect.history = removals_history(workspace->removals, edit->path);
+    judging->tracks_anything |=
+        !part->is_untracked && (g_hash_table_size(index) || part->repository->has_commits);
+    bool may_have_work = suspect.dirty || (suspect.entry && suspect.entry->unwatched) ||
+                         was_ignored(judging, &suspect) || lost_repository(judging, &suspect) ||
+                         (judging->left_stash && is_from_layer(workspace, edit->path));
+    return !may_have_work || (suspect.entry && suspect.entry->mode == MODE_GITLINK) ||
+           judge(judging, &suspect, error);
 }
 
-/* Whether a new file has the work, as after a rename. Of many, only those of the same name are tried. */
-static bool was_moved(const struct workspace *workspace, struct edits edits, const struct edit *edit,
-                      GBytes *committed, GBytes *before) {
-    size_t tried = 0;
-    for (const struct edit *other = edits.items; other < edits.items + edits.count; other++) {
-        if (other->before.mode || other->traits & EDIT_IGNORED ||
-            (tried++ >= MAX_RENAMES_TRIED &&
-             !g_str_equal(worktree_leaf(other->path), worktree_leaf(edit->path))))
+static char *top_of_stash(const struct git *git) {
+    return git_line(git, (struct git_call){GIT_WORDS("rev-parse", "-q", "--verify", "refs/stash"), NULL, 1},
+                    NULL);
+}
+
+/* A pop writes the stash too, if the user has one of their own below. */
+static bool has_left_stash(const struct workspace *workspace) {
+    const struct project *project = workspace->project;
+    if (!workspace_has_written(workspace, project->git_common, "refs/stash"))
+        return false;
+    struct git own = workspace_git(workspace, project->root);
+    g_autofree char *before = top_of_stash(&snapshot_part_of(workspace->snapshot, "")->repository->git),
+                    *now = top_of_stash(&own);
+    return !now || g_strcmp0(before, now) != 0;
+}
+
+bool uncommitted_judge(struct workspace *workspace, struct audit *audit, GError **error) {
+    if (!workspace->project->git_dir)
+        return true;
+    struct repository *top = snapshot_part_of(workspace->snapshot, "")->repository;
+    struct judging judging = {workspace, audit, .left_stash = has_left_stash(workspace)};
+    for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
+        if (edit->traits & (EDIT_IGNORED | EDIT_STALE | EDIT_ADDS_SECRET) ||
+            !(edit->before.mode || judging.left_stash))
             continue;
-        g_autoptr(GBytes) content = blob_load(workspace->project->blobs, &other->after.digest, NULL);
-        if (content && g_bytes_get_size(before) && !lines_undo_edit(committed, before, content))
-            return true;
-    }
-    return false;
-}
-
-static bool judge(const struct workspace *workspace, struct edits edits, const struct suspect *suspect,
-                  enum suspicion suspicion, int *searches, GError **error) {
-    struct edit *edit = suspect->edit;
-    const char *blobs = workspace->project->blobs;
-    g_autoptr(GBytes) before = blob_load(blobs, &edit->before.digest, error);
-    g_autoptr(GBytes) after =
-        before && edit->after.mode ? blob_load(blobs, &edit->after.digest, error) : NULL;
-    if (!before || (edit->after.mode && !after))
-        return false;
-    g_autoptr(GBytes) committed =
-        suspect->committed_id
-            ? repository_content(suspect->repository, suspect->committed_id, suspect->path, error)
-            : NULL;
-    if (suspect->committed_id && !committed)
-        return false;
-    bool discards = suspicion == IF_UNDONE ? lines_undo_edit(committed, before, after)
-                                           : committed && after && g_bytes_equal(committed, after);
-    if (discards && !(suspect->is_unmerged && has_conflict_markers(before)))
-        edit->traits |= !after && (*searches)++ < MAX_RENAMES_TRIED &&
-                                was_moved(workspace, edits, edit, committed, before)
-                            ? EDIT_MOVED
-                            : EDIT_DISCARDS_WORK;
-    return true;
-}
-
-bool uncommitted_judge(struct uncommitted *watch, struct edits edits, GError **error) {
-    const struct project *project = watch->workspace->project;
-    bool left_stash =
-        project->git_dir && workspace_has_written(watch->workspace, project->git_common, "refs/stash");
-    int searches = 0;
-    for (struct edit *edit = edits.items; project->git_dir && edit < edits.items + edits.count; edit++) {
-        struct suspect suspect = {.edit = edit};
-        enum suspicion suspicion = CLEARED;
-        if (edit->before.mode && !(edit->traits & (EDIT_IGNORED | EDIT_STALE | EDIT_ADDS_SECRET)) &&
-            !(find_suspicion(watch, left_stash, &suspect, &suspicion, error) &&
-              (!suspicion || judge(watch->workspace, edits, &suspect, suspicion, &searches, error))))
+        GHashTable *index = repository_index(top, error);
+        judging.tracks_anything = index && (g_hash_table_size(index) || top->has_commits);
+        if (!index || !examine(&judging, edit, error))
             return false;
     }
     return true;

@@ -1,11 +1,8 @@
-/* uncommitted.h: tells an agent that has git throw away the user's uncommitted work from one that edits it.
- * Their results can be the same. But git restores a file by removing it and making a new one, while editors
- * write into it or rename another over it. So the files with such work are watched for being removed. */
+/* uncommitted.h: what a job's edits do to the user's uncommitted work. It blocks. */
 #pragma once
 
 #include "runner/sandbox/workspace.h"
 
-/* Call it before any process is in the workspace. It lives as long as the workspace. */
-struct uncommitted *uncommitted_watch(struct workspace *workspace);
-/* Once they have all ended: marks the edits that discard such work. */
-bool uncommitted_judge(struct uncommitted *watch, struct edits edits, GError **error);
+/* Marks the edits that throw such work away, as opposed to editing it. That cannot always be told, so the
+ * user's version of each file that loses most of it is also copied to the audit's folder. */
+bool uncommitted_judge(struct workspace *workspace, struct audit *audit, GError **error);

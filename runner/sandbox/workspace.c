@@ -1,6 +1,6 @@
 #include "runner/sandbox/backend.h"
 
-#include "runner/sandbox/uncommitted.h"
+#include "runner/sandbox/removals.h"
 #include "runner/store/files.h"
 #include "runner/tree/submodule.h"
 #include "runner/tree/worktree.h"
@@ -55,12 +55,36 @@ static void note_contents(struct workspace *workspace, struct workspace_contents
     }
     note_forced(workspace, contents.layers);
     note_forced(workspace, contents.carried);
-    for (guint i = contents.landed ? contents.landed->len : 0; i-- > 0;) {
-        struct edits edits = ((const struct change *)contents.landed->pdata[i])->edits;
-        note_forced(workspace, edits);
-        for (size_t j = 0; j < edits.count; j++)
-            g_hash_table_insert(workspace->landed, (void *)edits.items[j].path, &edits.items[j]);
+    for (guint i = 0; contents.landed && i < contents.landed->len; i++)
+        note_forced(workspace, ((const struct change *)contents.landed->pdata[i])->edits);
+    struct edits landed =
+        contents.landed ? edits_combine(workspace->arena, contents.landed) : (struct edits){0};
+    for (size_t i = 0; i < landed.count; i++)
+        g_hash_table_insert(workspace->landed, (void *)landed.items[i].path, &landed.items[i]);
+}
+
+static void watch_part(struct removals *removals, const struct snapshot_part *part) {
+    GHashTableIter paths;
+    g_hash_table_iter_init(&paths, part->repository->dirty);
+    for (void *path; g_hash_table_iter_next(&paths, &path, NULL);) {
+        g_autofree char *whole = g_strconcat(part->prefix, path, NULL);
+        removals_watch(removals, whole);
     }
+}
+
+/* Of the files that git would not put back as they are. */
+static void watch_removals(struct workspace *workspace) {
+    struct removals *removals = workspace->removals =
+        removals_new(workspace->arena, workspace_root(workspace));
+    for (const struct snapshot_part *part = snapshot_parts(workspace->snapshot); part; part = part->next)
+        watch_part(removals, part);
+    GHashTableIter paths;
+    g_hash_table_iter_init(&paths, workspace->base);
+    for (void *path; g_hash_table_iter_next(&paths, &path, NULL);)
+        removals_watch(removals, path);
+    g_autofree char *path = g_build_filename(workspace->project->git_common, "refs", NULL);
+    g_auto(Descriptor) refs = workspace_open_file(workspace, path);
+    removals_watch_stash(removals, refs);
 }
 
 /* It comes before the workspace's files, so that an edit between the two counts as one made under the job. */
@@ -117,7 +141,8 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
         workspace_close(workspace);
         return NULL;
     }
-    workspace->uncommitted = workspace->snapshot ? uncommitted_watch(workspace) : NULL;
+    if (workspace->snapshot && project->git_dir)
+        watch_removals(workspace);
     workspace->ready_at = g_get_real_time() * 1000;
     return workspace;
 }

@@ -103,17 +103,16 @@ static void add_candidates(GArray *candidates, int root, const GPtrArray *group)
     }
 }
 
-static bool save(const struct project *project, const char *folder, const struct candidate *file,
-                 GBytes *content, GError **error) {
+bool dropped_save_one(const struct project *project, const char *folder, const char *original, unsigned mode,
+                      GBytes *content, GError **error) {
     struct subject text = files_subject(content);
     g_autoptr(GString) masked =
         mask_finds(project->mask, text) ? mask_ends(project->mask, text, text.size) : NULL;
-    g_autofree char *name = mask_text(project->mask, file->path),
-                    *path = g_build_filename(folder, name ?: file->path, NULL);
+    g_autofree char *name = mask_text(project->mask, original),
+                    *path = g_build_filename(folder, name ?: original, NULL);
     g_mkdir_with_parents(folder, 0700); /* some of the files were private */
     return files_write(path, masked ? masked->str : text.bytes, masked ? masked->len : text.size, error) &&
-           (chmod(path, (file->status.st_mode & 0777) | S_IRUSR) == 0 ||
-            fail_errno(error, "cannot write %s", path));
+           (chmod(path, (mode & 0777) | S_IRUSR) == 0 || fail_errno(error, "cannot write %s", path));
 }
 
 bool dropped_save(const struct project *project, int root, const GPtrArray *paths, const char *folder,
@@ -130,7 +129,7 @@ bool dropped_save(const struct project *project, int root, const GPtrArray *path
             file->status.st_size <= room ? worktree_content(root, file->path, &file->status) : NULL;
         if (!content)
             continue;
-        if (!save(project, folder, file, content, error))
+        if (!dropped_save_one(project, folder, file->path, file->status.st_mode, content, error))
             return false;
         room -= file->status.st_size;
         *any = true;

@@ -3,6 +3,7 @@
 #include "runner/store/files.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -118,4 +119,24 @@ bool git_make_empty(const char *git_dir, GError **error) {
     g_mkdir_with_parents(objects, 0700);
     g_mkdir_with_parents(refs, 0700);
     return files_write(head, branch, strlen(branch), error);
+}
+
+char *git_store(const struct git *git, const char *path, GBytes *content) {
+    g_autofree char *option = g_strconcat("--path=", path, NULL);
+    const char *const *words = GIT_WORDS("-c", "core.compression=0", "-c", "core.safecrlf=false",
+                                         "hash-object", "-w", option, "--stdin");
+    g_mkdir_with_parents(git->objects, 0700);
+    return git_line(git, (struct git_call){.words = words, .input = content}, NULL);
+}
+
+/* umask() can only be read by setting it, which other threads would feel. */
+static unsigned read_umask(void) {
+    g_autofree char *status = NULL;
+    const char *line =
+        g_file_get_contents("/proc/self/status", &status, NULL, NULL) ? strstr(status, "Umask:") : NULL;
+    return line ? (unsigned)g_ascii_strtoull(line + strlen("Umask:"), NULL, 8) : 0;
+}
+
+unsigned git_checkout_mode(unsigned mode) {
+    return S_ISLNK(mode) ? S_IFLNK | 0777 : S_IFREG | ((mode & S_IXUSR ? 0777 : 0666) & ~read_umask());
 }

@@ -39,3 +39,7 @@ GBytes *git_join_paths(const GPtrArray *paths, const char *prefix);
 
 /* Makes the least that git takes for a repository. */
 bool git_make_empty(const char *git_dir, GError **error);
+/* Stores the content as that of `path`, through its filters, in git->objects. Returns its id, or NULL. */
+char *git_store(const struct git *git, const char *path, GBytes *content);
+/* The mode that git gives a file or symlink of this mode when it makes one. */
+unsigned git_checkout_mode(unsigned mode);

@@ -2,6 +2,7 @@
 
 #include "runner/store/files.h"
 #include "runner/tree/blobs.h"
+#include "runner/tree/sparse.h"
 #include "runner/tree/submodule.h"
 #include "runner/tree/swap.h"
 #include "runner/tree/worktree.h"
@@ -18,8 +19,9 @@
 
 struct fitting {
     const struct project *project;
-    GHashTable *final; /* path → its edit, all changes combined */
-    bool is_blocked;   /* by a file that stays */
+    GHashTable *final;    /* path → its edit, all changes combined */
+    GHashTable *left_out; /* as from sparse_find, or NULL */
+    bool is_blocked;      /* by a file that stays */
 };
 
 static void note_obstacle(void *data, const char *path) {
@@ -55,7 +57,8 @@ static bool fits_tree(struct fitting *fitting, const struct edit *edit) {
             fitting->project->blobs);
     return worktree_read(fitting->project->tree, edit->path, &now, NULL, NULL) &&
            (edit->traits & EDIT_IGNORED || version_equal(&now, &edit->before) ||
-            version_equal(&now, &final->after)) &&
+            version_equal(&now, &final->after) ||
+            (fitting->left_out && g_hash_table_contains(fitting->left_out, edit->path))) &&
            (!final->after.mode || has_room(fitting, edit->path));
 }
 
@@ -69,6 +72,7 @@ struct conflict land_find_conflict(const struct project *project, const GPtrArra
     g_autoptr(GHashTable) final = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) writers = g_hash_table_new(g_str_hash, g_str_equal);
     struct edits combined = edits_combine(arena, changes);
+    GHashTable *left_out = with_tree ? sparse_find(project, combined, arena, NULL) : NULL;
     for (size_t i = 0; i < combined.count; i++)
         g_hash_table_insert(final, (void *)combined.items[i].path, &combined.items[i]);
     for (guint i = 0; i < changes->len; i++) {
@@ -76,9 +80,10 @@ struct conflict land_find_conflict(const struct project *project, const GPtrArra
         for (const struct edit *edit = change->edits.items; edit < change->edits.items + change->edits.count;
              edit++) {
             const struct last_writer *last = g_hash_table_lookup(writers, edit->path);
-            bool fits = last ? edit->traits & EDIT_IGNORED || version_equal(last->version, &edit->before) ||
-                                   version_equal(last->version, &edit->after)
-                             : !with_tree || fits_tree(&(struct fitting){project, final, false}, edit);
+            bool fits =
+                last ? edit->traits & EDIT_IGNORED || version_equal(last->version, &edit->before) ||
+                           version_equal(last->version, &edit->after)
+                     : !with_tree || fits_tree(&(struct fitting){project, final, left_out, false}, edit);
             if (!fits)
                 return (struct conflict){change, edit->path, last ? last->change : NULL};
             g_hash_table_insert(writers, (void *)edit->path,
@@ -153,6 +158,18 @@ bool land_recover(const char *store, GError **error) {
     return lock >= 0 && undo_noted(store, error);
 }
 
+/* Or git would show neither an edit nor a deletion of a file that a sparse checkout leaves out. */
+static bool check_out_edited(const struct project *project, struct edits edits, struct arena *arena,
+                             GError **error) {
+    GHashTable *left_out = sparse_find(project, edits, arena, error);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (size_t i = 0; left_out && i < edits.count; i++)
+        if (g_hash_table_contains(left_out, edits.items[i].path))
+            g_ptr_array_add(paths, (void *)edits.items[i].path);
+    return left_out &&
+           sparse_check_out(&(struct git){.dir = project->root, .git_dir = project->git_dir}, paths, error);
+}
+
 /* Keeps the edits that the tree lacks. What they displace is safely stored, for an undo. */
 static bool find_due(const struct project *project, struct edits *edits, GError **error) {
     size_t count = 0;
@@ -202,7 +219,8 @@ bool land_changes(const struct project *project, const GPtrArray *changes, struc
     g_autoptr(Arena) arena = arena_new();
     g_autofree char *note = g_build_filename(project->store, NOTE, NULL);
     struct edits edits = edits_combine(arena, changes);
-    if (!find_due(project, &edits, error) || !write_note(project, edits, note, error))
+    if (!check_out_edited(project, edits, arena, error) || !find_due(project, &edits, error) ||
+        !write_note(project, edits, note, error))
         return false;
     struct swap swap = {project->tree, edits, project->blobs};
     const struct edit *refused;

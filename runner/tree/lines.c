@@ -37,19 +37,40 @@ static struct tally count_extra(GHashTable *some, GHashTable *others, GHashTable
     return tally;
 }
 
-static bool are_equal(GBytes *a, GBytes *b) {
+bool lines_are_same(GBytes *a, GBytes *b) {
     return a && b ? g_bytes_equal(a, b) : a == b;
 }
 
-bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last) {
-    if (are_equal(first, edited) || are_equal(first, last))
-        return !are_equal(first, edited);
-    if (MAX(files_subject(first).size, MAX(files_subject(edited).size, files_subject(last).size)) >
-        LARGEST_SPLIT)
-        return false;
-    g_autoptr(GHashTable) old = lines_of(first);
-    g_autoptr(GHashTable) new = lines_of(edited);
+static bool are_too_large(GBytes *first, GBytes *edited, GBytes *last) {
+    return MAX(files_subject(first).size, MAX(files_subject(edited).size, files_subject(last).size)) >
+           LARGEST_SPLIT;
+}
+
+static struct tally count_lacking(GBytes *some, GBytes *others, GBytes *last) {
+    g_autoptr(GHashTable) own = lines_of(some);
+    g_autoptr(GHashTable) known = lines_of(others);
     g_autoptr(GHashTable) left = lines_of(last);
-    struct tally added = count_extra(new, old, left), removed = count_extra(old, new, left);
-    return added.all ? 2 * added.found < added.all : removed.all && removed.found == removed.all;
+    return count_extra(own, known, left);
+}
+
+bool lines_lose_added(GBytes *first, GBytes *edited, GBytes *last) {
+    if (lines_are_same(first, edited) || lines_are_same(edited, last))
+        return false;
+    struct subject old = files_subject(edited), new = files_subject(last);
+    if (are_too_large(first, edited, last))
+        return new.size < old.size || memcmp(old.bytes, new.bytes, old.size) != 0;
+    struct tally added = count_lacking(edited, first, last);
+    return 2 * added.found < added.all;
+}
+
+bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last) {
+    if (lines_are_same(first, edited) || lines_are_same(first, last))
+        return !lines_are_same(first, edited);
+    if (are_too_large(first, edited, last))
+        return false;
+    struct tally added = count_lacking(edited, first, last);
+    if (added.all)
+        return 2 * added.found < added.all;
+    struct tally removed = count_lacking(first, edited, last);
+    return removed.all && removed.found == removed.all;
 }

@@ -7,3 +7,7 @@
 /* True if `last` has little left of the edit from `first` to `edited`: under half of the lines that it added
  * or, if it added none, all that it removed. Any of them may be NULL for no file. */
 bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last);
+/* True if `last` has under half of the lines that the edit added. Of a text that is too large to tell, all
+ * but an extension of `edited` counts as such. */
+bool lines_lose_added(GBytes *first, GBytes *edited, GBytes *last);
+bool lines_are_same(GBytes *a, GBytes *b);

@@ -56,17 +56,10 @@ static bool find_conversions(const struct patching *patching, struct edits edits
 
 /* What git would store for the content. If a filter refuses it, the patch is still a record of the work. */
 static GBytes *clean(const struct patching *patching, const char *path, GBytes *content) {
-    g_autofree char *objects = g_build_filename(patching->scratch, "cleaned", NULL),
-                    *option = g_strconcat("--path=", path, NULL);
+    g_autofree char *objects = g_build_filename(patching->scratch, "cleaned", NULL);
     struct git git = {
         .dir = patching->project->root, .git_dir = patching->project->git_dir, .objects = objects};
-    g_mkdir_with_parents(objects, 0700);
-    g_autofree char *id =
-        git_line(&git,
-                 (struct git_call){.words = GIT_WORDS("-c", "core.compression=0", "-c", "core.safecrlf=false",
-                                                      "hash-object", "-w", option, "--stdin"),
-                                   .input = content},
-                 NULL);
+    g_autofree char *id = git_store(&git, path, content);
     return (id ? git_read(&git, NULL, "cat-file", "blob", id) : NULL) ?: g_bytes_ref(content);
 }
 

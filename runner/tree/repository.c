@@ -20,7 +20,7 @@ static const char *field(struct arena *arena, const char *record, int index) {
 
 /* The records are those of --porcelain=v2. A path that was taken out of the index comes twice. */
 static void add_status(struct arena *arena, GHashTable *dirty, const char *record) {
-    enum { HEAD_ID = 6, CHANGED_PATH = 8, OURS_ID = 8, UNMERGED_PATH = 10 };
+    enum { HEAD_MODE = 3, HEAD_ID = 6, CHANGED_PATH = 8, OURS_ID = 8, UNMERGED_PATH = 10 };
     if (!strchr("1u?", *record))
         return;
     bool is_unmerged = *record == 'u', is_tracked = *record != '?';
@@ -30,6 +30,8 @@ static void add_status(struct arena *arena, GHashTable *dirty, const char *recor
     entry->in_tree |= *record != '1' || git_skip_fields(record, 1)[1] != '.';
     entry->tracked |= is_tracked;
     entry->unmerged |= is_unmerged;
+    if (*record == '1')
+        entry->committed_mode = (unsigned)g_ascii_strtoull(git_skip_fields(record, HEAD_MODE), NULL, 8);
     if (id[strspn(id, "0")])
         entry->committed = id;
     g_hash_table_insert(dirty, (void *)path, entry);
@@ -90,7 +92,8 @@ GHashTable *repository_read_index(struct arena *arena, const struct git *git, GE
     size_t at = 0;
     for (const char *record; (record = git_next_record(listing, &at));) {
         struct index_entry entry = {(unsigned)g_ascii_strtoull(git_skip_fields(record, MODE), NULL, 8),
-                                    field(arena, record, ID), g_ascii_islower(*record) || *record == 'S'};
+                                    field(arena, record, ID), g_ascii_islower(*record) || *record == 'S',
+                                    g_ascii_toupper(*record) == 'S'};
         g_hash_table_insert(index, (void *)git_skip_fields(record, PATH),
                             arena_copy(arena, &entry, sizeof entry));
     }

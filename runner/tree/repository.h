@@ -7,16 +7,18 @@
 
 /* A path that `git status` lists. */
 struct dirty_path {
-    bool in_tree;          /* the file differs from the index, or is untracked */
-    bool tracked;          /* the index or HEAD has it */
-    bool unmerged;         /* a merge has left a conflict in it */
-    const char *committed; /* the id of what HEAD has, or NULL */
+    bool in_tree;            /* the file differs from the index, or is untracked */
+    bool tracked;            /* the index or HEAD has it */
+    bool unmerged;           /* a merge has left a conflict in it */
+    const char *committed;   /* the id of what HEAD has, or NULL */
+    unsigned committed_mode; /* or 0 */
 };
 
 struct index_entry {
     unsigned mode;
     const char *id;
     bool unwatched; /* assumed unchanged, or outside a sparse checkout: git does not look at the file */
+    bool skipped;   /* the latter */
 };
 
 struct repository {

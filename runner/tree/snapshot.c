@@ -55,20 +55,22 @@ static void hold_output(void *snapshot, const char *path, G_GNUC_UNUSED const st
     hold_file(snapshot, path);
 }
 
-static bool add_part(struct snapshot *snapshot, const char *prefix, struct git git, GError **error);
+static bool add_part(struct snapshot *snapshot, const char *prefix, bool is_untracked, struct git git,
+                     GError **error);
 
 /* Does nothing if the folder is not checked out. One that is damaged matters only to a job that edits it. */
-static void add_inner_part(struct snapshot *snapshot, const char *prefix, const char *folder) {
+static void add_inner_part(struct snapshot *snapshot, const struct snapshot_part *outer, const char *folder) {
+    bool is_untracked = g_str_has_suffix(folder, "/"); /* as git lists it */
     struct arena *arena = snapshot->arena;
-    const char *own = arena_take(arena,
-                                 g_strconcat(prefix, folder, g_str_has_suffix(folder, "/") ? "" : "/", NULL)),
+    const char *own = arena_take(arena, g_strconcat(outer->prefix, folder, is_untracked ? "" : "/", NULL)),
                *dir = arena_take(arena, g_build_filename(snapshot->project->root, own, NULL));
     g_autofree char *entry = g_build_filename(dir, ".git", NULL);
     const char *git_dir = arena_take(arena, git_file_target(entry) ?: g_strdup(entry));
     g_autoptr(GError) error = NULL;
     if (worktree_stat(snapshot->project->tree, own, &(struct stat){0}) &&
         g_file_test(git_dir, G_FILE_TEST_IS_DIR) &&
-        !add_part(snapshot, own, (struct git){.dir = dir, .git_dir = git_dir}, &error))
+        !add_part(snapshot, own, is_untracked || outer->is_untracked,
+                  (struct git){.dir = dir, .git_dir = git_dir}, &error))
         g_hash_table_insert(snapshot->unreadable, (void *)own, (void *)arena_string(arena, error->message));
 }
 
@@ -83,7 +85,7 @@ static bool add_submodules(struct snapshot *snapshot, const struct snapshot_part
     g_hash_table_iter_init(&entries, index);
     for (void *path, *entry; g_hash_table_iter_next(&entries, &path, &entry);)
         if (((const struct index_entry *)entry)->mode == MODE_GITLINK)
-            add_inner_part(snapshot, part->prefix, path);
+            add_inner_part(snapshot, part, path);
     return true;
 }
 
@@ -99,16 +101,17 @@ static void add_dirty(struct snapshot *snapshot, const struct snapshot_part *par
         if (!g_str_has_suffix(path, "/"))
             hold_file(snapshot, whole);
         else
-            add_inner_part(snapshot, part->prefix, path);
+            add_inner_part(snapshot, part, path);
     }
 }
 
-static bool add_part(struct snapshot *snapshot, const char *prefix, struct git git, GError **error) {
+static bool add_part(struct snapshot *snapshot, const char *prefix, bool is_untracked, struct git git,
+                     GError **error) {
     struct repository *repository = repository_open(snapshot->arena, git, error);
     if (!repository)
         return false;
     struct snapshot_part *part = ARENA_NEW(snapshot->arena, struct snapshot_part, 1);
-    *part = (struct snapshot_part){prefix, repository, snapshot->parts};
+    *part = (struct snapshot_part){prefix, repository, is_untracked, snapshot->parts};
     snapshot->parts = part;
     add_dirty(snapshot, part, true);
     add_dirty(snapshot, part, false);
@@ -128,7 +131,7 @@ struct snapshot *snapshot_take(const struct project *project, struct snapshot_sc
                                   .files = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
                                                        (GDestroyNotify)g_hash_table_unref)};
     struct git git;
-    if (!ignore_git_of(project, scratch, arena, &git, error) || !add_part(snapshot, "", git, error))
+    if (!ignore_git_of(project, scratch, arena, &git, error) || !add_part(snapshot, "", false, git, error))
         return NULL;
     globs_walk(
         &(struct glob_walk){

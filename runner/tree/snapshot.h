@@ -20,6 +20,7 @@ struct snapshot *snapshot_take(const struct project *project, struct snapshot_sc
 struct snapshot_part {
     const char *prefix; /* "", or the folder with a slash */
     struct repository *repository;
+    bool is_untracked;          /* by the project: it is no submodule, or lies in a repository that is none */
     struct snapshot_part *next; /* an inner one comes before the one that holds it */
 };
 

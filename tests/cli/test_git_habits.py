@@ -221,6 +221,140 @@ def test_git_can_clean_a_workspace(anyones_project, backend):
     assert files(project.fleetrun("plan.yaml", "--json")) == {"made": "added"}
 
 
+REPLACEMENTS = {
+    "cleaned": "git clean -fq notes; echo other > notes",
+    "removed": "rm notes; echo other > notes",
+    "stashed": "git stash -uq; echo other > notes; git stash pop -q || true",
+    "stash dropped": "git stash -uq; git stash drop -q; echo other > notes",
+    "moved over": "git mv -f other notes",
+    "moved over and extended": "mv other notes; echo more >> notes",
+    "moved over a tracked file": "git mv -f other code",
+    "no longer ignored": "echo > .gitignore; echo A=1 > .env",
+}
+REWRITES = {
+    "in place": "echo other > notes",
+    "by a rename": "sed -i s/mine/other/ notes; git status",
+    "with a backup": "mv notes notes~; echo other > notes; rm notes~",
+    "after a look without it": "git stash -uq; git stash pop -q; echo other > notes",
+}
+
+
+@pytest.fixture
+def untracked(project, mistaken):
+    project.write(".gitignore", ".env\n")
+    git(project, "add", ".gitignore")
+    git(project, "commit", "-qm", "Ignore the settings")
+    git(project, "stash", "-q")
+    git(project, "stash", "apply", "-q")
+    project.write(".git/info/exclude", "plan.yaml\n")
+    project.write(".env", "KEY=mine\n")
+    project.write("notes", "mine\n")
+
+
+def assert_refused_as_uncommitted(project, backend, script):
+    result = run_leaving_untouched(project, task_plan(project, backend, script))
+    assert result.error() == VIOLATION and "never committed" in result.node["error"]["message"]
+
+
+def copies(project, result, name="task"):
+    """The content of each file that the run kept for the user."""
+    folder = result.nodes[name]["changes"].get("dropped_in")
+    paths = (project.root / folder).rglob("*") if folder else []
+    return {path.name: path.read_text() for path in paths if path.is_file()}
+
+
+@pytest.mark.parametrize("script", REPLACEMENTS.values(), ids=REPLACEMENTS)
+def test_nothing_may_take_the_name_of_the_users_file(project, backend, untracked, script):
+    assert_refused_as_uncommitted(project, backend, script)
+
+
+@pytest.mark.parametrize("script", REWRITES.values(), ids=REWRITES)
+def test_an_untracked_file_may_be_rewritten_and_a_copy_is_kept(project, backend, untracked, script):
+    result = run_task(project, backend, script)
+    assert (result.status, project.read("notes")) == (0, "other\n")
+    assert copies(project, result) == {"notes": "mine\n"}
+
+
+@pytest.mark.parametrize(
+    "script, kept",
+    [
+        ("git show HEAD:code > code; echo more >> code", {"code": "one\nwrong\n"}),
+        ("mkdir lib; git mv code lib; sed -i s/wrong/right/ lib/code", {"code": "one\nwrong\n"}),
+        ("sed -i s/one/first/ code; echo new > other", {}),
+        ("git mv code moved", {}),
+    ],
+)
+def test_a_copy_is_kept_when_most_uncommitted_lines_go(project, backend, mistaken, script, kept):
+    result = run_task(project, backend, script)
+    assert (result.status, copies(project, result)) == (0, kept)
+
+
+def test_a_rename_does_not_hide_a_discard(project, backend, mistaken):
+    assert_refused_as_uncommitted(project, backend, "git checkout code; git mv code moved; echo a >> moved")
+
+
+@pytest.mark.parametrize(
+    "script", ["git clean -ffdq tool", "rm tool/x", "rm -rf tool; git init -q tool; echo other > tool/x"]
+)
+def test_the_files_of_an_untracked_repository_are_untracked(project, backend, mistaken, script):
+    project.write("tool/x", "mine\n")
+    checkout(project, cwd="tool")
+    assert_refused_as_uncommitted(project, backend, script)
+
+
+@pytest.mark.parametrize("work", ["git mv code moved", "git rm -q code", "rm code", "chmod +x code"])
+def test_a_stash_that_is_left_behind_undoes_nothing(project, backend, mistaken, work):
+    subprocess.run(f"git checkout -q code; {work}", shell=True, cwd=project.root, env=project.env, check=True)
+    assert_refused_as_uncommitted(project, backend, "git stash -q; echo more >> other")
+    result = run_task(project, backend, "git stash -q; git stash pop -q; echo more >> other")
+    assert (result.status, files(result)) == (0, {"other": "modified"})
+
+
+def test_git_may_restore_what_the_user_staged(project, backend, mistaken):
+    git(project, "add", "code")
+    script = "echo junk >> code; git checkout -q code; sed -i s/wrong/right/ code"
+    assert (run_task(project, backend, script).status, project.read("code")) == (0, "one\nright\n")
+    assert_refused_as_uncommitted(project, backend, "git checkout -q code; echo more >> code")
+
+
+@pytest.mark.parametrize("path, error", [("other", None), ("code", VIOLATION)])
+def test_lines_that_the_run_landed_are_not_the_users(project, backend, mistaken, path, error):
+    nodes = {
+        "first": agent(f"seq 5 >> {path}"),
+        "between": {"run": "true", "needs": ["first"]},
+        "task": agent(f"git checkout {path}; echo more >> {path}", needs=["between"]),
+    }
+    result = project.run(plan_of(project, backend, nodes))
+    assert result.error() == error and (error or not copies(project, result))
+
+
+SPARSE_WORK = {
+    "edited": ("git sparse-checkout add b; echo new >> b/file", "M"),
+    "written": ("mkdir b; echo new > b/file", "M"),
+    "left out again": (
+        "git sparse-checkout add b; echo new >> b/file; git commit -qam Edit; git sparse-checkout set a",
+        "M",
+    ),
+    "removed by git": ("git rm -q --sparse b/file; git commit -qm Remove", "D"),
+    "removed": ("git sparse-checkout add b; rm b/file", "D"),
+}
+
+
+@pytest.mark.parametrize("script, status", SPARSE_WORK.values(), ids=SPARSE_WORK)
+def test_a_file_outside_a_sparse_checkout_can_be_changed(project, backend, script, status):
+    for path in ("a/file", "b/file", "b/other"):
+        project.write(path, "old\n")
+    checkout(project)
+    git(project, "clone", "-q", ".", "../clone")
+    git(project, "sparse-checkout", "set", "a")
+    plan = task_plan(project, backend, script, verify=[check("true")])
+    assert project.run(plan, "--patch", "../run.patch").status == 0
+    git(project, "apply", "../run.patch", cwd="../clone")
+    for folder in (".", "../clone"):
+        assert git(project, "status", "--porcelain", "-uno", cwd=folder) == f" {status} b/file\n"
+    assert not project.has("b/other")
+
+
 def test_a_change_to_a_sparse_checkout_is_no_edit(project, backend):
     for folder in "abc":
         project.write(f"{folder}/file", "old\n")
@@ -283,6 +417,38 @@ def test_git_applies_the_patch_of_converted_files(project, converted, options):
     assert run_leaving_untouched(project, plan, "--patch", "../run.patch").status == 0
     git(project, "apply", *options, "../run.patch")
     assert_worked(project, converted)
+
+
+@pytest.fixture
+def lossy(project):
+    """git gives none of these files back as it is."""
+    project.write(".gitattributes", "*.nb filter=strip\n")
+    project.write("clean/a.nb", "code\nOUT mine\n")
+    project.write("dirty.nb", "code\n")
+    project.write("text", "one\n")
+    checkout(project)
+    git(project, "config", "filter.strip.clean", "sed /^OUT/d")
+    git(project, "add", "--renormalize", ".")
+    git(project, "commit", "-qm", "Strip the outputs")
+    git(project, "config", "core.autocrlf", "true")
+    project.write(".git/info/exclude", "plan.yaml\n")
+    project.write("dirty.nb", "new code\nOUT mine\n")
+    project.write("text", "one\nmine\n")
+    project.write("notes", "mine\n")
+
+
+@pytest.mark.parametrize(
+    "script", ["git stash -uq; git stash pop -q", "echo junk >> clean/a.nb; git checkout -q clean"]
+)
+def test_a_file_that_only_went_through_git_is_no_edit(project, backend, lossy, script):
+    result, changed = run_and_compare(project, task_plan(project, backend, [script, "touch made"]))
+    assert (result.status, changed) == (0, ["made"])
+
+
+def test_a_conversion_by_an_editor_is_an_edit(project, backend, lossy):
+    script = "sed -i '/^OUT/d; s/$/\\r/' text clean/a.nb; git add text; git status"
+    result = run_task(project, backend, script)
+    assert (result.status, files(result)) == (0, {"text": "modified", "clean/a.nb": "modified"})
 
 
 LARGE_EDITS = {
