@@ -12,7 +12,7 @@ struct dirty_check {
     const struct run_state *state;
     struct arena *arena;
     int tree;
-    gint64 stopped;      /* when the run last did anything */
+    gint64 stopped;      /* in nanoseconds: just after the run last did anything */
     struct edits landed; /* by the run */
     guint n_landed;      /* changes */
     struct cache_context cache_context;
@@ -53,7 +53,8 @@ static struct dirty_check *dirty_check_begin(const struct plan *plan, const stru
 struct dirty_check *dirty_check_new(const struct plan *plan, const struct run_folder *folder,
                                     const struct recorder *recorder) {
     const struct run_state *state = recorder->state;
-    struct dirty_check *check = dirty_check_begin(plan, state, state_time(state, state->seq - 1));
+    struct dirty_check *check =
+        dirty_check_begin(plan, state, (state_time(state, state->seq - 1) + 1) * 1000);
     check->store = arena_take(check->arena, g_build_filename(folder->root, STORE_FOLDER, NULL));
     if (plan->has_inputs)
         check->cache_context = cache_context_open(plan, recorder->mask, true);
@@ -86,8 +87,7 @@ static bool is_as_landed(const struct dirty_check *check, const char *path, cons
 
 static bool was_written_during_run(const struct dirty_check *check, const char *path) {
     struct stat status;
-    return fstatat(check->tree, path, &status, 0) == 0 &&
-           nanoseconds_of(status.st_ctim) / 1000 <= check->stopped;
+    return fstatat(check->tree, path, &status, 0) == 0 && !file_touched_since(&status, check->stopped);
 }
 
 static bool is_an_output(const struct plan *plan, const char *path) {

@@ -3,12 +3,13 @@
 #include "runner/cache/outputs.h"
 #include "runner/store/files.h"
 #include "runner/store/hashing.h"
+#include "runner/tree/index.h"
 
 #include <string.h>
 #include <unistd.h>
 
 /* Reading a smaller file takes no longer than looking up what it was. */
-enum { SMALLEST_REMEMBERED = 64 << 10, SETTLED_SECONDS = 2 };
+enum { SMALLEST_REMEMBERED = 64 << 10 };
 
 struct survey {
     const struct cache_context *context;
@@ -24,22 +25,15 @@ GTree *path_tree_new(GDestroyNotify free_value) {
     return g_tree_new_full(by_path, NULL, g_free, free_value);
 }
 
-static struct digest stamp_of(const struct stat *status) {
-    gint64 facts[] = {(gint64)status->st_dev, (gint64)status->st_ino,  status->st_size,
-                      status->st_ctim.tv_sec, status->st_ctim.tv_nsec, status->st_mtim.tv_sec,
-                      status->st_mtim.tv_nsec};
-    return digest_of(facts, sizeof facts);
-}
-
-/* With `remembers`, the file is not read again while its stamp stands. No one can set a ctime, so no edit
- * hides behind it. */
+/* With `remembers`, the file is not read again while its stamp stands. */
 static bool digest_file(const struct cache_context *context, const char *path, const struct stat *status,
                         bool remembers, struct input *input) {
     if (remembers && cache_get_note(context->cache, &input->stamp, &input->digest))
         return true;
+    bool is_lasting = remembers && stamp_name_is_lasting(status);
     g_auto(Descriptor) file = openat(context->tree, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool ok = file >= 0 && hashing_digest_file(file, &input->digest);
-    if (ok && remembers && status->st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS)
+    if (ok && is_lasting)
         cache_put_note(context->cache, &input->stamp, &input->digest);
     return ok;
 }
@@ -48,7 +42,7 @@ struct digest inputs_digest_file(const struct cache_context *context, const char
     struct stat status;
     if (fstatat(context->tree, path, &status, 0) != 0 || !S_ISREG(status.st_mode))
         return (struct digest){""};
-    struct input input = {.stamp = stamp_of(&status)};
+    struct input input = {.stamp = stamp_name(&status)};
     return digest_file(context, path, &status, true, &input) ? input.digest : (struct digest){""};
 }
 
@@ -56,7 +50,7 @@ static void add_input(void *data, const char *path, const struct stat *status) {
     struct survey *survey = data;
     if (!S_ISREG(status->st_mode) || g_tree_lookup(survey->inputs, path))
         return;
-    struct input input = {.executable = status->st_mode & S_IXUSR, .stamp = stamp_of(status)};
+    struct input input = {.executable = status->st_mode & S_IXUSR, .stamp = stamp_name(status)};
     survey->failed |= !survey->stamps_only && !digest_file(survey->context, path, status,
                                                            status->st_size >= SMALLEST_REMEMBERED, &input);
     g_tree_insert(survey->inputs, g_strdup(path), g_memdup2(&input, sizeof input));

@@ -2,6 +2,7 @@
 
 #include "runner/cache/key.h"
 #include "runner/store/files.h"
+#include "runner/tree/index.h"
 #include "runner/tree/worktree.h"
 #include "spec/text/text.h"
 
@@ -21,15 +22,6 @@ struct fingerprint {
     gint64 since;
     struct sha256_ctx sum;
 };
-
-/* G_MAXINT64 if nothing is there, or the file system does not say. */
-static gint64 birth(const struct cache_context *context, const char *path) {
-    struct statx status;
-    if (statx(context->tree, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
-        !(status.stx_mask & STATX_BTIME))
-        return G_MAXINT64;
-    return nanoseconds_of((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
-}
 
 static bool add_path(struct fingerprint *print, const char *path);
 
@@ -57,7 +49,7 @@ static bool add_path(struct fingerprint *print, const char *path) {
         return false;
     if (S_ISDIR(status.st_mode))
         return add_folder(print, path);
-    if (print->since && status.st_nlink == 1 && birth(print->context, path) < print->since)
+    if (print->since && status.st_nlink == 1 && path_made_at(print->context->tree, path) < print->since)
         return false;
     if (!worktree_read(print->context->tree, path, &version, NULL, NULL) || !version.mode)
         return false;
@@ -109,7 +101,7 @@ GPtrArray *ownership_clear(const struct cache_context *context, const struct nod
             globs_lists(node->outputs, i) ? glob_named_path(node->outputs.items[i]) : NULL;
         if (!path || !*path || !clear_path(context, node, path, key, aside))
             continue;
-        gint64 unfinished_since = birth(context, path), since = files_now();
+        gint64 unfinished_since = path_made_at(context->tree, path), since = files_now();
         struct vacancy vacancy = {g_steal_pointer(&path), MIN(unfinished_since, since)};
         g_ptr_array_add(vacancies, g_memdup2(&vacancy, sizeof vacancy));
     }

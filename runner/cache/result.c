@@ -4,6 +4,7 @@
 #include "runner/cache/key.h"
 #include "runner/cache/outputs.h"
 #include "runner/store/files.h"
+#include "runner/tree/index.h"
 #include "runner/tree/worktree.h"
 
 #include <string.h>
@@ -35,15 +36,14 @@ static void add_output(void *data, const struct output *output) {
     bool isolated = gathering->node->isolated;
     /* A change lists its files where they really are. */
     const char *path = isolated && *output->real != '/' ? output->real : output->path;
-    gint64 touched_at = nanoseconds_of(status->st_ctim);
-    bool is_old = touched_at < gathering->context->opened_at;
+    bool is_old = !file_touched_since(status, gathering->context->opened_at);
     if (g_tree_lookup(gathering->found, path) ||
         (S_ISDIR(status->st_mode) ? isolated : is_old && output_is_target(path)))
         return;
     struct finding *finding = add_finding(gathering, path, output->real);
     finding->is_unwritten =
         isolated || (is_old && !S_ISDIR(status->st_mode) && (output->linked_at || S_ISLNK(status->st_mode)));
-    if (output_is_target(path) || touched_at < output->linked_at)
+    if (output_is_target(path) || !file_touched_since(status, output->linked_at))
         finding->edit.traits = RESULT_MAY_BE_FOREIGN;
     if (S_ISDIR(status->st_mode))
         finding->edit.after = (struct version){status->st_mode & (S_IFMT | 0777), digest_of("", 0)};

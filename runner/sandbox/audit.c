@@ -202,7 +202,7 @@ static bool was_written_by_job(const struct workspace *workspace, const char *pa
     if (!g_hash_table_contains(workspace->base, path) && !g_hash_table_contains(workspace->settled, path))
         return true;
     return worktree_stat(workspace_root(workspace), path, &status) &&
-           nanoseconds_of(status.st_ctim) > workspace->ready_at;
+           file_touched_since(&status, workspace->ready_at);
 }
 
 static bool drop_or_keep(const struct auditor *auditor, const GPtrArray *left_out, struct audit *audit,

@@ -20,8 +20,8 @@ struct mirror {
 
     GMutex lock; /* guards the rest, and the workspace */
     GHashTable *added;
-    gint64 newest; /* ctime of the last file written */
-    bool differs;  /* from the stored manifest */
+    struct stamp newest; /* of the last file written */
+    bool differs;        /* from the stored manifest */
 };
 
 /* A task for the walk, which owns all but the mirror. */
@@ -133,7 +133,8 @@ static void sync_file(const struct folder *folder, int from, int to, const char 
         g_mutex_lock(&mirror->lock);
         entry = entry ?: add_entry(mirror, mirror->added, folder->path->str);
         entry->stamps = (struct stamps){settled ? stamp_of(original) : (struct stamp){0}, stamp_of(&made)};
-        mirror->newest = MAX(mirror->newest, entry->stamps.copy.ctime);
+        if (file_touched_since(&made, mirror->newest.ctime))
+            mirror->newest = entry->stamps.copy;
         mirror->differs = true;
         g_mutex_unlock(&mirror->lock);
     }
@@ -221,11 +222,6 @@ static void sync_folder(void *data) {
             note_error(folder->mirror, "remove", entry->d_name);
 }
 
-static void wait_for_clock(gint64 past) {
-    while (files_now() <= past)
-        g_usleep(500);
-}
-
 static void adopt_entry(void *path, void *entry, void *entries) {
     g_hash_table_insert(entries, path, entry);
 }
@@ -263,6 +259,6 @@ GHashTable *mirror_sync(struct workspace *workspace, GError **error) {
         g_propagate_error(error, mirror.error);
         return NULL;
     }
-    wait_for_clock(mirror.newest);
+    stamp_outwait(mirror.newest);
     return save_manifest(&mirror, manifest, error) ? mirror.entries : NULL;
 }

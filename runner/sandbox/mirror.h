@@ -1,6 +1,5 @@
 /* mirror.h: keeps a workspace's folder a copy of the project. A manifest of what each file was on both sides
- * stays with it, so that only what differs is copied again. Files are told apart by inode and ctime, which no
- * one can set. */
+ * stays with it, so that only what differs is copied again. */
 #pragma once
 
 #include "runner/sandbox/backend.h"

@@ -15,8 +15,7 @@ bool remade_explains_mode(const struct workspace *workspace, const struct edit *
     struct stat old, new;
     return edit->after.mode == git_checkout_mode(edit->before.mode) &&
            worktree_stat(workspace->project->tree, edit->path, &old) &&
-           worktree_stat(workspace_root(workspace), edit->path, &new) &&
-           memcmp(&old.st_mtim, &new.st_mtim, sizeof old.st_mtim) != 0;
+           worktree_stat(workspace_root(workspace), edit->path, &new) && !file_written_with(&new, &old);
 }
 
 /* For a file that was clean: what a checkout gives, if git in the workspace finds the file unchanged. */

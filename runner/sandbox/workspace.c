@@ -211,7 +211,7 @@ bool workspace_has_written(const struct workspace *workspace, const char *folder
     struct stat status;
     if (file < 0)
         return errno != ENOENT && errno != ENOTDIR;
-    return fstat(file, &status) != 0 || nanoseconds_of(status.st_mtim) >= workspace->made_at;
+    return fstat(file, &status) != 0 || file_written_since(&status, workspace->made_at);
 }
 
 static void enter_for_git(const void *workspace, struct invocation *invocation) {

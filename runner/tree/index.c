@@ -3,7 +3,11 @@
 #include "runner/store/files.h"
 #include "runner/tree/worktree.h"
 
-#define CLOCK_TICK_NANOSECONDS ((gint64)20 * 1000 * 1000)
+#define SECOND ((gint64)1000 * 1000 * 1000)
+#define CLOCK_TICK (SECOND / 50)
+/* The tick of the coarsest file systems. It also leaves time for a long write, which is dated at its start.
+ */
+#define LONGEST_TICK (2 * SECOND)
 
 struct file_index {
     GMutex lock;
@@ -24,7 +28,56 @@ bool stamp_matches(struct stamp stamp, const struct stat *status) {
 }
 
 bool stamp_is_settled(struct stamp stamp, gint64 time) {
-    return stamp.ctime < time - CLOCK_TICK_NANOSECONDS;
+    return stamp.ctime < time - (stamp.ctime % SECOND ? CLOCK_TICK : LONGEST_TICK);
+}
+
+void stamp_outwait(struct stamp stamp) {
+    while (files_now() <= stamp.ctime)
+        g_usleep(500);
+}
+
+struct digest stamp_name(const struct stat *status) {
+    gint64 facts[] = {(gint64)status->st_dev, (gint64)status->st_ino,  status->st_size,
+                      status->st_ctim.tv_sec, status->st_ctim.tv_nsec, status->st_mtim.tv_sec,
+                      status->st_mtim.tv_nsec};
+    return digest_of(facts, sizeof facts);
+}
+
+bool stamp_name_is_lasting(const struct stat *status) {
+    return !file_touched_since(status, files_now() - LONGEST_TICK);
+}
+
+bool file_touched_since(const struct stat *status, gint64 time) {
+    return stamp_of(status).ctime >= time;
+}
+
+/* Moving a folder sets its ctime alone, while adding to it sets its mtime too. */
+bool path_touched_since(int root, const char *path, gint64 time) {
+    g_autofree char *rest = g_strdup(path);
+    for (bool is_file = true; *rest; is_file = false, *(strrchr(rest, '/') ?: rest) = '\0') {
+        struct stat status;
+        if (!worktree_stat(root, rest, &status))
+            return true;
+        gint64 changed = nanoseconds_of(status.st_ctim);
+        if (changed >= time && (is_file || changed != nanoseconds_of(status.st_mtim)))
+            return true;
+    }
+    return false;
+}
+
+bool file_written_since(const struct stat *status, gint64 time) {
+    return nanoseconds_of(status->st_mtim) >= time;
+}
+
+bool file_written_with(const struct stat *status, const struct stat *other) {
+    return nanoseconds_of(status->st_mtim) == nanoseconds_of(other->st_mtim);
+}
+
+gint64 path_made_at(int root, const char *path) {
+    struct statx status;
+    if (statx(root, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 || !(status.stx_mask & STATX_BTIME))
+        return G_MAXINT64;
+    return nanoseconds_of((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
 }
 
 static void free_known_file(void *data) {

@@ -169,25 +169,11 @@ static bool rebase_held(const struct snapshot *snapshot, struct edit *edit, cons
     return !base.mode || blob_store(snapshot->project, &base.digest, file->content, error);
 }
 
-/* Moving a folder sets its ctime alone, while adding to it sets its mtime too. */
-static bool was_touched(const struct snapshot *snapshot, const char *path) {
-    g_autofree char *rest = g_strdup(path);
-    for (bool is_file = true; *rest; is_file = false, *(strrchr(rest, '/') ?: rest) = '\0') {
-        struct stat status;
-        if (!worktree_stat(snapshot->project->tree, rest, &status))
-            return true;
-        gint64 changed = nanoseconds_of(status.st_ctim);
-        if (changed >= snapshot->taken_at && (is_file || changed != nanoseconds_of(status.st_mtim)))
-            return true;
-    }
-    return false;
-}
-
 /* For a file that git finds no fault with. That says nothing of an ignored one, nor of permissions to read
  * and write, so there only its times can tell. */
 static bool rebase_unlisted(const struct snapshot *snapshot, struct repository *repository, const char *path,
                             struct edit *edit, GError **error) {
-    if (!edit->before.mode || !was_touched(snapshot, edit->path))
+    if (!edit->before.mode || !path_touched_since(snapshot->project->tree, edit->path, snapshot->taken_at))
         return true;
     GHashTable *index = repository_index(repository, error);
     const struct index_entry *entry = index ? g_hash_table_lookup(index, path) : NULL;
