@@ -2,7 +2,7 @@
 
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "runner/store/hashing.h"
+#include "runner/tree/blobs.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -32,7 +32,7 @@ struct pending {
 
 struct cache {
     GMutex lock;
-    char *dir;
+    char *dir, *objects;
     gint64 max_size;
     bool read_only, damaged, unsaved;
     sqlite3 *db; /* NULL if it could not be opened */
@@ -106,6 +106,7 @@ struct cache *cache_open(const char *dir, gint64 max_size, bool read_only) {
     struct cache *cache = g_new0(struct cache, 1);
     /* A folder of our own within the one named, so that nothing of the user's is ever removed or ignored. */
     cache->dir = g_build_filename(dir, CACHE_FOLDER, NULL);
+    cache->objects = g_build_filename(cache->dir, OBJECTS, NULL);
     cache->max_size = max_size;
     cache->read_only = read_only;
     cache->saved_at = g_get_monotonic_time();
@@ -121,13 +122,8 @@ struct cache *cache_open(const char *dir, gint64 max_size, bool read_only) {
     return cache;
 }
 
-static char *object_path(const struct cache *cache, const char *name) {
-    return g_build_filename(cache->dir, OBJECTS, name, NULL);
-}
-
 bool cache_is_small(const struct cache *cache, const struct digest *name) {
-    g_autofree char *path = object_path(cache, name->hex);
-    return !*name->hex || access(path, F_OK) != 0;
+    return !*name->hex || !blob_exists(cache->objects, name);
 }
 
 bool cache_is_writable(const struct cache *cache) {
@@ -164,11 +160,9 @@ GBytes *cache_get(struct cache *cache, const struct digest *name) {
     if (cache->damaged && !cache->read_only && cache->db)
         start_afresh(cache);
     g_mutex_unlock(&cache->lock);
-    g_autofree char *path = *sum.hex && !content ? object_path(cache, name->hex) : NULL;
-    content = path ? files_map(path) : content;
-    struct subject bytes = files_subject(content);
-    struct digest actual;
-    if (!content || !hashing_digest(bytes.bytes, bytes.size, &actual) || !g_str_equal(actual.hex, sum.hex))
+    bool is_large = *sum.hex && !content;
+    content = is_large ? blob_read(cache->objects, name, &sum, NULL) : content;
+    if (!content || (!is_large && !blob_is_intact(content, &sum)))
         return NULL;
     cache_touch(cache, name);
     return g_steal_pointer(&content);
@@ -218,10 +212,8 @@ static void evict(struct cache *cache) {
     g_autoptr(Statement) item = prepare(cache, "DELETE FROM items WHERE id = ?");
     g_autoptr(Statement) use = prepare(cache, "DELETE FROM uses WHERE id = ?");
     for (; excess > 0 && step(cache, oldest) == SQLITE_ROW; excess -= sqlite3_column_int64(oldest, 1)) {
-        const char *name = (const char *)sqlite3_column_text(oldest, 0) ?: "";
-        g_autofree char *path = object_path(cache, name);
-        if (!strchr(name, '/'))
-            unlink(path);
+        struct digest name = digest_from_hex((const char *)sqlite3_column_text(oldest, 0));
+        blob_remove(cache->objects, &name);
         run_with_id(cache, item, sqlite3_column_int64(oldest, 2));
         run_with_id(cache, use, sqlite3_column_int64(oldest, 2));
     }
@@ -277,16 +269,11 @@ bool cache_is_due(struct cache *cache) {
     return due;
 }
 
-static bool write_object(const struct cache *cache, const struct digest *name, struct subject bytes) {
-    g_autofree char *path = object_path(cache, name->hex);
-    return files_replace(path, bytes.bytes, bytes.size, NULL);
-}
-
 void cache_put(struct cache *cache, const struct digest *name, const struct digest *sum, GBytes *content) {
     struct subject bytes = files_subject(content);
     bool is_inline = bytes.size <= CACHE_LARGEST_SMALL;
     if (cache->read_only || (gint64)bytes.size > cache->max_size ||
-        (!is_inline && !write_object(cache, name, bytes)))
+        (!is_inline && !blob_write(cache->objects, name, content, NULL)))
         return;
     struct pending put = {*name, *sum, is_inline ? g_bytes_ref(content) : NULL, bytes.size};
     g_mutex_lock(&cache->lock);
@@ -347,6 +334,7 @@ char *cache_close(struct cache *cache) {
     g_array_unref(cache->pending);
     g_array_unref(cache->touched);
     g_hash_table_unref(cache->notes);
+    g_free(cache->objects);
     g_free(cache->dir);
     g_free(cache);
     return trouble;

@@ -1,9 +1,18 @@
-/* blobs.h: the contents of a run's edits, as files named by digest in the folder `blobs`. Safe in any thread.
- */
+/* blobs.h: contents as files named by digest: those of a run's edits in its folder `blobs`, and the cache's
+ * large items. Safe in any thread. */
 #pragma once
 
 #include "runner/tree/project.h"
 #include "spec/event/change.h"
+
+/* For any folder of blobs. A blob appears whole, and replaces one of its name. */
+bool blob_write(const char *folder, const struct digest *name, GBytes *content, GError **error);
+/* NULL unless the blob is there, and its digest is `sum`. */
+GBytes *blob_read(const char *folder, const struct digest *name, const struct digest *sum, GError **error);
+bool blob_exists(const char *folder, const struct digest *name);
+void blob_remove(const char *folder, const struct digest *name);
+/* Whether the content's digest is `sum`. Also false if this thread gives up hashing. */
+bool blob_is_intact(GBytes *content, const struct digest *sum);
 
 /* Above this, one sync of the file system is quicker than one for each file. */
 enum { MAX_SYNCED_SINGLY = 256 };
