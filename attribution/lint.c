@@ -3,7 +3,7 @@
 
 #include "attribution/test_files.h"
 #include "attribution/write_conflicts.h"
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 #include "spec/plan/template.h"
 #include "verify/policy.h"
 

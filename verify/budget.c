@@ -1,6 +1,6 @@
 #include "verify/budget.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "verify/planning.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 #include "spec/text/text.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "verify/writes.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 #include "spec/text/glob.h"
 #include "spec/text/text.h"
 

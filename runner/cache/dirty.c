@@ -99,7 +99,7 @@ static bool is_an_output(const struct plan *plan, const char *path) {
 
 static const char *find_unignored(struct dirty_check *check, const GPtrArray *paths) {
     const struct project *project = paths->len ? project_of(check) : NULL;
-    g_autoptr(GHashTable) ignored = project ? git_ignored_in_tree(project, paths) : NULL;
+    g_autoptr(GHashTable) ignored = project ? ignore_find_in_tree(project, paths, NULL) : NULL;
     for (guint i = 0; i < paths->len; i++)
         if (!ignored || !g_hash_table_contains(ignored, paths->pdata[i]))
             return paths->pdata[i];
@@ -187,7 +187,8 @@ static const char *find_newcomer(struct dirty_check *check, struct globs glob) {
         return NULL;
     g_autoptr(ArchiveFiles) files = archive_files_new();
     archive_files_add_selected(files, check->tree, glob, true, check->known);
-    g_autoptr(GPtrArray) paths = archive_files_list(files, files->found->len ? project_of(check) : NULL);
+    g_autoptr(GPtrArray) paths =
+        archive_files_list(files, files->found->len ? project_of(check) : NULL, NULL);
     for (guint i = 0; i < paths->len; i++)
         if (!may_be_runs_own(check, paths->pdata[i]))
             return arena_string(check->arena, paths->pdata[i]);

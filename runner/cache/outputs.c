@@ -1,6 +1,7 @@
 #include "runner/cache/outputs.h"
 
 #include "runner/store/files.h"
+#include "runner/tree/index.h"
 
 #include <string.h>
 
@@ -46,7 +47,7 @@ static void meet_link(void *data, const char *real, const char *rest, bool is_na
     g_autofree char *link = path_as_named(leg, real), *pattern = glob_below(target, rest);
     if (!globs_exclude(leg->exclusions, link))
         walk_leg(&(struct leg){leg->walk, leg->outputs, leg->exclusions, link, target,
-                               MAX(leg->linked_at, nanoseconds_of(status.st_ctim))},
+                               MAX(leg->linked_at, stamp_of(&status).ctime)},
                  pattern);
 }
 

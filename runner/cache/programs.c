@@ -2,12 +2,10 @@
 
 #include "runner/cache/inputs.h"
 #include "runner/store/files.h"
-
-/* A file that changed more lately may change again with no new ctime. */
-enum { SETTLED_SECONDS = 2 };
+#include "runner/tree/index.h"
 
 static GMutex lock;
-static GHashTable *known; /* a file's device, inode and ctime → its digest */
+static GHashTable *known; /* the name of a file's stamp → its digest */
 
 static bool digest_program(const struct cache_context *context, const char *path, bool may_block,
                            struct digest *digest) {
@@ -15,20 +13,18 @@ static bool digest_program(const struct cache_context *context, const char *path
     *digest = (struct digest){""};
     if (!path || fstatat(context->tree, path, &status, 0) != 0)
         return true;
-    char identity[64];
-    g_snprintf(identity, sizeof identity, "%lx %lx %lx", status.st_dev, status.st_ino,
-               nanoseconds_of(status.st_ctim));
+    struct digest name = stamp_name(&status);
     g_mutex_lock(&lock);
     known = known ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    *digest = digest_from_hex(g_hash_table_lookup(known, identity));
+    *digest = digest_from_hex(g_hash_table_lookup(known, name.hex));
     g_mutex_unlock(&lock);
     if (*digest->hex || !may_block)
         return *digest->hex;
-    bool is_settled = status.st_ctime < g_get_real_time() / G_USEC_PER_SEC - SETTLED_SECONDS;
+    bool is_settled = stamp_name_is_lasting(&status);
     *digest = inputs_digest_file(context, path);
     g_mutex_lock(&lock);
     if (is_settled)
-        g_hash_table_insert(known, g_strdup(identity), g_strdup(digest->hex));
+        g_hash_table_insert(known, g_strdup(name.hex), g_strdup(digest->hex));
     g_mutex_unlock(&lock);
     return true;
 }

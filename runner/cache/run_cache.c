@@ -67,7 +67,8 @@ static void lookup_free(void *data) {
     arena_free(lookup->arena);
 }
 
-struct run_cache *run_cache_open(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder, bool ignores_hits) {
+struct run_cache *run_cache_open(const struct plan *plan, const struct run_folder *folder,
+                                 struct recorder *recorder, bool ignores_hits) {
     struct run_cache *cache = g_new(struct run_cache, 1);
     *cache = (struct run_cache){.context = cache_context_open(plan, recorder->mask, false),
                                 .plan = plan,
@@ -106,7 +107,8 @@ void run_cache_flush(struct run_cache *cache) {
 static void restore_in_tree(void *data) {
     struct lookup *lookup = data;
     hashing_heed(&lookup->cache->halt_reason);
-    if (lookup->hit && !lookup->on_workspace && cache_entry_restore(lookup->entry, lookup->cache->context.tree, false) < 0)
+    if (lookup->hit && !lookup->on_workspace &&
+        cache_entry_restore(lookup->entry, lookup->cache->context.tree, false) < 0)
         lookup->hit = NULL;
     hashing_heed(NULL);
     if (lookup->hit && !lookup->on_workspace && lookup->node->outputs.count)
@@ -119,8 +121,9 @@ static void after_looking_up(void *data) {
     const struct lookup *lookup = data;
     const char *aside = cache_entry_aside(lookup->entry);
     if (aside)
-        recorder_notice(lookup->cache->recorder, "restored   %s: its outputs had been altered; that version is in %s", lookup->node->id,
-                        path_within(lookup->cache->context.run_folder->root, aside));
+        recorder_notice(lookup->cache->recorder,
+                        "restored   %s: its outputs had been altered; that version is in %s",
+                        lookup->node->id, path_within(lookup->cache->context.run_folder->root, aside));
     lookup->then(lookup->data, lookup->node, lookup->hit, cache_entry_inputs(lookup->entry),
                  lookup->on_workspace ? cache_entry_key(lookup->entry) : NULL);
 }
@@ -139,13 +142,15 @@ static void after_finding(void *data) {
     struct run_cache *cache = lookup->cache;
     const char *absent = cache_entry_absent(lookup->entry);
     if (absent && !cache->told_of_absence)
-        recorder_notice(cache->recorder, "warning    %s: its input %s matches no file, so it is not cached", lookup->node->id, absent);
+        recorder_notice(cache->recorder, "warning    %s: its input %s matches no file, so it is not cached",
+                        lookup->node->id, absent);
     cache->told_of_absence |= absent != NULL;
     lookup->was_stored = lookup->hit;
     lookup->hit = cache->ignores_hits ? NULL : lookup->hit;
     outbox_tend(cache->outbox);
     deps_hash_begin(cache->deps_hash, lookup->node);
-    workers_run_unless(lookup->hit ? cache_entry_restore_is_brief(lookup->entry) : cache_context_is_brief(&cache->context, lookup->node->outputs, true),
+    workers_run_unless(lookup->hit ? cache_entry_restore_is_brief(lookup->entry)
+                                   : cache_context_is_brief(&cache->context, lookup->node->outputs, true),
                        restore_in_tree, after_looking_up, lookup);
 }
 
@@ -157,13 +162,17 @@ static void after_tracing(void *data, const struct ancestry *ancestry) {
         const struct node_state *need = state_of(lookup->cache, ancestry->needs[i]->node);
         g_autofree char *output = state_node_output(state, need);
         /* Of a cut output, the part that we lack may be what differs. */
-        cache_entry_add_need(lookup->entry, need->attempt && need->attempt->cut ? state->id : status_names[need->status], output, ancestry->needs[i]->digest);
+        cache_entry_add_need(lookup->entry,
+                             need->attempt && need->attempt->cut ? state->id : status_names[need->status],
+                             output, ancestry->needs[i]->digest);
     }
     lookup->is_read = cache_entry_read(lookup->entry, lookup->overlay, false);
-    workers_run_unless(lookup->is_read && cache_entry_find_is_brief(lookup->entry), find, after_finding, lookup);
+    workers_run_unless(lookup->is_read && cache_entry_find_is_brief(lookup->entry), find, after_finding,
+                       lookup);
 }
 
-void run_cache_look_up(struct run_cache *cache, const struct node *node, const GPtrArray *layers, run_cache_found *then, void *data) {
+void run_cache_look_up(struct run_cache *cache, const struct node *node, const GPtrArray *layers,
+                       run_cache_found *then, void *data) {
     struct arena *arena = arena_new();
     struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
     *lookup = (struct lookup){.cache = cache,
@@ -223,7 +232,8 @@ static void end_node(struct run_cache *cache, const struct node *node) {
 
 void run_cache_observe(struct run_cache *cache, const struct event *event) {
     bool is_review = event->type == EVENT_CHECK_FINISHED && event->check_finished.reviewer;
-    const struct node *node = is_review || event->type == EVENT_NODE_FINISHED ? plan_find(cache->plan, event->node) : NULL;
+    const struct node *node =
+        is_review || event->type == EVENT_NODE_FINISHED ? plan_find(cache->plan, event->node) : NULL;
     struct lookup *lookup = node && is_review ? g_hash_table_lookup(cache->lookups, node) : NULL;
     if (node && !is_review)
         end_node(cache, node);
@@ -231,10 +241,15 @@ void run_cache_observe(struct run_cache *cache, const struct event *event) {
         settle(lookup, NULL, NULL);
 }
 
-struct cache_job *cache_job_new(struct run_cache *cache, const struct node *node, bool was_looked_up, struct arena *arena) {
+struct cache_job *cache_job_new(struct run_cache *cache, const struct node *node, bool was_looked_up,
+                                struct arena *arena) {
     struct cache_job *job = ARENA_NEW(arena, struct cache_job, 1);
     const struct attempt_state *attempt = state_of(cache, node)->attempt;
-    *job = (struct cache_job){.cache = cache, .node = node, .attempt = attempt, .arena = arena, .is_hit = attempt->kind == ATTEMPT_CACHE};
+    *job = (struct cache_job){.cache = cache,
+                              .node = node,
+                              .attempt = attempt,
+                              .arena = arena,
+                              .is_hit = attempt->kind == ATTEMPT_CACHE};
     if (was_looked_up)
         job->lookup = g_hash_table_lookup(cache->lookups, node);
     else
@@ -259,10 +274,12 @@ bool cache_job_is_brief(const struct cache_job *job) {
 void cache_job_clear(struct cache_job *job) {
     const struct cache_context *context = &job->cache->context;
     const char *key = cache_entry_key(job->lookup->entry);
-    g_autofree char *aside = store_attempt_file(context->run_folder, "replaced", job->node->id, job->attempt->index, "old");
+    g_autofree char *aside =
+        store_attempt_file(context->run_folder, "replaced", job->node->id, job->attempt->index, "old");
     hashing_heed(&job->cache->halt_reason);
     if (key)
-        job->cleared = arena_adopt(job->arena, ownership_clear(context, job->node, key, aside), (GDestroyNotify)g_ptr_array_unref);
+        job->cleared = arena_adopt(job->arena, ownership_clear(context, job->node, key, aside),
+                                   (GDestroyNotify)g_ptr_array_unref);
     hashing_heed(NULL);
     cache_entry_note_outputs(job->lookup->entry);
 }
@@ -281,11 +298,13 @@ void cache_job_gather(struct cache_job *job, int root, struct edits change, bool
     const struct cache_context *context = &job->cache->context;
     hashing_heed(&job->cache->halt_reason);
     if (job->cleared)
-        ownership_claim(context, job->node, job->cleared, failed ? cache_entry_key(job->lookup->entry) : NULL);
+        ownership_claim(context, job->node, job->cleared,
+                        failed ? cache_entry_key(job->lookup->entry) : NULL);
     if (!failed && !job->is_hit && (job->node->outputs.count || change.count)) {
         job->stamps = root < 0 ? stamp_outputs(job->cache, job->node, job->arena) : NULL;
-        job->uncacheable = !node_result_gather(context, job->node, root < 0 ? context->tree : root, change, job->lookup,
-                                               job->lookup ? job->lookup->arena : job->arena, &job->result);
+        job->uncacheable =
+            !node_result_gather(context, job->node, root < 0 ? context->tree : root, change, job->lookup,
+                                job->lookup ? job->lookup->arena : job->arena, &job->result);
     }
     hashing_heed(NULL);
 }
@@ -307,7 +326,8 @@ static char *describe_obstacle(const struct cache_job *job) {
         return g_strdup("its output held a secret");
     if (!job->uncacheable || job->cache->halt_reason)
         return job->uncacheable ? g_strdup("the run was stopped") : NULL;
-    for (const struct edit *file = job->result.files.items; file < job->result.files.items + job->result.files.count; file++) {
+    for (const struct edit *file = job->result.files.items;
+         file < job->result.files.items + job->result.files.count; file++) {
         if (edit_is_gitlink(file))
             return g_strdup_printf("it moved the submodule %s", file->path);
         if (!file->before.mode && !file->after.mode)
@@ -341,7 +361,8 @@ void cache_job_conclude(struct cache_job *job, struct subject output, void (*the
     if (!job->attempt->resumed)
         deps_hash_record(cache->deps_hash, job->node, cache_job_digest(job), job->stamps);
     bool is_new = !job->attempt->problem.code && !job->is_hit && node_may_be_cached(job->node);
-    const char *obstacle = is_new ? arena_take(lookup ? lookup->arena : job->arena, describe_obstacle(job)) : NULL;
+    const char *obstacle =
+        is_new ? arena_take(lookup ? lookup->arena : job->arena, describe_obstacle(job)) : NULL;
     if (lookup)
         lookup->refusal = obstacle;
     else if (obstacle)
@@ -352,6 +373,10 @@ void cache_job_conclude(struct cache_job *job, struct subject output, void (*the
     }
     lookup->result = job->result;
     lookup->result.output = arena_take(lookup->arena, state_output(cache->recorder->state, job->attempt));
+    if (!state_outputs_were_read(cache->recorder->state, NULL)) { /* the run is about to halt, and says why */
+        then(data);
+        return;
+    }
     /* The attempt waits, since a landing or a dependent may go on to change its inputs. */
     workers_run_unless(!job->attempt->change && output.size < SHORT_OUTPUT && cache_job_is_brief(job) &&
                            cache_context_is_brief(&cache->context, job->node->inputs, true),

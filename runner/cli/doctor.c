@@ -2,8 +2,8 @@
 #include "runner/agents/checkup.h"
 #include "runner/cli/cli.h"
 #include "runner/job/remote/launcher.h"
+#include "runner/sandbox/sandbox.h"
 #include "runner/session/session.h"
-#include "runner/tree/project.h"
 #include "spec/text/text.h"
 
 #include <stdio.h>
@@ -24,7 +24,7 @@ static void put_finding(GString *out, bool json, const char *name, const char *o
 static const char *describe_choice(const struct project *project, enum backend_kind chosen) {
     if (chosen == BACKEND_COPY)
         return "Agents work on copies, with the project itself out of their reach.";
-    return project->no_landlock
+    return project->sandbox->no_landlock
                ? "Agents work on overlays. Without Landlock, they can write elsewhere as you can."
                : "Agents work on overlays, and write elsewhere only where the fleet allows.";
 }
@@ -58,7 +58,7 @@ static bool put_launcher(GString *out, bool json, const struct launcher *launche
 
 static bool put_project(GString *out, bool json, const struct project *project) {
     g_autoptr(GError) error = NULL;
-    enum backend_kind chosen = project_choose(project, BACKEND_AUTO, &error);
+    enum backend_kind chosen = sandbox_choose(project, BACKEND_AUTO, &error);
     g_autofree char *shown = g_utf8_make_valid(project->root, -1);
     g_autoptr(json_t) name = chosen ? json_string(backend_names[chosen]) : NULL;
     if (json) {
@@ -68,9 +68,10 @@ static bool put_project(GString *out, bool json, const struct project *project) 
         g_string_printf(out, "project    %s (%s)\nviews in   %s\n", shown,
                         project->git_dir ? "a git checkout" : "a plain folder", project->scratch_base);
     }
-    put_finding(out, json, "overlay", project->no_overlay,
-                project->needs_user_namespace ? "mounts in a user namespace" : "mounts as root");
-    put_finding(out, json, "landlock", project->no_landlock, "limits where a node in a workspace may write");
+    put_finding(out, json, "overlay", project->sandbox->no_overlay,
+                project->sandbox->needs_user_namespace ? "mounts in a user namespace" : "mounts as root");
+    put_finding(out, json, "landlock", project->sandbox->no_landlock,
+                "limits where a node in a workspace may write");
     put_finding(out, json, "git", project->no_git, "reads ignore rules and makes patches");
     if (!json)
         g_string_append_printf(out, "\n%s\n", chosen ? describe_choice(project, chosen) : error->message);
@@ -108,6 +109,7 @@ int command_doctor(int argc, char **argv) {
         project_new(&(struct project_request){.root = session.plan->project, .store = store}, &error);
     if (!project)
         return cli_fail(EXIT_FAULT, "%s", error->message);
+    sandbox_probe(project, (struct strings){0});
     g_autoptr(GString) out = g_string_new(json ? "{" : NULL);
     bool ok = put_project(out, json, project);
     ok &= !session.plan->fleet.launcher || put_launcher(out, json, session.plan->fleet.launcher);

@@ -16,14 +16,18 @@ static struct node_end blocked_by(json_t *blockers) {
     return (struct node_end){.status = STATUS_SKIPPED, .reason = SKIP_BLOCKED, .blockers = blockers};
 }
 
-static struct node_end skipped_by_condition(const struct plan *plan, const struct run_state *state, const struct node *node) {
+static struct node_end skipped_by_condition(const struct plan *plan, const struct run_state *state,
+                                            const struct node *node) {
     const struct node *need = node->minds_failure ? NULL : needs_find_skipped(plan, node, state);
-    char *why = need ? g_strdup_printf("it follows '%s', which was skipped", need->id) : g_strdup("its condition is false");
-    return (struct node_end){.status = STATUS_SKIPPED, .problem.message = why, .reason = SKIP_CONDITION, .text = why};
+    char *why = need ? g_strdup_printf("it follows '%s', which was skipped", need->id)
+                     : g_strdup("its condition is false");
+    return (struct node_end){
+        .status = STATUS_SKIPPED, .problem.message = why, .reason = SKIP_CONDITION, .text = why};
 }
 
 /* Names the failures that began it, not the skipped nodes between. */
-struct node_end admission_skip(const struct plan *plan, const struct run_state *state, const struct node *node) {
+struct node_end admission_skip(const struct plan *plan, const struct run_state *state,
+                               const struct node *node) {
     g_autoptr(json_t) causes = json_array();
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
     for (int i = 0; i < node->n_needs; i++) {
@@ -36,7 +40,8 @@ struct node_end admission_skip(const struct plan *plan, const struct run_state *
                 json_array_append_new(causes, json_string(cause));
         }
     }
-    return json_array_size(causes) ? blocked_by(g_steal_pointer(&causes)) : skipped_by_condition(plan, state, node);
+    return json_array_size(causes) ? blocked_by(g_steal_pointer(&causes))
+                                   : skipped_by_condition(plan, state, node);
 }
 
 /* A tally with a trial that has no result is never green, however many others passed. */
@@ -45,7 +50,8 @@ static struct node_end count_trials(const struct node *node, const struct node_s
     for (guint i = 0; i < state->children->len && !open; i++)
         open = trial_is_scored(state->children->pdata[i]) ? NULL : state->children->pdata[i];
     struct tally tally = tally_of(state);
-    gint64 needed = (gint64)ceil(node->trials->min_pass * (double)tally.count - 1e-9), left = tally.count - tally.scored;
+    gint64 needed = (gint64)ceil(node->trials->min_pass * (double)tally.count - 1e-9),
+           left = tally.count - tally.scored;
     if (open && open->status == STATUS_SKIPPED)
         return (struct node_end){.status = STATUS_SKIPPED,
                                  .problem.message = open->skip_note,
@@ -53,16 +59,18 @@ static struct node_end count_trials(const struct node *node, const struct node_s
                                  .blockers = json_incref((json_t *)open->blocked_by)};
     if (open) {
         struct node_end end = node_end_of(open->problem, STOP_NOT_YET);
-        end.text = g_strdup_printf("%ld of its %ld trials %s pending: %s", left, tally.count, left == 1 ? "is" : "are", open->problem.message);
+        end.text = g_strdup_printf("%ld of its %ld trials %s pending: %s", left, tally.count,
+                                   left == 1 ? "is" : "are", open->problem.message);
         end.problem.message = end.text;
         return end;
     }
     if (tally.passed >= needed)
         return (struct node_end){.status = STATUS_PASSED};
-    return node_end_failed(ERROR_VERIFY_FAILED,
-                           g_strdup_printf("%ld of %ld trial%s passed, and %ld must" HINT
-                                           "see a trial with `fleetrun show '%s#1'`; for a study, set `min_pass: 0`",
-                                           tally.passed, tally.count, plural(tally.count), needed, node->id));
+    return node_end_failed(
+        ERROR_VERIFY_FAILED,
+        g_strdup_printf("%ld of %ld trial%s passed, and %ld must" HINT
+                        "see a trial with `fleetrun show '%s#1'`; for a study, set `min_pass: 0`",
+                        tally.passed, tally.count, plural(tally.count), needed, node->id));
 }
 
 static bool share_a_path(const struct change *a, const struct change *b) {
@@ -72,21 +80,24 @@ static bool share_a_path(const struct change *a, const struct change *b) {
     return false;
 }
 
-static struct admission refuse_stack(const struct change *needed, const struct change *base, bool is_undecided) {
+static struct admission refuse_stack(const struct change *needed, const struct change *base,
+                                     bool is_undecided) {
     return ends(node_end_failed(
         ERROR_CONFLICT,
-        is_undecided ? g_strdup_printf("the change of '%s' holds edits of '%s', whose review waits for this command" HINT
-                                       "add '%s' to its `needs`, or give the two separate `writes`",
-                                       needed->node, base->node, base->node)
-                     : g_strdup_printf("the change of '%s' was made on that of '%s', which was not accepted" HINT
-                                       "mend that node and resume, or give the two separate `writes`",
-                                       needed->node, base->node)));
+        is_undecided
+            ? g_strdup_printf(
+                  "the change of '%s' holds edits of '%s', whose review waits for this command" HINT
+                  "add '%s' to its `needs`, or give the two separate `writes`",
+                  needed->node, base->node, base->node)
+            : g_strdup_printf("the change of '%s' was made on that of '%s', which was not accepted" HINT
+                              "mend that node and resume, or give the two separate `writes`",
+                              needed->node, base->node)));
 }
 
 /* A command sees no unapproved change of a node that it does not need. It waits for the verdict, or else runs
  * without that change, if what it does need can stand alone. */
-static struct admission admit_on_workspace(const struct change_graph *graph, struct schedule *schedule, const struct node *node,
-                                           const GPtrArray *stack) {
+static struct admission admit_on_workspace(const struct change_graph *graph, struct schedule *schedule,
+                                           const struct node *node, const GPtrArray *stack) {
     g_autoptr(GPtrArray) unapproved = change_graph_unapproved(graph, node, stack);
     for (guint i = 0; i < unapproved->len; i++) {
         const struct change *base = unapproved->pdata[i];
@@ -113,21 +124,23 @@ static struct admission admit_on_workspace(const struct change_graph *graph, str
     return (struct admission){.kind = ADMIT_WORK};
 }
 
-static struct admission admit_on_changes(struct change_graph *graph, struct schedule *schedule, const struct node *node, bool is_halted) {
+static struct admission admit_on_changes(struct change_graph *graph, struct schedule *schedule,
+                                         const struct node *node, bool is_halted) {
     const char *blocker = node->minds_failure ? NULL : change_graph_find_revoked(graph, node);
     if (blocker)
         return ends(blocked_by(json_pack("[s]", blocker)));
     g_autoptr(GPtrArray) stack = change_graph_stack(graph, node);
     if (!stack->len || is_halted)
         return (struct admission){.kind = ADMIT_WORK};
-    g_autoptr(GPtrArray) held = node->isolated || graph->plan->land != LAND_TREE ? NULL : change_graph_held(graph, stack);
+    g_autoptr(GPtrArray) held =
+        node->isolated || graph->plan->land != LAND_TREE ? NULL : change_graph_held(graph, stack);
     if (!held || held->len)
         return admit_on_workspace(graph, schedule, node, stack);
     return (struct admission){.kind = ADMIT_MERGE, .changes = g_steal_pointer(&stack)};
 }
 
-struct admission admission_decide(struct change_graph *graph, struct need_source *needs, struct schedule *schedule,
-                                  const struct node *node, bool is_halted) {
+struct admission admission_decide(struct change_graph *graph, struct need_source *needs,
+                                  struct schedule *schedule, const struct node *node, bool is_halted) {
     if (node->kind == NODE_REVIEW)
         return (struct admission){.kind = ADMIT_WORK};
     if (node->kind == NODE_TALLY)
@@ -137,6 +150,8 @@ struct admission admission_decide(struct change_graph *graph, struct need_source
     if (answer == NEEDS_ERROR)
         return ends(node_end_failed(ERROR_SPAWN_FAILED, g_strdup(error->message)));
     if (answer != NEEDS_RUN)
-        return ends(answer == NEEDS_BLOCKED ? admission_skip(graph->plan, graph->state, node) : skipped_by_condition(graph->plan, graph->state, node));
-    return node->kind == NODE_MATRIX ? (struct admission){.kind = ADMIT_GROW} : admit_on_changes(graph, schedule, node, is_halted);
+        return ends(answer == NEEDS_BLOCKED ? admission_skip(graph->plan, graph->state, node)
+                                            : skipped_by_condition(graph->plan, graph->state, node));
+    return node->kind == NODE_MATRIX ? (struct admission){.kind = ADMIT_GROW}
+                                     : admit_on_changes(graph, schedule, node, is_halted);
 }

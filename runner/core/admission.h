@@ -19,7 +19,8 @@ struct admission {
 };
 
 /* For a node that holds a slot. In a halted run it waits for nothing. */
-struct admission admission_decide(struct change_graph *graph, struct need_source *needs, struct schedule *schedule,
-                                  const struct node *node, bool is_halted);
+struct admission admission_decide(struct change_graph *graph, struct need_source *needs,
+                                  struct schedule *schedule, const struct node *node, bool is_halted);
 /* For a node whose needs keep it from running. */
-struct node_end admission_skip(const struct plan *plan, const struct run_state *state, const struct node *node);
+struct node_end admission_skip(const struct plan *plan, const struct run_state *state,
+                               const struct node *node);

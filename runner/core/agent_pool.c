@@ -24,7 +24,8 @@ static void free_queue(void *queue) {
     g_queue_free_full(queue, g_free);
 }
 
-struct agent_pool *agent_pool_new(const struct plan *plan, const struct run_state *state, struct output *output, int most, guint32 seed) {
+struct agent_pool *agent_pool_new(const struct plan *plan, const struct run_state *state,
+                                  struct output *output, int most, guint32 seed) {
     struct agent_pool pool = {.plan = plan,
                               .state = state,
                               .output = output,
@@ -53,18 +54,21 @@ void agent_pool_learn(struct agent_pool *pool, const struct event *attempt_finis
     const struct agent *agent = fleet_agent(&pool->plan->fleet, attempt_finished->attempt_finished.agent);
     enum dispatch_outcome outcome = outcome_of(attempt_finished->attempt_finished.problem);
     if (agent && outcome != DISPATCH_NEITHER)
-        dispatch_learn(pool->dispatcher, agent, outcome == DISPATCH_PASSED, attempt_finished->attempt_finished.duration);
+        dispatch_learn(pool->dispatcher, agent, outcome == DISPATCH_PASSED,
+                       attempt_finished->attempt_finished.duration);
 }
 
 static struct dispatch_choice choose(struct agent_pool *pool, struct waiter waiter, gint64 now) {
     const struct fleet *fleet = &pool->plan->fleet;
     g_autofree bool *tried = g_new0(bool, fleet->agents->len);
-    for (const struct attempt_state *attempt = state_node(pool->state, waiter.node->id)->attempt; attempt; attempt = attempt->previous) {
+    for (const struct attempt_state *attempt = state_node(pool->state, waiter.node->id)->attempt; attempt;
+         attempt = attempt->previous) {
         const struct agent *agent = fleet_agent(fleet, attempt->agent);
         if (agent && attempt->problem.code != ERROR_ABORTED)
             tried[agent->index] = true;
     }
-    struct dispatch_choice choice = dispatch_choose(pool->dispatcher, &(struct dispatch_request){waiter.node, waiter.is_repair, tried, now});
+    struct dispatch_choice choice = dispatch_choose(
+        pool->dispatcher, &(struct dispatch_request){waiter.node, waiter.is_repair, tried, now});
     if (!choice.assignment && choice.wake_at)
         pool->wake_at = MIN(pool->wake_at ?: choice.wake_at, choice.wake_at);
     return choice;
@@ -77,11 +81,14 @@ static bool awaits_baselines(const struct agent_pool *pool, const struct node *n
            ((cap.cost > 0 && node->budget.cost <= 0) || (cap.tokens && !node->budget.tokens));
 }
 
-static enum lease_answer consider(struct agent_pool *pool, struct waiter waiter, gint64 now, struct lease *lease, struct node_end *refusal) {
+static enum lease_answer consider(struct agent_pool *pool, struct waiter waiter, gint64 now,
+                                  struct lease *lease, struct node_end *refusal) {
     struct dispatch_choice choice = choose(pool, waiter, now);
     if (choice.stopped) {
         struct agent_health health = dispatch_health(pool->dispatcher, choice.stopped);
-        *refusal = node_end_failed(ERROR_AGENT_ERROR, g_strdup_printf("agent '%s' is stopped: %s", choice.stopped->name, health.stop_message));
+        *refusal =
+            node_end_failed(ERROR_AGENT_ERROR, g_strdup_printf("agent '%s' is stopped: %s",
+                                                               choice.stopped->name, health.stop_message));
         refusal->problem.cause = health.stop_cause;
         return LEASE_REFUSED;
     }
@@ -109,8 +116,8 @@ static char *describe_demand(struct waiter waiter) {
     return g_string_free(demand, false);
 }
 
-enum lease_answer agent_pool_lease(struct agent_pool *pool, const struct node *node, bool is_repair, gint64 now, struct lease *lease,
-                                   struct node_end *refusal) {
+enum lease_answer agent_pool_lease(struct agent_pool *pool, const struct node *node, bool is_repair,
+                                   gint64 now, struct lease *lease, struct node_end *refusal) {
     struct waiter waiter = {node, is_repair, pool->arrivals++};
     enum lease_answer answer = consider(pool, waiter, now, lease, refusal);
     if (answer == LEASE_GRANTED)
@@ -133,11 +140,13 @@ static bool must_wait(struct agent_pool *pool, struct waiter waiter, gint64 now)
 }
 
 static bool is_baseline(const struct job *job, G_GNUC_UNUSED const void *unused) {
-    return job->kind == JOB_ATTEMPT && job->node->baseline == BASELINE_SKIP && job->attempt->kind == ATTEMPT_BASELINE;
+    return job->kind == JOB_ATTEMPT && job->node->baseline == BASELINE_SKIP &&
+           job->attempt->kind == ATTEMPT_BASELINE;
 }
 
 const struct node *agent_pool_next(struct agent_pool *pool, gint64 now, bool is_halted) {
-    if (!pool->baselines_known && g_hash_table_size(pool->queues) && !output_has_job(pool->output, is_baseline, NULL))
+    if (!pool->baselines_known && g_hash_table_size(pool->queues) &&
+        !output_has_job(pool->output, is_baseline, NULL))
         pool->baselines_known = pool->changed = true;
     if (pool->wake_at && pool->wake_at <= now) {
         pool->wake_at = 0;
@@ -177,14 +186,19 @@ static void record_health(struct agent_pool *pool, const struct agent *agent, st
     pool->changed = true;
     if (now.slots != before.slots || now.tripped != before.tripped || now.stop_message != before.stop_message)
         output_record(pool->output, &(struct event){.type = EVENT_AGENT_STANDING,
-                                                    .agent_standing = {.agent = agent->name, .standing = standing, .slots = now.slots, .message = now.stop_message}});
+                                                    .agent_standing = {.agent = agent->name,
+                                                                       .standing = standing,
+                                                                       .slots = now.slots,
+                                                                       .message = now.stop_message}});
 }
 
-void agent_pool_note_fault(struct agent_pool *pool, const struct lease *lease, enum provider_fault cause, const char *text, gint64 until) {
+void agent_pool_note_fault(struct agent_pool *pool, const struct lease *lease, enum provider_fault cause,
+                           const char *text, gint64 until) {
     const struct agent *agent = lease->assignment->agent;
     struct agent_health before = dispatch_health(pool->dispatcher, agent);
     if (provider_fault_is_lasting(cause)) {
-        g_autofree char *message = g_strdup_printf("%s (%s)", provider_fault_phrase(cause), text ?: "it said no more");
+        g_autofree char *message =
+            g_strdup_printf("%s (%s)", provider_fault_phrase(cause), text ?: "it said no more");
         dispatch_stop(pool->dispatcher, agent, cause, message);
     } else if (cause != PROVIDER_UNREACHABLE) {
         dispatch_throttle(pool->dispatcher, agent, lease->ticket, until);
@@ -192,9 +206,11 @@ void agent_pool_note_fault(struct agent_pool *pool, const struct lease *lease, e
     record_health(pool, agent, before);
 }
 
-void agent_pool_release(struct agent_pool *pool, const struct lease *lease, const struct attempt_state *attempt, gint64 now) {
+void agent_pool_release(struct agent_pool *pool, const struct lease *lease,
+                        const struct attempt_state *attempt, gint64 now) {
     const struct agent *agent = lease->assignment->agent;
     struct agent_health before = dispatch_health(pool->dispatcher, agent);
-    dispatch_release(pool->dispatcher, agent, lease->ticket, outcome_of(attempt->problem), attempt->finished - attempt->started, now);
+    dispatch_release(pool->dispatcher, agent, lease->ticket, outcome_of(attempt->problem),
+                     attempt->finished - attempt->started, now);
     record_health(pool, agent, before);
 }

@@ -12,13 +12,14 @@ struct bisect {
     json_t *probes;
 };
 
-struct bisect *bisect_new(const struct node *node, const struct attempt_state *attempt, int check, GPtrArray *changes,
-                          const struct change *own) {
-    struct bisect bisect = {.probe = {.kind = JOB_PROBE, .node = node, .attempt = attempt, .probe.check = check},
-                            .changes = g_ptr_array_ref(changes),
-                            .own = own,
-                            .search = bisection_begin((int)changes->len, own),
-                            .probes = json_array()};
+struct bisect *bisect_new(const struct node *node, const struct attempt_state *attempt, int check,
+                          GPtrArray *changes, const struct change *own) {
+    struct bisect bisect = {
+        .probe = {.kind = JOB_PROBE, .node = node, .attempt = attempt, .probe.check = check},
+        .changes = g_ptr_array_ref(changes),
+        .own = own,
+        .search = bisection_begin((int)changes->len, own),
+        .probes = json_array()};
     return g_memdup2(&bisect, sizeof bisect);
 }
 
@@ -61,12 +62,14 @@ void bisect_note(struct bisect *bisect, const struct job_result *result) {
     if (bisect->is_stuck)
         return;
     g_autoptr(GPtrArray) tried = present(bisect);
-    json_array_append_new(bisect->probes, json_pack("{so sb}", "changes", changes_encode(tried), "passed", !code));
+    json_array_append_new(bisect->probes,
+                          json_pack("{so sb}", "changes", changes_encode(tried), "passed", !code));
     bisection_note(&bisect->search, !code);
 }
 
 struct bisect_finding bisect_finding(const struct bisect *bisect) {
     int culprit = bisect->search.culprit;
-    return (struct bisect_finding){bisect->search.is_over, culprit < 0 ? NULL : bisect->changes->pdata[culprit],
+    return (struct bisect_finding){bisect->search.is_over,
+                                   culprit < 0 ? NULL : bisect->changes->pdata[culprit],
                                    bisect->first_failure, bisect->probes};
 }

@@ -3,10 +3,10 @@
 
 #include "runner/core/output.h"
 
-/* Searches `changes` for what breaks the check with this index of the node's latest attempt. `own` is a change to
- * try on top of them, or NULL. */
-struct bisect *bisect_new(const struct node *node, const struct attempt_state *attempt, int check, GPtrArray *changes,
-                          const struct change *own);
+/* Searches `changes` for what breaks the check with this index of the node's latest attempt. `own` is a
+ * change to try on top of them, or NULL. */
+struct bisect *bisect_new(const struct node *node, const struct attempt_state *attempt, int check,
+                          GPtrArray *changes, const struct change *own);
 void bisect_free(struct bisect *bisect);
 
 /* Starts the next try, as the probe with this number. False if there is none. */

@@ -3,7 +3,8 @@
 #include "spec/event/trials.h"
 
 struct change_graph *change_graph_new(const struct plan *plan, const struct run_state *state) {
-    return g_memdup2(&(struct change_graph){.plan = plan, .state = state, .seq_at_start = state->seq}, sizeof(struct change_graph));
+    return g_memdup2(&(struct change_graph){.plan = plan, .state = state, .seq_at_start = state->seq},
+                     sizeof(struct change_graph));
 }
 
 void change_graph_free(struct change_graph *graph) {
@@ -15,7 +16,8 @@ static int author_of(const struct plan *plan, const struct change *change) {
     return plan_index(plan, plan_find(plan, change->node));
 }
 
-static const struct change *base_at(const struct run_state *state, const struct change *change, size_t index) {
+static const struct change *base_at(const struct run_state *state, const struct change *change,
+                                    size_t index) {
     return state_change(state, json_integer_value(json_array_get(change->builds_on, index)));
 }
 
@@ -52,7 +54,8 @@ const struct change *change_graph_lost_base(const struct run_state *state, const
     return NULL;
 }
 
-GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_state *state, const struct node *node) {
+GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_state *state,
+                                  const struct node *node) {
     const struct change *own = state_node(state, node->id)->attempt->change;
     g_autofree bool *ancestors = state->landable->len ? plan_ancestors(plan, node) : NULL;
     GPtrArray *inherited = g_ptr_array_new();
@@ -104,13 +107,15 @@ GPtrArray *change_graph_stack(struct change_graph *graph, const struct node *nod
     g_autofree bool *ancestors = waiting->len ? plan_ancestors(plan, node) : NULL;
     for (guint i = waiting->len; i-- > 0;) {
         int author = author_of(plan, waiting->pdata[i]);
-        if (ancestors[author] || nodes_are_exclusive(node, &plan->nodes[author]) || any_builds_on(stack, waiting->pdata[i]))
+        if (ancestors[author] || nodes_are_exclusive(node, &plan->nodes[author]) ||
+            any_builds_on(stack, waiting->pdata[i]))
             g_ptr_array_insert(stack, 0, waiting->pdata[i]);
     }
     return stack;
 }
 
-GPtrArray *change_graph_unapproved(const struct change_graph *graph, const struct node *node, const GPtrArray *stack) {
+GPtrArray *change_graph_unapproved(const struct change_graph *graph, const struct node *node,
+                                   const GPtrArray *stack) {
     if (node->prompt || !stack->len)
         return g_ptr_array_new();
     GPtrArray *held = change_graph_held(graph, stack);
@@ -133,12 +138,14 @@ const char *change_graph_find_revoked(const struct change_graph *graph, const st
     const struct plan *plan = graph->plan;
     g_autofree bool *ancestors = graph->had_conflict ? plan_ancestors(plan, node) : NULL;
     for (int i = plan->n_nodes; ancestors && i-- > 0;)
-        if (ancestors[i] && !plan->nodes[i].allow_failure && state_node(graph->state, plan->nodes[i].id)->status == STATUS_FAILED)
+        if (ancestors[i] && !plan->nodes[i].allow_failure &&
+            state_node(graph->state, plan->nodes[i].id)->status == STATUS_FAILED)
             return plan->nodes[i].id;
     return NULL;
 }
 
-/* A reviewer can pass without having approved: by being left out, by an empty matrix, or by a low `min_pass`. */
+/* A reviewer can pass without having approved: by being left out, by an empty matrix, or by a low `min_pass`.
+ */
 static bool owes_approval(const struct change_graph *graph, const struct node *node) {
     if (!node_gives_verdict(node) || node->kind == NODE_REVIEW)
         return false;
@@ -192,13 +199,15 @@ static bool has_seen(const struct node_state *node, const struct change *own, co
 }
 
 /* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
-static void mark_unaware(const struct change_graph *graph, const struct change *other, const GPtrArray *changes, bool is_last, bool *due) {
+static void mark_unaware(const struct change_graph *graph, const struct change *other,
+                         const GPtrArray *changes, bool is_last, bool *due) {
     const struct plan *plan = graph->plan;
     const struct node *author = plan_find(plan, other->node);
     g_autofree bool *ancestors = author ? plan_ancestors(plan, author) : g_new0(bool, (size_t)plan->n_nodes);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
-        if (due[i] || ancestors[i] || node == author || !node->isolated || !checks_look_at_files(node->verify))
+        if (due[i] || ancestors[i] || node == author || !node->isolated ||
+            !checks_look_at_files(node->verify))
             continue;
         const struct node_state *state = state_node(graph->state, node->id);
         const struct change *own = state_accepted_change(state);
@@ -221,12 +230,15 @@ static bool touches_sources(const struct change *change) {
 }
 
 /* The project may have been edited while the run was stopped. */
-static bool waited_through_resume(const struct change_graph *graph, const struct change *own, const GPtrArray *changes) {
+static bool waited_through_resume(const struct change_graph *graph, const struct change *own,
+                                  const GPtrArray *changes) {
     const struct node *node = plan_find(graph->plan, own->node);
-    if (state_node(graph->state, node->id)->finished_seq > graph->seq_at_start || !checks_look_at_files(node->verify))
+    if (state_node(graph->state, node->id)->finished_seq > graph->seq_at_start ||
+        !checks_look_at_files(node->verify))
         return false;
     for (guint i = 0; i < changes->len; i++)
-        if (change_builds_on(changes->pdata[i], own) && change_graph_follows(graph->plan, changes->pdata[i], node))
+        if (change_builds_on(changes->pdata[i], own) &&
+            change_graph_follows(graph->plan, changes->pdata[i], node))
             return false;
     return true;
 }

@@ -1,6 +1,6 @@
 /* change_graph.h: which accepted changes a node builds on, and which may land. It only reads the plan and the
- * state. Every list is of `struct change` unless it says otherwise, in the order in which they apply, and is the
- * caller's to free. */
+ * state. Every list is of `struct change` unless it says otherwise, in the order in which they apply, and is
+ * the caller's to free. */
 #pragma once
 
 #include "spec/event/state.h"
@@ -12,7 +12,8 @@ struct change_graph {
     gint64 seq_at_start; /* events up to this one are from before a resume */
     bool had_conflict;   /* set by whoever fails a passed node */
 
-    /* The nodes with an ancestor that has made a change, as of when there were this many changes and nodes. */
+    /* The nodes with an ancestor that has made a change, as of when there were this many changes and nodes.
+     */
     bool *followers;
     guint n_changes;
     int n_nodes;
@@ -29,13 +30,15 @@ GPtrArray *change_graph_bases(const struct run_state *state, const struct change
 /* A change that this one builds on and that will never land, or NULL. */
 const struct change *change_graph_lost_base(const struct run_state *state, const struct change *change);
 /* The accepted changes that the node's latest attempt found in place, landed or not. */
-GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_state *state, const struct node *node);
+GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_state *state,
+                                  const struct node *node);
 
-/* The waiting changes of the node's ancestors and of nodes that may write the same files, and all that they build
- * on. */
+/* The waiting changes of the node's ancestors and of nodes that may write the same files, and all that they
+ * build on. */
 GPtrArray *change_graph_stack(struct change_graph *graph, const struct node *node);
 /* Those of a command's stack that it may not see: they are held, and it does not need their authors. */
-GPtrArray *change_graph_unapproved(const struct change_graph *graph, const struct node *node, const GPtrArray *stack);
+GPtrArray *change_graph_unapproved(const struct change_graph *graph, const struct node *node,
+                                   const GPtrArray *stack);
 /* What the node's workspace holds: its stack, less those. */
 GPtrArray *change_graph_layers(struct change_graph *graph, const struct node *node);
 /* The id of an ancestor that has failed since it passed, or NULL. */
@@ -48,6 +51,6 @@ GPtrArray *change_graph_reviewers(const struct change_graph *graph, const struct
 
 /* Whether the change's author needs the node, directly or not. */
 bool change_graph_follows(const struct plan *plan, const struct change *change, const struct node *node);
-/* The nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen one of
- * them, or passed before a resume. With `is_last`, that includes nodes that `baseline` passed. */
+/* The nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen
+ * one of them, or passed before a resume. With `is_last`, that includes nodes that `baseline` passed. */
 GPtrArray *change_graph_unchecked(const struct change_graph *graph, const GPtrArray *changes, bool is_last);

@@ -1,4 +1,5 @@
-/* A node's life. Each function here takes a node one step on, and leaves it in the phase in which it waits. */
+/* A node's life. Each function here takes a node one step on, and leaves it in the phase in which it waits.
+ */
 #include "runner/core/core.h"
 
 #include "runner/core/admission.h"
@@ -20,11 +21,11 @@
 
 struct progress {
     enum node_phase phase;
-    gint64 duration;              /* expected */
-    struct lookup *lookup;        /* from its look at the cache until it is over */
-    struct lease lease;           /* in PHASE_RUNNING */
-    gint64 wake_at;               /* in PHASE_RETRY */
-    struct diagnosis *diagnosis;  /* in PHASE_BISECT */
+    gint64 duration;             /* expected */
+    struct lookup *lookup;       /* from its look at the cache until it is over */
+    struct lease lease;          /* in PHASE_RUNNING */
+    gint64 wake_at;              /* in PHASE_RETRY */
+    struct diagnosis *diagnosis; /* in PHASE_BISECT */
 };
 
 struct lookup {
@@ -101,7 +102,9 @@ static void schedule_plan(struct core *core, const gint64 *durations) {
         const struct node_state *state = state_of(core, node);
         if (index == (int)core->nodes->len) {
             gint64 guess = node->prompt ? AGENT_DURATION : COMMAND_DURATION;
-            struct progress progress = {.phase = state->status != STATUS_PENDING || node->kind == NODE_REVIEW ? PHASE_DONE : PHASE_QUEUED,
+            struct progress progress = {.phase = state->status != STATUS_PENDING || node->kind == NODE_REVIEW
+                                                     ? PHASE_DONE
+                                                     : PHASE_QUEUED,
                                         .duration = (durations ? durations[index] : 0) ?: guess};
             g_array_append_val(core->nodes, progress);
         }
@@ -111,8 +114,9 @@ static void schedule_plan(struct core *core, const gint64 *durations) {
             .duration = progress_of(core, node)->duration,
             .done = progress_of(core, node)->phase == PHASE_DONE,
             .is_exclusive = node->isolated && !node->trials && node->writes.count + node->outputs.count,
-            .unmetered = node->kind == NODE_MATRIX || node->kind == NODE_TALLY ||
-                         (core->config.agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
+            .unmetered =
+                node->kind == NODE_MATRIX || node->kind == NODE_TALLY ||
+                (core->config.agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
             .persists = node->minds_failure || node->need_sets};
     }
     struct schedule_graph graph = {tasks, plan->order, plan->n_nodes, core->config.jobs, tasks_collide, plan};
@@ -134,14 +138,17 @@ static void halt(struct core *core, const char *reason, bool is_timeout) {
 
 /* For a node that the scheduler has ended. */
 static void record_end(struct core *core, const struct node *node, struct node_end *end) {
-    output_record(core->output, &(struct event){.type = EVENT_NODE_FINISHED,
-                                                .node = node->id,
-                                                .node_finished = {.status = end->status,
-                                                                  .problem = end->problem,
-                                                                  .stop_reason = end->stop_reason,
-                                                                  .duration = end->status == STATUS_SKIPPED ? 0 : state_of(core, node)->duration,
-                                                                  .reason = end->reason,
-                                                                  .blockers = end->blockers}});
+    output_record(
+        core->output,
+        &(struct event){
+            .type = EVENT_NODE_FINISHED,
+            .node = node->id,
+            .node_finished = {.status = end->status,
+                              .problem = end->problem,
+                              .stop_reason = end->stop_reason,
+                              .duration = end->status == STATUS_SKIPPED ? 0 : state_of(core, node)->duration,
+                              .reason = end->reason,
+                              .blockers = end->blockers}});
     node_end_clear(end);
     enter(core, node, PHASE_DONE);
     if (node->kind == NODE_REVIEW)
@@ -150,7 +157,8 @@ static void record_end(struct core *core, const struct node *node, struct node_e
 
 static void finish(struct core *core, const struct node *node, struct node_end end) {
     bool satisfied = end.status == STATUS_PASSED || (end.status == STATUS_FAILED && node->allow_failure);
-    enum schedule_outcome unsatisfied = end.status == STATUS_CANCELLED && core->halt_reason ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;
+    enum schedule_outcome unsatisfied =
+        end.status == STATUS_CANCELLED && core->halt_reason ? SCHEDULE_CANCELLED : SCHEDULE_FAILED;
     schedule_finish(core->schedule, index_of(core, node), satisfied ? SCHEDULE_SATISFIED : unsatisfied);
     record_end(core, node, &end);
     if (!satisfied && end.status != STATUS_SKIPPED && core->config.fail_fast) {
@@ -159,7 +167,8 @@ static void finish(struct core *core, const struct node *node, struct node_end e
     }
 }
 
-static void finish_with(struct core *core, const struct node *node, struct problem problem, enum stop_reason stop_reason) {
+static void finish_with(struct core *core, const struct node *node, struct problem problem,
+                        enum stop_reason stop_reason) {
     if (problem.code == ERROR_ABORTED && core->timed_out)
         problem = (struct problem){.code = ERROR_TIMEOUT, .message = core->halt_reason};
     finish(core, node, node_end_of(problem, stop_reason));
@@ -171,7 +180,8 @@ static struct node_end cancellation(const struct core *core) {
 
 static struct next_step next_step(const struct core *core, const struct node *node) {
     struct next_step next = next_step_of(node, state_of(core, node));
-    return core->config.recorded ? replay_limit(core->config.recorded, node, state_of(core, node), next) : next;
+    return core->config.recorded ? replay_limit(core->config.recorded, node, state_of(core, node), next)
+                                 : next;
 }
 
 static void finish_as_judged(struct core *core, const struct node *node) {
@@ -205,25 +215,34 @@ static void conclude(struct core *core, const struct node *node) {
         finish_as_judged(core, node);
 }
 
-static void record_start(struct core *core, const struct job *job, enum attempt_kind kind, struct budget budget) {
+static void record_start(struct core *core, const struct job *job, enum attempt_kind kind,
+                         struct budget budget) {
     const struct node_state *state = state_of(core, job->node);
     const struct attempt_state *last = state_last_whole_attempt(state), *recorded = job->recorded;
     const struct assignment *assignment = job->assignment;
-    const struct lookup_result *lookup = job->was_looked_up ? &progress_of(core, job->node)->lookup->result : NULL;
+    const struct lookup_result *lookup =
+        job->was_looked_up ? &progress_of(core, job->node)->lookup->result : NULL;
     g_autoptr(json_t) reserved = budget_encode(budget);
     struct event event = {
         .type = EVENT_ATTEMPT_STARTED,
         .node = job->node->id,
         .attempt = kind == ATTEMPT_BASELINE ? 0 : state->n_started + 1,
-        .attempt_started = {.number = kind == ATTEMPT_BASELINE || kind == ATTEMPT_CACHE ? 0 : (last ? last->number : 0) + 1,
-                            .kind = kind,
-                            .agent = assignment ? assignment->agent->name : recorded ? recorded->agent : NULL,
-                            .model = assignment ? assignment->model : recorded ? recorded->model : NULL,
-                            .effort = assignment ? assignment->effort : recorded ? recorded->effort : NULL,
-                            .note = assignment ? assignment->note : NULL,
-                            .reserved = reserved,
-                            .inputs = lookup && *lookup->inputs.hex ? lookup->inputs.hex : NULL,
-                            .cache_key = lookup && *lookup->key.hex ? lookup->key.hex : NULL}};
+        .attempt_started = {
+            .number = kind == ATTEMPT_BASELINE || kind == ATTEMPT_CACHE ? 0 : (last ? last->number : 0) + 1,
+            .kind = kind,
+            .agent = assignment ? assignment->agent->name
+                     : recorded ? recorded->agent
+                                : NULL,
+            .model = assignment ? assignment->model
+                     : recorded ? recorded->model
+                                : NULL,
+            .effort = assignment ? assignment->effort
+                      : recorded ? recorded->effort
+                                 : NULL,
+            .note = assignment ? assignment->note : NULL,
+            .reserved = reserved,
+            .inputs = lookup && *lookup->inputs.hex ? lookup->inputs.hex : NULL,
+            .cache_key = lookup && *lookup->key.hex ? lookup->key.hex : NULL}};
     output_record(core->output, &event);
 }
 
@@ -238,7 +257,8 @@ static void start_job(struct core *core, struct job job) {
 /* A result for the tree is no use on a workspace, nor the reverse. */
 static bool needs_lookup(struct core *core, const struct node *node) {
     struct progress *progress = progress_of(core, node);
-    if (!core->config.has_cache || !node_may_be_cached(node) || (progress->lookup && !progress->lookup->result.is_hit))
+    if (!core->config.has_cache || !node_may_be_cached(node) ||
+        (progress->lookup && !progress->lookup->result.is_hit))
         return false;
     g_autoptr(GPtrArray) layers = change_graph_layers(core->changes, node);
     if (progress->lookup && (node->isolated || !layers->len == !progress->lookup->layers->len))
@@ -261,14 +281,17 @@ static void start_attempt(struct core *core, const struct node *node, enum attem
         }
     } else if (kind == ATTEMPT_FIRST && needs_lookup(core, node)) {
         enter(core, node, PHASE_CACHE);
-        output_act(core->output, (struct action){ACTION_LOOK_UP, .node = node, .changes = progress->lookup->layers});
+        output_act(core->output,
+                   (struct action){ACTION_LOOK_UP, .node = node, .changes = progress->lookup->layers});
         return;
     } else if (kind == ATTEMPT_FIRST && progress->lookup && progress->lookup->result.is_hit) {
-        progress->lookup->result.is_hit = false; /* should its checks fail, the node does the work after all */
+        progress->lookup->result.is_hit =
+            false; /* should its checks fail, the node does the work after all */
         kind = ATTEMPT_CACHE;
     } else if (node->prompt && kind != ATTEMPT_BASELINE) {
         struct node_end refusal = {0};
-        enum lease_answer answer = agent_pool_lease(core->agents, node, kind == ATTEMPT_REPAIR, core->now, &progress->lease, &refusal);
+        enum lease_answer answer = agent_pool_lease(core->agents, node, kind == ATTEMPT_REPAIR, core->now,
+                                                    &progress->lease, &refusal);
         if (answer == LEASE_WAIT)
             pause_in(core, node, PHASE_AGENT);
         else if (answer == LEASE_REFUSED)
@@ -283,7 +306,8 @@ static void start_attempt(struct core *core, const struct node *node, enum attem
 }
 
 static bool can_resume(const struct node *node, const struct node_state *state) {
-    if (!state_unfinished_work(state) || !state->attempt->number || (node->isolated && !state->attempt->change))
+    if (!state_unfinished_work(state) || !state->attempt->number ||
+        (node->isolated && !state->attempt->change))
         return false;
     /* A check of the output needs it as it was, and the journal may hold it cut or masked. */
     for (int i = 0; i < node->verify.count; i++)
@@ -305,8 +329,10 @@ static bool settle_reviews(struct core *core, const struct node *node) {
             enter(core, reviewer, PHASE_QUEUED);
             return false;
         }
-        if (!review_record(core->output, needs_scope(core->config.plan, node, core->config.needs), state_of(core, reviewer), core->config.state, check)) {
-            finish_with(core, node, problem, problem.code == ERROR_BUDGET_EXCEEDED ? STOP_BUDGET : STOP_NOT_YET);
+        if (!review_record(core->output, needs_scope(core->config.plan, node, core->config.needs),
+                           state_of(core, reviewer), core->config.state, check)) {
+            finish_with(core, node, problem,
+                        problem.code == ERROR_BUDGET_EXCEEDED ? STOP_BUDGET : STOP_NOT_YET);
             return false;
         }
     }
@@ -324,7 +350,9 @@ static void go_on(struct core *core, const struct node *node) {
     } else if (core->halt_reason) {
         finish(core, node, cancellation(core));
     } else if (resumes) {
-        output_record(core->output, &(struct event){.type = EVENT_ATTEMPT_RESUMED, .node = node->id, .attempt = state->attempt->index});
+        output_record(core->output, &(struct event){.type = EVENT_ATTEMPT_RESUMED,
+                                                    .node = node->id,
+                                                    .attempt = state->attempt->index});
         progress_of(core, node)->lease = (struct lease){0};
         start_job(core, (struct job){.kind = JOB_RESUME, .node = node});
     } else {
@@ -332,10 +360,11 @@ static void go_on(struct core *core, const struct node *node) {
     }
 }
 
-/* For a node that holds a slot. What it does next follows from the run's state alone, so it starts here after every
- * wait, as after a resume. */
+/* For a node that holds a slot. What it does next follows from the run's state alone, so it starts here after
+ * every wait, as after a resume. */
 static void admit(struct core *core, const struct node *node) {
-    struct admission admission = admission_decide(core->changes, core->config.needs, core->schedule, node, core->halt_reason);
+    struct admission admission =
+        admission_decide(core->changes, core->config.needs, core->schedule, node, core->halt_reason);
     if (admission.kind == ADMIT_WORK) {
         go_on(core, node);
     } else if (admission.kind == ADMIT_END) {
@@ -392,12 +421,15 @@ static void after_job(struct core *core, const struct job *job, const struct job
     output_end_job(core->output, job);
 }
 
-static void after_growing(struct core *core, const struct node *node, const char *error, const gint64 *durations) {
+static void after_growing(struct core *core, const struct node *node, const char *error,
+                          const gint64 *durations) {
     g_assert(progress_of(core, node)->phase == PHASE_GROW);
     bool is_planner = node->kind != NODE_MATRIX;
     if (error) {
-        finish_with(core, node, (struct problem){.code = is_planner ? ERROR_VERIFY_FAILED : ERROR_SPAWN_FAILED, .message = error},
-                    is_planner ? STOP_NO_JUDGEMENT : STOP_NOT_YET);
+        finish_with(
+            core, node,
+            (struct problem){.code = is_planner ? ERROR_VERIFY_FAILED : ERROR_SPAWN_FAILED, .message = error},
+            is_planner ? STOP_NO_JUDGEMENT : STOP_NOT_YET);
         return;
     }
     planned_record_growth(core->config.plan, (int)core->nodes->len, core->config.sink);
@@ -405,7 +437,10 @@ static void after_growing(struct core *core, const struct node *node, const char
     if (is_planner)
         finish_as_judged(core, node);
     else
-        finish(core, node, (struct node_end){.status = STATUS_PASSED, .reason = node_has_cells(core->config.plan, node) ? HIDDEN_EXPANDED : PASSED_EMPTY_MATRIX});
+        finish(core, node,
+               (struct node_end){.status = STATUS_PASSED,
+                                 .reason = node_has_cells(core->config.plan, node) ? HIDDEN_EXPANDED
+                                                                                   : PASSED_EMPTY_MATRIX});
 }
 
 void core_apply(struct core *core, gint64 now, const struct core_input *input) {
@@ -415,8 +450,9 @@ void core_apply(struct core *core, gint64 now, const struct core_input *input) {
         after_job(core, input->job, &input->job_done);
         break;
     case INPUT_PROVIDER_FAULT:
-        agent_pool_note_fault(core->agents, &progress_of(core, input->job->node)->lease, input->provider_fault.cause,
-                              input->provider_fault.text, now + input->provider_fault.delay);
+        agent_pool_note_fault(core->agents, &progress_of(core, input->job->node)->lease,
+                              input->provider_fault.cause, input->provider_fault.text,
+                              now + input->provider_fault.delay);
         break;
     case INPUT_LOOKED_UP:
         g_assert(progress_of(core, input->node)->phase == PHASE_CACHE);
@@ -471,7 +507,9 @@ static bool follow_schedule(struct core *core) {
         admit(core, node);
         return true;
     }
-    struct node_end end = next.action == SCHEDULE_SKIP ? admission_skip(core->config.plan, core->config.state, node) : cancellation(core);
+    struct node_end end = next.action == SCHEDULE_SKIP
+                              ? admission_skip(core->config.plan, core->config.state, node)
+                              : cancellation(core);
     record_end(core, node, &end);
     return true;
 }
@@ -485,7 +523,8 @@ static bool wake_for_agent(struct core *core) {
 
 static bool revise(struct core *core) {
     const struct node *rejecter = core->halt_reason ? revisions_give_up(core->revisions) : NULL;
-    g_autoptr(GPtrArray) reopened = core->halt_reason ? NULL : revisions_begin(core->revisions, core->schedule);
+    g_autoptr(GPtrArray) reopened =
+        core->halt_reason ? NULL : revisions_begin(core->revisions, core->schedule);
     if (rejecter)
         wake_from(core, rejecter, PHASE_REVISION);
     for (guint i = 0; reopened && i < reopened->len; i++) {
@@ -508,7 +547,8 @@ static bool close_run(struct core *core) {
 bool core_next(struct core *core, gint64 now, struct action *action) {
     core->now = now;
     while (!output_take(core->output, action))
-        if (!end_backoffs(core) && !leave_merge_queue(core) && !follow_schedule(core) && !wake_for_agent(core) && !revise(core) && !close_run(core))
+        if (!end_backoffs(core) && !leave_merge_queue(core) && !follow_schedule(core) &&
+            !wake_for_agent(core) && !revise(core) && !close_run(core))
             return false;
     return true;
 }
@@ -536,13 +576,14 @@ void core_learn(struct core *core, const struct event *attempt_finished) {
 
 struct core *core_new(const struct core_config *config) {
     struct core *core = g_new(struct core, 1);
-    *core = (struct core){.config = *config,
-                          .seq_at_start = config->state->seq,
-                          .random = g_rand_new_with_seed(config->seed),
-                          .output = output_new(config->sink),
-                          .nodes = g_array_sized_new(false, false, sizeof(struct progress), (guint)config->plan->n_nodes),
-                          .changes = change_graph_new(config->plan, config->state),
-                          .sleepers = g_ptr_array_new()};
+    *core = (struct core){
+        .config = *config,
+        .seq_at_start = config->state->seq,
+        .random = g_rand_new_with_seed(config->seed),
+        .output = output_new(config->sink),
+        .nodes = g_array_sized_new(false, false, sizeof(struct progress), (guint)config->plan->n_nodes),
+        .changes = change_graph_new(config->plan, config->state),
+        .sleepers = g_ptr_array_new()};
     core->agents = agent_pool_new(config->plan, config->state, core->output, config->agents, config->seed);
     core->merges = merge_queue_new(core->changes, core->output, config->jobs);
     core->revisions = revisions_new(config->plan, config->state, core->output);

@@ -17,10 +17,12 @@ struct diagnosis {
     struct bisect *bisect;            /* of that, or NULL */
 };
 
-struct diagnosis *diagnosis_new(const struct change_graph *graph, struct output *output, const struct node *node, gint64 now) {
+struct diagnosis *diagnosis_new(const struct change_graph *graph, struct output *output,
+                                const struct node *node, gint64 now) {
     const struct attempt_state *attempt = state_node(graph->state, node->id)->attempt;
     /* Under must_fail the plan itself says that the checks fail until this node's work is done. */
-    if (attempt->problem.code != ERROR_VERIFY_FAILED || !graph->plan->bisect || node->owner || node->baseline == BASELINE_MUST_FAIL)
+    if (attempt->problem.code != ERROR_VERIFY_FAILED || !graph->plan->bisect || node->owner ||
+        node->baseline == BASELINE_MUST_FAIL)
         return NULL;
     struct diagnosis diagnosis = {.output = output,
                                   .node = node,
@@ -39,8 +41,9 @@ void diagnosis_free(struct diagnosis *diagnosis) {
 
 /* One that timed out would cost its whole limit at every try. */
 static bool is_worth_bisecting(const struct node *node, const struct check_result *check) {
-    return check->clause && !g_str_equal(check->clause, CLAUSE_ENDING) && !check->probes && check->number > 0 &&
-           check->number <= node->verify.count && check_looks_at_files(&node->verify.items[check->number - 1]);
+    return check->clause && !g_str_equal(check->clause, CLAUSE_ENDING) && !check->probes &&
+           check->number > 0 && check->number <= node->verify.count &&
+           check_looks_at_files(&node->verify.items[check->number - 1]);
 }
 
 static bool adds_only_tests(const struct change *change) {
@@ -60,23 +63,27 @@ static void record_finding(const struct diagnosis *diagnosis) {
     /* Tests that are written for an agent to pass are meant to fail until it has. */
     if (found.culprit && node->prompt && node->writes.count && adds_only_tests(found.culprit))
         found.culprit = NULL;
-    bool failed_otherwise = own_edits(diagnosis->attempt) && !g_str_equal(found.first_failure.hex, diagnosis->check->digest);
-    output_record(diagnosis->output, &(struct event){.type = EVENT_BISECTED,
-                                                     .node = node->id,
-                                                     .attempt = diagnosis->attempt->index,
-                                                     .bisected = {.check = diagnosis->check->number,
-                                                                  .culprit = found.culprit ? found.culprit->node : NULL,
-                                                                  .made_worse = found.culprit && failed_otherwise,
-                                                                  .cut = !found.is_complete,
-                                                                  .probes = found.probes}});
+    bool failed_otherwise =
+        own_edits(diagnosis->attempt) && !g_str_equal(found.first_failure.hex, diagnosis->check->digest);
+    output_record(diagnosis->output,
+                  &(struct event){.type = EVENT_BISECTED,
+                                  .node = node->id,
+                                  .attempt = diagnosis->attempt->index,
+                                  .bisected = {.check = diagnosis->check->number,
+                                               .culprit = found.culprit ? found.culprit->node : NULL,
+                                               .made_worse = found.culprit && failed_otherwise,
+                                               .cut = !found.is_complete,
+                                               .probes = found.probes}});
 }
 
 bool diagnosis_advance(struct diagnosis *diagnosis, gint64 now, bool is_halted) {
-    bool may_go_on = !is_halted && diagnosis->changes->len && diagnosis->probes < MAX_PROBES && now < diagnosis->deadline;
+    bool may_go_on =
+        !is_halted && diagnosis->changes->len && diagnosis->probes < MAX_PROBES && now < diagnosis->deadline;
     for (; diagnosis->check; diagnosis->check = diagnosis->check->next) {
         if (!diagnosis->bisect && may_go_on && is_worth_bisecting(diagnosis->node, diagnosis->check))
-            diagnosis->bisect = bisect_new(diagnosis->node, diagnosis->attempt, (int)diagnosis->check->number - 1,
-                                           diagnosis->changes, own_edits(diagnosis->attempt));
+            diagnosis->bisect =
+                bisect_new(diagnosis->node, diagnosis->attempt, (int)diagnosis->check->number - 1,
+                           diagnosis->changes, own_edits(diagnosis->attempt));
         if (!diagnosis->bisect)
             continue;
         if (may_go_on && bisect_probe(diagnosis->bisect, diagnosis->output, diagnosis->probes + 1)) {

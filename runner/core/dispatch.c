@@ -25,8 +25,8 @@ struct dispatcher {
 
 struct dispatcher *dispatch_new(const struct fleet *fleet, int most, guint32 seed) {
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
-    *dispatcher =
-        (struct dispatcher){fleet, g_new0(struct agent_record, fleet->agents->len + AGENT_KINDS), most, 0, seed};
+    *dispatcher = (struct dispatcher){fleet, g_new0(struct agent_record, fleet->agents->len + AGENT_KINDS),
+                                      most, 0, seed};
     /* The places after the fleet's are for CLIs that a computed matrix may yet name. */
     for (guint i = 0; i < fleet->agents->len + AGENT_KINDS; i++)
         dispatcher->agents[i].slots =
@@ -180,6 +180,5 @@ void dispatch_stop(struct dispatcher *dispatcher, const struct agent *agent, enu
 
 struct agent_health dispatch_health(const struct dispatcher *dispatcher, const struct agent *agent) {
     const struct agent_record *record = &dispatcher->agents[agent->index];
-    return (struct agent_health){record->slots, record->open_until, record->stop_message,
-                                   record->stop_cause};
+    return (struct agent_health){record->slots, record->open_until, record->stop_message, record->stop_cause};
 }

@@ -1,6 +1,7 @@
 #include "runner/core/invalidate.h"
 
-const char *invalidate_find_base(const struct plan *plan, const struct run_state *state, const json_t *seqs, const bool *redone) {
+const char *invalidate_find_base(const struct plan *plan, const struct run_state *state, const json_t *seqs,
+                                 const bool *redone) {
     for (size_t i = 0; i < json_array_size(seqs); i++) {
         const struct change *base = state_change(state, json_integer_value(json_array_get(seqs, i)));
         const struct node *author = base ? plan_find(plan, base->node) : NULL;
@@ -10,9 +11,13 @@ const char *invalidate_find_base(const struct plan *plan, const struct run_state
     return NULL;
 }
 
-static struct undermined find_cause(const struct plan *plan, const struct run_state *state, const struct node *node, const bool *redone) {
+static struct undermined find_cause(const struct plan *plan, const struct run_state *state,
+                                    const struct node *node, const bool *redone) {
     const struct attempt_state *attempt = state_node(state, node->id)->attempt;
-    struct undermined by = {.base = attempt && attempt->change ? invalidate_find_base(plan, state, attempt->change->builds_on, redone) : NULL};
+    struct undermined by = {.base =
+                                attempt && attempt->change
+                                    ? invalidate_find_base(plan, state, attempt->change->builds_on, redone)
+                                    : NULL};
     for (int i = 0; i < node->n_needs && !by.need; i++)
         by.need = redone[node->needs[i]] ? &plan->nodes[node->needs[i]] : NULL;
     return by;
@@ -25,7 +30,8 @@ void invalidate(const struct plan *plan, const struct run_state *state, bool *re
         grew = false;
         for (const int *index = plan->order; index < plan->order + plan->n_nodes; index++) {
             const struct node *node = &plan->nodes[*index];
-            if (node->kind != NODE_REVIEW && redo(data, node, find_cause(plan, state, node, redone)) && !redone[*index])
+            if (node->kind != NODE_REVIEW && redo(data, node, find_cause(plan, state, node, redone)) &&
+                !redone[*index])
                 redone[*index] = grew = true;
         }
     }

@@ -1,5 +1,6 @@
-/* job.h: a piece of work that the core hands to an executor, and what comes back. A job starts from the project's
- * tree with its `layers` on top. It never changes, and lives until its result has been given to the core. */
+/* job.h: a piece of work that the core hands to an executor, and what comes back. A job starts from the
+ * project's tree with its `layers` on top. It never changes, and lives until its result has been given to the
+ * core. */
 #pragma once
 
 #include "spec/event/state.h"

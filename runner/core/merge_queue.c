@@ -19,7 +19,8 @@ struct merge_queue {
 };
 
 struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs) {
-    return g_memdup2(&(struct merge_queue){.graph = graph, .output = output, .jobs = jobs}, sizeof(struct merge_queue));
+    return g_memdup2(&(struct merge_queue){.graph = graph, .output = output, .jobs = jobs},
+                     sizeof(struct merge_queue));
 }
 
 static void landing_free(void *data) {
@@ -42,7 +43,8 @@ static struct landing *current(struct merge_queue *queue) {
 static void record_status(struct merge_queue *queue, const GPtrArray *changes, enum change_status status) {
     g_autoptr(json_t) seqs = changes_encode(changes);
     if (changes->len)
-        output_record(queue->output, &(struct event){.type = EVENT_CHANGES_SETTLED, .changes_settled = {.status = status, .changes = seqs}});
+        output_record(queue->output, &(struct event){.type = EVENT_CHANGES_SETTLED,
+                                                     .changes_settled = {.status = status, .changes = seqs}});
 }
 
 static void drop_orphans(struct merge_queue *queue, struct landing *landing) {
@@ -56,8 +58,11 @@ static void drop_orphans(struct merge_queue *queue, struct landing *landing) {
         const struct change *lost = change_graph_lost_base(state, change);
         const struct node_state *author = lost ? state_node(state, lost->node) : NULL;
         if (lost)
-            revoke_pass(queue->graph, queue->output, change->node, author && author->status == STATUS_FAILED ? lost->node : NULL,
-                        "it builds on the change of '%s', which was withheld" HINT "mend that node, then resume", lost->node);
+            revoke_pass(queue->graph, queue->output, change->node,
+                        author && author->status == STATUS_FAILED ? lost->node : NULL,
+                        "it builds on the change of '%s', which was withheld" HINT
+                        "mend that node, then resume",
+                        lost->node);
         else
             g_ptr_array_add(landing->changes, (void *)change);
     }
@@ -73,7 +78,8 @@ static void remove_current(struct merge_queue *queue) {
 static void start_over(struct merge_queue *queue) {
     for (struct landing *landing; (landing = current(queue)); remove_current(queue)) {
         drop_orphans(queue, landing);
-        /* With no change at all, there is nothing that even a node passed by its baseline could have missed. */
+        /* With no change at all, there is nothing that even a node passed by its baseline could have missed.
+         */
         if (!queue->is_halted && queue->graph->state->changes->len) {
             output_act(queue->output, (struct action){ACTION_FIT, .changes = landing->changes});
             return;
@@ -87,7 +93,8 @@ static void end_landing(struct merge_queue *queue) {
 }
 
 void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *command) {
-    g_queue_push_tail(&queue->landings, g_memdup2(&(struct landing){command, changes}, sizeof(struct landing)));
+    g_queue_push_tail(&queue->landings,
+                      g_memdup2(&(struct landing){command, changes}, sizeof(struct landing)));
     if (queue->landings.length == 1)
         start_over(queue);
 }
@@ -115,7 +122,8 @@ void merge_queue_halt(struct merge_queue *queue) {
 static void drop_conflict(struct merge_queue *queue, struct conflict conflict) {
     if (conflict.with)
         revoke_pass(queue->graph, queue->output, conflict.change->node, NULL,
-                    "'%s' changed %s too, and neither saw the other" HINT "give them `writes`, or make one need the other",
+                    "'%s' changed %s too, and neither saw the other" HINT
+                    "give them `writes`, or make one need the other",
                     conflict.with->node, conflict.path);
     else
         revoke_pass(queue->graph, queue->output, conflict.change->node, NULL, STALE_MESSAGE, conflict.path);
@@ -143,7 +151,8 @@ void merge_queue_note_fit(struct merge_queue *queue, struct conflict conflict) {
         drop_conflict(queue, conflict);
         return;
     }
-    queue->recheck = recheck_new(queue->graph, queue->output, current(queue)->changes, !current(queue)->command, queue->jobs, &queue->serial);
+    queue->recheck = recheck_new(queue->graph, queue->output, current(queue)->changes,
+                                 !current(queue)->command, queue->jobs, &queue->serial);
     advance_recheck(queue);
 }
 

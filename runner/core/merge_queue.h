@@ -1,5 +1,6 @@
-/* merge_queue.h: brings accepted changes together, one landing at a time: drops those that conflict, checks the rest
- * as a whole, and puts them into the tree or the patch. Whenever one is dropped, it starts over without it. */
+/* merge_queue.h: brings accepted changes together, one landing at a time: drops those that conflict, checks
+ * the rest as a whole, and puts them into the tree or the patch. Whenever one is dropped, it starts over
+ * without it. */
 #pragma once
 
 #include "runner/core/change_graph.h"

@@ -68,4 +68,3 @@ enum needs_answer needs_decide(const struct plan *plan, const struct node *node,
     scope.success = !skipped;
     return scope_condition(&scope, node->condition, &holds, NULL) && holds ? NEEDS_BLOCKED : NEEDS_CONDITION;
 }
-

@@ -15,12 +15,14 @@ struct node_end {
 
 static inline struct node_end node_end_of(struct problem problem, enum stop_reason stop_reason) {
     enum status unpassed = problem.code == ERROR_ABORTED ? STATUS_CANCELLED : STATUS_FAILED;
-    return (struct node_end){.status = problem.code ? unpassed : STATUS_PASSED, .problem = problem, .stop_reason = stop_reason};
+    return (struct node_end){
+        .status = problem.code ? unpassed : STATUS_PASSED, .problem = problem, .stop_reason = stop_reason};
 }
 
 /* Takes `message`. */
 static inline struct node_end node_end_failed(enum error_code code, char *message) {
-    return (struct node_end){.status = STATUS_FAILED, .problem = {.code = code, .message = message}, .text = message};
+    return (struct node_end){
+        .status = STATUS_FAILED, .problem = {.code = code, .message = message}, .text = message};
 }
 
 static inline void node_end_clear(struct node_end *end) {

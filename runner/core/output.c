@@ -37,7 +37,8 @@ void output_act(struct output *output, struct action action) {
 void output_forget(struct output *output, const struct node *node, const struct attempt_state *attempt,
                    const char *reason) {
     if (attempt && attempt->cache_key)
-        output_act(output, (struct action){ACTION_FORGET, .node = node, .key = attempt->cache_key, .reason = reason});
+        output_act(output,
+                   (struct action){ACTION_FORGET, .node = node, .key = attempt->cache_key, .reason = reason});
 }
 
 bool output_take(struct output *output, struct action *action) {
@@ -60,7 +61,8 @@ void output_end_job(struct output *output, const struct job *job) {
     g_hash_table_remove(output->jobs, job);
 }
 
-bool output_has_job(const struct output *output, bool (*test)(const struct job *job, const void *data), const void *data) {
+bool output_has_job(const struct output *output, bool (*test)(const struct job *job, const void *data),
+                    const void *data) {
     GHashTableIter jobs;
     g_hash_table_iter_init(&jobs, output->jobs);
     for (void *job; g_hash_table_iter_next(&jobs, &job, NULL);)

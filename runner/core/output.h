@@ -1,4 +1,5 @@
-/* output.h: all that leaves the core: events, which are recorded at once, and actions, which wait to be taken. */
+/* output.h: all that leaves the core: events, which are recorded at once, and actions, which wait to be
+ * taken. */
 #pragma once
 
 #include "runner/core/job.h"
@@ -43,4 +44,5 @@ bool output_take(struct output *output, struct action *action);
 const struct job *output_start_job(struct output *output, struct job job);
 void output_end_job(struct output *output, const struct job *job);
 /* Whether a job that is under way passes the test. */
-bool output_has_job(const struct output *output, bool (*test)(const struct job *job, const void *data), const void *data);
+bool output_has_job(const struct output *output, bool (*test)(const struct job *job, const void *data),
+                    const void *data);

@@ -21,15 +21,16 @@ struct recheck {
  * dropping those changes may mend the others. */
 enum stake { OWN_CHANGE, NEWCOMERS, NO_CHANGE, STAKES };
 
-struct recheck *recheck_new(struct change_graph *graph, struct output *output, GPtrArray *changes, bool is_last, int jobs,
-                            int *serial) {
-    struct recheck recheck = {.graph = graph,
-                              .output = output,
-                              .changes = changes,
-                              .nodes = graph->plan->recheck ? change_graph_unchecked(graph, changes, is_last) : g_ptr_array_new(),
-                              .serial = serial,
-                              .at_once = is_last ? (guint)jobs : 1, /* before a command, only its slot is ours */
-                              .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+struct recheck *recheck_new(struct change_graph *graph, struct output *output, GPtrArray *changes,
+                            bool is_last, int jobs, int *serial) {
+    struct recheck recheck = {
+        .graph = graph,
+        .output = output,
+        .changes = changes,
+        .nodes = graph->plan->recheck ? change_graph_unchecked(graph, changes, is_last) : g_ptr_array_new(),
+        .serial = serial,
+        .at_once = is_last ? (guint)jobs : 1, /* before a command, only its slot is ours */
+        .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     recheck.batch = recheck.nodes->len > 1 ? ++*serial : 0;
     return g_memdup2(&recheck, sizeof recheck);
 }
@@ -59,21 +60,23 @@ static const struct check_result *last_failed(const struct recheck *recheck, con
 }
 
 /* Gives the change's author the check that it broke, so that reports quote that as its evidence. */
-static void pass_on_evidence(const struct recheck *recheck, const struct node *broken, const struct change *culprit) {
+static void pass_on_evidence(const struct recheck *recheck, const struct node *broken,
+                             const struct change *culprit) {
     const struct check_result *check = last_failed(recheck, broken);
     if (!check)
         return;
     g_autofree char *name = g_strdup_printf("%s, of %s", check->name, broken->id);
-    output_record(recheck->output, &(struct event){.type = EVENT_CHECK_FINISHED,
-                                                   .node = culprit->node,
-                                                   .attempt = state_of(recheck, culprit->node)->attempt->index,
-                                                   .check_finished = {.name = name,
-                                                                      .kind = check->kind,
-                                                                      .occasion = OCCASION_RECHECK,
-                                                                      .status = STATUS_FAILED,
-                                                                      .clause = check->clause,
-                                                                      .message = check->message,
-                                                                      .output = check->output}});
+    output_record(recheck->output,
+                  &(struct event){.type = EVENT_CHECK_FINISHED,
+                                  .node = culprit->node,
+                                  .attempt = state_of(recheck, culprit->node)->attempt->index,
+                                  .check_finished = {.name = name,
+                                                     .kind = check->kind,
+                                                     .occasion = OCCASION_RECHECK,
+                                                     .status = STATUS_FAILED,
+                                                     .clause = check->clause,
+                                                     .message = check->message,
+                                                     .output = check->output}});
 }
 
 static void blame_newcomers(const struct recheck *recheck, const struct node *node, const char *why) {
@@ -83,7 +86,9 @@ static void blame_newcomers(const struct recheck *recheck, const struct node *no
             continue;
         pass_on_evidence(recheck, node, change);
         revoke_pass(recheck->graph, recheck->output, change->node, NULL,
-                    "it would break '%s', which has landed: %s" HINT "make it need that node, and give it that check", node->id, why);
+                    "it would break '%s', which has landed: %s" HINT
+                    "make it need that node, and give it that check",
+                    node->id, why);
     }
 }
 
@@ -94,18 +99,21 @@ static void blame(struct recheck *recheck, const struct node *node, enum stake s
         blame_newcomers(recheck, node, why);
     else if (stake == OWN_CHANGE && state->finished_seq <= recheck->graph->seq_at_start)
         revoke_pass(recheck->graph, recheck->output, node->id, NULL,
-                    "it passed before the run was resumed, but on the project as it is now %s" HINT "resume to redo the node", why);
+                    "it passed before the run was resumed, but on the project as it is now %s" HINT
+                    "resume to redo the node",
+                    why);
     else
         revoke_pass(recheck->graph, recheck->output, node->id, NULL,
                     "it passed alone, but together with the run's other changes %s" HINT
-                    "apply the others and run it again, or make the nodes that clash need each other", why);
+                    "apply the others and run it again, or make the nodes that clash need each other",
+                    why);
     if (stake != NEWCOMERS)
         output_forget(recheck->output, node, state->attempt, FAILED_TOGETHER);
     g_hash_table_remove(recheck->failures, node);
 }
 
-/* Returns true if it has withheld a change. What follows a node is meant to change its world, so the node's checks
- * are not held against that. */
+/* Returns true if it has withheld a change. What follows a node is meant to change its world, so the node's
+ * checks are not held against that. */
 static bool end_search(struct recheck *recheck) {
     const struct node *victim = recheck->victim;
     const struct change *culprit = bisect_finding(recheck->bisect).culprit;
@@ -116,8 +124,8 @@ static bool end_search(struct recheck *recheck) {
     }
     pass_on_evidence(recheck, victim, culprit);
     revoke_pass(recheck->graph, recheck->output, culprit->node, NULL,
-                "it would break '%s', which passes without it: %s" HINT "give it that node's check too", victim->id,
-                (const char *)g_hash_table_lookup(recheck->failures, victim));
+                "it would break '%s', which passes without it: %s" HINT "give it that node's check too",
+                victim->id, (const char *)g_hash_table_lookup(recheck->failures, victim));
     return true;
 }
 
@@ -132,7 +140,8 @@ static bool start_search(struct recheck *recheck, const struct node *node) {
     if (!check || !check->number || !recheck->changes->len)
         return false;
     recheck->victim = node;
-    recheck->bisect = bisect_new(node, state_of(recheck, node->id)->attempt, (int)check->number - 1, recheck->changes, NULL);
+    recheck->bisect = bisect_new(node, state_of(recheck, node->id)->attempt, (int)check->number - 1,
+                                 recheck->changes, NULL);
     return probe(recheck);
 }
 
@@ -141,7 +150,8 @@ static enum recheck_status judge(struct recheck *recheck) {
         bool blamed = false;
         for (guint i = 0; i < recheck->nodes->len; i++) {
             const struct node *node = recheck->nodes->pdata[i];
-            if (!g_hash_table_contains(recheck->failures, node) || stake_of(state_of(recheck, node->id)->attempt) != stake)
+            if (!g_hash_table_contains(recheck->failures, node) ||
+                stake_of(state_of(recheck, node->id)->attempt) != stake)
                 continue;
             if (stake == NO_CHANGE && start_search(recheck, node))
                 return RECHECK_RUNNING;
@@ -155,7 +165,8 @@ static enum recheck_status judge(struct recheck *recheck) {
 }
 
 enum recheck_status recheck_advance(struct recheck *recheck, bool is_halted) {
-    for (; !is_halted && recheck->running < recheck->at_once && recheck->started < recheck->nodes->len; recheck->running++) {
+    for (; !is_halted && recheck->running < recheck->at_once && recheck->started < recheck->nodes->len;
+         recheck->running++) {
         const struct node *node = recheck->nodes->pdata[recheck->started++];
         output_start_job(recheck->output, (struct job){.kind = JOB_RECHECK,
                                                        .node = node,

@@ -5,8 +5,8 @@
 #include "runner/core/output.h"
 
 /* `changes` must outlive it. `serial` numbers its batch and its probes, and goes up with each. */
-struct recheck *recheck_new(struct change_graph *graph, struct output *output, GPtrArray *changes, bool is_last, int jobs,
-                            int *serial);
+struct recheck *recheck_new(struct change_graph *graph, struct output *output, GPtrArray *changes,
+                            bool is_last, int jobs, int *serial);
 void recheck_free(struct recheck *recheck);
 
 enum recheck_status {

@@ -10,7 +10,7 @@ const struct attempt_state *replay_next(const struct run_state *recorded, const 
     /* A command's result is of that command, and a verdict is on those criteria. */
     const char *key = node->owner && !node->trial ? "prompt" : "run";
     if (!then || !json_equal(json_object_get(then->definition, key) ?: json_null(),
-                                 json_object_get(node->definition, key) ?: json_null()))
+                             json_object_get(node->definition, key) ?: json_null()))
         return NULL;
     const struct attempt_state *attempt = then->attempt;
     while (attempt && (place_of(attempt) != place_of(node->attempt) + 1 || attempt->problem.cause ||
@@ -23,15 +23,20 @@ struct node_end replay_end(const struct run_state *recorded, const struct node *
     const struct node_state *then = state_node(recorded, node->id);
     if (then && then->attempt && then->attempt->passed_at_baseline)
         return node_end_failed(ERROR_VERIFY_FAILED, g_strdup("its checks no longer pass without any work"));
-    if (then && then->problem.code && (!then->attempt || then->attempt->index || then->status == STATUS_CANCELLED))
+    if (then && then->problem.code &&
+        (!then->attempt || then->attempt->index || then->status == STATUS_CANCELLED))
         return node_end_of(then->problem, then->stop_reason);
-    return (struct node_end){.status = STATUS_SKIPPED, .problem.message = "the archive holds no such work", .reason = SKIP_UNRECORDED};
+    return (struct node_end){.status = STATUS_SKIPPED,
+                             .problem.message = "the archive holds no such work",
+                             .reason = SKIP_UNRECORDED};
 }
 
-struct next_step replay_limit(const struct run_state *recorded, const struct node *node, const struct node_state *state, struct next_step next) {
+struct next_step replay_limit(const struct run_state *recorded, const struct node *node,
+                              const struct node_state *state, struct next_step next) {
     if (!next.is_over && !next.awaits_review && state->attempt && state->attempt->index &&
         state->attempt->round == state->round && !replay_next(recorded, state))
-        return (struct next_step){.is_over = true, .stop_reason = node->prompt ? STOP_MAX_ATTEMPTS : STOP_NOT_YET};
+        return (struct next_step){.is_over = true,
+                                  .stop_reason = node->prompt ? STOP_MAX_ATTEMPTS : STOP_NOT_YET};
     next.backoff = 0;
     return next;
 }
@@ -60,7 +65,10 @@ void replay_compare(const struct run_state *recorded, const struct run_state *st
         g_autofree char *was = describe_verdict(then), *is = describe_verdict(now),
                         *text = g_strdup_printf("it was %s, and is now %s", was, is);
         /* What was stopped, or turned away, had no verdict. */
-        if (!(now->owner && !now->trial) && !(then && (then->status == STATUS_CANCELLED || then->problem.cause)) && !g_str_equal(was, is))
-            sink.record(sink.data, &(struct event){.type = EVENT_VERDICT_DIFFERS, .node = now->id, .verdict_differs.text = text});
+        if (!(now->owner && !now->trial) &&
+            !(then && (then->status == STATUS_CANCELLED || then->problem.cause)) && !g_str_equal(was, is))
+            sink.record(sink.data, &(struct event){.type = EVENT_VERDICT_DIFFERS,
+                                                   .node = now->id,
+                                                   .verdict_differs.text = text});
     }
 }

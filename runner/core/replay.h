@@ -1,5 +1,5 @@
-/* replay.h: the decisions of a run in which a `recorded` one stands in for the commands and agents, so that only its
- * checks and contracts are carried out again. */
+/* replay.h: the decisions of a run in which a `recorded` one stands in for the commands and agents, so that
+ * only its checks and contracts are carried out again. */
 #pragma once
 
 #include "runner/core/node_end.h"
@@ -11,7 +11,8 @@ const struct attempt_state *replay_next(const struct run_state *recorded, const 
 /* How a node ends that has none. */
 struct node_end replay_end(const struct run_state *recorded, const struct node *node);
 /* A replay can go no further than its recording did, and has nothing to wait for. */
-struct next_step replay_limit(const struct run_state *recorded, const struct node *node, const struct node_state *state, struct next_step next);
+struct next_step replay_limit(const struct run_state *recorded, const struct node *node,
+                              const struct node_state *state, struct next_step next);
 
 /* Records, for each node of the new run, how its verdict differs from the recorded one, if it does. */
 void replay_compare(const struct run_state *recorded, const struct run_state *state, struct event_sink sink);

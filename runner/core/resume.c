@@ -4,7 +4,7 @@
 #include "runner/core/planned.h"
 #include "spec/event/trials.h"
 #include "spec/plan/definition.h"
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 
 #include <string.h>
 
@@ -63,22 +63,27 @@ static char *redefine(const struct resumption *resumption, const struct node *no
 static bool still_stands(const struct resumption *resumption, const struct node *node, bool tolerates) {
     const struct node_state *state = state_node(resumption->state, node->id);
     g_autoptr(json_t) definition =
-        state && (state->status == STATUS_PASSED || (tolerates && (node->allow_failure || state->status == STATUS_SKIPPED)))
+        state && (state->status == STATUS_PASSED ||
+                  (tolerates && (node->allow_failure || state->status == STATUS_SKIPPED)))
             ? stored_definition(resumption, node)
             : NULL;
     g_autofree char *change = definition ? describe_change(state->definition, definition) : NULL;
     return definition && !change;
 }
 
-bool resume_should_grow(const struct plan *plan, const struct run_state *state, const struct mask *mask, const struct node *node) {
+bool resume_should_grow(const struct plan *plan, const struct run_state *state, const struct mask *mask,
+                        const struct node *node) {
     const struct resumption resumption = {.plan = plan, .state = state, .mask = mask};
     bool stands = !node->left_out && state_node(state, node->id) &&
                   (node->kind == NODE_MATRIX ? !node_is_laid_out(node)
-                                             : node->expansion && !node->expansion->n_tasks && still_stands(&resumption, node, false));
+                                             : node->expansion && !node->expansion->n_tasks &&
+                                                   still_stands(&resumption, node, false));
     g_autofree bool *ancestors = stands ? plan_ancestors(plan, node) : NULL;
     for (int i = 0; i < plan->n_nodes && stands; i++) {
         const struct node *each = &plan->nodes[i];
-        stands = !ancestors[i] || (each->kind == NODE_MATRIX ? node_is_laid_out(each) : still_stands(&resumption, each, node->expansion || each->trial));
+        stands = !ancestors[i] || (each->kind == NODE_MATRIX
+                                       ? node_is_laid_out(each)
+                                       : still_stands(&resumption, each, node->expansion || each->trial));
     }
     return stands;
 }
@@ -87,7 +92,8 @@ static void remove_absent(const struct resumption *resumption) {
     for (guint i = resumption->state->nodes->len; i-- > 0;) {
         const struct node_state *state = resumption->state->nodes->pdata[i];
         if (!plan_find(resumption->plan, state->id))
-            resumption->sink.record(resumption->sink.data, &(struct event){.type = EVENT_NODE_REMOVED, .node = state->id});
+            resumption->sink.record(resumption->sink.data,
+                                    &(struct event){.type = EVENT_NODE_REMOVED, .node = state->id});
     }
 }
 
@@ -101,7 +107,8 @@ static bool reads_need(const struct node_state *user, const char *need) {
 
 /* A secret output and a running server do not outlast the runner, so their unfinished users need them again.
  */
-static void recall_lost_results(const struct plan *plan, const struct run_state *run, struct earlier_work *nodes) {
+static void recall_lost_results(const struct plan *plan, const struct run_state *run,
+                                struct earlier_work *nodes) {
     for (int i = plan->n_nodes; i-- > 0;) {
         const struct node *node = &plan->nodes[plan->order[i]];
         const struct node_state *user = state_node(run, node->id);
@@ -129,11 +136,14 @@ static void find_unfinished(const struct resumption *resumption) {
         int index = plan->order[i];
         const struct node *node = &plan->nodes[index];
         const struct node_state *state = state_node(resumption->state, node->id);
-        bool has_work = (state->status == STATUS_PASSED && !node->left_out) || state_unfinished_work(state) || built_upon[index];
+        bool has_work = (state->status == STATUS_PASSED && !node->left_out) || state_unfinished_work(state) ||
+                        built_upon[index];
         for (int j = 0; j < node->n_needs; j++)
             built_upon[node->needs[j]] |= has_work && !resumption->nodes[index].reason;
-        bool tolerated = (state_has_verdict(state) && node->allow_failure) || (state->status == STATUS_SKIPPED && !state->blocked_by);
-        bool is_over = state->status == STATUS_PASSED || (node->trial ? trial_is_scored(state) : tolerated && built_upon[index]);
+        bool tolerated = (state_has_verdict(state) && node->allow_failure) ||
+                         (state->status == STATUS_SKIPPED && !state->blocked_by);
+        bool is_over = state->status == STATUS_PASSED ||
+                       (node->trial ? trial_is_scored(state) : tolerated && built_upon[index]);
         resumption->redone[index] = !is_over || (node->kind == NODE_MATRIX && !node_is_laid_out(node));
     }
 }
@@ -162,12 +172,14 @@ static bool is_void(void *data, const struct node *node, struct undermined by) {
     for (int i = 0; i < node->n_needs; i++)
         work->changed |= resumption->nodes[node->needs[i]].changed;
     /* A graph is not planned again, nor a trial run again, merely because a node before it is. */
-    bool is_kept = !resumption->redone[index], outlasts = !work->changed && is_kept && (node->trial || node->expansion);
+    bool is_kept = !resumption->redone[index],
+         outlasts = !work->changed && is_kept && (node->trial || node->expansion);
     if (work->reason || outlasts)
         return work->reason;
     if (by.need && !node->left_out && (state->attempt || is_kept))
         work->reason = g_strdup_printf("it follows '%s', which runs again", by.need->id);
-    else if (by.base && state->attempt && state->attempt->change->status != CHANGE_LANDED && state->attempt->change->edits.count)
+    else if (by.base && state->attempt && state->attempt->change->status != CHANGE_LANDED &&
+             state->attempt->change->edits.count)
         work->reason = g_strdup_printf("it built on the change of '%s', which no longer stands", by.base);
     return work->reason;
 }
@@ -178,14 +190,18 @@ static void record_reset(struct event_sink sink, const struct node_state *state,
     enum reset_kind kind = RESET_AFRESH;
     if (!reason && !state_has_verdict(state)) {
         kind = RESET_CONTINUE;
-        reason = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT ? "it could not go on" : "it was interrupted";
+        reason = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT
+                     ? "it could not go on"
+                     : "it was interrupted";
     } else if (!reason && deserves_hearing(state)) {
         kind = RESET_VERIFY;
         reason = "its checks gave no answer";
     }
-    sink.record(sink.data, &(struct event){.type = EVENT_NODE_RESET,
-                                           .node = state->id,
-                                           .node_reset = {.kind = kind, .why = state->attempt ? reason ?: "it failed" : NULL}});
+    sink.record(
+        sink.data,
+        &(struct event){.type = EVENT_NODE_RESET,
+                        .node = state->id,
+                        .node_reset = {.kind = kind, .why = state->attempt ? reason ?: "it failed" : NULL}});
 }
 
 /* From each study to a changed limit that bears on one of its results. All its trials are then redone: a
@@ -202,7 +218,8 @@ static GHashTable *find_felt_limits(const struct plan *plan, const struct run_st
     return limits;
 }
 
-static char *describe_own_change(const struct resumption *resumption, const struct node *node, const char *dirty, GHashTable *felt) {
+static char *describe_own_change(const struct resumption *resumption, const struct node *node,
+                                 const char *dirty, GHashTable *felt) {
     const struct node_state *state = state_node(resumption->state, node->id);
     char *reason = node->left_out && state ? NULL : redefine(resumption, node) ?: g_strdup(dirty);
     if (reason || node->left_out)
@@ -213,7 +230,8 @@ static char *describe_own_change(const struct resumption *resumption, const stru
     return limit ? g_strdup_printf("its `%s` changed, which bears on its study's results", limit) : NULL;
 }
 
-void resume_nodes(const struct plan *plan, const struct run_state *state, const struct mask *mask, char *const *dirty, struct event_sink sink) {
+void resume_nodes(const struct plan *plan, const struct run_state *state, const struct mask *mask,
+                  char *const *dirty, struct event_sink sink) {
     g_autofree struct earlier_work *nodes = g_new0(struct earlier_work, (size_t)plan->n_nodes);
     g_autofree bool *redone = g_new0(bool, (size_t)plan->n_nodes);
     struct resumption resumption = {plan, state, mask, sink, nodes, redone};

@@ -18,7 +18,8 @@ struct revision {
     bool *redone;
 };
 
-struct revisions *revisions_new(const struct plan *plan, const struct run_state *state, struct output *output) {
+struct revisions *revisions_new(const struct plan *plan, const struct run_state *state,
+                                struct output *output) {
     return g_memdup2(&(struct revisions){plan, state, output, g_ptr_array_new()}, sizeof(struct revisions));
 }
 
@@ -32,9 +33,11 @@ static json_t *share_findings(const struct revisions *revisions, const struct no
     g_autofree bool *ancestors = plan_ancestors(plan, reviewer);
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
     for (int i = 0; i < plan->n_nodes; i++)
-        if (ancestors[i] && review_may_send_back(&plan->nodes[i], state_node(revisions->state, plan->nodes[i].id)))
+        if (ancestors[i] &&
+            review_may_send_back(&plan->nodes[i], state_node(revisions->state, plan->nodes[i].id)))
             g_ptr_array_add(candidates, &plan->nodes[i]);
-    g_autofree char *answer = state_output(revisions->state, state_node(revisions->state, reviewer->id)->attempt);
+    g_autofree char *answer =
+        state_output(revisions->state, state_node(revisions->state, reviewer->id)->attempt);
     g_autoptr(json_t) verdict = review_parse(answer);
     return review_share_out(json_object_get(verdict, "findings"), candidates);
 }
@@ -46,7 +49,8 @@ bool revisions_request(struct revisions *revisions, const struct node *node, boo
     g_autoptr(json_t) shares = share_findings(revisions, node);
     for (void *each = json_object_iter(shares); each; each = json_object_iter_next(shares, each)) {
         const char *id = json_object_iter_key(each);
-        output_forget(revisions->output, plan_find(revisions->plan, id), state_node(revisions->state, id)->attempt, REVIEW_REJECTED);
+        output_forget(revisions->output, plan_find(revisions->plan, id),
+                      state_node(revisions->state, id)->attempt, REVIEW_REJECTED);
     }
     if (is_halted || state->revisions >= node->revise || !json_object_size(shares))
         return false;
@@ -66,7 +70,8 @@ static bool is_affected_job(const struct job *job, const void *data) {
     const struct revision *revision = data;
     const struct plan *plan = revision->all->plan;
     g_autoptr(json_t) bases = changes_encode(job->layers);
-    return revision->redone[plan_index(plan, job->node)] || invalidate_find_base(plan, revision->all->state, bases, revision->redone);
+    return revision->redone[plan_index(plan, job->node)] ||
+           invalidate_find_base(plan, revision->all->state, bases, revision->redone);
 }
 
 static bool is_rejecter(const struct revisions *revisions, const struct node *node) {
@@ -76,14 +81,16 @@ static bool is_rejecter(const struct revisions *revisions, const struct node *no
 static bool is_at_rest(const struct revision *revision, const struct schedule *schedule) {
     const struct plan *plan = revision->all->plan;
     for (int i = 0; i < plan->n_nodes; i++)
-        if (revision->redone[i] && schedule_is_under_way(schedule, i) && !is_rejecter(revision->all, &plan->nodes[i]))
+        if (revision->redone[i] && schedule_is_under_way(schedule, i) &&
+            !is_rejecter(revision->all, &plan->nodes[i]))
             return false;
     return !output_has_job(revision->all->output, is_affected_job, revision);
 }
 
 /* A graph that has been laid out stays as it is. */
 static bool is_reopened(const struct node *node, const struct node_state *state) {
-    return state->status != STATUS_PENDING && !state->hidden && !(node->expansion && state->status == STATUS_PASSED) &&
+    return state->status != STATUS_PENDING && !state->hidden &&
+           !(node->expansion && state->status == STATUS_PASSED) &&
            !(node->kind == NODE_MATRIX && node_is_laid_out(node));
 }
 
@@ -91,17 +98,21 @@ static void record_reset(const struct revision *revision, const struct node *nod
     const struct attempt_state *attempt = state_node(revision->all->state, node->id)->attempt;
     json_t *findings = json_object_get(revision->shares, node->id);
     bool is_reviewer = node == revision->reviewer, has_work = attempt && attempt->index && !node->trial;
-    g_autofree char *why = g_strdup_printf(findings ? "'%s' sent it back" : "'%s' sent back work that it rests on", revision->reviewer->id);
+    g_autofree char *why = g_strdup_printf(
+        findings ? "'%s' sent it back" : "'%s' sent back work that it rests on", revision->reviewer->id);
     output_record(revision->all->output,
                   &(struct event){.type = EVENT_NODE_RESET,
                                   .node = node->id,
-                                  .node_reset = {.kind = findings ? RESET_REVISE : has_work ? RESET_RERUN : RESET_AFRESH,
+                                  .node_reset = {.kind = findings   ? RESET_REVISE
+                                                         : has_work ? RESET_RERUN
+                                                                    : RESET_AFRESH,
                                                  .why = attempt && !is_reviewer ? why : NULL,
                                                  .begins_revision = is_reviewer,
                                                  .findings = findings}});
 }
 
-static GPtrArray *try_revising(struct revisions *revisions, const struct node *reviewer, const struct schedule *schedule) {
+static GPtrArray *try_revising(struct revisions *revisions, const struct node *reviewer,
+                               const struct schedule *schedule) {
     const struct plan *plan = revisions->plan;
     g_autoptr(json_t) shares = share_findings(revisions, reviewer);
     g_autofree bool *redone = g_new0(bool, (size_t)plan->n_nodes);
@@ -113,8 +124,8 @@ static GPtrArray *try_revising(struct revisions *revisions, const struct node *r
     GPtrArray *reopened = g_ptr_array_new();
     for (struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
         /* A rejecter leaves the queue only by being reopened, whatever its status after a resume. */
-        if (redone[plan_index(plan, node)] &&
-            (g_ptr_array_remove(revisions->rejecters, node) || is_reopened(node, state_node(revisions->state, node->id)))) {
+        if (redone[plan_index(plan, node)] && (g_ptr_array_remove(revisions->rejecters, node) ||
+                                               is_reopened(node, state_node(revisions->state, node->id)))) {
             record_reset(&revision, node);
             g_ptr_array_add(reopened, node);
         }

@@ -1,11 +1,13 @@
-/* revision.h: `revise`: a reviewer's rejection sends back the nodes that its findings name. They, whatever was built
- * on them, and the review then run again. That waits until none of those is under way; the rest of the run goes on. */
+/* revision.h: `revise`: a reviewer's rejection sends back the nodes that its findings name. They, whatever
+ * was built on them, and the review then run again. That waits until none of those is under way; the rest of
+ * the run goes on. */
 #pragma once
 
 #include "runner/core/output.h"
 #include "runner/core/schedule.h"
 
-struct revisions *revisions_new(const struct plan *plan, const struct run_state *state, struct output *output);
+struct revisions *revisions_new(const struct plan *plan, const struct run_state *state,
+                                struct output *output);
 void revisions_free(struct revisions *revisions);
 
 /* For a node whose last attempt is over. True if that was a rejection which will send work back. */

@@ -87,8 +87,11 @@ static void resume(struct plan *plan, const struct run_folder *folder, struct re
     grow_again(plan, recorder);
     g_autoptr(GPtrArray) dirty = g_ptr_array_new_full((guint)plan->n_nodes, g_free);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
-        g_ptr_array_add(dirty, !node->left_out && state_node(recorder->state, node->id) ? dirty_check_describe(check, node) : NULL);
-    resume_nodes(plan, recorder->state, recorder->mask, (char *const *)dirty->pdata, (struct event_sink){record_event, recorder});
+        g_ptr_array_add(dirty, !node->left_out && state_node(recorder->state, node->id)
+                                   ? dirty_check_describe(check, node)
+                                   : NULL);
+    resume_nodes(plan, recorder->state, recorder->mask, (char *const *)dirty->pdata,
+                 (struct event_sink){record_event, recorder});
 }
 
 bool begin_run(struct plan *plan, const struct plan_request *request, const struct run_options *options,

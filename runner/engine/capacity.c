@@ -5,7 +5,8 @@
 
 void capacity_share_out(struct core_config *config, int jobs) {
     const struct plan *plan = config->plan;
-    gint64 most = plan->may_grow ? NODE_LIMIT : plan->n_nodes, agents = plan->may_grow ? AGENT_KINDS * DEFAULT_SLOTS : 0;
+    gint64 most = plan->may_grow ? NODE_LIMIT : plan->n_nodes,
+           agents = plan->may_grow ? AGENT_KINDS * DEFAULT_SLOTS : 0;
     gint64 usual = plan->fleet.launcher ? plan->fleet.launcher->slots : 0;
     gint64 wanted = MIN(jobs ?: plan->concurrency ?: usual ?: (gint64)g_get_num_processors(), most);
     config->agents_unmetered = !jobs && !plan->concurrency;
@@ -37,6 +38,7 @@ gint64 *capacity_durations(const struct core_config *config, const struct run_fo
     if (config->jobs == 1 || plan->n_nodes <= config->jobs)
         return NULL;
     struct estimates estimates = {plan, g_new0(gint64, (size_t)plan->n_nodes)};
-    history_durations(folder, json_text(config->state->request, "plan"), plan->n_nodes, note_duration, &estimates);
+    history_durations(folder, json_text(config->state->request, "plan"), plan->n_nodes, note_duration,
+                      &estimates);
     return estimates.durations;
 }

@@ -6,5 +6,6 @@
 
 /* Sets the config's `jobs`, `agents` and `agents_unmetered`. `jobs` is what was asked for, or 0. */
 void capacity_share_out(struct core_config *config, int jobs);
-/* The config's `durations`, for the caller to free. NULL if the order of the nodes would make no difference. */
+/* The config's `durations`, for the caller to free. NULL if the order of the nodes would make no difference.
+ */
 gint64 *capacity_durations(const struct core_config *config, const struct run_folder *folder);

@@ -69,10 +69,12 @@ static void halt(void *data, const char *reason, GError *fault) {
     tell(engine, (struct core_input){INPUT_HALT, .halt.reason = reason ?: CANNOT_GO_ON});
 }
 
-static void commit(struct engine *engine) {
+static bool commit(struct engine *engine) {
     GError *error = NULL;
-    if (!recorder_commit(engine->host.recorder, &error))
+    bool is_saved = recorder_commit(engine->host.recorder, &error);
+    if (!is_saved)
         halt(engine, NULL, error);
+    return is_saved;
 }
 
 /* Nothing is built on a result that a crash could still lose. */
@@ -80,7 +82,8 @@ static void commit_needs(struct engine *engine, const struct node *node) {
     const struct recorder *recorder = engine->host.recorder;
     bool is_unsaved = false;
     for (int i = 0; i < node->n_needs; i++)
-        is_unsaved |= state_node(recorder->state, engine->host.plan->nodes[node->needs[i]].id)->finished_seq > recorder->committed;
+        is_unsaved |= state_node(recorder->state, engine->host.plan->nodes[node->needs[i]].id)->finished_seq >
+                      recorder->committed;
     if (is_unsaved)
         commit(engine);
 }
@@ -92,12 +95,16 @@ static void on_job_done(void *data, const struct job *job, const struct job_resu
 }
 
 static void on_provider_fault(void *engine, const struct job *job, const struct event *fault) {
-    tell(engine, (struct core_input){INPUT_PROVIDER_FAULT, .job = job,
-                                     .provider_fault = {fault->provider_fault.cause, fault->provider_fault.text, fault->provider_fault.delay}});
+    tell(engine,
+         (struct core_input){INPUT_PROVIDER_FAULT, .job = job,
+                             .provider_fault = {fault->provider_fault.cause, fault->provider_fault.text,
+                                                fault->provider_fault.delay}});
 }
 
-static void on_looked_up(void *engine, const struct node *node, bool is_hit, const char *inputs, const char *key) {
-    tell(engine, (struct core_input){INPUT_LOOKED_UP, .node = node, .looked_up = {is_hit, digest_from_hex(inputs), digest_from_hex(key)}});
+static void on_looked_up(void *engine, const struct node *node, bool is_hit, const char *inputs,
+                         const char *key) {
+    tell(engine, (struct core_input){INPUT_LOOKED_UP, .node = node,
+                                     .looked_up = {is_hit, digest_from_hex(inputs), digest_from_hex(key)}});
 }
 
 static void on_fitted(void *engine, struct conflict conflict, G_GNUC_UNUSED GError *error) {
@@ -108,7 +115,8 @@ static void on_landed(void *engine, struct conflict conflict, GError *error) {
     bool failed = error;
     if (failed)
         halt(engine, NULL, error);
-    tell(engine, (struct core_input){INPUT_LANDED, .merged = {failed ? (struct conflict){0} : conflict, failed}});
+    tell(engine,
+         (struct core_input){INPUT_LANDED, .merged = {failed ? (struct conflict){0} : conflict, failed}});
     commit(engine);
 }
 
@@ -117,7 +125,8 @@ static const struct executor *executor_for(const struct job_host *host, const st
         return &remote_executor;
     if (host->recording)
         return &replayed_executor;
-    return job->kind == JOB_ATTEMPT && job->attempt->kind == ATTEMPT_CACHE ? &cached_executor : &local_executor;
+    return job->kind == JOB_ATTEMPT && job->attempt->kind == ATTEMPT_CACHE ? &cached_executor
+                                                                           : &local_executor;
 }
 
 static void start_job(struct engine *engine, const struct job *job) {
@@ -158,8 +167,10 @@ static void perform(struct engine *engine, const struct action *action) {
         landing_fit(&engine->host, action->changes, on_fitted, engine);
         break;
     case ACTION_LAND:
-        commit(engine);
-        landing_write(&engine->host, action->changes, on_landed, engine);
+        if (commit(engine))
+            landing_write(&engine->host, action->changes, on_landed, engine);
+        else
+            tell(engine, (struct core_input){INPUT_LANDED, .merged.failed = true});
         break;
     }
 }
@@ -184,7 +195,8 @@ static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *da
 
 static gboolean on_timeout(void *data) {
     struct engine *engine = data;
-    g_autofree char *reason = g_strdup_printf("the run reached its time limit of %s", duration_format(engine->host.plan->timeout).text);
+    g_autofree char *reason = g_strdup_printf("the run reached its time limit of %s",
+                                              duration_format(engine->host.plan->timeout).text);
     tell(engine, (struct core_input){INPUT_HALT, .halt = {reason, true}});
     return G_SOURCE_REMOVE;
 }
@@ -224,13 +236,15 @@ static void run_core(struct engine *engine) {
     const struct job_host *host = &engine->host;
     g_auto(Descriptor) signals = signals_open();
     guint watch = g_unix_fd_add_full(G_PRIORITY_HIGH, signals, G_IO_IN, on_signal, engine, NULL);
-    g_autoptr(GSource) limit = alarm_new(host->plan->timeout ? g_get_monotonic_time() + host->plan->timeout : 0, on_timeout, engine);
+    g_autoptr(GSource) limit =
+        alarm_new(host->plan->timeout ? g_get_monotonic_time() + host->plan->timeout : 0, on_timeout, engine);
     g_autoptr(GSource) alarm = alarm_new(0, NULL, NULL);
     host->recorder->on_failure = on_journal_failure;
     host->recorder->failure_data = engine;
     on_signal(signals, G_IO_IN, engine); /* one may have come while the run was being set up */
     GError *error = NULL;
-    G_GNUC_UNUSED g_auto(Descriptor) lock = plan_lock_take(host->plan, host->folder, host->recorder, &engine->halt_reason, &error);
+    G_GNUC_UNUSED g_auto(Descriptor) lock =
+        plan_lock_take(host->plan, host->folder, host->recorder, &engine->halt_reason, &error);
     if (error)
         halt(engine, NULL, error);
     loop(engine, alarm);
@@ -254,7 +268,9 @@ static void run_nodes(struct engine *engine, const struct run_options *options) 
     engine->core = core_new(&engine->config);
     if (host->plan->fleet.routing == ROUTING_ADAPTIVE)
         history_attempts(host->folder, learn, engine->core);
-    host->cache = engine->config.has_cache ? run_cache_open(host->plan, host->folder, host->recorder, options->no_cache) : NULL;
+    host->cache = engine->config.has_cache
+                      ? run_cache_open(host->plan, host->folder, host->recorder, options->no_cache)
+                      : NULL;
     host->archive_inputs = host->project && !host->recording ? archive_inputs_new() : NULL;
     host->input_guard = host->project && !host->recording ? input_guard_new() : NULL;
     run_core(engine);
@@ -278,9 +294,12 @@ static void record_ending(struct engine *engine, const json_t *only) {
     if (config->recorded && !engine->halt_reason)
         replay_compare(config->recorded, config->state, config->sink);
     enum status unfinished = engine->signal ? STATUS_CANCELLED : STATUS_FAILED;
-    enum status status = engine->halt_reason ? unfinished : conclude_run(config->plan, only, config->state, &why);
+    enum status status =
+        engine->halt_reason ? unfinished : conclude_run(config->plan, only, config->state, &why);
     record_event(engine, &(struct event){.type = EVENT_RUN_FINISHED,
-                                         .run_finished = {.status = status, .reason = engine->halt_reason ?: why, .duration = config->state->duration}});
+                                         .run_finished = {.status = status,
+                                                          .reason = engine->halt_reason ?: why,
+                                                          .duration = config->state->duration}});
     recorder_commit(engine->host.recorder, engine->fault ? NULL : &engine->fault);
 }
 
@@ -289,21 +308,22 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
     g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) secret_outputs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct need_source needs = {recorder->state, secret_outputs};
-    struct engine engine = {.host = {.plan = plan,
-                                     .folder = folder,
-                                     .recorder = recorder,
-                                     .needs = &needs,
-                                     .listener = {on_job_done, on_provider_fault, halt, &engine},
-                                     .recording = options->recording},
-                            .config = {.plan = plan,
-                                       .state = recorder->state,
-                                       .sink = {record_event, &engine},
-                                       .needs = &needs,
-                                       .fail_fast = options->fail_fast,
-                                       .has_cache = plan->has_inputs,
-                                       .recorded = options->recording ? recording_state(options->recording) : NULL,
-                                       .seed = g_random_int()},
-                            .executions = executions};
+    struct engine engine = {
+        .host = {.plan = plan,
+                 .folder = folder,
+                 .recorder = recorder,
+                 .needs = &needs,
+                 .listener = {on_job_done, on_provider_fault, halt, &engine},
+                 .recording = options->recording},
+        .config = {.plan = plan,
+                   .state = recorder->state,
+                   .sink = {record_event, &engine},
+                   .needs = &needs,
+                   .fail_fast = options->fail_fast,
+                   .has_cache = plan->has_inputs,
+                   .recorded = options->recording ? recording_state(options->recording) : NULL,
+                   .seed = g_random_int()},
+        .executions = executions};
     supervisor_sweep(json_text(recorder->state->request, "mark"));
     g_auto(GStrv) sweeper = launcher_sweeper(plan->fleet.launcher, folder->id);
     if (recorder->state->seq)
@@ -312,7 +332,8 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
     if (!engine.host.supervisor)
         return false;
     engine.host.remote = plan->fleet.launcher ? remote_new(request) : NULL;
-    bool begun = begin_run(plan, request, options, supervisor_tag(engine.host.supervisor), folder, recorder, error);
+    bool begun =
+        begin_run(plan, request, options, supervisor_tag(engine.host.supervisor), folder, recorder, error);
     if (begun && open_project(&engine.host, &engine.fault))
         run_nodes(&engine, options);
     else

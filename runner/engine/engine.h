@@ -1,4 +1,5 @@
-/* engine.h: runs a plan to its end on the main loop. It performs the core's actions, and gives it the answers. */
+/* engine.h: runs a plan to its end on the main loop. It performs the core's actions, and gives it the
+ * answers. */
 #pragma once
 
 #include "runner/store/recorder.h"

@@ -31,7 +31,8 @@ static void fit(void *data) {
 }
 
 void landing_fit(const struct job_host *host, const GPtrArray *changes, landing_done *then, void *data) {
-    struct landing landing = {host->project, changes, host->plan->land == LAND_TREE, .then = then, .data = data};
+    struct landing landing = {host->project, changes, host->plan->land == LAND_TREE, .then = then,
+                              .data = data};
     workers_run(fit, finish, g_memdup2(&landing, sizeof landing));
 }
 
@@ -45,7 +46,8 @@ static void begin_writing(void *landing) {
 }
 
 void landing_write(const struct job_host *host, const GPtrArray *changes, landing_done *then, void *data) {
-    struct landing landing = {host->project, changes, .lock = checkouts_tree_lock(host->checkouts), .then = then, .data = data};
+    struct landing landing = {host->project, changes, .lock = checkouts_tree_lock(host->checkouts),
+                              .then = then, .data = data};
     rwlock_enter(landing.lock, true, begin_writing, g_memdup2(&landing, sizeof landing));
 }
 
@@ -54,7 +56,8 @@ static GBytes *patch_of(const struct job_host *host, const struct change *change
     const struct node_state *node = state_node(host->recorder->state, change->node);
     if (!node || !node->attempt || node->attempt->change != change || change->seq <= seq_at_start)
         return NULL;
-    g_autofree char *path = store_attempt_file(host->folder, "patches", node->id, node->attempt->index, "patch");
+    g_autofree char *path =
+        store_attempt_file(host->folder, "patches", node->id, node->attempt->index, "patch");
     return files_map(path);
 }
 

@@ -30,7 +30,8 @@ static gboolean keep_polling(G_GNUC_UNUSED void *unused) {
     return G_SOURCE_CONTINUE;
 }
 
-int plan_lock_take(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder, const char *const *halt_reason, GError **error) {
+int plan_lock_take(const struct plan *plan, const struct run_folder *folder, struct recorder *recorder,
+                   const char *const *halt_reason, GError **error) {
     if (!plan->has_inputs || !caches_files_in_tree(plan))
         return -1;
     g_autofree char *path = g_build_filename(folder->root, STORE_FOLDER, "turns.lock", NULL);

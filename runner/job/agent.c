@@ -3,6 +3,7 @@
 #include "runner/agents/stream.h"
 #include "runner/job/invoke.h"
 #include "runner/job/prompt.h"
+#include "runner/sandbox/sandbox.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
 #include "spec/trace/call.h"
@@ -33,8 +34,9 @@ static void hold_to_rules(struct watch *watch, const struct event *event) {
     g_autofree char *denied = is_shell ? policy_denies_script(&execution->host->plan->fleet.policy,
                                                               call_argument(event->tool_call.input) ?: "")
                                        : NULL;
-    g_autofree char *overrun =
-        event->type == EVENT_USAGE && !execution->result.problem.code ? budget_overrun(execution->job->attempt) : NULL;
+    g_autofree char *overrun = event->type == EVENT_USAGE && !execution->result.problem.code
+                                   ? budget_overrun(execution->job->attempt)
+                                   : NULL;
     if (breach || denied || overrun)
         execution_stop_process(watch->execution, 0);
     g_autoptr(json_t) causes = denied ? json_pack("[I]", (json_int_t)event->seq) : NULL;
@@ -96,8 +98,8 @@ static gboolean poll_log(void *data) {
 static const char *save_input(struct execution *execution, const char *prompt, const char *input) {
     const char *kept = execution_file(execution, "prompts", "md");
     const char *given =
-        input ? arena_take(execution->arena,
-                           g_build_filename(workspace_temporary(execution->workspace), ".fleetrun-input", NULL))
+        input ? arena_take(execution->arena, g_build_filename(workspace_temporary(execution->workspace),
+                                                              ".fleetrun-input", NULL))
               : kept;
     GError *fault = NULL;
     if (files_replace(kept, prompt, strlen(prompt), &fault) &&
@@ -114,14 +116,14 @@ static bool has_key(struct execution *execution, const struct invocation *invoca
     if (key && *key)
         return true;
     g_autofree char *why = g_strdup_printf("%s is not set", name);
-    tell_of_fault(execution,
-                        &(struct event){.provider_fault = {.cause = PROVIDER_AUTH, .text = why}});
+    tell_of_fault(execution, &(struct event){.provider_fault = {.cause = PROVIDER_AUTH, .text = why}});
     execution_fail(execution, ERROR_AGENT_ERROR, "it has no key: %s", why);
     execution_blame_provider(execution, PROVIDER_AUTH);
     return false;
 }
 
-bool watch_start(struct watch *watch, const struct review_context *context, struct launch *launch, GError **error) {
+bool watch_start(struct watch *watch, const struct review_context *context, struct launch *launch,
+                 GError **error) {
     struct execution *execution = watch->execution;
     const struct job_host *host = execution->host;
     g_autofree char *prompt =
@@ -134,7 +136,7 @@ bool watch_start(struct watch *watch, const struct review_context *context, stru
     struct briefing briefing = {prompt,
                                 dir,
                                 workspace_temporary(execution->workspace),
-                                !host->project->no_landlock,
+                                !host->project->sandbox->no_landlock,
                                 execution->job->attempt->reserved,
                                 host->plan->fleet.policy.deny_programs};
     struct startup startup = {invocation, NULL, writable};
@@ -166,7 +168,7 @@ const char *watch_finish(struct watch *watch, const struct process_result *resul
         /* What stopped it is the reason. */
     } else if (said.provider && (watch->turned_away || (by_itself && (said.fault || !exited_well)))) {
         execution_fail(execution, ERROR_AGENT_ERROR, "%s: %s", provider_fault_phrase(said.provider),
-                     said.provider_message ?: "");
+                       said.provider_message ?: "");
         execution_blame_provider(execution, said.provider);
     } else if (said.fault && (exited_well || (by_itself && !result->signal && !said.vague))) {
         execution_fail(execution, ERROR_AGENT_ERROR, "%s", said.fault);

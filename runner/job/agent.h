@@ -7,7 +7,8 @@
 
 struct watch *watch_new(struct execution *execution);
 /* Starts the agent with `launch`, which lacks only its invocation and input. */
-bool watch_start(struct watch *watch, const struct review_context *context, struct launch *launch, GError **error);
+bool watch_start(struct watch *watch, const struct review_context *context, struct launch *launch,
+                 GError **error);
 /* Records one event of the agent's, and holds it to the rules. A stream_listener, whose data is the watch. */
 void watch_hear(void *data, struct event *event);
 void watch_feed(struct watch *watch, enum stream stream, const char *bytes, size_t size);

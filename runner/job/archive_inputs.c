@@ -35,7 +35,9 @@ struct request {
 };
 
 struct archive_inputs *archive_inputs_new(void) {
-    return g_memdup2(&(struct archive_inputs){.globs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)}, sizeof(struct archive_inputs));
+    return g_memdup2(
+        &(struct archive_inputs){.globs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)},
+        sizeof(struct archive_inputs));
 }
 
 void archive_inputs_free(struct archive_inputs *kept) {
@@ -117,10 +119,9 @@ static void keep_files(void *data) {
     g_autoptr(ArchiveFiles) files = archive_files_new();
     for (enum origin origin = 0; origin < ORIGINS; origin++)
         for (guint i = 0; i < job->globs[origin]->len; i++)
-            archive_files_add_selected(files, project->tree,
-                                       *(struct globs *)job->globs[origin]->pdata[i], origin == DECLARED,
-                                       NULL);
-    g_autoptr(GPtrArray) paths = archive_files_list(files, project);
+            archive_files_add_selected(files, project->tree, *(struct globs *)job->globs[origin]->pdata[i],
+                                       origin == DECLARED, NULL);
+    g_autoptr(GPtrArray) paths = archive_files_list(files, project, &job->error);
     for (guint i = 0; i < paths->len; i++)
         keep_file(job, paths->pdata[i]);
 }
@@ -130,7 +131,8 @@ static void after_copying(void *data) {
     const GArray *kept = request->copying.files;
     g_autoptr(json_t) files = edits_encode((struct edits){(struct edit *)kept->data, kept->len});
     if (kept->len)
-        record(request->execution->host->recorder, &(struct event){.type = EVENT_FILES_KEPT, .files_kept.files = files});
+        record(request->execution->host->recorder,
+               &(struct event){.type = EVENT_FILES_KEPT, .files_kept.files = files});
     execution_fault(request->execution, request->copying.error);
     execution_continue(request->execution);
 }
@@ -138,10 +140,13 @@ static void after_copying(void *data) {
 void archive_inputs_keep(struct archive_inputs *kept, struct execution *execution) {
     struct arena *arena = execution->arena;
     struct request *request = ARENA_NEW(arena, struct request, 1);
-    *request = (struct request){{.project = execution->host->project, .arena = arena, .bytes_kept = &kept->bytes}, kept, execution};
-    request->copying.files = arena_adopt(arena, g_array_sized_new(false, false, sizeof(struct edit), 1), (GDestroyNotify)g_array_unref);
+    *request = (struct request){
+        {.project = execution->host->project, .arena = arena, .bytes_kept = &kept->bytes}, kept, execution};
+    request->copying.files = arena_adopt(arena, g_array_sized_new(false, false, sizeof(struct edit), 1),
+                                         (GDestroyNotify)g_array_unref);
     for (enum origin origin = 0; origin < ORIGINS; origin++)
-        request->copying.globs[origin] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+        request->copying.globs[origin] =
+            arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     guint wanted = g_hash_table_size(kept->globs);
     list_wants(request);
     workers_run_unless(wanted == g_hash_table_size(kept->globs), keep_files, after_copying, request);

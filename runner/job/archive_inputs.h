@@ -1,4 +1,5 @@
-/* archive_inputs.h: keeps, for the archive, the project's files that a node's checks will need in a replay. */
+/* archive_inputs.h: keeps, for the archive, the project's files that a node's checks will need in a replay.
+ */
 #pragma once
 
 #include "runner/job/execution.h"

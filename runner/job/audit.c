@@ -29,6 +29,7 @@ struct search {
     struct node *judged; /* the node, with its globs followed through symlinks */
     const char *missing_output;
     GError *error;
+    GError *late_error; /* once the change was known, which is then recorded all the same */
 };
 
 struct auditing {
@@ -45,8 +46,9 @@ static void find_change(struct search *job) {
         job->judged->protect = links_follow(&links, job->audit.arena, job->judged->protect, LINKS_ALL);
     job->audit.outputs = job->judged->outputs;
     if (workspace_audit(job->workspace, &job->audit, &job->error) && job->audit.edits.count &&
-        patch_write(job->project, job->audit.edits, PATCH_TO_APPLY, job->patch, &job->error) && job->is_paid_for)
-        blobs_sync(job->project->blobs, job->audit.edits, &job->error);
+        patch_write(job->project, job->audit.edits, PATCH_TO_APPLY, job->patch, &job->late_error) &&
+        job->is_paid_for)
+        blobs_sync(job->project->blobs, job->audit.edits, &job->late_error);
 }
 
 static void search(void *data) {
@@ -54,7 +56,8 @@ static void search(void *data) {
     int root = job->workspace ? workspace_root(job->workspace) : -1;
     g_auto(Descriptor) tree = job->needs_outputs && root < 0 ? files_open_folder(AT_FDCWD, job->root) : -1;
     if (job->needs_outputs)
-        job->missing_output = outputs_find_missing(&(struct links){job->root, MAX(root, tree), NULL}, job->node->outputs, job->workspace);
+        job->missing_output = outputs_find_missing(&(struct links){job->root, MAX(root, tree), NULL},
+                                                   job->node->outputs, job->workspace);
     if (job->workspace)
         find_change(job);
     if (job->cache)
@@ -65,10 +68,13 @@ static void record_change(struct execution *execution, const struct audit *audit
     const struct job_host *host = execution->host;
     g_autoptr(json_t) dropped = dropped_summary(audit->dropped);
     g_autoptr(json_t) data =
-        json_pack("{so so ss* so}", "files", edits_encode(audit->edits), "dropped", mask_json(host->recorder->mask, dropped) ?: json_incref(dropped),
-                  "dropped_in", audit->saved_dropped ? path_within(host->folder->root, audit->dropped_folder) : NULL, "builds_on",
-                  changes_encode(execution->job->layers));
-    execution_record(execution, &(struct event){.type = EVENT_CHANGED, .changed = {.backend = backend_names[backend], .data = data}});
+        json_pack("{so so ss* so}", "files", edits_encode(audit->edits), "dropped",
+                  mask_json(host->recorder->mask, dropped) ?: json_incref(dropped), "dropped_in",
+                  audit->saved_dropped ? path_within(host->folder->root, audit->dropped_folder) : NULL,
+                  "builds_on", changes_encode(execution->job->layers));
+    execution_record(
+        execution,
+        &(struct event){.type = EVENT_CHANGED, .changed = {.backend = backend_names[backend], .data = data}});
 }
 
 void audit_record_no_change(struct execution *execution, enum backend_kind backend) {
@@ -92,7 +98,8 @@ static void pair_renames(const struct execution *execution, const struct node *j
     }
 }
 
-static void judge_edits(struct execution *execution, const struct node *judged, const struct audit *audit, enum backend_kind backend) {
+static void judge_edits(struct execution *execution, const struct node *judged, const struct audit *audit,
+                        enum backend_kind backend) {
     struct refusal refusals[MAX_VIOLATIONS];
     int n_refusals = 0;
     const char *stale = NULL;
@@ -100,8 +107,9 @@ static void judge_edits(struct execution *execution, const struct node *judged, 
     for (struct edit *edit = audit->edits.items; edit < audit->edits.items + audit->edits.count; edit++) {
         stale = stale ?: edit->traits & EDIT_STALE ? edit->path : NULL;
         /* A stale file may differ from the tree's through no act of the node's. */
-        struct refusal refusal =
-            edit->traits & EDIT_STALE ? (struct refusal){0} : writes_judge(execution->host->plan, judged, edit);
+        struct refusal refusal = edit->traits & EDIT_STALE
+                                     ? (struct refusal){0}
+                                     : writes_judge(execution->host->plan, judged, edit);
         arena_adopt(execution->arena, refusal.message, g_free);
         edit->traits |= refusal.clause || edit->traits & EDIT_STALE ? EDIT_REFUSED : 0;
         if (refusal.clause && n_refusals < MAX_VIOLATIONS)
@@ -128,16 +136,18 @@ static void after_audit(void *data) {
     if (job->missing_output && !execution->result.problem.code) {
         g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
         execution_record(execution, &(struct event){.type = EVENT_CHECK_FINISHED,
-                                                .check_finished = {.name = "outputs",
-                                                                   .kind = check_kind_name(CHECK_FILE),
-                                                                   .status = STATUS_FAILED,
-                                                                   .clause = "file",
-                                                                   .message = message}});
+                                                    .check_finished = {.name = "outputs",
+                                                                       .kind = check_kind_name(CHECK_FILE),
+                                                                       .status = STATUS_FAILED,
+                                                                       .clause = "file",
+                                                                       .message = message}});
         execution_fail(execution, ERROR_VERIFY_FAILED,
-                     "%s" HINT "have the node write it, or correct `outputs`, which start from its `dir`",
-                     message);
+                       "%s" HINT "have the node write it, or correct `outputs`, which start from its `dir`",
+                       message);
     }
     execution_workspace_error(execution, job->error);
+    if (job->late_error)
+        execution->host->listener.on_halt(execution->host->listener.data, NULL, job->late_error);
     execution_continue(execution);
 }
 
@@ -158,8 +168,11 @@ void audit_work(struct execution *execution, struct cache_job *cache, enum backe
          .has_layers = job->layers->len,
          .is_paid_for = job->assignment,
          .audit = {.keep_ignored = !node->prompt && !node->limits_writes,
-                   .dropped_folder = execution->workspace ? execution_file(execution, "dropped", "files") : NULL,
+                   .dropped_folder =
+                       execution->workspace ? execution_file(execution, "dropped", "files") : NULL,
                    .arena = execution->arena}},
-        execution, backend};
-    workers_run_unless(!execution->workspace && cache && cache_job_is_brief(cache), search, after_audit, auditing);
+        execution,
+        backend};
+    workers_run_unless(!execution->workspace && cache && cache_job_is_brief(cache), search, after_audit,
+                       auditing);
 }

@@ -43,8 +43,10 @@ static void after_restoring(void *data) {
     if (error)
         execution_fail(execution, ERROR_SPAWN_FAILED, "%s", error->message);
     if (job->hit) {
-        cached->work->output = (struct subject){arena_adopt(execution->arena, job->output, g_free), strlen(job->output), false};
-        cached->work->ended = (struct event){.type = EVENT_WORK_FINISHED, .work_finished.output = *job->hit->output ? job->hit->output : NULL};
+        cached->work->output =
+            (struct subject){arena_adopt(execution->arena, job->output, g_free), strlen(job->output), false};
+        cached->work->ended = (struct event){
+            .type = EVENT_WORK_FINISHED, .work_finished.output = *job->hit->output ? job->hit->output : NULL};
         cached->work->has_ended = true;
     } else if (execution->stop_reason) {
         execution_abort(execution, execution->stop_reason);
@@ -58,10 +60,12 @@ static void restore_work(struct execution *execution, struct work *work) {
     const struct node_result *hit = cache_job_hit(work->cache);
     size_t size = strnlen(hit->output, SHORT_OUTPUT) + (size_t)hit->newlines;
     struct cached_work *cached = ARENA_NEW(execution->arena, struct cached_work, 1);
-    *cached = (struct cached_work){{.cache = work->cache,
-                                    .root = execution->workspace ? workspace_root(execution->workspace) : -1,
-                                    .log = size && !execution->node->prompt ? execution_file(execution, "logs", "stdout") : NULL},
-                                   execution, work};
+    *cached = (struct cached_work){
+        {.cache = work->cache,
+         .root = execution->workspace ? workspace_root(execution->workspace) : -1,
+         .log = size && !execution->node->prompt ? execution_file(execution, "logs", "stdout") : NULL},
+        execution,
+        work};
     workers_run_unless(!execution->workspace && size < SHORT_OUTPUT, restore, after_restoring, cached);
 }
 

@@ -2,9 +2,11 @@
 
 #include "runner/core/change_graph.h"
 #include "runner/process/workers.h"
+#include "runner/sandbox/sandbox.h"
 #include "verify/repair.h"
 
-/* The layers of a batch of jobs, written once by the first that needs them. It is counted, and safe in any thread. */
+/* The layers of a batch of jobs, written once by the first that needs them. It is counted, and safe in any
+ * thread. */
 struct shared_layers {
     GMutex lock;
     bool is_written;
@@ -46,8 +48,12 @@ static void release_shared(struct shared_layers *shared) {
 }
 
 bool checkouts_open(struct job_host *host, const GPtrArray *replayed, GError **error) {
-    g_autofree char *store = g_build_filename(host->folder->root, STORE_FOLDER, NULL), *blobs = g_build_filename(host->folder->path, STORE_BLOBS, NULL);
-    host->project = project_new(&(struct project_request){host->plan->project, store, blobs, host->recorder->mask, host->plan->fleet.policy.writable, replayed}, error);
+    g_autofree char *store = g_build_filename(host->folder->root, STORE_FOLDER, NULL),
+                    *blobs = g_build_filename(host->folder->path, STORE_BLOBS, NULL);
+    host->project = project_new(
+        &(struct project_request){host->plan->project, store, blobs, host->recorder->mask, replayed}, error);
+    if (host->project)
+        sandbox_probe(host->project, host->plan->fleet.policy.writable);
     host->checkouts = host->project ? g_new0(struct checkouts, 1) : NULL;
     return host->project;
 }
@@ -68,7 +74,7 @@ struct checkout *checkout_new(struct execution *execution) {
     struct checkout *checkout = ARENA_NEW(execution->arena, struct checkout, 1);
     checkout->execution = execution;
     checkout->opening.project = execution->host->project;
-    checkout->opening.backend = project_choose(execution->host->project, execution->node->backend, &error);
+    checkout->opening.backend = sandbox_choose(execution->host->project, execution->node->backend, &error);
     if (error)
         execution_fail(execution, ERROR_POLICY_DENIED, "%s", error->message);
     return error ? NULL : checkout;
@@ -104,12 +110,14 @@ static void open_workspace(void *data) {
     g_clear_pointer(&opening->outdated, release_shared);
     if (shared) {
         g_mutex_lock(&shared->lock);
-        shared->frozen = shared->is_written ? shared->frozen : workspace_freeze(opening->project, opening->contents.layers);
+        shared->frozen = shared->is_written ? shared->frozen
+                                            : workspace_freeze(opening->project, opening->contents.layers);
         shared->is_written = true;
         opening->contents.frozen = shared->frozen;
         g_mutex_unlock(&shared->lock);
     }
-    opening->workspace = workspace_open(opening->project, opening->backend, opening->contents, &opening->error);
+    opening->workspace =
+        workspace_open(opening->project, opening->backend, opening->contents, &opening->error);
 }
 
 static struct edits allowed_edits(struct arena *arena, const struct change *change) {
@@ -121,14 +129,17 @@ static struct edits allowed_edits(struct arena *arena, const struct change *chan
 }
 
 /* Work that was sent back is kept, but not over a file that an earlier node has revised meanwhile. */
-static struct edits revised_edits(const struct execution *execution, const struct change *change, struct edits layers) {
+static struct edits revised_edits(const struct execution *execution, const struct change *change,
+                                  struct edits layers) {
     g_autoptr(GPtrArray) bases = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
-        struct change *base = state_change(execution->host->recorder->state, json_integer_value(json_array_get(change->builds_on, i)));
+        struct change *base = state_change(execution->host->recorder->state,
+                                           json_integer_value(json_array_get(change->builds_on, i)));
         if (base && base->status != CHANGE_LANDED)
             g_ptr_array_add(bases, base);
     }
-    struct edits old = edits_combine(execution->arena, bases), all = allowed_edits(execution->arena, change), kept = {all.items, 0};
+    struct edits old = edits_combine(execution->arena, bases), all = allowed_edits(execution->arena, change),
+                 kept = {all.items, 0};
     for (size_t i = 0; i < all.count; i++) {
         const struct edit *now = edits_find(layers, all.items[i].path);
         if (now ? version_equal(&now->after, &all.items[i].before) : !edits_find(old, all.items[i].path))
@@ -142,7 +153,8 @@ static struct edits earlier_edits(const struct execution *execution, struct edit
     if (attempt->unfinished || corrected)
         return allowed_edits(execution->arena, attempt->unfinished ?: corrected->change);
     const struct change *sent_back = attempt->revises ? attempt->revises->change : NULL;
-    return sent_back && sent_back->status != CHANGE_LANDED ? revised_edits(execution, sent_back, layers) : (struct edits){0};
+    return sent_back && sent_back->status != CHANGE_LANDED ? revised_edits(execution, sent_back, layers)
+                                                           : (struct edits){0};
 }
 
 /* What has landed meanwhile is in the tree already. */
@@ -179,8 +191,11 @@ static void begin_opening(void *data) {
     if (checkout->is_for_work) {
         opening->scope = (struct snapshot_scope){execution->node->writes, execution->node->outputs};
         opening->contents.scope = &opening->scope;
-        opening->contents.carried = checkout->carry ? checkout->carry(execution) : earlier_edits(execution, opening->contents.layers);
-        opening->contents.landed = arena_adopt(execution->arena, change_graph_landed(execution->host->recorder->state), (GDestroyNotify)g_ptr_array_unref);
+        opening->contents.carried =
+            checkout->carry ? checkout->carry(execution) : earlier_edits(execution, opening->contents.layers);
+        opening->contents.landed =
+            arena_adopt(execution->arena, change_graph_landed(execution->host->recorder->state),
+                        (GDestroyNotify)g_ptr_array_unref);
     }
     if (execution->job->batch && opening->backend == BACKEND_OVERLAY)
         join_batch(execution->host->checkouts, execution->job->batch, opening);

@@ -9,8 +9,8 @@
 bool checkouts_open(struct job_host *host, const GPtrArray *replayed, GError **error);
 /* They need not be open. */
 void checkouts_close(struct job_host *host);
-/* A landing holds it exclusively. A checkout shares it while it opens, and for as long as checks run, so that what they
- * pass is a tree that existed. */
+/* A landing holds it exclusively. A checkout shares it while it opens, and for as long as checks run, so that
+ * what they pass is a tree that existed. */
 struct rwlock *checkouts_tree_lock(struct checkouts *checkouts);
 
 /* It lives as long as the job. NULL, with the job failed, if this machine has no back end for the node. */

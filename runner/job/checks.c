@@ -3,7 +3,8 @@
 #include "runner/job/invoke.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
+#include "spec/plan/fragment.h"
 #include "verify/check.h"
 
 #include <errno.h>
@@ -45,7 +46,8 @@ static enum error_code consequence(const struct checking *checking) {
     if (checking->is_setup)
         return checking->carries_edits ? ERROR_NONE : ERROR_CHECK_BROKEN;
     /* Before the work, a program in the project may be missing because it has yet to be written. */
-    return broken && !(check->run.words.count && strchr(check->run.words.items[0], '/')) ? ERROR_CHECK_BROKEN : ERROR_NONE;
+    return broken && !(check->run.words.count && strchr(check->run.words.items[0], '/')) ? ERROR_CHECK_BROKEN
+                                                                                         : ERROR_NONE;
 }
 
 static void conclude_check(void *data) {
@@ -56,21 +58,22 @@ static void conclude_check(void *data) {
     g_autofree char *message = verdict->message ? g_utf8_make_valid(verdict->message, -1) : NULL;
     execution_record(
         execution,
-        &(struct event){.type = EVENT_CHECK_FINISHED,
-                        .check_finished = {.number = checking->is_setup ? 0 : checking->index + 1,
-                                           .name = checking->judging.ready.name,
-                                           .kind = check_kind_name(checking->judging.ready.check->kind),
-                                           .occasion = checking->is_setup && !code ? OCCASION_SETUP
-                                                                                   : checking->occasion,
-                                           .status = verdict->clause ? STATUS_FAILED : STATUS_PASSED,
-                                           .clause = verdict->clause,
-                                           .message = message,
-                                           .output = verdict->evidence,
-                                           .digest = *verdict->digest.hex ? verdict->digest.hex : NULL}});
+        &(struct event){
+            .type = EVENT_CHECK_FINISHED,
+            .check_finished = {.number = checking->is_setup ? 0 : checking->index + 1,
+                               .name = checking->judging.ready.name,
+                               .kind = check_kind_name(checking->judging.ready.check->kind),
+                               .occasion = checking->is_setup && !code ? OCCASION_SETUP : checking->occasion,
+                               .status = verdict->clause ? STATUS_FAILED : STATUS_PASSED,
+                               .clause = verdict->clause,
+                               .message = message,
+                               .output = verdict->evidence,
+                               .digest = *verdict->digest.hex ? verdict->digest.hex : NULL}});
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
         execution_fail(execution, code, "the %s`%s` %s: %s", checking->is_setup ? "" : "check ",
-                     checking->judging.ready.name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message);
+                       checking->judging.ready.name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed",
+                       message);
     execution->result.failure = verdict->digest;
     checking->any_failed |= verdict->clause != NULL;
     verdict_clear(&checking->judging.verdict);
@@ -89,7 +92,8 @@ static void judge(void *data) {
 static void read_and_judge(void *data) {
     struct judging *job = data;
     g_autofree char *path = g_canonicalize_filename(job->ready.file, job->dir);
-    g_auto(Descriptor) file = job->workspace ? workspace_open_file(job->workspace, path) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    g_auto(Descriptor) file = job->workspace ? workspace_open_file(job->workspace, path)
+                                             : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     job->file = file < 0 ? NULL : files_read_fd(file);
     if (job->file)
         job->seen.text = files_subject(job->file);
@@ -118,7 +122,8 @@ static void on_end(void *data, const struct process_result *result) {
     checking->judging.seen.text = execution_finish_log(execution, checking->log).raw;
     checking->judging.seen.exit = result->exit;
     if (result->signal || result->ending != ENDED_BY_ITSELF)
-        checking->judging.seen.mishap = arena_take(execution->arena, process_describe(result, &checking->launch));
+        checking->judging.seen.mishap =
+            arena_take(execution->arena, process_describe(result, &checking->launch));
     if (result->ending == ENDED_BY_STOP || execution->result.problem.code == ERROR_ABORTED) {
         abort_checks(checking);
         return;
@@ -130,7 +135,9 @@ static void on_end(void *data, const struct process_result *result) {
 
 static bool start_command(struct checking *checking, const struct check *check, GError **error) {
     struct execution *execution = checking->execution;
-    const char *occasion = checking->is_for_work ? "work" : checking->occasion == OCCASION_VERIFY ? "check" : occasion_names[checking->occasion];
+    const char *occasion = checking->is_for_work                   ? "work"
+                           : checking->occasion == OCCASION_VERIFY ? "check"
+                                                                   : occasion_names[checking->occasion];
     int number = execution->job->kind == JOB_PROBE ? execution->job->probe.number : checking->index + 1;
     g_autofree char *suffix = checking->is_setup ? g_strconcat(occasion, "-setup", NULL)
                                                  : g_strdup_printf("%s%d", occasion, number);
@@ -154,8 +161,8 @@ static void conclude_baseline(struct checking *checking) {
     execution->passed_at_baseline = execution->node->baseline == BASELINE_SKIP;
     if (!execution->passed_at_baseline)
         execution_fail(execution, ERROR_CHECK_VACUOUS,
-                     "its checks pass before any work is done, so they prove nothing" HINT
-                     "add a check that fails until the task is done, or use `baseline: skip`");
+                       "its checks pass before any work is done, so they prove nothing" HINT
+                       "add a check that fails until the task is done, or use `baseline: skip`");
 }
 
 static bool is_due(const struct checking *checking) {
@@ -183,18 +190,21 @@ static void next_check(struct checking *checking) {
     }
     const struct check *check = &checking->checks.items[checking->index];
     g_autoptr(GError) error = NULL;
-    checking->judging.seen = (struct observation){
-        .text = check_looks_at_files(check) ? (struct subject){0} : checking->output,
-        .mask = execution->host->recorder->mask,
-        .edits = execution->job->attempt->change ? execution->job->attempt->change->edits : (struct edits){0}};
+    checking->judging.seen =
+        (struct observation){.text = check_looks_at_files(check) ? (struct subject){0} : checking->output,
+                             .mask = execution->host->recorder->mask,
+                             .edits = execution->job->attempt->change ? execution->job->attempt->change->edits
+                                                                      : (struct edits){0}};
     if (check->kind == CHECK_TASKS && !execution->node->expansion->n_tasks) {
         g_autofree char *answer = state_output(execution->host->recorder->state, execution->job->attempt);
-        checking->judging.seen.mishap =
-            arena_take(execution->arena, plan_judge_tasks(execution->host->plan, execution->node, answer));
+        char *why = NULL;
+        fragment_free(fragment_of_tasks(execution->host->plan, execution->node, answer, &why));
+        checking->judging.seen.mishap = arena_take(execution->arena, why);
     }
     if (!check_prepare(check, &execution->scope, &checking->judging.ready, &error) ||
         (check->kind == CHECK_RUN && !start_command(checking, check, &error)))
-        checking->judging.verdict = (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(error->message)};
+        checking->judging.verdict =
+            (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(error->message)};
     if (error || check->kind != CHECK_RUN)
         workers_run(!error && check->kind == CHECK_FILE ? read_and_judge : judge, conclude_check, checking);
 }
@@ -206,10 +216,12 @@ static void begin(struct checking checking) {
 }
 
 void checks_run(struct execution *execution, enum occasion occasion, struct subject output) {
-    begin((struct checking){.execution = execution, .checks = execution->node->verify, .occasion = occasion, .output = output});
+    begin((struct checking){
+        .execution = execution, .checks = execution->node->verify, .occasion = occasion, .output = output});
 }
 
-void checks_run_setup(struct execution *execution, enum setup_purpose purpose, enum occasion occasion, bool carries_edits) {
+void checks_run_setup(struct execution *execution, enum setup_purpose purpose, enum occasion occasion,
+                      bool carries_edits) {
     begin((struct checking){.execution = execution,
                             .checks = execution->node->setup,
                             .occasion = occasion,

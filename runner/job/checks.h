@@ -1,5 +1,5 @@
-/* checks.h: the steps that carry out a node's checks, in order, and its `setup`, which is run like one. All checks run,
- * so that a repair hears of every failure. */
+/* checks.h: the steps that carry out a node's checks, in order, and its `setup`, which is run like one. All
+ * checks run, so that a repair hears of every failure. */
 #pragma once
 
 #include "runner/job/execution.h"
@@ -8,4 +8,5 @@
 void checks_run(struct execution *execution, enum occasion occasion, struct subject output);
 
 enum setup_purpose { SETUP_FOR_WORK, SETUP_FOR_CHECKS };
-void checks_run_setup(struct execution *execution, enum setup_purpose purpose, enum occasion occasion, bool carries_edits);
+void checks_run_setup(struct execution *execution, enum setup_purpose purpose, enum occasion occasion,
+                      bool carries_edits);

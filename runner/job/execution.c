@@ -18,8 +18,11 @@ static struct whole *whole_of(struct execution *execution) {
 struct execution *execution_new(const struct job_host *host, const struct job *job) {
     struct arena *arena = arena_new();
     struct whole *whole = ARENA_NEW(arena, struct whole, 1);
-    whole->shown = (struct execution){
-        .host = host, .job = job, .node = job->node, .arena = arena, .scope = needs_scope(host->plan, job->node, host->needs)};
+    whole->shown = (struct execution){.host = host,
+                                      .job = job,
+                                      .node = job->node,
+                                      .arena = arena,
+                                      .scope = needs_scope(host->plan, job->node, host->needs)};
     return &whole->shown;
 }
 
@@ -63,7 +66,8 @@ void execution_fail(struct execution *execution, enum error_code code, const cha
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    execution->result.problem = (struct problem){.code = code, .message = arena_take(execution->arena, g_utf8_make_valid(message, -1))};
+    execution->result.problem = (struct problem){
+        .code = code, .message = arena_take(execution->arena, g_utf8_make_valid(message, -1))};
 }
 
 void execution_blame_provider(struct execution *execution, enum provider_fault cause) {
@@ -76,8 +80,12 @@ void execution_abort(struct execution *execution, const char *reason) {
 }
 
 void execution_violate(struct execution *execution, const char *clause, const char *message, json_t *causes) {
-    execution_record(execution, &(struct event){.type = EVENT_VIOLATION, .violation = {.clause = clause, .message = message, .causes = causes}});
-    execution_fail(execution, g_str_equal(clause, CLAUSE_POLICY) ? ERROR_POLICY_DENIED : ERROR_ROLE_CONTRACT_VIOLATION, "%s: %s", clause, message);
+    execution_record(execution,
+                     &(struct event){.type = EVENT_VIOLATION,
+                                     .violation = {.clause = clause, .message = message, .causes = causes}});
+    execution_fail(execution,
+                   g_str_equal(clause, CLAUSE_POLICY) ? ERROR_POLICY_DENIED : ERROR_ROLE_CONTRACT_VIOLATION,
+                   "%s: %s", clause, message);
 }
 
 void execution_fault(struct execution *execution, GError *error) {
@@ -91,7 +99,8 @@ void execution_fault(struct execution *execution, GError *error) {
 void execution_workspace_error(struct execution *execution, GError *error) {
     g_autoptr(GError) taken = error;
     if (error && (error->code == ENOTDIR || error->code == EISDIR))
-        execution_fail(execution, ERROR_CONFLICT, "the accepted changes no longer fit the project: %s", error->message);
+        execution_fail(execution, ERROR_CONFLICT, "the accepted changes no longer fit the project: %s",
+                       error->message);
     else if (error && (error->code == EACCES || error->code == ENAMETOOLONG))
         execution_fail(execution, ERROR_AGENT_ERROR, "its workspace cannot be used: %s", error->message);
     else
@@ -99,7 +108,8 @@ void execution_workspace_error(struct execution *execution, GError *error) {
 }
 
 static char *new_path(const struct execution *execution, const char *kind, const char *suffix) {
-    return store_attempt_file(execution->host->folder, kind, execution->node->id, execution->job->attempt->index, suffix);
+    return store_attempt_file(execution->host->folder, kind, execution->node->id,
+                              execution->job->attempt->index, suffix);
 }
 
 const char *execution_file(struct execution *execution, const char *kind, const char *suffix) {
@@ -107,7 +117,9 @@ const char *execution_file(struct execution *execution, const char *kind, const 
 }
 
 struct log *execution_log(struct execution *execution, const char *suffix) {
-    return arena_adopt(execution->arena, log_new(new_path(execution, "logs", suffix), execution->host->recorder->mask), (GDestroyNotify)log_free);
+    return arena_adopt(execution->arena,
+                       log_new(new_path(execution, "logs", suffix), execution->host->recorder->mask),
+                       (GDestroyNotify)log_free);
 }
 
 void execution_write_log(struct execution *execution, struct log *log, const char *bytes, size_t size) {
@@ -124,7 +136,10 @@ struct logged execution_finish_log(struct execution *execution, struct log *log)
     return all;
 }
 
-bool execution_start_process(struct execution *execution, const struct launch *launch, const char *const *writable, GError **error) {
+bool execution_start_process(struct execution *execution, const struct launch *launch,
+                             const char *const *writable, GError **error) {
+    if (!state_outputs_were_read(execution->host->recorder->state, error)) /* its words may lack one */
+        return false;
     if (execution->workspace) {
         spawn_await_starts(); /* a workspace may hold programs that were just copied */
         workspace_enter(execution->workspace, launch->invocation, writable);
@@ -140,5 +155,6 @@ void execution_stop_process(struct execution *execution, gint64 grace) {
 
 const char *execution_end_process(struct execution *execution) {
     whole_of(execution)->process = NULL;
-    return execution->workspace ? arena_take(execution->arena, workspace_start_failure(execution->workspace)) : NULL;
+    return execution->workspace ? arena_take(execution->arena, workspace_start_failure(execution->workspace))
+                                : NULL;
 }

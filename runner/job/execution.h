@@ -1,6 +1,7 @@
 /* execution.h: one job while it is carried out: its outcome so far, its events and logs, and its process.
  * A step of the job does its part and calls execution_continue, at once or from the loop; after that call the
- * execution may be gone. Only the loop's thread may use one: a worker is handed just the data that it needs. */
+ * execution may be gone. Only the loop's thread may use one: a worker is handed just the data that it needs.
+ */
 #pragma once
 
 #include "runner/core/job.h"
@@ -58,8 +59,8 @@ struct execution *execution_new(const struct job_host *host, const struct job *j
 /* Hastens its end, but never ends it within the call. `reason` must outlive it. */
 void execution_stop(struct execution *execution, const char *reason, gint64 grace);
 
-/* For the executor: what execution_continue calls; what to ask first on a stop, which returns true if it will see to
- * that itself; and the end, which frees the execution. */
+/* For the executor: what execution_continue calls; what to ask first on a stop, which returns true if it will
+ * see to that itself; and the end, which frees the execution. */
 void execution_drive(struct execution *execution, void (*next)(void *data), void *data);
 void execution_on_stop(struct execution *execution, bool (*stop)(void *data, gint64 grace), void *data);
 void execution_end(struct execution *execution);
@@ -70,7 +71,8 @@ void execution_continue(void *execution);
 void execution_record(struct execution *execution, struct event *event);
 
 /* The first failure stands. */
-void execution_fail(struct execution *execution, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void execution_fail(struct execution *execution, enum error_code code, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 void execution_blame_provider(struct execution *execution, enum provider_fault cause);
 /* Ends it as ABORTED, whatever it had found so far. */
 void execution_abort(struct execution *execution, const char *reason);
@@ -87,7 +89,8 @@ void execution_write_log(struct execution *execution, struct log *log, const cha
 struct logged execution_finish_log(struct execution *execution, struct log *log);
 
 /* Starts it in the open workspace, if there is one, where it may also write `writable`. */
-bool execution_start_process(struct execution *execution, const struct launch *launch, const char *const *writable, GError **error);
+bool execution_start_process(struct execution *execution, const struct launch *launch,
+                             const char *const *writable, GError **error);
 /* Does nothing if none is running. */
 void execution_stop_process(struct execution *execution, gint64 grace);
 /* Returns why the process that has just ended never started, or NULL. */

@@ -1,5 +1,5 @@
-/* executor.h: the ways of carrying a job out. All go through the same steps, in pipeline.c, and differ in where the
- * work comes from. */
+/* executor.h: the ways of carrying a job out. All go through the same steps, in pipeline.c, and differ in
+ * where the work comes from. */
 #pragma once
 
 #include "runner/cache/run_cache.h"
@@ -8,9 +8,9 @@
 /* What the work of an attempt came to. */
 struct work {
     struct cache_job *cache; /* given; NULL if the run has no cache */
-    struct event ended;      /* a work_finished, which is held back so that it is saved together with the change */
-    bool has_ended;          /* false if it never began */
-    struct subject output;   /* all of it, and unmasked */
+    struct event ended; /* a work_finished, which is held back so that it is saved together with the change */
+    bool has_ended;     /* false if it never began */
+    struct subject output; /* all of it, and unmasked */
 };
 
 /* Each function but `carry` is a step, which ends by calling execution_continue. */
@@ -18,7 +18,8 @@ struct executor {
     bool runs_work; /* the node's own command or agent, so it needs its `setup` */
     /* Optional: follows the usual preparation. */
     void (*prepare)(struct execution *execution);
-    /* Optional: the edits that the workspace starts with, in place of those that a repair or revision keeps. */
+    /* Optional: the edits that the workspace starts with, in place of those that a repair or revision keeps.
+     */
     struct edits (*carry)(struct execution *execution);
     /* Does the work, in the open workspace if there is one. */
     void (*work)(struct execution *execution, struct work *work);

@@ -3,6 +3,6 @@
 
 #include "runner/core/needs.h"
 
-/* Lays out the cells of a matrix, or the tasks of a planner, unless that has been done. Returns why it cannot be, for the
- * caller to free; or NULL. */
+/* Lays out the cells of a matrix, or the tasks of a planner, unless that has been done. Returns why it cannot
+ * be, for the caller to free; or NULL. */
 char *growth_apply(struct plan *plan, const struct node *node, struct need_source *needs);

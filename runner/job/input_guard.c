@@ -25,7 +25,8 @@ struct guarding {
 };
 
 struct input_guard *input_guard_new(void) {
-    return g_memdup2(&(struct input_guard){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)}, sizeof(struct input_guard));
+    return g_memdup2(&(struct input_guard){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)},
+                     sizeof(struct input_guard));
 }
 
 void input_guard_free(struct input_guard *guard) {
@@ -54,9 +55,12 @@ static void conclude(const struct guarding *guarding) {
     struct globs inputs = execution->node->inputs;
     g_autofree char *change = guarding->survey.change;
     for (int i = 0; i < inputs.count && !change; i++)
-        g_hash_table_insert(guarding->guard->stamps, g_strdup(inputs.items[i]), g_strdup(guarding->survey.stamps[i].hex));
+        g_hash_table_insert(guarding->guard->stamps, g_strdup(inputs.items[i]),
+                            g_strdup(guarding->survey.stamps[i].hex));
     if (change) {
-        g_autofree char *reason = g_strdup_printf("%s while trials ran on it; undo that to keep their results, or else `resume` redoes them", change);
+        g_autofree char *reason = g_strdup_printf(
+            "%s while trials ran on it; undo that to keep their results, or else `resume` redoes them",
+            change);
         execution->host->listener.on_halt(execution->host->listener.data, reason, NULL);
         execution_abort(execution, reason);
     }
@@ -100,9 +104,11 @@ static void compare_stamps(void *data) {
 }
 
 void input_guard_check(struct input_guard *guard, struct execution *execution) {
-    struct guarding guarding = {{.node = execution->node,
-                                 .tree = execution->host->project->tree,
-                                 .stamps = ARENA_NEW(execution->arena, struct digest, (size_t)execution->node->inputs.count)},
-                                guard, execution};
+    struct guarding guarding = {
+        {.node = execution->node,
+         .tree = execution->host->project->tree,
+         .stamps = ARENA_NEW(execution->arena, struct digest, (size_t)execution->node->inputs.count)},
+        guard,
+        execution};
     workers_run(take_stamps, compare_stamps, arena_copy(execution->arena, &guarding, sizeof guarding));
 }

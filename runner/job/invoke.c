@@ -53,8 +53,8 @@ static struct invocation *begin(struct execution *execution, const struct agent 
     return g_steal_pointer(&invocation);
 }
 
-static bool add_script(struct execution *execution, struct invocation *invocation, const struct command *command,
-                       GError **error) {
+static bool add_script(struct execution *execution, struct invocation *invocation,
+                       const struct command *command, GError **error) {
     const char *words[] = {"bash", "-e", "-o", "pipefail", "-c", command->script};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         invocation_add(invocation, words[i]);
@@ -76,7 +76,7 @@ static bool add_script(struct execution *execution, struct invocation *invocatio
 }
 
 struct invocation *invoke_command(struct execution *execution, const struct command *command,
-                                      GError **error) {
+                                  GError **error) {
     g_autoptr(Invocation) invocation = begin(execution, NULL, error);
     if (!invocation || (command->script && !add_script(execution, invocation, command, error)))
         return NULL;

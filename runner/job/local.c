@@ -52,8 +52,8 @@ static void judge_ending(struct local_work *work, const struct process_result *r
     if (result->ending == ENDED_BY_STOP)
         execution_fail(execution, ERROR_ABORTED, "%s", execution->stop_reason ?: how);
     else
-        execution_fail(execution, result->ending == ENDED_BY_ITSELF ? ERROR_EXIT_NONZERO : ERROR_TIMEOUT, "%s",
-                     how);
+        execution_fail(execution, result->ending == ENDED_BY_ITSELF ? ERROR_EXIT_NONZERO : ERROR_TIMEOUT,
+                       "%s", how);
 }
 
 /* As much of the output as the journal and the report hold. */
@@ -72,12 +72,15 @@ static void excerpt_output(void *data) {
     struct excerpting *job = data;
     struct logged output = job->output;
     if (job->answer) {
-        const char *masked = arena_adopt(job->arena, mask_text(job->mask, job->answer), g_free) ?: job->answer;
+        const char *masked =
+            arena_adopt(job->arena, mask_text(job->mask, job->answer), g_free) ?: job->answer;
         output = (struct logged){{masked, strlen(masked), false}, {job->answer, strlen(job->answer), false}};
     }
     job->work->output = output.raw;
     typeof(job->work->ended.work_finished) *ended = &job->work->ended.work_finished;
-    ended->output = output.masked.size ? arena_adopt(job->arena, reported_output(output.masked, &ended->cut), g_free) : NULL;
+    ended->output = output.masked.size
+                        ? arena_adopt(job->arena, reported_output(output.masked, &ended->cut), g_free)
+                        : NULL;
     ended->errors = job->errors.size ? arena_adopt(job->arena, evidence_excerpt(job->errors), g_free) : NULL;
     ended->masked = output.raw.bytes != output.masked.bytes;
     job->secret_output = ended->masked ? reported_output(output.raw, &ended->cut) : NULL;
@@ -86,7 +89,8 @@ static void excerpt_output(void *data) {
 static void after_excerpting(void *data) {
     const struct local_work *work = data;
     if (work->excerpting.secret_output)
-        g_hash_table_insert(work->execution->host->needs->secret_outputs, (void *)work->execution->node->id, work->excerpting.secret_output);
+        g_hash_table_insert(work->execution->host->needs->secret_outputs, (void *)work->execution->node->id,
+                            work->excerpting.secret_output);
     work->excerpting.work->has_ended = true;
     execution_continue(work->execution);
 }
@@ -96,8 +100,11 @@ static void on_end(void *data, const struct process_result *result) {
     struct execution *execution = work->execution;
     struct excerpting *job = &work->excerpting;
     struct event *ended = &job->work->ended;
-    *ended = (struct event){.type = EVENT_WORK_FINISHED,
-                            .work_finished = {.exit = result->exit, .signal = result->signal, .ending = result->left_children ? ENDING_SERVING : ENDING_NONE}};
+    *ended =
+        (struct event){.type = EVENT_WORK_FINISHED,
+                       .work_finished = {.exit = result->exit,
+                                         .signal = result->signal,
+                                         .ending = result->left_children ? ENDING_SERVING : ENDING_NONE}};
     const char *unstarted = execution_end_process(execution) ?: result->unstarted;
     if (unstarted)
         execution_fail(execution, ERROR_SPAWN_FAILED, "%s", unstarted);
@@ -109,13 +116,17 @@ static void on_end(void *data, const struct process_result *result) {
     job->output = execution_finish_log(execution, work->logs[STREAM_OUT]);
     judge_ending(work, result);
     job->errors = execution_finish_log(execution, work->logs[STREAM_ERR]).masked;
-    workers_run_unless((job->answer ? strnlen(job->answer, SHORT_OUTPUT) : job->output.raw.size) + job->errors.size < SHORT_OUTPUT,
+    workers_run_unless((job->answer ? strnlen(job->answer, SHORT_OUTPUT) : job->output.raw.size) +
+                               job->errors.size <
+                           SHORT_OUTPUT,
                        excerpt_output, after_excerpting, work);
 }
 
 static bool start_command(struct local_work *work, GError **error) {
     struct execution *execution = work->execution;
-    work->launch.invocation = arena_adopt(execution->arena, invoke_command(execution, &execution->node->run, error), (GDestroyNotify)invocation_free);
+    work->launch.invocation =
+        arena_adopt(execution->arena, invoke_command(execution, &execution->node->run, error),
+                    (GDestroyNotify)invocation_free);
     work->launch.may_be_brief = !execution->workspace;
     return work->launch.invocation && execution_start_process(execution, &work->launch, NULL, error);
 }
@@ -129,7 +140,8 @@ static void start(void *data) {
     work->logs[STREAM_OUT] = execution_log(execution, "stdout");
     work->logs[STREAM_ERR] = execution_log(execution, "stderr");
     work->launch = (struct launch){.may_leave_children = !execution->workspace,
-                                   .awaits_helpers = execution->host->cache && (execution->job->was_looked_up || node->outputs.count),
+                                   .awaits_helpers = execution->host->cache &&
+                                                     (execution->job->was_looked_up || node->outputs.count),
                                    .output_matters = node->prompt || node->verify.count || node->inputs.items,
                                    .timeout = node->timeout,
                                    .idle_timeout = node->idle_timeout,
@@ -138,7 +150,9 @@ static void start(void *data) {
                                    .data = work};
     g_autoptr(GError) error = NULL;
     work->watch = node->prompt ? watch_new(execution) : NULL;
-    if (!execution->result.problem.code && (work->watch ? watch_start(work->watch, &work->context, &work->launch, &error) : start_command(work, &error)))
+    if (!execution->result.problem.code &&
+        (work->watch ? watch_start(work->watch, &work->context, &work->launch, &error)
+                     : start_command(work, &error)))
         return;
     if (error)
         execution_fail(execution, ERROR_SPAWN_FAILED, "%s", error->message);
@@ -151,7 +165,8 @@ static void clear_outputs(void *data) {
 
 static void run_work(struct execution *execution, struct work *result) {
     struct local_work *work = ARENA_NEW(execution->arena, struct local_work, 1);
-    work->excerpting = (struct excerpting){.work = result, .arena = execution->arena, .mask = execution->host->recorder->mask};
+    work->excerpting = (struct excerpting){
+        .work = result, .arena = execution->arena, .mask = execution->host->recorder->mask};
     work->execution = execution;
     if (node_gives_verdict(execution->node))
         review_diff_gather(execution, &work->context, start, work);

@@ -87,8 +87,8 @@ static void open_workspace(struct pipeline *pipeline) {
 }
 
 static void set_up(struct pipeline *pipeline) {
-    checks_run_setup(pipeline->execution, pipeline->stage == STAGE_WORK ? SETUP_FOR_WORK : SETUP_FOR_CHECKS, pipeline->occasion,
-                     checkout_carries_edits(pipeline->checkout));
+    checks_run_setup(pipeline->execution, pipeline->stage == STAGE_WORK ? SETUP_FOR_WORK : SETUP_FOR_CHECKS,
+                     pipeline->occasion, checkout_carries_edits(pipeline->checkout));
 }
 
 static void settle(struct pipeline *pipeline) {
@@ -104,7 +104,8 @@ static void work(struct pipeline *pipeline) {
 }
 
 static void audit(struct pipeline *pipeline) {
-    audit_work(pipeline->execution, pipeline->work.cache, pipeline->checkout ? checkout_backend(pipeline->checkout) : BACKEND_AUTO);
+    audit_work(pipeline->execution, pipeline->work.cache,
+               pipeline->checkout ? checkout_backend(pipeline->checkout) : BACKEND_AUTO);
 }
 
 static void record_work(struct pipeline *pipeline) {
@@ -128,11 +129,13 @@ static void record_baseline(struct pipeline *pipeline) {
 static void record_end(struct pipeline *pipeline) {
     struct execution *execution = pipeline->execution;
     const struct attempt_state *attempt = pipeline->job->attempt;
-    execution_record(execution, &(struct event){.type = EVENT_ATTEMPT_FINISHED,
-                                                .attempt_finished = {.agent = attempt->agent,
-                                                                     .duration = attempt->agent ? g_get_real_time() - attempt->started : 0,
-                                                                     .passed_at_baseline = execution->passed_at_baseline,
-                                                                     .problem = execution->result.problem}});
+    execution_record(
+        execution, &(struct event){.type = EVENT_ATTEMPT_FINISHED,
+                                   .attempt_finished = {
+                                       .agent = attempt->agent,
+                                       .duration = attempt->agent ? g_get_real_time() - attempt->started : 0,
+                                       .passed_at_baseline = execution->passed_at_baseline,
+                                       .problem = execution->result.problem}});
     if (pipeline->work.cache)
         cache_job_conclude(pipeline->work.cache, pipeline->work.output, execution_continue, execution);
     else
@@ -145,17 +148,20 @@ static bool always(G_GNUC_UNUSED const struct pipeline *pipeline) {
 
 static bool is_trial_with_inputs(const struct pipeline *pipeline) {
     const struct execution *execution = pipeline->execution;
-    return execution->host->input_guard && execution->node->trial && execution->node->inputs.count && job_is_attempt(pipeline->job) &&
-           execution->result.problem.code != ERROR_ABORTED;
+    return execution->host->input_guard && execution->node->trial && execution->node->inputs.count &&
+           job_is_attempt(pipeline->job) && execution->result.problem.code != ERROR_ABORTED;
 }
 
 /* An agent's files are kept as it finds them, and a command's as its checks do. */
 static bool has_inputs_to_keep(const struct pipeline *pipeline) {
     const struct job_host *host = pipeline->execution->host;
     const struct node *node = pipeline->job->node;
-    return host->archive_inputs && (host->plan->has_agents || node->trial) && job_is_attempt(pipeline->job) && node->kind != NODE_REVIEW &&
-           (node->prompt || node->trial ? pipeline->stage == STAGE_PREPARE
-                                        : pipeline->stage == STAGE_CHECK && pipeline->occasion == OCCASION_VERIFY && checks_look_at_files(node->verify));
+    return host->archive_inputs && (host->plan->has_agents || node->trial) && job_is_attempt(pipeline->job) &&
+           node->kind != NODE_REVIEW &&
+           (node->prompt || node->trial
+                ? pipeline->stage == STAGE_PREPARE
+                : pipeline->stage == STAGE_CHECK && pipeline->occasion == OCCASION_VERIFY &&
+                      checks_look_at_files(node->verify));
 }
 
 static bool is_delegated(const struct pipeline *pipeline) {
@@ -167,11 +173,13 @@ static bool has_checkout(const struct pipeline *pipeline) {
 }
 
 static bool needs_workspace(const struct pipeline *pipeline) {
-    return pipeline->checkout && (pipeline->stage == STAGE_WORK || checks_look_at_files(pipeline->job->node->verify));
+    return pipeline->checkout &&
+           (pipeline->stage == STAGE_WORK || checks_look_at_files(pipeline->job->node->verify));
 }
 
 static bool has_setup(const struct pipeline *pipeline) {
-    return pipeline->execution->workspace && pipeline->job->node->setup.count && (pipeline->stage != STAGE_WORK || pipeline->executor->runs_work);
+    return pipeline->execution->workspace && pipeline->job->node->setup.count &&
+           (pipeline->stage != STAGE_WORK || pipeline->executor->runs_work);
 }
 
 static bool has_ended_work(const struct pipeline *pipeline) {
@@ -179,7 +187,9 @@ static bool has_ended_work(const struct pipeline *pipeline) {
 }
 
 static bool has_files_to_audit(const struct pipeline *pipeline) {
-    return pipeline->work.has_ended && (pipeline->execution->workspace || (pipeline->job->node->outputs.count && pipeline->executor->runs_work));
+    return pipeline->work.has_ended &&
+           (pipeline->execution->workspace ||
+            (pipeline->job->node->outputs.count && pipeline->executor->runs_work));
 }
 
 static bool has_paid_work(const struct pipeline *pipeline) {
@@ -265,11 +275,14 @@ static enum occasion occasion_of(const struct job *job) {
 void executor_run(const struct executor *executor, struct execution *execution) {
     const struct job *job = execution->job;
     struct pipeline *pipeline = ARENA_NEW(execution->arena, struct pipeline, 1);
-    *pipeline = (struct pipeline){.executor = executor, .execution = execution, .job = job, .occasion = occasion_of(job)};
+    *pipeline = (struct pipeline){
+        .executor = executor, .execution = execution, .job = job, .occasion = occasion_of(job)};
     if (execution->host->cache && pipeline->occasion == OCCASION_VERIFY)
-        pipeline->work.cache = cache_job_new(execution->host->cache, job->node, job->was_looked_up, execution->arena);
+        pipeline->work.cache =
+            cache_job_new(execution->host->cache, job->node, job->was_looked_up, execution->arena);
     if (job->kind == JOB_RESUME) {
-        const char *output = arena_adopt(execution->arena, state_output(execution->host->recorder->state, job->attempt), g_free);
+        const char *output = arena_adopt(
+            execution->arena, state_output(execution->host->recorder->state, job->attempt), g_free);
         pipeline->work.output = (struct subject){output, strlen(output), false};
     }
     execution_drive(execution, advance, pipeline);

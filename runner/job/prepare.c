@@ -23,8 +23,10 @@ static void deny(struct execution *execution, char *refusal) {
     g_free(refusal);
 }
 
-static void hold_to_policy(struct execution *execution, const struct policy *policy, const struct command *command) {
-    g_autoptr(Invocation) invocation = command->words.count || command->script ? invoke_command(execution, command, NULL) : NULL;
+static void hold_to_policy(struct execution *execution, const struct policy *policy,
+                           const struct command *command) {
+    g_autoptr(Invocation) invocation =
+        command->words.count || command->script ? invoke_command(execution, command, NULL) : NULL;
     if (invocation)
         deny(execution, policy_refuses_command(policy, (const char *const *)invocation->argv->pdata));
 }
@@ -41,5 +43,7 @@ void prepare_policy(struct execution *execution) {
         hold_to_policy(execution, policy, &node->verify.items[i].run);
     const struct agent *agent = execution->job->assignment ? execution->job->assignment->agent : NULL;
     if (agent)
-        deny(execution, policy_denies_program(policy, agent->run.words.count ? agent->run.words.items[0] : agent_kinds[agent->uses].name));
+        deny(execution,
+             policy_denies_program(policy, agent->run.words.count ? agent->run.words.items[0]
+                                                                  : agent_kinds[agent->uses].name));
 }

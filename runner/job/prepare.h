@@ -5,5 +5,6 @@
 
 /* Sets its `dir`. */
 void prepare_folder(struct execution *execution);
-/* Holds all of the node's programs to the fleet's policy, so that no agent is paid for work that could not be checked. */
+/* Holds all of the node's programs to the fleet's policy, so that no agent is paid for work that could not be
+ * checked. */
 void prepare_policy(struct execution *execution);

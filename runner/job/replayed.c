@@ -15,9 +15,9 @@ static void prepare(struct execution *execution) {
         g_mkdir_with_parents(execution->dir, 0777); /* an archive holds no folders */
     else if (checks_look_at_files(execution->node->verify))
         execution_fail(execution, ERROR_CHECK_BROKEN,
-                     "its `dir`, %s, is outside the replay's copy of the project" HINT
-                     "use --plan, with a relative `dir`",
-                     execution->dir);
+                       "its `dir`, %s, is outside the replay's copy of the project" HINT
+                       "use --plan, with a relative `dir`",
+                       execution->dir);
     execution_continue(execution);
 }
 
@@ -33,10 +33,11 @@ static struct edits recorded_edits(struct execution *execution) {
                                                        .before = before,
                                                        .after = edit->after,
                                                        .traits = edit->traits & EDIT_FORCED};
-        else if (!(edit->traits & EDIT_REFUSED) && (execution->node->prompt || !(edit->traits & EDIT_IGNORED)))
+        else if (!(edit->traits & EDIT_REFUSED) &&
+                 (execution->node->prompt || !(edit->traits & EDIT_IGNORED)))
             execution_fail(execution, ERROR_CHECK_BROKEN,
-                         "the archive lacks its version of %s, which held a secret or was too large",
-                         edit->path);
+                           "the archive lacks its version of %s, which held a secret or was too large",
+                           edit->path);
     }
     return edits;
 }
@@ -58,15 +59,16 @@ static void repeat_failure(struct execution *execution) {
         execution_fail(execution, code, "%s", recorded->problem.message);
     else if (recorded->exit || recorded->signal)
         execution_fail(execution, ERROR_AGENT_ERROR,
-                     "the recorded agent was stopped before it had finished" HINT
-                     "run the plan to see the rest");
+                       "the recorded agent was stopped before it had finished" HINT
+                       "run the plan to see the rest");
 }
 
 static void repeat_work(struct execution *execution, struct work *work) {
     const struct attempt_state *recorded = execution->job->recorded;
     const struct recording *recording = execution->host->recording;
     GError *error = NULL;
-    if (execution->node->prompt && !recording_tell(recording, recorded, watch_hear, watch_new(execution), &error))
+    if (execution->node->prompt &&
+        !recording_tell(recording, recorded, watch_hear, watch_new(execution), &error))
         execution_fault(execution, g_steal_pointer(&error));
     repeat_violations(execution);
     repeat_failure(execution);
@@ -76,12 +78,12 @@ static void repeat_work(struct execution *execution, struct work *work) {
         execution_fault(execution, error);
     work->output = (struct subject){output, strlen(output), false};
     work->ended = (struct event){.type = EVENT_WORK_FINISHED,
-                          .work_finished = {.exit = recorded->exit,
-                                            .signal = recorded->signal,
-                                            .output = *output ? output : NULL,
-                                            .errors = recorded->errors,
-                                            .cut = recorded->cut,
-                                            .ending = recorded->ending}};
+                                 .work_finished = {.exit = recorded->exit,
+                                                   .signal = recorded->signal,
+                                                   .output = *output ? output : NULL,
+                                                   .errors = recorded->errors,
+                                                   .cut = recorded->cut,
+                                                   .ending = recorded->ending}};
     work->has_ended = recorded->work_seq;
     execution_continue(execution);
 }

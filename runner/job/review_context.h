@@ -15,5 +15,6 @@ struct review_context {
 /* Whether the context holds this ancestor's report. */
 bool review_context_covers(const struct node *ancestor);
 /* `state` and `context` are NULL before a run. */
-void review_context_describe(const struct plan *plan, const struct node *reviewer, const struct run_state *state,
-                      const struct review_context *context, GString *prompt);
+void review_context_describe(const struct plan *plan, const struct node *reviewer,
+                             const struct run_state *state, const struct review_context *context,
+                             GString *prompt);

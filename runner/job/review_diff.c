@@ -28,7 +28,10 @@ struct gathering {
 };
 
 static const char *diff_of(struct diffing *job, struct edits edits) {
-    g_autoptr(GBytes) patch = !job->error && patch_write(job->project, edits, PATCH_TO_READ, job->path, &job->error) ? files_map(job->path) : NULL;
+    g_autoptr(GBytes) patch =
+        !job->error && patch_write(job->project, edits, PATCH_TO_READ, job->path, &job->error)
+            ? files_map(job->path)
+            : NULL;
     unlink(job->path);
     struct subject text = files_subject(patch);
     job->context->cut |= text.size > DIFF_LIMIT;
@@ -47,7 +50,8 @@ static void after_diffs(void *data) {
     gathering->then(gathering->data);
 }
 
-static GPtrArray *changes_under_review(const struct plan *plan, const struct run_state *state, const struct node *reviewer) {
+static GPtrArray *changes_under_review(const struct plan *plan, const struct run_state *state,
+                                       const struct node *reviewer) {
     if (reviewer->kind != NODE_REVIEW)
         return change_graph_inherited(plan, state, reviewer);
     GPtrArray *own = g_ptr_array_new();
@@ -55,7 +59,8 @@ static GPtrArray *changes_under_review(const struct plan *plan, const struct run
     return own;
 }
 
-void review_diff_gather(struct execution *execution, struct review_context *context, void (*then)(void *data), void *data) {
+void review_diff_gather(struct execution *execution, struct review_context *context, void (*then)(void *data),
+                        void *data) {
     const struct run_state *state = execution->host->recorder->state;
     struct arena *arena = execution->arena;
     const struct attempt_state *attempt = execution->job->attempt, *earlier = attempt->previous;
@@ -65,13 +70,17 @@ void review_diff_gather(struct execution *execution, struct review_context *cont
     /* From what it saw then, back to the start, and on to now. */
     g_autoptr(GPtrArray) path = g_ptr_array_new();
     for (size_t i = earlier ? json_array_size(earlier->reviewed) : 0; i-- > 0;)
-        g_ptr_array_add(path, change_reverse(arena, state_change(state, json_integer_value(json_array_get(earlier->reviewed, i)))));
+        g_ptr_array_add(path, change_reverse(arena, state_change(state, json_integer_value(json_array_get(
+                                                                            earlier->reviewed, i)))));
     g_ptr_array_extend(path, changes, NULL, NULL);
     g_autoptr(json_t) seqs = changes_encode(changes);
     execution_record(execution, &(struct event){.type = EVENT_BRIEFED, .briefed.changes = seqs});
     *context = (struct review_context){.edits = edits_combine(arena, changes), .earlier = earlier};
-    struct gathering gathering = {
-        {execution->host->project, arena, execution_file(execution, "diffs", "patch"), edits_combine(arena, path), context, NULL},
-        execution, then, data};
+    struct gathering gathering = {{execution->host->project, arena,
+                                   execution_file(execution, "diffs", "patch"), edits_combine(arena, path),
+                                   context, NULL},
+                                  execution,
+                                  then,
+                                  data};
     workers_run(write_diffs, after_diffs, arena_copy(arena, &gathering, sizeof gathering));
 }

@@ -5,4 +5,5 @@
 #include "runner/job/review_context.h"
 
 /* Fills in `context`, and then calls `then`. It may fail the job. */
-void review_diff_gather(struct execution *execution, struct review_context *context, void (*then)(void *data), void *data);
+void review_diff_gather(struct execution *execution, struct review_context *context, void (*then)(void *data),
+                        void *data);

@@ -5,7 +5,7 @@
 #include "runner/mcp/launch.h"
 #include "runner/report/report.h"
 #include "runner/session/allowance.h"
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 
 bool catalogue_load(struct session *session, const struct plan_bounds *bounds, json_t *wishes) {
     launch_bind(session, bounds);

@@ -59,7 +59,7 @@ void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(vo
     if (is_brief) {
         work(data);
         g_idle_add_full(G_PRIORITY_DEFAULT, finish_job,
- g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), g_free);
+                        g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), g_free);
     } else {
         workers_run(work, done, data);
     }

@@ -14,7 +14,7 @@
 
 #define MAX_SILENT_WAIT (5 * G_TIME_SPAN_SECOND)
 
-enum { MAX_MESSAGE_SIZE = 600, MAX_GOAL_SIZE = 80, MAX_FORCED_NAMED = 20 };
+enum { MAX_MESSAGE_SIZE = 600, MAX_GOAL_SIZE = 80, MAX_NAMED = 20 };
 
 static void print(GString *out, const GString *text) {
     text_append_printable(out, text->str);
@@ -65,16 +65,29 @@ static void append_ignored(GString *line, const struct change *change) {
             text_one_line(json_string_value(json_array_get(change->dropped, i)) ?: "", PATH_MAX);
         g_string_append_printf(line, "%s%s", i ? ", " : "\n" INDENT "dropped, as git ignores them: ", path);
     }
-    if (change->dropped_in)
+    if (change->dropped_in && json_array_size(change->dropped))
         g_string_append_printf(line, "\n" INDENT "copies are in %s", change->dropped_in);
-    for (size_t i = 0, named = 0; i < change->edits.count && named <= MAX_FORCED_NAMED; i++) {
+    for (size_t i = 0, named = 0; i < change->edits.count && named <= MAX_NAMED; i++) {
         if (!(change->edits.items[i].traits & EDIT_FORCED) || !change->edits.items[i].after.mode)
             continue;
         g_autofree char *path = text_one_line(change->edits.items[i].path, PATH_MAX);
         g_string_append(line, named++ ? ", "
                                       : "\n" INDENT
                                         "kept although git ignores them; to commit them, use `git add -f`: ");
-        g_string_append(line, named > MAX_FORCED_NAMED ? "and more" : path);
+        g_string_append(line, named > MAX_NAMED ? "and more" : path);
+    }
+}
+
+static void append_replaced(GString *line, const struct change *change) {
+    for (size_t i = 0, named = 0; change->dropped_in && i < change->edits.count && named <= MAX_NAMED; i++) {
+        if (!(change->edits.items[i].traits & EDIT_REPLACES_WORK))
+            continue;
+        g_autofree char *path = text_one_line(change->edits.items[i].path, PATH_MAX);
+        if (named++ < MAX_NAMED)
+            g_string_append_printf(line, "\n" INDENT "rewrote uncommitted work; your version is %s/%s",
+                                   change->dropped_in, path);
+        else
+            g_string_append(line, "\n" INDENT "and more in that folder");
     }
 }
 
@@ -129,6 +142,8 @@ static void print_node(GString *out, const struct run_state *state, const struct
     }
     if (node->attempt && node->attempt->change)
         append_ignored(line, node->attempt->change);
+    if (node->attempt && node->attempt->change && node->status == STATUS_PASSED)
+        append_replaced(line, node->attempt->change);
     print(out, g_string_append_c(line, '\n'));
 }
 

@@ -3,14 +3,15 @@
 #pragma once
 
 #include "runner/sandbox/workspace.h"
+#include "runner/tree/scratch.h"
 
-#define COPY_MANIFEST "manifest"
 #define WORKSPACE_SCRATCH "scratch"
 
 typedef bool touched_visitor(void *data, const char *path, bool exact, GError **error);
 
 struct workspace {
     struct project *project;
+    const struct sandbox *sandbox; /* the project's */
     const struct backend *backend;
     const struct workspace *frozen; /* lies between the tree and an overlay, or NULL */
     struct arena *arena;
@@ -54,14 +55,6 @@ struct backend {
 };
 
 extern const struct backend overlay_backend, copy_backend;
-
-/* Why the project can have no overlay, or NULL. Also decides whether it needs a user namespace. */
-char *overlay_probe(struct project *project);
-/* Removes the temporary folder that a slot's last user had. */
-void slot_remove_temporary(int slot);
-
-/* The part that holds `path`, with *rest set to the path within it; or -1. */
-int project_part_of(const struct project *project, const char *path, const char **rest);
 
 /* Describes git as run in the workspace, for the repository whose top is the absolute `dir`. */
 struct git workspace_git(const struct workspace *workspace, const char *dir);

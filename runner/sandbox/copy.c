@@ -65,7 +65,7 @@ static void visit_if_touched(G_GNUC_UNUSED void *path, void *value, void *data) 
     const struct project *project = walk->workspace->project;
     struct mirrored *entry = value;
     const char *rest;
-    if (!strstr(entry->path, "/.git/") && project_part_of(project, entry->path, &rest) == 0 &&
+    if (!strstr(entry->path, "/.git/") && sandbox_part_of(project->sandbox, entry->path, &rest) == 0 &&
         (!entry->in_workspace || entry->lost_permissions))
         walk->visit(walk->data, rest, true, NULL);
     if (entry->lost_permissions)
@@ -76,9 +76,9 @@ static void visit_if_touched(G_GNUC_UNUSED void *path, void *value, void *data) 
 static bool find_touched(struct workspace *workspace, touched_visitor *visit, void *data, GError **error) {
     g_autoptr(GString) path = g_string_new(workspace->project->root);
     struct walk walk = {workspace, path, path->len + 1, visit, data};
-    fchmod(workspace_root(workspace), 0755);
+    fchmod(workspace->parts[0], 0755);
     GThread *beside = g_thread_new("original", find_lost_permissions, workspace);
-    bool ok = walk_copy(&walk, workspace_root(workspace), ".", error);
+    bool ok = walk_copy(&walk, workspace->parts[0], ".", error);
     g_thread_join(beside);
     g_hash_table_foreach(workspace->own, visit_if_touched, &walk);
     return ok;

@@ -62,9 +62,9 @@ static char *relocate_part(const char *prefix, const char *part, const char *tex
 
 static char *relocate(const struct workspace *workspace, const char *text) {
     char *moved = NULL;
-    for (int i = 0; *workspace->prefix && i < workspace->project->n_parts; i++) {
+    for (int i = 0; *workspace->prefix && i < workspace->sandbox->n_parts; i++) {
         g_autofree char *so_far = moved;
-        moved = relocate_part(workspace->prefix, workspace->project->parts[i], so_far ?: text)
+        moved = relocate_part(workspace->prefix, workspace->sandbox->parts[i], so_far ?: text)
                     ?: g_steal_pointer(&so_far);
     }
     return moved;
@@ -109,17 +109,17 @@ static void describe_access(GPtrArray *options, const struct workspace *workspac
     for (size_t i = 0; i < G_N_ELEMENTS(shared_folders); i++)
         add_option(options, INIT_WRITE, "", shared_folders[i]);
     add_option(options, INIT_WRITE, "", project->temporary);
-    for (int i = 0; i < project->writable.count; i++)
-        add_option(options, INIT_WRITE, "", project->writable.items[i]);
+    for (int i = 0; i < workspace->sandbox->writable.count; i++)
+        add_option(options, INIT_WRITE, "", workspace->sandbox->writable.items[i]);
     for (; writable && *writable; writable++)
         add_option(options, INIT_WRITE, "", *writable);
     add_option(options, INIT_OWN, "", workspace->temporary);
-    for (int i = 0; i < project->n_parts; i++)
-        add_option(options, INIT_OWN, workspace->prefix, project->parts[i]);
+    for (int i = 0; i < workspace->sandbox->n_parts; i++)
+        add_option(options, INIT_OWN, workspace->prefix, workspace->sandbox->parts[i]);
     if (!*workspace->prefix)
         return;
-    for (int i = 0; i < project->n_parts; i++)
-        add_option(options, INIT_DENY, "", project->parts[i]);
+    for (int i = 0; i < workspace->sandbox->n_parts; i++)
+        add_option(options, INIT_DENY, "", workspace->sandbox->parts[i]);
     add_option(options, INIT_DENY, "", project->scratch_base);
     add_option(options, INIT_DENY, "", project->store);
     for (guint i = 0; i < workspace->readable->len; i++)
@@ -176,7 +176,7 @@ void workspace_enter(const struct workspace *workspace, struct invocation *invoc
     if (workspace->mounts >= 0)
         g_ptr_array_add(words, g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), workspace->mounts));
     add_option(words, INIT_DIR, "", dir ?: invocation->dir);
-    if (!workspace->project->no_landlock) {
+    if (!workspace->sandbox->no_landlock) {
         describe_access(words, workspace, writable);
         allow_caches(words, workspace, invocation);
     }

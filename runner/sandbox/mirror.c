@@ -228,7 +228,7 @@ static void adopt_entry(void *path, void *entry, void *entries) {
 
 static void sync_part(struct mirror *mirror, int part) {
     struct workspace *workspace = mirror->workspace;
-    const char *original = workspace->project->parts[part];
+    const char *original = workspace->sandbox->parts[part];
     g_autofree char *path = g_strconcat(workspace->prefix, original, NULL);
     g_autoptr(DIR) from = files_list(AT_FDCWD, original);
     workspace->parts[part] = from && files_make_parent(path, NULL) ? make_folder(AT_FDCWD, path, 0755) : -1;
@@ -251,9 +251,9 @@ GHashTable *mirror_sync(struct workspace *workspace, GError **error) {
                                             (GDestroyNotify)g_hash_table_unref)};
     /* Each part keeps its whole path below the prefix, so relative links between them still hold. */
     workspace->prefix = arena_take(workspace->arena, g_build_filename(workspace->slot_path, "fs", NULL));
-    g_autofree char *manifest = g_build_filename(workspace->slot_path, COPY_MANIFEST, NULL);
+    g_autofree char *manifest = g_build_filename(workspace->slot_path, SLOT_MANIFEST, NULL);
     load_manifest(&mirror, manifest);
-    for (int i = workspace->project->n_parts; i-- > 0 && !mirror.error;)
+    for (int i = workspace->sandbox->n_parts; i-- > 0 && !mirror.error;)
         sync_part(&mirror, i);
     if (mirror.error) {
         g_propagate_error(error, mirror.error);

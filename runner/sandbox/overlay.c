@@ -8,7 +8,6 @@
 #include "spec/text/text.h"
 
 #include <errno.h>
-#include <mntent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -46,9 +45,9 @@ static const char *mount_parts(const struct mounting *mounting) {
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) != 0 || chdir(workspace->slot_path) != 0)
         return "make mounts private";
     /* Last to first, since git's data may hold the worktree but never the reverse. */
-    for (int i = project->n_parts; i-- > 0;)
-        if (mount("fleetrun", project->parts[i], "overlay", 0, mounting->options[i]) != 0 ||
-            (workspace->parts[i] = files_open_folder(AT_FDCWD, project->parts[i])) < 0)
+    for (int i = workspace->sandbox->n_parts; i-- > 0;)
+        if (mount("fleetrun", workspace->sandbox->parts[i], "overlay", 0, mounting->options[i]) != 0 ||
+            (workspace->parts[i] = files_open_folder(AT_FDCWD, workspace->sandbox->parts[i])) < 0)
             return "mount an overlay";
     if ((!mounting->store_is_gone && mount("fleetrun", project->store, "tmpfs", 0, "mode=0755") != 0 &&
          errno != ENOENT) ||
@@ -76,8 +75,8 @@ static const char *prepare_part(struct workspace *workspace, int part) {
         workspace->frozen && !part ? g_build_filename(workspace->frozen->slot_path, upper, NULL) : NULL;
     struct stat top;
     if ((frozen && symlinkat(frozen, workspace->slot, "frozen") != 0) ||
-        stat(workspace->project->parts[part], &top) != 0 ||
-        symlinkat(workspace->project->parts[part], workspace->slot, lower) != 0 ||
+        stat(workspace->sandbox->parts[part], &top) != 0 ||
+        symlinkat(workspace->sandbox->parts[part], workspace->slot, lower) != 0 ||
         mkdirat(workspace->slot, upper, 0700) != 0 || mkdirat(workspace->slot, work, 0700) != 0)
         return NULL;
     (void)!fchownat(workspace->slot, upper, top.st_uid, top.st_gid, 0);
@@ -87,24 +86,24 @@ static const char *prepare_part(struct workspace *workspace, int part) {
         workspace->arena,
         g_strdup_printf("lowerdir=%s%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,%s",
                         frozen ? "frozen:" : "", lower, upper, work,
-                        workspace->project->needs_user_namespace ? "userxattr" : "redirect_dir=on"));
+                        workspace->sandbox->needs_user_namespace ? "userxattr" : "redirect_dir=on"));
 }
 
 static void empty_slot(struct workspace *workspace) {
     g_autoptr(DIR) slot = files_list(workspace->slot, ".");
     for (const struct dirent *entry; slot && (entry = files_next(slot));)
-        if (!g_str_equal(entry->d_name, "tmp") && !g_str_equal(entry->d_name, WORKSPACE_SCRATCH))
+        if (!g_str_equal(entry->d_name, SLOT_TEMPORARY) && !g_str_equal(entry->d_name, WORKSPACE_SCRATCH))
             files_remove_at(workspace->slot, entry->d_name);
 }
 
 static bool open_overlay(struct workspace *workspace, GError **error) {
-    bool as_user = workspace->project->needs_user_namespace;
+    bool as_user = workspace->sandbox->needs_user_namespace;
     g_autofree char *user = g_strdup_printf("%u %u 1", geteuid(), geteuid()),
                     *group = g_strdup_printf("%u %u 1", getegid(), getegid());
     struct mounting mounting = {workspace, as_user ? user : NULL, group, .failed = "finish mounting"};
     workspace->prefix = "";
     empty_slot(workspace);
-    for (int i = 0; i < workspace->project->n_parts; i++) {
+    for (int i = 0; i < workspace->sandbox->n_parts; i++) {
         mounting.options[i] = prepare_part(workspace, i);
         if (!mounting.options[i])
             return fail_errno(error, "cannot make a workspace in %s", workspace->slot_path);
@@ -131,7 +130,7 @@ static bool open_overlay(struct workspace *workspace, GError **error) {
 static bool has_mark(const struct workspace *workspace, int folder, const char *name, const char *mark) {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", folder, name);
     g_autofree char *attribute =
-        g_strconcat(workspace->project->needs_user_namespace ? "user" : "trusted", ".overlay.", mark, NULL);
+        g_strconcat(workspace->sandbox->needs_user_namespace ? "user" : "trusted", ".overlay.", mark, NULL);
     return lgetxattr(path, attribute, NULL, 0) >= 0 || errno != ENODATA;
 }
 
@@ -169,56 +168,3 @@ static bool find_touched(struct workspace *workspace, touched_visitor *visit, vo
 }
 
 const struct backend overlay_backend = {"overlay", open_overlay, find_touched, empty_slot};
-
-/* An overlay would show an empty folder in the place of another mount. */
-static char *find_submount(const struct project *project) {
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    char *found = NULL;
-    for (const struct mntent *entry; table && !found && (entry = getmntent(table));)
-        if (path_within(project->root, entry->mnt_dir) && !g_str_equal(entry->mnt_dir, project->store))
-            found = g_strdup_printf("another file system is mounted at %s", entry->mnt_dir);
-    if (table)
-        endmntent(table);
-    return found;
-}
-
-/* A user namespace knows one user and one group, and cannot edit a file of any other. */
-static char *find_stranger(const struct project *project) {
-    g_autoptr(DIR) top = files_list(project->tree, ".");
-    struct stat status;
-    for (const struct dirent *entry; top && (entry = readdir(top));)
-        if (!g_str_equal(entry->d_name, "..") &&
-            fstatat(project->tree, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            (status.st_uid != geteuid() || status.st_gid != getegid()))
-            return g_strdup_printf("%s/%s belongs to another user or group", project->root, entry->d_name);
-    return NULL;
-}
-
-/* Without attributes in the upper layer, an overlay mounts and then cannot remove a folder. */
-static bool mark_works(const struct workspace *workspace) {
-    const char *name = workspace->project->needs_user_namespace ? "user.fleetrun" : "trusted.fleetrun";
-    return fsetxattr(workspace->slot, name, "", 0, 0) == 0;
-}
-
-static char *try_overlay(struct project *project) {
-    g_autoptr(GError) error = NULL;
-    struct workspace *workspace =
-        workspace_open(project, BACKEND_OVERLAY, (struct workspace_contents){0}, &error);
-    if (workspace &&
-        (mkdirat(workspace_root(workspace), ".fleetrun-probe", 0700) != 0 || !mark_works(workspace)))
-        fail_errno(&error, "cannot write to an overlay kept in %s", project->scratch_base);
-    if (workspace)
-        workspace_close(workspace);
-    return error ? g_strdup(error->message) : NULL;
-}
-
-char *overlay_probe(struct project *project) {
-    char *obstacle = find_submount(project);
-    if (obstacle)
-        return obstacle;
-    g_autofree char *as_root = geteuid() == 0 ? try_overlay(project) : NULL;
-    if (geteuid() == 0 && !as_root)
-        return NULL;
-    project->needs_user_namespace = true;
-    return try_overlay(project) ?: find_stranger(project);
-}

@@ -214,6 +214,7 @@ static bool keep_if_lost(const struct judging *judging, const struct suspect *su
         !lines_lose_added(suspect->committed, suspect->users, suspect->after) ||
         lines_lose_added(suspect->committed, suspect->users, suspect->before))
         return true;
+    suspect->edit->traits |= EDIT_REPLACES_WORK;
     judging->audit->saved_dropped = true;
     return dropped_save_one(judging->workspace->project, judging->audit->dropped_folder, suspect->edit->path,
                             suspect->users_mode, suspect->users, error);

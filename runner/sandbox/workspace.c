@@ -12,23 +12,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define TEMPORARY_LINK "tmp"
-
 static const struct backend *const backends[] = {
     [BACKEND_OVERLAY] = &overlay_backend, [BACKEND_COPY] = &copy_backend};
-
-void slot_remove_temporary(int slot) {
-    char path[PATH_MAX] = "";
-    if (readlinkat(slot, TEMPORARY_LINK, path, sizeof path - 1) > 0 && strstr(path, "/fleetrun."))
-        files_remove(path, NULL);
-    unlinkat(slot, TEMPORARY_LINK, 0);
-}
 
 /* Not in the slot, whose path leaves too little room for the name of a socket. The link lets whoever next
  * takes the slot clear up after a crash. */
 static bool make_temporary(struct workspace *workspace, GError **error) {
     g_autofree char *path = g_build_filename(workspace->project->temporary, "fleetrun.XXXXXX", NULL);
-    if (!g_mkdtemp(path) || symlinkat(path, workspace->slot, TEMPORARY_LINK) != 0)
+    if (!g_mkdtemp(path) || symlinkat(path, workspace->slot, SLOT_TEMPORARY) != 0)
         return fail_errno(error, "cannot make a folder in %s", workspace->project->temporary);
     workspace->temporary = arena_string(workspace->arena, path);
     return true;
@@ -115,6 +106,7 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
     struct workspace *workspace = ARENA_NEW(arena, struct workspace, 1);
     *workspace = (struct workspace){
         .project = project,
+        .sandbox = project->sandbox,
         .backend = backends[kind],
         .frozen = frozen,
         .arena = arena,
@@ -133,7 +125,8 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
         .dirty = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
         .indexes = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
     note_contents(workspace, contents);
-    workspace->slot = project_claim_slot(project, workspace->backend->name, &workspace->slot_path, error);
+    workspace->slot =
+        slot_claim(project->scratch, project->root, workspace->backend->name, &workspace->slot_path, error);
     if (workspace->slot < 0 || !make_temporary(workspace, error) ||
         (contents.scope && !take_snapshot(workspace, contents.scope, error)) ||
         !workspace->backend->open(workspace, error) || !apply(workspace, contents.layers, error) ||
@@ -160,7 +153,7 @@ struct workspace *workspace_freeze(struct project *project, struct edits layers)
         if (edit_is_gitlink(&layers.items[i]))
             return NULL;
     struct workspace *workspace =
-        project->no_overlay
+        project->sandbox->no_overlay
             ? NULL
             : workspace_open(project, BACKEND_OVERLAY, (struct workspace_contents){.layers = layers}, NULL);
     if (workspace)
@@ -189,18 +182,9 @@ const char *workspace_temporary(const struct workspace *workspace) {
     return workspace->temporary;
 }
 
-int project_part_of(const struct project *project, const char *path, const char **rest) {
-    for (int i = 0; i < project->n_parts; i++) {
-        *rest = strcmp(path, project->parts[i]) == 0 ? "." : path_within(project->parts[i], path);
-        if (*rest)
-            return i;
-    }
-    return -1;
-}
-
 int workspace_open_file(const struct workspace *workspace, const char *path) {
     const char *rest;
-    int part = project_part_of(workspace->project, path, &rest);
+    int part = sandbox_part_of(workspace->sandbox, path, &rest);
     return openat(part < 0 ? AT_FDCWD : workspace->parts[part], part < 0 ? path : rest,
                   O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }

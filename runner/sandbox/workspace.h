@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runner/process/spawn.h"
+#include "runner/sandbox/sandbox.h"
 #include "runner/tree/snapshot.h"
 #include "spec/event/change.h"
 
@@ -17,7 +18,7 @@ struct workspace_contents {
     const struct workspace *frozen;
 };
 
-/* Errors are as for worktree_apply. */
+/* The project must have been through sandbox_probe. Errors are as for worktree_apply. */
 struct workspace *workspace_open(struct project *project, enum backend_kind kind,
                                  struct workspace_contents contents, GError **error);
 /* Writes the layers once, for many workspaces to share. NULL where that would save nothing. Close it after

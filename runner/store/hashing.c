@@ -17,7 +17,8 @@ void hashing_heed(char *const *halt_reason) {
 }
 
 bool hashing_gives_up(void) {
-    if (!heeded || !g_atomic_pointer_get(heeded) || g_get_monotonic_time() <= heeded_since + PATIENCE)
+    if (!heeded || !__atomic_load_n(heeded, __ATOMIC_RELAXED) ||
+        g_get_monotonic_time() <= heeded_since + PATIENCE)
         return false;
     errno = ECANCELED;
     return true;

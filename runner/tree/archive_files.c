@@ -51,11 +51,12 @@ void archive_files_add(struct archive_files *files, int tree, const char *glob, 
     archive_files_add_selected(files, tree, (struct globs){&glob, 1}, is_declared, known);
 }
 
-GPtrArray *archive_files_list(const struct archive_files *files, const struct project *project) {
+GPtrArray *archive_files_list(const struct archive_files *files, const struct project *project,
+                              GError **error) {
     const GPtrArray *found = files->found;
     GPtrArray *paths = g_ptr_array_new();
     g_ptr_array_extend(paths, files->named, NULL, NULL);
-    g_autoptr(GHashTable) ignored = project ? git_ignored_in_tree(project, found) : NULL;
+    g_autoptr(GHashTable) ignored = project && found->len ? ignore_find_in_tree(project, found, error) : NULL;
     for (guint i = 0; ignored && i < found->len; i += 2)
         if (!g_hash_table_contains(ignored, found->pdata[i]) ||
             (!g_str_equal(found->pdata[i + 1], found->pdata[i]) &&

@@ -22,5 +22,6 @@ void archive_files_add(struct archive_files *files, int tree, const char *glob, 
 void archive_files_add_selected(struct archive_files *files, int tree, struct globs selected,
                                 bool is_declared, GHashTable *known);
 /* Asks git once for all that was added, and needs `project` only if `found` is not empty. The paths are still
- * those of `files`. */
-GPtrArray *archive_files_list(const struct archive_files *files, const struct project *project);
+ * those of `files`. After an error, only the named ones are listed. */
+GPtrArray *archive_files_list(const struct archive_files *files, const struct project *project,
+                              GError **error);

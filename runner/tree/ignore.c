@@ -3,6 +3,7 @@
 #include "runner/store/files.h"
 #include "runner/store/store.h"
 #include "runner/tree/worktree.h"
+#include "spec/text/failure.h"
 
 #include <string.h>
 
@@ -75,11 +76,13 @@ GHashTable *ignore_find(const struct project *project, int root, const GPtrArray
     return found ? g_steal_pointer(&ignored) : NULL;
 }
 
-GHashTable *git_ignored_in_tree(const struct project *project, const GPtrArray *paths) {
+GHashTable *ignore_find_in_tree(const struct project *project, const GPtrArray *paths, GError **error) {
     g_autofree char *scratch = g_build_filename(project->temporary, "fleetrun.XXXXXX", NULL);
-    if (!paths->len || !g_mkdtemp(scratch))
+    if (!g_mkdtemp(scratch)) {
+        fail_errno(error, "cannot create %s", scratch);
         return NULL;
-    GHashTable *ignored = ignore_find(project, project->tree, paths, scratch, NULL);
+    }
+    GHashTable *ignored = ignore_find(project, project->tree, paths, scratch, error);
     files_remove(scratch, NULL);
     return ignored;
 }

@@ -14,5 +14,5 @@ bool ignore_git_of(const struct project *project, const char *scratch, struct ar
  * for working files. */
 GHashTable *ignore_find(const struct project *project, int root, const GPtrArray *paths, const char *scratch,
                         GError **error);
-/* The same for the user's tree. NULL if there are no paths, or git could not say. */
-GHashTable *git_ignored_in_tree(const struct project *project, const GPtrArray *paths);
+/* The same for the user's tree. */
+GHashTable *ignore_find_in_tree(const struct project *project, const GPtrArray *paths, GError **error);

@@ -4,6 +4,7 @@
 #include "runner/tree/blobs.h"
 #include "runner/tree/git.h"
 #include "runner/tree/plain_diff.h"
+#include "runner/tree/scratch.h"
 #include "spec/text/path.h"
 
 #include <stdio.h>
@@ -171,7 +172,7 @@ bool patch_write(const struct project *project, struct edits edits, enum patch_u
     if (project->once_ignored)
         return true;
     g_autofree char *slot_path = NULL;
-    g_auto(Descriptor) slot = project_claim_slot(project, "patch", &slot_path, error);
+    g_auto(Descriptor) slot = slot_claim(project->scratch, project->root, "patch", &slot_path, error);
     if (slot < 0)
         return false;
     g_autoptr(FILE) before = fdopen(files_open_unnamed(), "w");

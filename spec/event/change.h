@@ -20,13 +20,14 @@ bool version_equal(const struct version *a, const struct version *b);
 enum edit_trait {
     EDIT_IGNORED = 1 << 0, /* by git: it travels and lands, but is in no patch and never conflicts */
     EDIT_REFUSED = 1 << 1,
-    EDIT_STALE = 1 << 2,  /* someone changed the project's own file meanwhile */
-    EDIT_FORCED = 1 << 3, /* it counts although git ignores it, as after `git add -f` */
-    EDIT_ADDS_SECRET = 1 << 4,
-    EDIT_LEAVES_PROJECT = 1 << 5,  /* it is a symlink that does */
-    EDIT_CHANGES_SCRIPTS = 1 << 6, /* of a package.json */
-    EDIT_DISCARDS_WORK = 1 << 7,   /* git threw away what was not committed */
-    EDIT_MOVED = 1 << 8,           /* it would have, but a file that the change adds has that work */
+    EDIT_STALE = 1 << 2,         /* someone changed the project's own file meanwhile */
+    EDIT_FORCED = 1 << 3,        /* it counts although git ignores it, as after `git add -f` */
+    EDIT_REPLACES_WORK = 1 << 4, /* most uncommitted lines go, so `dropped_in` has the user's version */
+    EDIT_ADDS_SECRET = 1 << 5,
+    EDIT_LEAVES_PROJECT = 1 << 6,  /* it is a symlink that does */
+    EDIT_CHANGES_SCRIPTS = 1 << 7, /* of a package.json */
+    EDIT_DISCARDS_WORK = 1 << 8,   /* git threw away what was not committed */
+    EDIT_MOVED = 1 << 9,           /* it would have, but a file that the change adds has that work */
 };
 
 struct edit {

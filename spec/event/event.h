@@ -113,10 +113,6 @@ struct event {
             struct shortened shortened;
         } message, answer, compaction;
         struct tool_call tool_call;
-        struct {
-            const char *id, *tool, *name;
-            json_t *input;
-        }; /* tool_call again, as spec/trace/call.c reads it */
         struct tool_result tool_result;
         struct {
             gint64 input_tokens, output_tokens;

@@ -1,7 +1,8 @@
 /* Finds the files that decide what passes: the plan's own, and the scripts that its commands and checks run.
  */
-#include "spec/plan/loader.h"
+#include "spec/plan/guards.h"
 
+#include "spec/plan/loader.h"
 #include "spec/plan/template.h"
 #include "spec/text/links.h"
 #include "spec/text/shell.h"
@@ -242,12 +243,12 @@ void add_programs_to_inputs(struct loader *loader, struct node *node) {
                                       (int)inputs->len};
 }
 
-void find_guards(struct loader *loader, int first) {
+void find_guards(struct loader *loader) {
     struct plan *plan = loader->plan;
     for (guint i = 0; i < plan->sources->len; i++)
         guard(&(struct finder){.loader = loader, .reason = "it is part of the plan"}, "/",
               ((const struct source *)plan->sources->pdata[i])->path, GUARD_ALWAYS);
-    for (const struct node *node = plan->nodes + first; node < plan->nodes + plan->n_nodes; node++) {
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
         if (node->trial > 1)
             continue;
         loader->scope = scope_of(plan, node);

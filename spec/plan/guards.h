@@ -4,7 +4,7 @@
 struct loader;
 struct node;
 
-/* Adds to the plan's `guards`: its files, and what the checks of its own nodes from `first` on run. */
-void find_guards(struct loader *loader, int first);
+/* Adds to the plan's `guards`: its files, and what the checks of its own nodes run. */
+void find_guards(struct loader *loader);
 /* A script of the project's own is an input whether or not the plan says so. */
 void add_programs_to_inputs(struct loader *loader, struct node *node);

@@ -50,7 +50,7 @@ static void read_sample_task(struct loader *loader, struct node *planner) {
         planner->expansion->verify = sample.nodes[0].verify;
         loader->plan->has_inputs = sample.has_inputs;
         if (planner->kind != NODE_MATRIX) /* whose values are not known yet */
-            find_guards(&inner, 0);
+            find_guards(&inner);
     }
     layout_end(&sample);
 }
@@ -124,7 +124,7 @@ static void complete_graph(struct loader *loader, const struct node *grown) {
     if (!grown && plan->has_inputs)
         refuse_unordered_inputs(plan, loader->diagnostics);
     if (plan->has_workspaces)
-        find_guards(loader, 0);
+        find_guards(loader);
 }
 
 void lay_out_plan(struct loader *loader) {

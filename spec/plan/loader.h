@@ -2,7 +2,6 @@
  * It and the headers that include it are private to spec/plan. */
 #pragma once
 
-#include "spec/plan/guards.h"
 #include "spec/plan/layout.h"
 #include "spec/plan/scope.h"
 #include "spec/text/path.h"

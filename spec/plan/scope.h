@@ -35,6 +35,3 @@ char *scope_regex(struct scope *scope, const char *template, GError **error);
 char *scope_variable(struct scope *scope, const char *template, GError **error);
 /* False on an error. Before the run, *holds means nothing if the resolver has deferred. */
 bool scope_condition(struct scope *scope, const char *condition, bool *holds, GError **error);
-
-/* Appends the fragment_of_matrix, if there is one. */
-bool plan_grow(struct plan *plan, struct scope *scope, struct diagnostics *diagnostics);

@@ -48,17 +48,17 @@ static bool script_writes(const char *text, int depth) {
 }
 
 bool call_edits(const struct event *call) {
-    enum tool tool = tool_named(call->tool);
-    const char *command = tool == TOOL_SHELL ? call_argument(call->input) : NULL;
+    enum tool tool = tool_named(call->tool_call.tool);
+    const char *command = tool == TOOL_SHELL ? call_argument(call->tool_call.input) : NULL;
     return command ? regex_constant_matches("\\.write(?:_text|FileSync)?\\(", command) ||
                          script_writes(command, 0)
                    : tool == TOOL_EDIT;
 }
 
 bool call_exercises(const struct event *call) {
-    if (tool_named(call->tool) != TOOL_SHELL)
+    if (tool_named(call->tool_call.tool) != TOOL_SHELL)
         return false;
-    g_auto(ShellScript) script = shell_scan(call_argument(call->input) ?: "", NULL);
+    g_auto(ShellScript) script = shell_scan(call_argument(call->tool_call.input) ?: "", NULL);
     bool only_looks = script.commands->len;
     for (guint i = 0; i < script.commands->len && only_looks; i++)
         only_looks = command_matches(script.commands->pdata[i], looking);
@@ -66,17 +66,17 @@ bool call_exercises(const struct event *call) {
 }
 
 bool call_is_opaque(const struct event *call) {
-    return tool_named(call->tool) & (TOOL_OTHER | TOOL_DELEGATE);
+    return tool_named(call->tool_call.tool) & (TOOL_OTHER | TOOL_DELEGATE);
 }
 
 char *call_label(const struct event *call) {
-    g_autoptr(GString) label = g_string_new(call->name ?: call->tool);
-    const char *argument = call_argument(call->input);
-    if (argument || json_object_size(call->input) || json_array_size(call->input))
+    g_autoptr(GString) label = g_string_new(call->tool_call.name ?: call->tool_call.tool);
+    const char *argument = call_argument(call->tool_call.input);
+    if (argument || json_object_size(call->tool_call.input) || json_array_size(call->tool_call.input))
         g_string_append(label, ": ");
     if (argument)
         g_string_append(label, argument);
-    else if (json_object_size(call->input) || json_array_size(call->input))
-        json_append_plain(label, call->input);
+    else if (json_object_size(call->tool_call.input) || json_array_size(call->tool_call.input))
+        json_append_plain(label, call->tool_call.input);
     return text_one_line(label->str, 100);
 }

@@ -273,6 +273,7 @@ def test_an_untracked_file_may_be_rewritten_and_a_copy_is_kept(project, backend,
     result = run_task(project, backend, script)
     assert (result.status, project.read("notes")) == (0, "other\n")
     assert copies(project, result) == {"notes": "mine\n"}
+    assert f"your version is {result.node['changes']['dropped_in']}/notes" in result.stderr
 
 
 @pytest.mark.parametrize(

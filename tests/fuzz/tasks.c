@@ -3,7 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "spec/plan/definition.h"
-#include "spec/plan/expand.h"
+#include "spec/plan/fragment.h"
 #include "verify/review.h"
 
 static const char plan_text[] =
@@ -32,10 +32,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     json_decref(review_parse(answer));
 
     struct plan *plan = unexpanded_plan();
-    g_autofree char *objection = plan_judge_tasks(plan, plan->nodes, answer);
-    g_assert(plan->n_nodes == 2);
-    g_autofree char *refusal = plan_expand(plan, plan->nodes, answer);
-    g_assert(!refusal == !objection && !refusal == (plan->n_nodes > 2));
+    g_autofree char *refusal = NULL;
+    struct fragment *fragment = fragment_of_tasks(plan, plan->nodes, answer, &refusal);
+    g_assert(plan->n_nodes == 2 && !fragment != !refusal);
+    if (fragment)
+        plan_append(plan, fragment);
+    g_assert(!refusal == (plan->n_nodes > 2));
     for (int i = 0; i < plan->n_nodes; i++)
         json_decref(node_definition(plan, &plan->nodes[i]));
     return 0;

@@ -194,8 +194,7 @@ static void move_a_task(struct model *model, struct schedule *schedule, struct h
         schedule_finish(schedule, task, SCHEDULE_CANCELLED);
     } else {
         model->fates[task] = happens(model, hazards.failure) ? FAILED : PASSED;
-        schedule_finish(schedule, task,
-                        model->fates[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
+        schedule_finish(schedule, task, model->fates[task] == FAILED ? SCHEDULE_FAILED : SCHEDULE_SATISFIED);
     }
 }
 

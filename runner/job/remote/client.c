@@ -1,12 +1,12 @@
-/* The executor that has a launcher carry the job out elsewhere. It sends the job, records the events that come back, and
- * believes only the result record. */
+/* The executor that has a launcher carry the job out elsewhere. It sends the job, records the events that
+ * come back, and believes only the result record. */
 #include "runner/job/remote/client.h"
 
 #include "runner/job/checkout.h"
 #include "runner/job/executor.h"
-#include "runner/job/remote/request.h"
 #include "runner/job/remote/launcher.h"
 #include "runner/job/remote/protocol.h"
+#include "runner/job/remote/request.h"
 #include "runner/store/files.h"
 #include "runner/tree/blobs.h"
 #include "spec/text/text.h"
@@ -79,7 +79,7 @@ static gboolean tell_of_wait(void *data) {
     remote->timer = 0;
     if (job_is_attempt(remote->execution->job) && !remote->is_stopping)
         execution_record(remote->execution, &(struct event){.type = EVENT_ATTEMPT_WAITING,
-                                                        .attempt_waiting.text = *said ? said : NULL});
+                                                            .attempt_waiting.text = *said ? said : NULL});
     return G_SOURCE_REMOVE;
 }
 
@@ -177,9 +177,9 @@ static void require_whole_change(struct execution *execution) {
         g_autoptr(GBytes) kept = NULL;
         if (!blob_is_at_hand(blobs, version) && !(kept = blob_load(blobs, &version->digest, NULL)))
             execution_fail(execution, ERROR_SPAWN_FAILED,
-                         "its edit of %s cannot be brought here, as that file holds a secret" HINT
-                         "give both sides one XDG_STATE_HOME, or resume without the launcher",
-                         edit->path);
+                           "its edit of %s cannot be brought here, as that file holds a secret" HINT
+                           "give both sides one XDG_STATE_HOME, or resume without the launcher",
+                           edit->path);
     }
 }
 
@@ -256,7 +256,8 @@ static void on_end(void *data, const struct process_result *result) {
         fail(&error, "cannot check '%s' again: %s", execution->node->id, remote->refusal ?: loss);
         execution_fault(execution, error);
     } else if (loss) {
-        execution_fail(execution, execution->node->prompt ? ERROR_AGENT_ERROR : ERROR_SPAWN_FAILED, "%s", loss);
+        execution_fail(execution, execution->node->prompt ? ERROR_AGENT_ERROR : ERROR_SPAWN_FAILED, "%s",
+                       loss);
         execution_blame_provider(execution, PROVIDER_LOST);
     }
     finish(execution);
@@ -269,8 +270,8 @@ static bool start_launcher(struct remote_job *remote, GError **error) {
         return false;
     g_auto(Descriptor) theirs = ends[0];
     g_autofree char *input = g_strdup_printf("/proc/self/fd/%d", theirs);
-    g_autoptr(Invocation) invocation =
-        launcher_invocation(execution->host->plan->fleet.launcher, execution->node, execution->host->folder->id);
+    g_autoptr(Invocation) invocation = launcher_invocation(execution->host->plan->fleet.launcher,
+                                                           execution->node, execution->host->folder->id);
     remote->input = ends[1];
     remote->launch = (struct launch){
         .invocation = invocation, .input = input, .on_output = on_output, .on_end = on_end, .data = remote};
@@ -291,15 +292,17 @@ static void set_out(void *data) {
     const struct job_host *host = execution->host;
     /* A name of its own, since an attempt that was given up for lost may yet write its record. */
     g_autofree char *name = g_uuid_string_random();
-    remote->record = arena_take(execution->arena, g_build_filename(host->folder->path, "results", name, NULL));
+    remote->record =
+        arena_take(execution->arena, g_build_filename(host->folder->path, "results", name, NULL));
     remote->tries++;
     remote->sent = remote->has_begun = remote->fell_silent = false;
     remote->base = host->recorder->state->seq;
     g_array_set_size(remote->seqs, 0);
     g_string_truncate(remote->line, 0);
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) job =
-        execution->stop_reason ? NULL : request_describe(host->remote->index, execution, remote->record, &error);
+    g_autoptr(json_t) job = execution->stop_reason
+                                ? NULL
+                                : request_describe(host->remote->index, execution, remote->record, &error);
     if (job) {
         json_put(g_string_truncate(remote->unsent, 0), NULL, job);
         g_string_append_c(remote->unsent, '\n');
@@ -307,7 +310,7 @@ static void set_out(void *data) {
     if (job && start_launcher(remote, &error))
         return;
     execution_fail(execution, error ? ERROR_SPAWN_FAILED : ERROR_ABORTED, "%s",
-                 error ? error->message : execution->stop_reason);
+                   error ? error->message : execution->stop_reason);
     finish(execution);
 }
 

@@ -1,6 +1,6 @@
 #include "runner/job/remote/request.h"
 
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 #include "spec/version.h"
 
 #include <unistd.h>
@@ -131,7 +131,7 @@ static json_t *describe_plan(const struct plan *plan, const struct plan_request 
 }
 
 json_t *request_describe(struct request_index *index, const struct execution *execution, const char *record,
-                     GError **error) {
+                         GError **error) {
     const struct job_host *host = execution->host;
     if (!recorder_commit(host->recorder, error) ||
         !journal_read(host->recorder->journal, index->read, index_line, index, error))
@@ -142,16 +142,16 @@ json_t *request_describe(struct request_index *index, const struct execution *ex
     g_autofree char *here = g_get_current_dir();
     const struct probe *probe = execution->job->kind == JOB_PROBE ? &execution->job->probe : NULL;
     const struct assignment *assignment = execution->job->assignment;
-    json_t *job = json_pack("{ss so so ss so so so ss sI si si so so*}", "fleetrun", FLEETRUN_VERSION,
-                            "here", escaped(here), "root", escaped(host->folder->root), "run", host->folder->id,
-                            "record", escaped(record), "env", variables, "plan", describe_plan(host->plan, index->plan), "node",
-                            execution->node->id, "seq", (json_int_t)host->recorder->state->seq, "assignment",
-                            assignment ? (int)(assignment - execution->node->assignments) + 1 : 0, "kind",
-                            (int)execution->job->kind, "layers",
-                            changes_encode(execution->job->layers), "probe",
-                            probe ? json_pack("{si si so}", "number", probe->number, "check", probe->check,
-                                              "absent", changes_encode(probe->absent))
-                                  : NULL);
+    json_t *job =
+        json_pack("{ss so so ss so so so ss sI si si so so*}", "fleetrun", FLEETRUN_VERSION, "here",
+                  escaped(here), "root", escaped(host->folder->root), "run", host->folder->id, "record",
+                  escaped(record), "env", variables, "plan", describe_plan(host->plan, index->plan), "node",
+                  execution->node->id, "seq", (json_int_t)host->recorder->state->seq, "assignment",
+                  assignment ? (int)(assignment - execution->node->assignments) + 1 : 0, "kind",
+                  (int)execution->job->kind, "layers", changes_encode(execution->job->layers), "probe",
+                  probe ? json_pack("{si si so}", "number", probe->number, "check", probe->check, "absent",
+                                    changes_encode(probe->absent))
+                        : NULL);
     if (!add_history(job, index, execution, error))
         g_clear_pointer(&job, json_release);
     return job;

@@ -1,4 +1,5 @@
-/* request.h: a job as it is sent to a launcher's worker: the plan, the variables, and the events that bear on it. */
+/* request.h: a job as it is sent to a launcher's worker: the plan, the variables, and the events that bear on
+ * it. */
 #pragma once
 
 #include "runner/job/execution.h"
@@ -8,4 +9,5 @@ struct request_index *request_index_new(const struct plan_request *plan);
 void request_index_free(struct request_index *index);
 
 /* `record` is the file for its result. NULL on an error. */
-json_t *request_describe(struct request_index *index, const struct execution *execution, const char *record, GError **error);
+json_t *request_describe(struct request_index *index, const struct execution *execution, const char *record,
+                         GError **error);

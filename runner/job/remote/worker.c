@@ -5,7 +5,7 @@
 #include "runner/job/growth.h"
 #include "runner/process/signals.h"
 #include "runner/store/files.h"
-#include "spec/plan/expand.h"
+#include "spec/plan/expansion.h"
 #include "spec/plan/secrets.h"
 #include "spec/version.h"
 
@@ -95,11 +95,12 @@ static bool settle_in(struct worker *worker, GError **error) {
     if (g_strcmp0(json_text(worker->request, "fleetrun"), FLEETRUN_VERSION) != 0)
         return fail(error,
                     worker->request ? "fleetrun on %s is of another version" HINT "install the same one there"
-                             : "fleetrun on %s got no job" HINT
-                               "the launcher must pass stdin on, as `docker run -i` does",
+                                    : "fleetrun on %s got no job" HINT
+                                      "the launcher must pass stdin on, as `docker run -i` does",
                     g_get_host_name());
     worker->host.folder =
-        arena_adopt(worker->arena, store_run(bytes_of(worker, worker->request, "root"), json_text(worker->request, "run")),
+        arena_adopt(worker->arena,
+                    store_run(bytes_of(worker, worker->request, "root"), json_text(worker->request, "run")),
                     (GDestroyNotify)run_folder_free);
     take_variables(worker);
     return (store_has_begun(worker->host.folder) && chdir(bytes_of(worker, worker->request, "here")) == 0 &&
@@ -125,8 +126,8 @@ static bool apply_history(struct worker *worker, GError **error) {
     state->seq = json_count(worker->request, "seq");
     const char *id;
     json_t *output;
-    json_object_foreach(json_object_get(worker->request, "secret_outputs"), id, output)
-        g_hash_table_insert(worker->host.needs->secret_outputs, (void *)id, g_strdup(json_string_value(output)));
+    json_object_foreach(json_object_get(worker->request, "secret_outputs"), id, output) g_hash_table_insert(
+        worker->host.needs->secret_outputs, (void *)id, g_strdup(json_string_value(output)));
     return true;
 }
 
@@ -148,7 +149,8 @@ static bool load_plan(struct worker *worker, GError **error) {
                                    .elsewhere = {.globbed = json_object_get(given, "globs"),
                                                  .texts = json_object_get(given, "texts"),
                                                  .environment = worker->environment},
-                                   .bounds = bound ? arena_copy(worker->arena, &bounds, sizeof bounds) : NULL};
+                                   .bounds =
+                                       bound ? arena_copy(worker->arena, &bounds, sizeof bounds) : NULL};
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     struct job_host *host = &worker->host;
     host->plan = arena_adopt(worker->arena, plan_load(&request, diagnostics), (GDestroyNotify)plan_free);
@@ -165,7 +167,8 @@ static bool load_plan(struct worker *worker, GError **error) {
 static GPtrArray *changes_named(const struct worker *worker, const json_t *seqs) {
     GPtrArray *changes = arena_adopt(worker->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     for (size_t i = 0; i < json_array_size(seqs); i++)
-        g_ptr_array_add(changes, state_change(worker->host.recorder->state, json_integer_value(json_array_get(seqs, i))));
+        g_ptr_array_add(
+            changes, state_change(worker->host.recorder->state, json_integer_value(json_array_get(seqs, i))));
     return changes;
 }
 
@@ -177,7 +180,8 @@ static void on_done(void *data, G_GNUC_UNUSED const struct job *job, const struc
 }
 
 /* The coordinator hears of it from the event. */
-static void on_provider_fault(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const struct job *job, G_GNUC_UNUSED const struct event *fault) {
+static void on_provider_fault(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const struct job *job,
+                              G_GNUC_UNUSED const struct event *fault) {
 }
 
 static void stop(const struct worker *worker, gint64 grace) {
@@ -219,12 +223,14 @@ static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *da
     return G_SOURCE_CONTINUE;
 }
 
-/* A scheduler that ends a job signals all in it, and a command may answer that with any status. So an attempt during which
- * we were signalled has no result. */
+/* A scheduler that ends a job signals all in it, and a command may answer that with any status. So an attempt
+ * during which we were signalled has no result. */
 static bool write_result(const struct worker *worker, GError **error) {
     const struct attempt_state *attempt = worker->job.attempt;
     struct problem problem = worker->result.problem;
-    const char *secret = attempt->masked ? g_hash_table_lookup(worker->host.needs->secret_outputs, worker->job.node->id) : NULL;
+    const char *secret = attempt->masked
+                             ? g_hash_table_lookup(worker->host.needs->secret_outputs, worker->job.node->id)
+                             : NULL;
     if (secret)
         say_text(REMOTE_SECRET, secret);
     g_autofree char *masked = mask_text(worker->host.recorder->mask, problem.message);
@@ -236,8 +242,8 @@ static bool write_result(const struct worker *worker, GError **error) {
     json_put_text(result, "failure", worker->result.failure.hex);
     json_put_raw(result, "satisfied", attempt->passed_at_baseline ? "true" : "false");
     g_string_append_c(result, '}');
-    return g_file_set_contents_full(bytes_of(worker, worker->request, "record"), result->str, (gssize)result->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
+    return g_file_set_contents_full(bytes_of(worker, worker->request, "record"), result->str,
+                                    (gssize)result->len, G_FILE_SET_CONTENTS_CONSISTENT, 0666, error);
 }
 
 static bool carry_out(struct worker *worker, GError **error) {
@@ -275,7 +281,8 @@ int remote_worker_main(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv) {
                             .request = request};
     recorder->observer = (struct observer){.on_event = pass_on, .data = &worker};
     show_life(NULL);
-    if (settle_in(&worker, &error) && apply_history(&worker, &error) && load_plan(&worker, &error) && carry_out(&worker, &error))
+    if (settle_in(&worker, &error) && apply_history(&worker, &error) && load_plan(&worker, &error) &&
+        carry_out(&worker, &error))
         return 0;
     say_text(REMOTE_REFUSAL, error->message);
     return 1;
