@@ -24,12 +24,15 @@ SOURCES := $(sort $(shell find spec verify attribution runner -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/runner/cli/main.o
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+SIMULATOR := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulator/*.c))
+# The first seed, and how many to run.
+SEEDS ?= 1 10000
 FUZZERS := $(basename $(wildcard tests/fuzz/*.c))
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 15
 GLIB_ORDER := tests/faults/glib_order
 
-.PHONY: fuzz all deps demo test unit extended schema-suite bus-vectors bench install deb clean print-includes
+.PHONY: fuzz all deps demo test unit simulate extended schema-suite bus-vectors bench install deb clean print-includes
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -68,6 +71,9 @@ $(BUILD)/ordered/fleetrun: $(MAIN) $(BUILD)/$(GLIB_ORDER).o $(BUILD)/libfleetrun
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libfleetrun.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
 
+$(BUILD)/simulator: $(SIMULATOR) $(BUILD)/libfleetrun.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
 $(BUILD)/bench/bare: $(BUILD)/bench/bare.o
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
 
@@ -89,7 +95,10 @@ demo: all
 unit: $(UNITS)
 	@set -e; for unit in $(abspath $^); do $$unit; done
 
-test: all unit
+simulate: $(BUILD)/simulator
+	@$(abspath $<) $(SEEDS)
+
+test: all unit simulate
 	FLEETRUN=$(abspath $(BUILD)/fleetrun) $(PYTHON) -B -m pytest -q -n 4 tests/cli $(TESTS)
 
 # Runs TESTS under ThreadSanitizer. GLib's own allocator would hide who owns a block.
@@ -168,4 +177,4 @@ clean:
 print-includes:
 	@echo $(INCLUDES)
 
--include $(OBJECTS:.o=.d) $(UNITS:=.d) $(FUZZERS:%=$(BUILD)/%.d) $(BUILD)/study/blame_rows.d
+-include $(OBJECTS:.o=.d) $(SIMULATOR:.o=.d) $(UNITS:=.d) $(FUZZERS:%=$(BUILD)/%.d) $(BUILD)/study/blame_rows.d

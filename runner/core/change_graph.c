@@ -193,9 +193,12 @@ bool change_graph_follows(const struct plan *plan, const struct change *change, 
     return ancestors[plan_index(plan, node)];
 }
 
+/* No landing overlaps a node's checks, but one may come between those and its end, as while it is reviewed.
+ */
 static bool has_seen(const struct node_state *node, const struct change *own, const struct change *other) {
+    const struct check_result *first = node->attempt->checks ?: node->attempt->baseline;
     return own == other || change_builds_on(own, other) ||
-           (other->status == CHANGE_LANDED && other->landed_seq < node->finished_seq);
+           (other->status == CHANGE_LANDED && first && other->landed_seq < first->seq);
 }
 
 /* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
@@ -206,8 +209,7 @@ static void mark_unaware(const struct change_graph *graph, const struct change *
     g_autofree bool *ancestors = author ? plan_ancestors(plan, author) : g_new0(bool, (size_t)plan->n_nodes);
     for (int i = 0; i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[i];
-        if (due[i] || ancestors[i] || node == author || !node->isolated ||
-            !checks_look_at_files(node->verify))
+        if (due[i] || ancestors[i] || node == author || !checks_look_at_files(node->verify))
             continue;
         const struct node_state *state = state_node(graph->state, node->id);
         const struct change *own = state_accepted_change(state);

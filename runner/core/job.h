@@ -41,6 +41,13 @@ static inline bool job_is_attempt(const struct job *job) {
     return job->kind == JOB_ATTEMPT || job->kind == JOB_RESUME;
 }
 
+/* That of its checks. */
+static inline enum occasion job_occasion(const struct job *job) {
+    if (!job_is_attempt(job))
+        return job->kind == JOB_PROBE ? OCCASION_BISECT : OCCASION_RECHECK;
+    return job->attempt->index ? OCCASION_VERIFY : OCCASION_BASELINE;
+}
+
 /* Whether it works on a workspace, and not in the user's tree. */
 static inline bool job_has_workspace(const struct job *job) {
     return job->node->isolated || job->layers->len || job->attempt->change || job->kind == JOB_PROBE ||

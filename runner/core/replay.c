@@ -9,8 +9,8 @@ const struct attempt_state *replay_next(const struct run_state *recorded, const 
     const struct node_state *then = state_node(recorded, node->id);
     /* A command's result is of that command, and a verdict is on those criteria. */
     const char *key = node->owner && !node->trial ? "prompt" : "run";
-    if (!then || !json_equal(json_object_get(then->definition, key) ?: json_null(),
-                             json_object_get(node->definition, key) ?: json_null()))
+    if (!then || !json_same(json_object_get(then->definition, key) ?: json_null(),
+                            json_object_get(node->definition, key) ?: json_null()))
         return NULL;
     const struct attempt_state *attempt = then->attempt;
     while (attempt && (place_of(attempt) != place_of(node->attempt) + 1 || attempt->problem.cause ||

@@ -30,6 +30,17 @@ static bool is_limit(const char *key, bool of_trial) {
     return definition_key_is_limit(key);
 }
 
+/* Cells and tasks join a node's needs in the order in which they came, which a resume need not repeat. */
+static bool same_needs(const json_t *before, const json_t *after) {
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < json_array_size(before); i++)
+        g_hash_table_add(ids, (void *)(json_string_value(json_array_get(before, i)) ?: ""));
+    for (size_t i = 0; i < json_array_size(after); i++)
+        if (!g_hash_table_contains(ids, json_string_value(json_array_get(after, i))))
+            return false;
+    return json_array_size(before) == json_array_size(after);
+}
+
 static char *describe_change(const json_t *before, const json_t *after) {
     g_autoptr(json_t) both = json_copy((json_t *)after);
     json_object_update_missing(both, (json_t *)before);
@@ -37,8 +48,9 @@ static char *describe_change(const json_t *before, const json_t *after) {
     const char *key;
     json_t *unused;
     json_object_foreach(both, key, unused) {
-        if (!is_limit(key, json_count(after, "trial")) &&
-            !json_equal(json_object_get(before, key), json_object_get(after, key)))
+        const json_t *old = json_object_get(before, key), *new = json_object_get(after, key);
+        if (!is_limit(key, json_count(after, "trial")) && !json_same(old, new) &&
+            !(g_str_equal(key, "needs") && same_needs(old, new)))
             g_string_append_printf(keys, "%s`%s`", keys->len ? ", " : "", key);
     }
     return keys->len ? g_strdup_printf("its definition changed (%s)", keys->str) : NULL;
@@ -53,7 +65,7 @@ static json_t *stored_definition(const struct resumption *resumption, const stru
 static char *redefine(const struct resumption *resumption, const struct node *node) {
     const struct node_state *state = state_node(resumption->state, node->id);
     g_autoptr(json_t) definition = stored_definition(resumption, node);
-    if (state && json_equal(state->definition, definition))
+    if (state && json_same(state->definition, definition))
         return NULL;
     char *reason = state ? describe_change(state->definition, definition) : NULL;
     planned_record(resumption->plan, node, resumption->sink);
@@ -128,6 +140,13 @@ static void recall_lost_results(const struct plan *plan, const struct run_state 
     }
 }
 
+/* Its work is done, and its checks or its reviewer have yet to answer. */
+static bool awaits_judgement(const struct node_state *state) {
+    const struct attempt_state *last = state->attempt;
+    return state_unfinished_work(state) || (last && last->worked && !last->problem.code &&
+                                            state->status != STATUS_PASSED && !state_has_verdict(state));
+}
+
 /* An allowed failure is tried again, unless that would void work that has been done since. */
 static void find_unfinished(const struct resumption *resumption) {
     const struct plan *plan = resumption->plan;
@@ -136,11 +155,11 @@ static void find_unfinished(const struct resumption *resumption) {
         int index = plan->order[i];
         const struct node *node = &plan->nodes[index];
         const struct node_state *state = state_node(resumption->state, node->id);
-        bool has_work = (state->status == STATUS_PASSED && !node->left_out) || state_unfinished_work(state) ||
+        bool has_work = (state->status == STATUS_PASSED && !node->left_out) || awaits_judgement(state) ||
                         built_upon[index];
         for (int j = 0; j < node->n_needs; j++)
             built_upon[node->needs[j]] |= has_work && !resumption->nodes[index].reason;
-        bool tolerated = (state_has_verdict(state) && node->allow_failure) ||
+        bool tolerated = (state->status == STATUS_FAILED && node->allow_failure) ||
                          (state->status == STATUS_SKIPPED && !state->blocked_by);
         bool is_over = state->status == STATUS_PASSED ||
                        (node->trial ? trial_is_scored(state) : tolerated && built_upon[index]);

@@ -10,7 +10,6 @@ struct task {
     bool failed;      /* once it is over */
     GSList *parked;   /* the tasks that wait for its lock */
     GSList *awaiting; /* and those that wait for it to end, without needing it */
-    bool awaits;      /* it is on such a list */
     int *users, n_users;
     gint64 path; /* its duration, and that of the longest chain of users */
 };
@@ -112,7 +111,8 @@ void schedule_grow(struct schedule *schedule, const struct schedule_graph *graph
         int index = graph->order[i];
         struct task *task = &schedule->tasks[index];
         task->path = 0;
-        task->blockers = task->awaits;
+        task->blockers = 0;
+        g_clear_slist(&task->awaiting, NULL); /* it may now need one that awaits it */
         task->doomed = false;
         for (int j = 0; j < task->n_users; j++)
             task->path = MAX(task->path, schedule->tasks[task->users[j]].path);
@@ -199,7 +199,6 @@ static void end_task(struct schedule *schedule, int index, enum schedule_outcome
     g_autoptr(GSList) awaiting = g_steal_pointer(&task->awaiting);
     for (const GSList *each = awaiting; each; each = each->next) {
         struct task *other = &schedule->tasks[GPOINTER_TO_INT(each->data)];
-        other->awaits = false;
         if (--other->blockers == 0)
             unblock(schedule, GPOINTER_TO_INT(each->data));
     }
@@ -282,7 +281,6 @@ bool schedule_await(struct schedule *schedule, int task, int other) {
         return false;
     schedule_pause(schedule, task);
     schedule_reopen(schedule, task);
-    schedule->tasks[task].awaits = true;
     schedule->tasks[task].blockers++;
     schedule->tasks[other].awaiting = g_slist_prepend(schedule->tasks[other].awaiting, GINT_TO_POINTER(task));
     return true;

@@ -42,7 +42,8 @@ enum schedule_outcome { SCHEDULE_SATISFIED, SCHEDULE_FAILED, SCHEDULE_CANCELLED 
 /* Copies what it needs of the graph. */
 struct schedule *schedule_new(const struct schedule_graph *graph);
 void schedule_free(struct schedule *schedule);
-/* Takes a graph with more tasks after the old ones, and other needs for tasks that are still waiting. */
+/* Takes a graph with more tasks after the old ones, and other needs for tasks that are still waiting. It ends
+ * every schedule_await. */
 void schedule_grow(struct schedule *schedule, const struct schedule_graph *graph);
 
 /* Of the ready tasks, the one with the longest remaining path starts first; ties go to the lowest index.

@@ -1,9 +1,9 @@
 #include "runner/engine/begin.h"
 
 #include "runner/cache/dirty.h"
+#include "runner/core/growth.h"
 #include "runner/core/planned.h"
 #include "runner/core/resume.h"
-#include "runner/job/growth.h"
 #include "runner/store/files.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
@@ -70,21 +70,9 @@ static void record_event(void *recorder, struct event *event) {
     record(recorder, event);
 }
 
-/* Lays out each computed matrix and each planner's graph that still stands. */
-static void grow_again(struct plan *plan, const struct recorder *recorder) {
-    struct need_source needs = {recorder->state, NULL};
-    for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
-        const struct node *node = &plan->nodes[plan->order[i]];
-        if (!resume_should_grow(plan, recorder->state, recorder->mask, node))
-            continue;
-        g_autofree char *error = growth_apply(plan, node, &needs);
-        i = error ? i : -1; /* the order is new */
-    }
-}
-
 static void resume(struct plan *plan, const struct run_folder *folder, struct recorder *recorder) {
     g_autoptr(DirtyCheck) check = dirty_check_new(plan, folder, recorder);
-    grow_again(plan, recorder);
+    growth_restore(plan, recorder->state, recorder->mask);
     g_autoptr(GPtrArray) dirty = g_ptr_array_new_full((guint)plan->n_nodes, g_free);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
         g_ptr_array_add(dirty, !node->left_out && state_node(recorder->state, node->id)

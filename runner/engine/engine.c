@@ -1,5 +1,6 @@
 #include "runner/engine/engine.h"
 
+#include "runner/core/growth.h"
 #include "runner/core/replay.h"
 #include "runner/engine/begin.h"
 #include "runner/engine/capacity.h"
@@ -8,7 +9,6 @@
 #include "runner/job/archive_inputs.h"
 #include "runner/job/checkout.h"
 #include "runner/job/executor.h"
-#include "runner/job/growth.h"
 #include "runner/job/input_guard.h"
 #include "runner/job/recording.h"
 #include "runner/job/remote/client.h"

@@ -266,17 +266,11 @@ static void advance(void *data) {
     execution_end(execution);
 }
 
-static enum occasion occasion_of(const struct job *job) {
-    if (!job_is_attempt(job))
-        return job->kind == JOB_PROBE ? OCCASION_BISECT : OCCASION_RECHECK;
-    return job->attempt->index ? OCCASION_VERIFY : OCCASION_BASELINE;
-}
-
 void executor_run(const struct executor *executor, struct execution *execution) {
     const struct job *job = execution->job;
     struct pipeline *pipeline = ARENA_NEW(execution->arena, struct pipeline, 1);
     *pipeline = (struct pipeline){
-        .executor = executor, .execution = execution, .job = job, .occasion = occasion_of(job)};
+        .executor = executor, .execution = execution, .job = job, .occasion = job_occasion(job)};
     if (execution->host->cache && pipeline->occasion == OCCASION_VERIFY)
         pipeline->work.cache =
             cache_job_new(execution->host->cache, job->node, job->was_looked_up, execution->arena);

@@ -71,8 +71,8 @@ const char *trial_felt_limit(const struct node_state *trial, const json_t *defin
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
         const json_t *old = json_object_get(trial->definition, limits[i].key),
                      *new = json_object_get(definition, limits[i].key);
-        for (const struct attempt_state *attempt = trial->attempt;
-             attempt && old != new && !json_equal(old, new); attempt = attempt->previous)
+        for (const struct attempt_state *attempt = trial->attempt; attempt && !json_same(old, new);
+             attempt = attempt->previous)
             if (limits[i].felt(attempt, new))
                 return limits[i].key;
     }

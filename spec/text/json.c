@@ -179,3 +179,25 @@ void json_append_plain(GString *out, const json_t *value) {
     json_put(compact, NULL, value);
     g_string_append_len(out, compact->str, (gssize)compact->len);
 }
+
+bool json_same(const json_t *a, const json_t *b) {
+    if (!a || !b)
+        return a == b;
+    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+        return json_number_value(a) == json_number_value(b);
+    if (json_is_array(a) && json_is_array(b) && json_array_size(a) == json_array_size(b)) {
+        for (size_t i = 0; i < json_array_size(a); i++)
+            if (!json_same(json_array_get(a, i), json_array_get(b, i)))
+                return false;
+        return true;
+    }
+    if (!json_is_object(a) || json_object_size(a) != json_object_size(b))
+        return json_equal(a, b);
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)a, key, value) {
+        if (!json_same(value, json_object_get(b, key)))
+            return false;
+    }
+    return json_is_object(b);
+}

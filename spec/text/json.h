@@ -39,3 +39,6 @@ void json_put_real(GString *out, const char *key, double real);
 void json_put_raw(GString *out, const char *key, const char *raw);
 /* The inside of a string, with no quotes around it. */
 void json_append_escaped(GString *out, const char *text, size_t size);
+
+/* As json_equal, but 1.0 is 1, since that is how it is stored. Either may be NULL. */
+bool json_same(const json_t *a, const json_t *b);

@@ -254,6 +254,20 @@ def test_checks_run_again_only_where_changes_never_met(project, backend, meeting
     assert log.read_text().splitlines() == seen
 
 
+def test_a_change_that_lands_during_a_review_is_news_to_the_reviewed(project, backend, meeting):
+    review = {"review": {"agent": "critic", "criteria": "It is tidy."}}
+    nodes = {
+        "a": writer("a", verify=[check("grep old b/file"), review]),
+        "b": writer("b", meeting.wait_for("reviewing")),
+        "user": shell(meeting.tell("landed"), needs=["b"]),
+    }
+    plan = plan_of(project, backend, nodes)
+    steps = [meeting.tell("reviewing"), meeting.wait_for("landed"), APPROVE]
+    plan["fleet"]["agents"]["critic"] = project.stand_in(steps)
+    result = project.run(plan)
+    assert (result.status, result.error("a"), project.read("a/file")) == (1, "CONFLICT", "old\n")
+
+
 # The user works on meanwhile.
 
 WORK = "echo new > a/file; rm -f b/file; echo new > c/added"

@@ -114,6 +114,17 @@ def test_a_part_of_the_plan_has_all_of_a_nodes_trials_or_none(project, option, n
     assert ran == ({"task#1", "task#2"} if studied else set())
 
 
+def test_a_resume_keeps_what_follows_a_finished_study(project):
+    nodes = {
+        "study": shell("true", trials=2),
+        "after": shell(FRESH, needs=["study"], verify=[{"run": "echo 1", "schema": {"minimum": 1.0}}]),
+        "last": shell('test -n "$RELEASED"', needs=["after"]),
+    }
+    first = project.run({"nodes": nodes})
+    again = project.fleetrun(*RESUME, env=RELEASED)
+    assert (again.status, again.nodes["after"]["output"]) == (0, first.nodes["after"]["output"])
+
+
 def test_a_computed_matrix_is_a_study_and_resumes(project):
     task = shell(FRESH, matrix={"n": "${{ needs.find.json }}"}, needs=["find"], trials=2)
     nodes = {"find": {"run": ["echo", "[1,2,3]"]}, "task": task, "last": shell('test -n "$RELEASED"')}

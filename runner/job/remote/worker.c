@@ -1,8 +1,8 @@
 #include "runner/job/remote/worker.h"
 
+#include "runner/core/growth.h"
 #include "runner/job/checkout.h"
 #include "runner/job/executor.h"
-#include "runner/job/growth.h"
 #include "runner/process/signals.h"
 #include "runner/store/files.h"
 #include "spec/plan/expansion.h"

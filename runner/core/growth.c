@@ -1,5 +1,6 @@
-#include "runner/job/growth.h"
+#include "runner/core/growth.h"
 
+#include "runner/core/resume.h"
 #include "spec/plan/expansion.h"
 #include "spec/plan/fragment.h"
 
@@ -18,4 +19,15 @@ char *growth_apply(struct plan *plan, const struct node *node, struct need_sourc
     if (fragment)
         plan_append(plan, fragment);
     return why;
+}
+
+void growth_restore(struct plan *plan, const struct run_state *state, const struct mask *mask) {
+    struct need_source needs = {state, NULL};
+    for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]];
+        if (!resume_should_grow(plan, state, mask, node))
+            continue;
+        g_autofree char *error = growth_apply(plan, node, &needs);
+        i = error ? i : -1; /* the order is new */
+    }
 }

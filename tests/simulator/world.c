@@ -1,0 +1,247 @@
+#include "tests/simulator/world.h"
+
+#include "spec/text/arena.h"
+
+#include <stdio.h>
+
+#define REQUIRE(world, condition, ...) ((condition) ? (void)0 : world_fail(world, __VA_ARGS__))
+
+enum { CLASH_ODDS = 7 };
+
+/* A node's latest work. */
+struct books {
+    gint64 change;      /* its seq, or 0 */
+    json_t *bases;      /* the seq of each change under it, or NULL */
+    int checks_passed;  /* on it */
+    bool is_still_good; /* it was finished, and nothing since has spoken against it */
+};
+
+struct world {
+    guint32 seed;
+    const char *text;
+    struct arena *arena;
+    GPtrArray *journal;
+    GHashTable *books; /* by node */
+    GHashTable *tree;  /* the seq of each change in it → its node */
+    gint64 spent;
+};
+
+struct world *world_new(guint32 seed, const char *text) {
+    return g_memdup2(&(struct world){seed, text, arena_new(), g_ptr_array_new_with_free_func(g_free),
+                                     g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(NULL, NULL),
+                                     0},
+                     sizeof(struct world));
+}
+
+void world_free(struct world *world) {
+    g_hash_table_unref(world->tree);
+    g_hash_table_unref(world->books);
+    g_ptr_array_unref(world->journal);
+    arena_free(world->arena);
+    g_free(world);
+}
+
+void world_fail(const struct world *world, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_printerr("%s", world->text);
+    for (guint i = 0; i < world->journal->len; i++)
+        g_printerr("%s\n", (const char *)world->journal->pdata[i]);
+    g_printerr("seed %u: %s\n", world->seed, message);
+    _Exit(1);
+}
+
+const GPtrArray *world_journal(const struct world *world) {
+    return world->journal;
+}
+
+static struct books *books_of(const struct world *world, const char *id) {
+    if (!g_hash_table_contains(world->books, id))
+        g_hash_table_insert(world->books, (void *)arena_string(world->arena, id),
+                            ARENA_NEW(world->arena, struct books, 1));
+    return g_hash_table_lookup(world->books, id);
+}
+
+/* What follows a node, or reviews it, may be paid for again once the node has worked again. */
+static void void_followers(const struct world *world, const struct plan *plan, const struct node *node) {
+    g_autofree bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    marks[plan_index(plan, node)] = true;
+    g_autofree bool *follows = plan_descendants(plan, marks);
+    for (int i = 0; i < plan->n_nodes; i++)
+        if (follows[i] || plan->nodes[i].owner == node)
+            books_of(world, plan->nodes[i].id)->is_still_good = false;
+}
+
+static void keep_books(struct world *world, const struct plan *plan, const struct event *event) {
+    struct books *books = books_of(world, event->node);
+    const struct node *node = plan_find(plan, event->node);
+    if (event->type == EVENT_CHANGED) {
+        *books = (struct books){
+            .change = event->seq,
+            .bases = arena_adopt(world->arena, json_copy(json_object_get(event->changed.data, "builds_on")),
+                                 (GDestroyNotify)json_delete)};
+    } else if (event->type == EVENT_WORK_FINISHED) {
+        books->is_still_good = !event->work_finished.problem.code;
+        books->checks_passed = 0;
+    } else if (event->type == EVENT_ATTEMPT_RESUMED) {
+        books->checks_passed = 0;
+    } else if (event->type == EVENT_CHECK_FINISHED && event->check_finished.occasion == OCCASION_VERIFY) {
+        books->checks_passed += event->check_finished.status == STATUS_PASSED;
+        books->is_still_good &= event->check_finished.status == STATUS_PASSED;
+    } else if (event->type == EVENT_NODE_REMOVED ||
+               (event->type == EVENT_NODE_FINISHED && event->node_finished.problem.code == ERROR_CONFLICT)) {
+        books->is_still_good = false;
+    } else if (event->type == EVENT_NODE_RESET &&
+               (event->node_reset.kind == RESET_REVISE || event->node_reset.kind == RESET_RERUN)) {
+        books->is_still_good = false;
+    } else if (event->type == EVENT_ATTEMPT_STARTED) {
+        void_followers(world, plan, node);
+    }
+}
+
+void world_append(struct world *world, const struct plan *plan, const struct event *event) {
+    GString *line = g_string_new(NULL);
+    event_encode(event, line);
+    g_ptr_array_add(world->journal, g_string_free(line, false));
+    if (event->node)
+        keep_books(world, plan, event);
+}
+
+static bool clashes(const struct world *world, const char *victim, const char *culprit) {
+    guint mixed = (g_str_hash(victim) * 31 + g_str_hash(culprit) * 131 + world->seed) * 2654435761U;
+    return !g_str_equal(victim, culprit) && (mixed >> 16) % CLASH_ODDS == 0;
+}
+
+static bool is_absent(const struct job *job, gint64 seq) {
+    for (guint i = 0; job->probe.absent && i < job->probe.absent->len; i++)
+        if (((const struct change *)job->probe.absent->pdata[i])->seq == seq)
+            return true;
+    return false;
+}
+
+bool world_breaks_checks(const struct world *world, const struct job *job) {
+    GHashTableIter tree;
+    g_hash_table_iter_init(&tree, world->tree);
+    for (void *seq, *node; g_hash_table_iter_next(&tree, &seq, &node);)
+        if (clashes(world, job->node->id, node) && !is_absent(job, GPOINTER_TO_INT(seq)))
+            return true;
+    for (guint i = 0; i < job->layers->len; i++) {
+        const struct change *layer = job->layers->pdata[i];
+        if (layer->edits.count && clashes(world, job->node->id, layer->node))
+            return true;
+    }
+    return false;
+}
+
+static bool is_worth_keeping(const struct world *world, const struct run_state *state,
+                             const struct books *books) {
+    for (size_t i = 0; i < json_array_size(books->bases); i++) {
+        const struct change *base = state_change(state, json_integer_value(json_array_get(books->bases, i)));
+        const struct books *author = books_of(world, base->node);
+        if (base->status != CHANGE_LANDED &&
+            (author->change != base->seq || !is_worth_keeping(world, state, author)))
+            return false;
+    }
+    return books->is_still_good;
+}
+
+static bool follows_a_failure(const struct core_config *config, const struct node *node) {
+    g_autofree bool *ancestors = plan_ancestors(config->plan, node);
+    for (int i = 0; i < config->plan->n_nodes; i++)
+        if (ancestors[i] && !config->plan->nodes[i].allow_failure &&
+            state_node(config->state, config->plan->nodes[i].id)->status != STATUS_PASSED)
+            return true;
+    return false;
+}
+
+void world_start_job(struct world *world, const struct core_config *config, const struct job *job) {
+    const struct node *node = job->node;
+    if (job->kind != JOB_ATTEMPT)
+        return;
+    REQUIRE(world,
+            !job->assignment || (node->expansion && follows_a_failure(config, node)) ||
+                !is_worth_keeping(world, config->state, books_of(world, node->id)),
+            "the finished work of %s is paid for twice", node->id);
+    for (int i = 0; i < node->n_needs; i++) {
+        const char *need = config->plan->nodes[node->needs[i]].id;
+        REQUIRE(world, state_node(config->state, need)->status > STATUS_RUNNING,
+                "%s starts before %s is over", node->id, need);
+    }
+}
+
+static void require_checked(const struct world *world, const struct core_config *config,
+                            const struct change *change) {
+    const struct node *node = plan_find(config->plan, change->node);
+    const struct books *books = books_of(world, node->id);
+    REQUIRE(world, books->change == change->seq && books->checks_passed >= node->verify.count && !node->trial,
+            "the change of %s lands unchecked", node->id);
+    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
+        const struct change *base =
+            state_change(config->state, json_integer_value(json_array_get(change->builds_on, i)));
+        REQUIRE(world, !base->edits.count || g_hash_table_contains(world->tree, GINT_TO_POINTER(base->seq)),
+                "the change of %s lands without its base", node->id);
+    }
+    g_autofree bool *marks = g_new0(bool, (size_t)config->plan->n_nodes);
+    marks[plan_index(config->plan, node)] = true;
+    g_autofree bool *follows = plan_descendants(config->plan, marks);
+    for (const struct node *other = config->plan->nodes; other < config->plan->nodes + config->plan->n_nodes;
+         other++)
+        REQUIRE(world,
+                !follows[plan_index(config->plan, other)] || other->kind == NODE_REVIEW ||
+                    !node_gives_verdict(other) ||
+                    state_node(config->state, other->id)->status == STATUS_PASSED,
+                "the change of %s lands without the approval of %s", node->id, other->id);
+}
+
+/* What follows a node is meant to change its world, and so may break its checks. */
+static void require_harmless(const struct world *world, const struct core_config *config, const char *victim,
+                             const char *culprit) {
+    const struct node *node = plan_find(config->plan, victim), *author = plan_find(config->plan, culprit);
+    if (!node || !author || !checks_look_at_files(node->verify) || !clashes(world, victim, culprit))
+        return;
+    g_autofree bool *ancestors = plan_ancestors(config->plan, author);
+    REQUIRE(world,
+            ancestors[plan_index(config->plan, node)] ||
+                state_node(config->state, victim)->status != STATUS_PASSED,
+            "the changes of %s and %s land without being checked together", victim, culprit);
+}
+
+void world_land(struct world *world, const struct core_config *config, const GPtrArray *changes) {
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        require_checked(world, config, change);
+        GHashTableIter tree;
+        g_hash_table_iter_init(&tree, world->tree);
+        for (void *other; g_hash_table_iter_next(&tree, NULL, &other);) {
+            require_harmless(world, config, change->node, other);
+            require_harmless(world, config, other, change->node);
+        }
+        g_hash_table_insert(world->tree, GINT_TO_POINTER(change->seq),
+                            (void *)arena_string(world->arena, change->node));
+    }
+}
+
+void world_spend(struct world *world, const struct plan *plan, gint64 tokens) {
+    world->spent += tokens;
+    REQUIRE(world, !plan->budget.tokens || world->spent <= plan->budget.tokens, "the budget is overspent");
+}
+
+void world_end_run(const struct world *world, const struct core_config *config, bool is_halted, bool passed) {
+    for (const struct node *node = config->plan->nodes; node < config->plan->nodes + config->plan->n_nodes;
+         node++) {
+        const struct node_state *state = state_node(config->state, node->id);
+        const struct change *change = state_accepted_change(state);
+        REQUIRE(world, node->kind == NODE_REVIEW || state->status > STATUS_RUNNING, "%s never ends",
+                node->id);
+        if (!passed || is_halted || node->owner)
+            continue;
+        REQUIRE(world, state->status == STATUS_PASSED || node->allow_failure,
+                "the run passes, but %s does not", node->id);
+        REQUIRE(world,
+                !change || !change->edits.count || config->plan->land != LAND_TREE ||
+                    g_hash_table_contains(world->tree, GINT_TO_POINTER(change->seq)),
+                "the run passes, but the work of %s is not in the tree", node->id);
+    }
+}
