@@ -2,6 +2,7 @@
 
 #include "runner/process/deadline.h"
 #include "runner/process/process_tree.h"
+#include "runner/process/starters.h"
 #include "spec/text/failure.h"
 #include "spec/text/quantity.h"
 
@@ -14,6 +15,8 @@
 #include <unistd.h>
 
 #define NEVER G_MAXINT64
+/* How long a starter stays with a process before it leaves that to the loop. */
+#define STARTER_PATIENCE_MILLISECONDS 10
 /* A child that outlives its command by more than this is taken for a server. */
 #define HELPER_PATIENCE G_TIME_SPAN_SECOND
 
@@ -28,14 +31,28 @@ static const struct linger {
 
 enum { READ_SIZE = 64 << 10, WIDE_PIPE_SIZE = 1 << 20, DESCRIPTORS = STREAMS + 1 };
 
+/* Those that have been started and are not over. */
+static int n_processes;
+
 struct watched {
     int fd;
     void *tag; /* NULL unless it is open */
     GIOCondition ready;
 };
 
+/* All that a starter's thread sees. */
+struct start {
+    const struct launch *launch;
+    int null;
+    pid_t pid;
+    int fds[DESCRIPTORS]; /* to watch: stdout, stderr and the exit */
+    struct deadline timeout;
+    GError *error;
+};
+
 struct process {
     GSource source;
+    struct start start;
     struct supervisor *supervisor;
     struct launch launch;
     pid_t pid;
@@ -113,6 +130,7 @@ static void collect_exit(struct process *process, gint64 now) {
 }
 
 static void forget(struct process *process) {
+    n_processes--;
     *process->session = 0;
     process_tree_clear(&process->tree);
     deadline_close(&process->timeout);
@@ -241,48 +259,73 @@ static void close_all(const int *fds, size_t count) {
             close(fds[i]);
 }
 
-/* Fills `ours` with the descriptors to watch: stdout, stderr and the exit. */
-static pid_t spawn_piped(struct supervisor *supervisor, const struct launch *launch, int ours[DESCRIPTORS],
-                         struct deadline *timeout, GError **error) {
-    int out[2] = {-1, -1}, err[2] = {-1, -1};
+static void spawn_piped(struct start *start) {
+    const struct launch *launch = start->launch;
+    int out[2] = {-1, -1}, err[2] = {-1, -1}, *ours = start->fds;
     int input = launch->input ? open(launch->input, O_RDONLY | O_CLOEXEC) : -1;
-    pid_t pid = -1;
+    start->pid = -1;
     if ((launch->input && input < 0) || pipe2(out, O_CLOEXEC) != 0 ||
         (!launch->merge_streams && pipe2(err, O_CLOEXEC) != 0))
-        fail_errno(error, "cannot connect to the command");
+        fail_errno(&start->error, "cannot connect to the command");
     else
-        pid = spawn(launch->invocation,
-                    (int[]){input < 0 ? supervisor_null(supervisor) : input, out[1],
-                            launch->merge_streams ? out[1] : err[1]},
-                    3, error);
+        start->pid =
+            spawn(launch->invocation,
+                  (int[]){input < 0 ? start->null : input, out[1], launch->merge_streams ? out[1] : err[1]},
+                  3, &start->error);
     close_all((int[]){input, out[1], err[1]}, 3);
     ours[0] = out[0];
     ours[1] = err[0];
-    ours[2] = pid < 0 ? -1 : pidfd_open(pid, 0);
+    ours[2] = start->pid < 0 ? -1 : pidfd_open(start->pid, 0);
     bool is_watched =
-        ours[2] >= 0 &&
-        (!launch->timeout || deadline_open(timeout, ours[2], g_get_monotonic_time() + launch->timeout));
-    if (pid >= 0 && !is_watched) {
-        fail_errno(error, "cannot watch the command");
-        kill(-pid, SIGKILL);
+        ours[2] >= 0 && (!launch->timeout ||
+                         deadline_open(&start->timeout, ours[2], g_get_monotonic_time() + launch->timeout));
+    if (start->pid >= 0 && !is_watched) {
+        fail_errno(&start->error, "cannot watch the command");
+        kill(-start->pid, SIGKILL);
     }
     if (!is_watched) {
         close_all(ours, DESCRIPTORS);
-        deadline_close(timeout);
+        deadline_close(&start->timeout);
     }
-    return is_watched ? pid : -1;
 }
 
-static void begin_watch(struct process *process, pid_t pid, const int fds[DESCRIPTORS],
-                        struct deadline timeout) {
-    process->pid = pid;
+static void begin_watch(struct process *process) {
+    process->pid = process->start.pid;
     process->heard_at = g_get_monotonic_time();
-    process->timeout = timeout;
+    process->timeout = process->start.timeout;
     for (int i = 0; i < DESCRIPTORS; i++)
-        watch(process, &process->watched[i], fds[i]);
+        watch(process, &process->watched[i], process->start.fds[i]);
     if (deadline(process) != NEVER)
         g_source_set_ready_time(&process->source, deadline(process));
-    supervisor_own(process->supervisor, pid);
+    supervisor_own(process->supervisor, process->pid);
+}
+
+static void start_and_wait(void *data) {
+    struct start *start = &((struct process *)data)->start;
+    spawn_piped(start);
+    if (!start->error)
+        g_poll(&(GPollFD){start->fds[STREAMS], G_IO_IN, 0}, 1, STARTER_PATIENCE_MILLISECONDS);
+}
+
+/* A process that is over by now never joins the loop. */
+static void after_starting(void *data) {
+    g_autoptr(GSource) source = data;
+    struct process *process = data;
+    g_autoptr(GError) error = process->start.error;
+    if (error) {
+        forget(process);
+        process->launch.on_end(process->launch.data, &(struct process_result){.unstarted = error->message});
+        return;
+    }
+    begin_watch(process);
+    if (process->kill_at != NEVER) { /* the stop came before it did */
+        process_tree_signal(&process->tree, SIGTERM);
+        g_source_set_ready_time(source, 0);
+    }
+    look_afresh(process);
+    attend(process);
+    if (!g_source_is_destroyed(source))
+        g_source_attach(source, NULL);
 }
 
 struct process *process_start(struct supervisor *supervisor, const struct launch *launch, GError **error) {
@@ -298,15 +341,19 @@ struct process *process_start(struct supervisor *supervisor, const struct launch
     process->tree = (struct process_tree){.sessions = &process->pid, .n_sessions = 1, .tag = process->tag};
     process->kill_at = NEVER;
     process->session = launch->invocation->session = supervisor_reserve(supervisor);
+    process->start = (struct start){.launch = &process->launch, .null = supervisor_null(supervisor)};
+    /* With nothing else under way, a thread would only add the time that it takes to wake. */
+    if (n_processes++ && launch->may_be_brief && starters_offer(start_and_wait, after_starting, process))
+        return process;
+
     g_autoptr(GSource) source = &process->source;
-    int fds[DESCRIPTORS];
-    struct deadline timeout = {0};
-    pid_t pid = spawn_piped(supervisor, launch, fds, &timeout, error);
-    if (pid < 0) {
+    spawn_piped(&process->start);
+    if (process->start.error) {
+        g_propagate_error(error, process->start.error);
         forget(process);
         return NULL;
     }
-    begin_watch(process, pid, fds, timeout);
+    begin_watch(process);
     g_source_attach(source, NULL);
     return process;
 }

@@ -31,7 +31,7 @@ struct launch {
     bool may_leave_children;       /* if it succeeds, they live until the supervisor goes */
     bool awaits_helpers;           /* but first they get a moment to end, and detached ones count too */
     bool output_matters;           /* it is judged, so all of it must be heard */
-    bool may_be_brief;             /* so a lane may start it, just after the call */
+    bool may_be_brief;             /* so a thread may start it, just after the call */
     gint64 timeout, idle_timeout;  /* 0 for none */
     void (*on_output)(void *data, enum stream stream, const char *bytes, size_t size);
     /* Called once, from the loop, after the last output. The process is freed on its return. */

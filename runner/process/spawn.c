@@ -194,7 +194,7 @@ gint64 spawn_raise_file_limit(gint64 wanted) {
 }
 
 /* Held for reading by each thread whose child still has copies of our descriptors. A GRWLock would
- * keep a writer waiting for as long as the lanes' starts overlap. */
+ * keep a writer waiting for as long as the threads' starts overlap. */
 static pthread_rwlock_t starting = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 void spawn_await_starts(void) {

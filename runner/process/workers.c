@@ -58,8 +58,7 @@ bool workers_may_block(void) {
 void workers_run_unless(bool is_brief, void (*work)(void *data), void (*done)(void *data), void *data) {
     if (is_brief) {
         work(data);
-        g_idle_add_full(G_PRIORITY_DEFAULT, finish_job,
-                        g_memdup2(&(struct job){work, done, data}, sizeof(struct job)), g_free);
+        done(data);
     } else {
         workers_run(work, done, data);
     }
