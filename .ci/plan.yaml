@@ -57,6 +57,10 @@ nodes:
   bench:
     run: [make, -s, bench, BENCH=--no-peers --rounds 1 spawn]
 
+  saves:
+    shell: true
+    run: SAVE_ROUNDS=504 FLEETRUN=$PWD/build/fleetrun /usr/bin/python3 -B -m pytest -q -n 2 tests/cli/test_saves.py -k no_save
+
   # The three whole jobs are left out for time.
   sanitizers:
     shell: true
@@ -69,7 +73,7 @@ nodes:
       G_SLICE: always-malloc
       G_DEBUG: gc-friendly,fatal-criticals
     run: >-
-      make -j "$(nproc)" test BUILD=build/sanitize TESTS='--ignore-glob=*/test_job_*'
+      make -j "$(nproc)" test BUILD=build/sanitize SEEDS='1 1000' TESTS='--ignore-glob=*/test_job_*'
       CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
 
   # The tests in which most threads meet. ThreadSanitizer makes a fork of vfork, which the one left out can tell.

@@ -46,7 +46,7 @@ print('{{"type":"answer","text":"done"}}')
 def working_trace(steps: int) -> str:
     """Four events a step, whose results are pieces of source code of log-normal length."""
     chance = random.Random(SEED)
-    source = "".join(path.read_text() for path in sorted(REPOSITORY.glob("runner/engine/*.c")))
+    source = "".join(path.read_text() for path in sorted(REPOSITORY.glob("runner/core/*.c")))
     events: list[dict[str, object]] = []
     for step in range(steps):
         start, size = chance.randrange(len(source) // 2), min(int(chance.lognormvariate(6.5, 1.3)), 30_000)

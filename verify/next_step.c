@@ -20,8 +20,8 @@ struct next_step next_step_of(const struct node *node, const struct node_state *
         return (struct next_step){.kind = last->kind};
     if (!last->index && !last->problem.cause)
         return (struct next_step){.is_over = last->problem.code || last->passed_at_baseline};
-    /* A provider's fault takes the attempt's place and none of its chances. A lasting one is for staffing to
-     * judge. */
+    /* A provider's fault takes the attempt's place and none of its chances. A lasting one is for the agent
+     * pool to judge. */
     if (last->problem.cause)
         return (struct next_step){
             .is_over = state->provider_faults > MAX(node->retries, PROVIDER_RETRIES),

@@ -15,7 +15,7 @@
 
 enum { EVENT_TEXT_HALF = 32 << 10, LOG_POLL_MILLISECONDS = 25 };
 
-struct watch {
+struct monitor {
     struct execution *execution;
     struct agent_stream *stream;
     struct contract *contract;
@@ -24,9 +24,9 @@ struct watch {
     guint poll;
 };
 
-static void hold_to_rules(struct watch *watch, const struct event *event) {
-    struct execution *execution = watch->execution;
-    const struct breach *breach = contract_observe(watch->contract, event);
+static void hold_to_rules(struct monitor *monitor, const struct event *event) {
+    struct execution *execution = monitor->execution;
+    const struct breach *breach = contract_observe(monitor->contract, event);
     /* An agent that reads through its shell starts a program even for that. */
     bool is_shell =
         event->type == EVENT_TOOL_CALL && !execution->result.problem.code &&
@@ -38,7 +38,7 @@ static void hold_to_rules(struct watch *watch, const struct event *event) {
                                    ? budget_overrun(execution->job->attempt)
                                    : NULL;
     if (breach || denied || overrun)
-        execution_stop_process(watch->execution, 0);
+        execution_stop_process(monitor->execution, 0);
     g_autoptr(json_t) causes = denied ? json_pack("[I]", (json_int_t)event->seq) : NULL;
     if (breach)
         execution_violate(execution, breach->clause, breach->message, breach->causes);
@@ -53,44 +53,44 @@ static void tell_of_fault(const struct execution *execution, const struct event 
 }
 
 /* The log keeps a long text whole; the journal keeps its ends, and a sum to compare it by. */
-void watch_hear(void *data, struct event *event) {
-    struct watch *watch = data;
+void monitor_hear(void *data, struct event *event) {
+    struct monitor *monitor = data;
     G_GNUC_UNUSED g_autoptr(Arena) masked =
-        event_mask(event, watch->execution->host->recorder->mask); /* before a cut splits a secret */
-    watch->spent |= event->type == EVENT_USAGE;
+        event_mask(event, monitor->execution->host->recorder->mask); /* before a cut splits a secret */
+    monitor->spent |= event->type == EVENT_USAGE;
     G_GNUC_UNUSED g_autoptr(Arena) shortened = event_shorten(event, EVENT_TEXT_HALF);
-    execution_record(watch->execution, event);
-    hold_to_rules(watch, event);
+    execution_record(monitor->execution, event);
+    hold_to_rules(monitor, event);
     if (event->type != EVENT_PROVIDER_FAULT)
         return;
-    tell_of_fault(watch->execution, event);
-    watch->turned_away |= provider_fault_is_lasting(event->provider_fault.cause);
-    if (watch->turned_away)
-        execution_stop_process(watch->execution, 0);
+    tell_of_fault(monitor->execution, event);
+    monitor->turned_away |= provider_fault_is_lasting(event->provider_fault.cause);
+    if (monitor->turned_away)
+        execution_stop_process(monitor->execution, 0);
 }
 
-struct watch *watch_new(struct execution *execution) {
-    struct watch *watch = ARENA_NEW(execution->arena, struct watch, 1);
+struct monitor *monitor_new(struct execution *execution) {
+    struct monitor *monitor = ARENA_NEW(execution->arena, struct monitor, 1);
     const struct role *role = execution->node->role;
-    watch->execution = execution;
+    monitor->execution = execution;
     if (execution->job->assignment)
-        watch->stream =
-            arena_adopt(execution->arena, stream_new(execution->job->assignment, role, watch_hear, watch),
+        monitor->stream =
+            arena_adopt(execution->arena, stream_new(execution->job->assignment, role, monitor_hear, monitor),
                         (GDestroyNotify)stream_free);
-    watch->contract = arena_adopt(execution->arena, contract_new(role), (GDestroyNotify)contract_free);
-    return watch;
+    monitor->contract = arena_adopt(execution->arena, contract_new(role), (GDestroyNotify)contract_free);
+    return monitor;
 }
 
-static void save_spending(struct watch *watch) {
-    if (watch->spent)
-        recorder_commit(watch->execution->host->recorder, NULL); /* a failure is reported from the loop */
-    watch->spent = false;
+static void save_spending(struct monitor *monitor) {
+    if (monitor->spent)
+        recorder_commit(monitor->execution->host->recorder, NULL); /* a failure is reported from the loop */
+    monitor->spent = false;
 }
 
 static gboolean poll_log(void *data) {
-    struct watch *watch = data;
-    stream_poll(watch->stream);
-    save_spending(watch);
+    struct monitor *monitor = data;
+    stream_poll(monitor->stream);
+    save_spending(monitor);
     return G_SOURCE_CONTINUE;
 }
 
@@ -122,9 +122,9 @@ static bool has_key(struct execution *execution, const struct invocation *invoca
     return false;
 }
 
-bool watch_start(struct watch *watch, const struct review_context *context, struct launch *launch,
-                 GError **error) {
-    struct execution *execution = watch->execution;
+bool monitor_start(struct monitor *monitor, const struct review_context *context, struct launch *launch,
+                   GError **error) {
+    struct execution *execution = monitor->execution;
     const struct job_host *host = execution->host;
     g_autofree char *prompt =
         prompt_compose(&execution->scope, host->recorder->state, context, host->recorder->mask, error);
@@ -140,33 +140,34 @@ bool watch_start(struct watch *watch, const struct review_context *context, stru
                                 execution->job->attempt->reserved,
                                 host->plan->fleet.policy.deny_programs};
     struct startup startup = {invocation, NULL, writable};
-    bool prepared = stream_prepare(watch->stream, &briefing, &startup, error);
+    bool prepared = stream_prepare(monitor->stream, &briefing, &startup, error);
     g_autofree char *input = startup.input;
     launch->invocation = invocation;
     launch->input = prepared ? save_input(execution, prompt, input) : NULL;
     if (!launch->input ||
         !execution_start_process(execution, launch, (const char *const *)writable->pdata, error))
         return false;
-    if (stream_has_log(watch->stream))
-        watch->poll = g_timeout_add(LOG_POLL_MILLISECONDS, poll_log, watch);
+    if (stream_has_log(monitor->stream))
+        monitor->poll = g_timeout_add(LOG_POLL_MILLISECONDS, poll_log, monitor);
     return true;
 }
 
-void watch_feed(struct watch *watch, enum stream stream, const char *bytes, size_t size) {
-    stream_feed(watch->stream, stream == STREAM_OUT ? CHANNEL_OUT : CHANNEL_ERR, bytes, size);
-    save_spending(watch);
+void monitor_feed(struct monitor *monitor, enum stream stream, const char *bytes, size_t size) {
+    stream_feed(monitor->stream, stream == STREAM_OUT ? CHANNEL_OUT : CHANNEL_ERR, bytes, size);
+    save_spending(monitor);
 }
 
-const char *watch_finish(struct watch *watch, const struct process_result *result, enum work_ending *ending) {
-    struct execution *execution = watch->execution;
-    g_clear_handle_id(&watch->poll, g_source_remove);
-    stream_poll(watch->stream);
-    struct stream_result said = stream_finish(watch->stream);
+const char *monitor_finish(struct monitor *monitor, const struct process_result *result,
+                           enum work_ending *ending) {
+    struct execution *execution = monitor->execution;
+    g_clear_handle_id(&monitor->poll, g_source_remove);
+    stream_poll(monitor->stream);
+    struct stream_result said = stream_finish(monitor->stream);
     bool by_itself = result->ending == ENDED_BY_ITSELF,
          exited_well = by_itself && !result->exit && !result->signal;
     if (execution->result.problem.code) {
         /* What stopped it is the reason. */
-    } else if (said.provider && (watch->turned_away || (by_itself && (said.fault || !exited_well)))) {
+    } else if (said.provider && (monitor->turned_away || (by_itself && (said.fault || !exited_well)))) {
         execution_fail(execution, ERROR_AGENT_ERROR, "%s: %s", provider_fault_phrase(said.provider),
                        said.provider_message ?: "");
         execution_blame_provider(execution, said.provider);
@@ -174,5 +175,5 @@ const char *watch_finish(struct watch *watch, const struct process_result *resul
         execution_fail(execution, ERROR_AGENT_ERROR, "%s", said.fault);
         *ending = said.cut_off ? ENDING_UNANSWERED : ENDING_NONE;
     }
-    return stream_has_events(watch->stream) ? said.answer ?: "" : NULL;
+    return stream_has_events(monitor->stream) ? said.answer ?: "" : NULL;
 }

@@ -34,13 +34,13 @@ struct local_work {
     struct review_context context;
     struct launch launch;
     struct log *logs[STREAMS];
-    struct watch *watch; /* NULL for a command */
+    struct monitor *monitor; /* NULL for a command */
 };
 
 static void on_output(void *data, enum stream stream, const char *bytes, size_t size) {
     struct local_work *work = data;
-    if (work->watch)
-        watch_feed(work->watch, stream, bytes, size);
+    if (work->monitor)
+        monitor_feed(work->monitor, stream, bytes, size);
     execution_write_log(work->execution, work->logs[stream], bytes, size);
 }
 
@@ -108,7 +108,7 @@ static void on_end(void *data, const struct process_result *result) {
     const char *unstarted = execution_end_process(execution) ?: result->unstarted;
     if (unstarted)
         execution_fail(execution, ERROR_SPAWN_FAILED, "%s", unstarted);
-    job->answer = work->watch ? watch_finish(work->watch, result, &ended->work_finished.ending) : NULL;
+    job->answer = work->monitor ? monitor_finish(work->monitor, result, &ended->work_finished.ending) : NULL;
     if (unstarted) {
         execution_continue(execution);
         return;
@@ -149,10 +149,10 @@ static void start(void *data) {
                                    .on_end = on_end,
                                    .data = work};
     g_autoptr(GError) error = NULL;
-    work->watch = node->prompt ? watch_new(execution) : NULL;
+    work->monitor = node->prompt ? monitor_new(execution) : NULL;
     if (!execution->result.problem.code &&
-        (work->watch ? watch_start(work->watch, &work->context, &work->launch, &error)
-                     : start_command(work, &error)))
+        (work->monitor ? monitor_start(work->monitor, &work->context, &work->launch, &error)
+                       : start_command(work, &error)))
         return;
     if (error)
         execution_fail(execution, ERROR_SPAWN_FAILED, "%s", error->message);

@@ -68,7 +68,7 @@ static void repeat_work(struct execution *execution, struct work *work) {
     const struct recording *recording = execution->host->recording;
     GError *error = NULL;
     if (execution->node->prompt &&
-        !recording_tell(recording, recorded, watch_hear, watch_new(execution), &error))
+        !recording_tell(recording, recorded, monitor_hear, monitor_new(execution), &error))
         execution_fault(execution, g_steal_pointer(&error));
     repeat_violations(execution);
     repeat_failure(execution);

@@ -169,3 +169,12 @@ def test_older_run_is_resumed_by_its_id_from_elsewhere(project):
     again = resume(project, older, "-C", "project", cwd="..", env=RELEASED)
     assert (again.status, again.report["run"]) == (0, older)
     assert '"failed"' in project.fleetrun("report", "--json").stdout
+
+
+def test_work_that_follows_an_agent_turned_away_is_kept_if_that_was_allowed(project):
+    no_quota = say('{"type": "error", "status": 402, "text": "insufficient_quota"}')
+    plan = project.agent_plan([no_quota, "exit 1"], allow_failure=True)
+    plan["nodes"].update(after=shell(FRESH, needs=["task"]), last=shell(NEEDS_RELEASE, needs=["after"]))
+    first = project.run(plan)
+    again = resume(project, env=RELEASED)
+    assert (again.status, again.nodes["after"]["output"]) == (0, first.nodes["after"]["output"])

@@ -299,6 +299,22 @@ TEST(skips_down_a_very_long_chain) {
     schedule_free(schedule);
 }
 
+TEST(ends_a_wait_for_a_task_that_comes_to_need_the_waiter) {
+    struct schedule_task tasks[] = {{.duration = 2}, {.duration = 1}};
+    struct schedule_graph graph = {tasks, (int[]){0, 1}, 2, 1, NULL, NULL};
+    struct schedule *schedule = schedule_new(&graph);
+    assert_int_equal(schedule_next(schedule).task, 0);
+    assert_true(schedule_await(schedule, 0, 1));
+    assert_int_equal(schedule_next(schedule).task, 1);
+    schedule_pause(schedule, 1);
+    schedule_reopen(schedule, 1);
+    tasks[1] = (struct schedule_task){.needs = (int[]){0}, .n_needs = 1, .duration = 1};
+    schedule_grow(schedule, &graph);
+    assert_int_equal(schedule_next(schedule).task, 0);
+    assert_false(schedule_await(schedule, 0, 1));
+    schedule_free(schedule);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keeps_order_limit_and_priority_with_no_idle_slot),
@@ -313,6 +329,7 @@ int main(void) {
         cmocka_unit_test(cancels_tasks_that_wait_for_a_turn),
         cmocka_unit_test(starts_unmetered_tasks_at_once_and_leaves_the_slots_to_others),
         cmocka_unit_test(holds_unmetered_tasks_to_turns_and_halts),
+        cmocka_unit_test(ends_a_wait_for_a_task_that_comes_to_need_the_waiter),
         cmocka_unit_test(skips_down_a_very_long_chain),
     };
     return cmocka_run_group_tests_name("schedule", tests, NULL, NULL);
