@@ -74,6 +74,13 @@ static void void_followers(const struct world *world, const struct plan *plan, c
             books_of(world, plan->nodes[i].id)->is_still_good = false;
 }
 
+static bool is_rejection(const struct event *event) {
+    if (event->type == EVENT_NODE_RESET)
+        return event->node_reset.kind == RESET_REVISE || event->node_reset.kind == RESET_RERUN;
+    return event->type == EVENT_NODE_REMOVED ||
+           (event->type == EVENT_NODE_FINISHED && event->node_finished.problem.code == ERROR_CONFLICT);
+}
+
 static void keep_books(struct world *world, const struct plan *plan, const struct event *event) {
     struct books *books = books_of(world, event->node);
     const struct node *node = plan_find(plan, event->node);
@@ -90,11 +97,7 @@ static void keep_books(struct world *world, const struct plan *plan, const struc
     } else if (event->type == EVENT_CHECK_FINISHED && event->check_finished.occasion == OCCASION_VERIFY) {
         books->checks_passed += event->check_finished.status == STATUS_PASSED;
         books->is_still_good &= event->check_finished.status == STATUS_PASSED;
-    } else if (event->type == EVENT_NODE_REMOVED ||
-               (event->type == EVENT_NODE_FINISHED && event->node_finished.problem.code == ERROR_CONFLICT)) {
-        books->is_still_good = false;
-    } else if (event->type == EVENT_NODE_RESET &&
-               (event->node_reset.kind == RESET_REVISE || event->node_reset.kind == RESET_RERUN)) {
+    } else if (is_rejection(event)) {
         books->is_still_good = false;
     } else if (event->type == EVENT_ATTEMPT_STARTED) {
         void_followers(world, plan, node);
