@@ -193,12 +193,16 @@ bool change_graph_follows(const struct plan *plan, const struct change *change, 
     return ancestors[plan_index(plan, node)];
 }
 
-/* No landing overlaps a node's checks, but one may come between those and its end, as while it is reviewed.
- */
-static bool has_seen(const struct node_state *node, const struct change *own, const struct change *other) {
+/* When the node's checks began. No landing overlaps them, but one may come before the node's end, as during a
+ * review. */
+static gint64 checked_at(const struct node_state *node) {
     const struct check_result *first = node->attempt->checks ?: node->attempt->baseline;
+    return first ? first->seq : 0;
+}
+
+static bool has_seen(const struct node_state *node, const struct change *own, const struct change *other) {
     return own == other || change_builds_on(own, other) ||
-           (other->status == CHANGE_LANDED && first && other->landed_seq < first->seq);
+           (other->status == CHANGE_LANDED && other->landed_seq < checked_at(node));
 }
 
 /* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
@@ -215,8 +219,8 @@ static void mark_unaware(const struct change_graph *graph, const struct change *
         const struct change *own = state_accepted_change(state);
         if (!own || has_seen(state, own, other))
             continue;
-        if (state->attempt->passed_at_baseline)
-            due[i] = is_last;
+        if (!own->edits.count)
+            due[i] = is_last && !node->trial;
         else if (own->status == CHANGE_LANDED)
             due[i] = other->status != CHANGE_LANDED;
         else
@@ -231,11 +235,25 @@ static bool touches_sources(const struct change *change) {
     return false;
 }
 
-/* The project may have been edited while the run was stopped. */
-static bool waited_through_resume(const struct change_graph *graph, const struct change *own,
-                                  const GPtrArray *changes) {
+/* The seq at which a plain command last wrote its outputs into the tree, or 0. */
+static gint64 last_written(const struct change_graph *graph) {
+    gint64 last = 0;
+    for (const struct node *node = graph->plan->nodes; node < graph->plan->nodes + graph->plan->n_nodes;
+         node++) {
+        const struct attempt_state *attempt =
+            node->outputs.count ? state_node(graph->state, node->id)->attempt : NULL;
+        last = attempt && !attempt->change ? MAX(last, attempt->work_seq) : last;
+    }
+    return last;
+}
+
+/* Whether the tree has been written since the change was checked, or may have been while the run was stopped.
+ */
+static bool has_waited_too_long(const struct change_graph *graph, const struct change *own,
+                                const GPtrArray *changes, gint64 written) {
     const struct node *node = plan_find(graph->plan, own->node);
-    if (state_node(graph->state, node->id)->finished_seq > graph->seq_at_start ||
+    const struct node_state *state = state_node(graph->state, node->id);
+    if ((state->finished_seq > graph->seq_at_start && written < checked_at(state)) ||
         !checks_look_at_files(node->verify))
         return false;
     for (guint i = 0; i < changes->len; i++)
@@ -248,12 +266,13 @@ static bool waited_through_resume(const struct change_graph *graph, const struct
 GPtrArray *change_graph_unchecked(const struct change_graph *graph, const GPtrArray *changes, bool is_last) {
     const struct plan *plan = graph->plan;
     g_autofree bool *due = g_new0(bool, (size_t)plan->n_nodes);
+    gint64 written = changes->len ? last_written(graph) : 0;
     for (guint i = 0; i < graph->state->changes->len; i++) {
         const struct change *other = graph->state->changes->pdata[i];
         bool is_landing = g_ptr_array_find((GPtrArray *)changes, other, NULL);
         if ((is_landing || other->status == CHANGE_LANDED) && touches_sources(other))
             mark_unaware(graph, other, changes, is_last, due);
-        if (is_landing && waited_through_resume(graph, other, changes))
+        if (is_landing && has_waited_too_long(graph, other, changes, written))
             due[author_of(plan, other)] = true;
     }
     GPtrArray *nodes = g_ptr_array_new();

@@ -13,7 +13,7 @@ struct recheck {
     guint at_once, started, running;
     GHashTable *failures; /* node → what its check said */
 
-    const struct node *victim; /* that passed with no work, while the change that breaks it is looked for */
+    const struct node *victim; /* that changed nothing, while the change that breaks it is looked for */
     struct bisect *bisect;
 };
 
@@ -47,7 +47,7 @@ static const struct node_state *state_of(const struct recheck *recheck, const ch
 }
 
 static enum stake stake_of(const struct attempt_state *attempt) {
-    if (attempt->passed_at_baseline)
+    if (!attempt->change->edits.count)
         return NO_CHANGE;
     return attempt->change->status == CHANGE_LANDED ? NEWCOMERS : OWN_CHANGE;
 }
@@ -134,7 +134,7 @@ static bool probe(struct recheck *recheck) {
     return recheck->running;
 }
 
-/* A node that passed with no work has no change to drop, so the one that breaks it is looked for. */
+/* A node that made no edit has no change to drop, so the one that breaks it is looked for. */
 static bool start_search(struct recheck *recheck, const struct node *node) {
     const struct check_result *check = last_failed(recheck, node);
     if (!check || !check->number || !recheck->changes->len)

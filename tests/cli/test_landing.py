@@ -254,6 +254,22 @@ def test_checks_run_again_only_where_changes_never_met(project, backend, meeting
     assert log.read_text().splitlines() == seen
 
 
+def test_a_change_may_not_break_the_check_of_an_agent_that_made_no_edit(project, backend):
+    nodes = {"a": agent("true", writes=["a"], verify=[CLASHES["run"]]), "b": writer("b")}
+    result, changed = run_and_compare(project, plan_of(project, backend, nodes))
+    assert (result.statuses["a"], result.error("b"), changed) == ("passed", "CONFLICT", [])
+
+
+def test_a_waiting_change_is_checked_again_after_a_plain_command_writes_its_outputs(project, backend):
+    nodes = {
+        "a": writer("a", verify=[CLASHES["run"]]),
+        "b": shell("echo new > b/file", outputs="b/file"),
+    }
+    project.write("plan.yaml", plan_of(project, backend, nodes))
+    result = project.fleetrun("plan.yaml", "--json", "-j1")
+    assert (result.status, result.error("a"), project.read("a/file")) == (1, "CONFLICT", "old\n")
+
+
 def test_a_change_that_lands_during_a_review_is_news_to_the_reviewed(project, backend, meeting):
     review = {"review": {"agent": "critic", "criteria": "It is tidy."}}
     nodes = {

@@ -52,7 +52,7 @@ static void work(struct fake_job *fake, const struct fake_host *host) {
     if (job_has_workspace(fake->job))
         record_change(fake, host,
                       !node_gives_verdict(node) && !node->expansion &&
-                          (node->isolated || one_in(host->random, 4)));
+                          one_in(host->random, 4) != node->isolated);
     const char *verdict = host->failure_odds && one_in(host->random, 3) ? rejection : approval;
     const char *output = node->expansion ? plans_tasks : node_gives_verdict(node) ? verdict : plans_list;
     record(fake, host,

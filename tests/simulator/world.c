@@ -99,6 +99,8 @@ static void keep_books(struct world *world, const struct plan *plan, const struc
         books->is_still_good &= event->check_finished.status == STATUS_PASSED;
     } else if (is_rejection(event)) {
         books->is_still_good = false;
+        if (event->type == EVENT_NODE_FINISHED)
+            void_followers(world, plan, node);
     } else if (event->type == EVENT_ATTEMPT_STARTED) {
         void_followers(world, plan, node);
     }
@@ -240,6 +242,10 @@ void world_end_run(const struct world *world, const struct core_config *config, 
                 node->id);
         if (!passed || is_halted || node->owner)
             continue;
+        GHashTableIter tree;
+        g_hash_table_iter_init(&tree, world->tree);
+        for (void *author; change && g_hash_table_iter_next(&tree, NULL, &author);)
+            require_harmless(world, config, node->id, author);
         REQUIRE(world, state->status == STATUS_PASSED || node->allow_failure,
                 "the run passes, but %s does not", node->id);
         REQUIRE(world,
