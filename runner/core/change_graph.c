@@ -176,11 +176,15 @@ GPtrArray *change_graph_held(const struct change_graph *graph, const GPtrArray *
     return held;
 }
 
+bool *change_graph_dependents(const struct plan *plan, const struct node *node) {
+    g_autofree bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    marks[plan_index(plan, node)] = true;
+    return plan_descendants(plan, marks);
+}
+
 GPtrArray *change_graph_reviewers(const struct change_graph *graph, const struct change *change) {
     const struct plan *plan = graph->plan;
-    g_autofree bool *author = g_new0(bool, (size_t)plan->n_nodes);
-    author[author_of(plan, change)] = true;
-    g_autofree bool *follows = plan_descendants(plan, author);
+    g_autofree bool *follows = change_graph_dependents(plan, plan_find(plan, change->node));
     GPtrArray *reviewers = g_ptr_array_new();
     for (int i = 0; i < plan->n_nodes; i++)
         if (follows[i] && owes_approval(graph, &plan->nodes[i]))
@@ -200,9 +204,23 @@ static gint64 checked_at(const struct node_state *node) {
     return first ? first->seq : 0;
 }
 
-static bool has_seen(const struct node_state *node, const struct change *own, const struct change *other) {
+bool change_graph_has_seen(const struct node_state *node, const struct change *other) {
+    const struct change *own = node->attempt->change;
     return own == other || change_builds_on(own, other) ||
            (other->status == CHANGE_LANDED && other->landed_seq < checked_at(node));
+}
+
+static bool lacks_a_need(const struct change_graph *graph, const struct change *own,
+                         const GPtrArray *changes) {
+    for (size_t i = 0; i < json_array_size(own->builds_on); i++) {
+        const struct change *base = base_at(graph->state, own, i);
+        const struct node *author = base ? plan_find(graph->plan, base->node) : NULL;
+        if (author && base->edits.count && base->status != CHANGE_LANDED &&
+            !g_ptr_array_find((GPtrArray *)changes, base, NULL) &&
+            change_graph_follows(graph->plan, own, author))
+            return true;
+    }
+    return false;
 }
 
 /* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
@@ -217,10 +235,10 @@ static void mark_unaware(const struct change_graph *graph, const struct change *
             continue;
         const struct node_state *state = state_node(graph->state, node->id);
         const struct change *own = state_accepted_change(state);
-        if (!own || has_seen(state, own, other))
+        if (!own || change_graph_has_seen(state, other))
             continue;
         if (!own->edits.count)
-            due[i] = is_last && !node->trial;
+            due[i] = is_last && !node->trial && !lacks_a_need(graph, own, changes);
         else if (own->status == CHANGE_LANDED)
             due[i] = other->status != CHANGE_LANDED;
         else

@@ -1,6 +1,7 @@
 #include "runner/core/recheck.h"
 
 #include "runner/core/bisect.h"
+#include "runner/core/excuse.h"
 #include "runner/core/revoke.h"
 
 #define FAILED_TOGETHER "its checks failed on the run's combined changes"
@@ -12,6 +13,10 @@ struct recheck {
     int *serial, batch;
     guint at_once, started, running;
     GHashTable *failures; /* node → what its check said */
+    gint64 seq_at_start;
+
+    guint heard;           /* how many of the nodes have had their failures looked into */
+    struct excuse *excuse; /* of the last of those, or NULL */
 
     const struct node *victim; /* that changed nothing, while the change that breaks it is looked for */
     struct bisect *bisect;
@@ -29,6 +34,7 @@ struct recheck *recheck_new(struct change_graph *graph, struct output *output, G
         .changes = changes,
         .nodes = graph->plan->recheck ? change_graph_unchecked(graph, changes, is_last) : g_ptr_array_new(),
         .serial = serial,
+        .seq_at_start = graph->state->seq,
         .at_once = is_last ? (guint)jobs : 1, /* before a command, only its slot is ours */
         .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     recheck.batch = recheck.nodes->len > 1 ? ++*serial : 0;
@@ -37,6 +43,7 @@ struct recheck *recheck_new(struct change_graph *graph, struct output *output, G
 
 void recheck_free(struct recheck *recheck) {
     g_clear_pointer(&recheck->bisect, bisect_free);
+    g_clear_pointer(&recheck->excuse, excuse_free);
     g_ptr_array_unref(recheck->nodes);
     g_hash_table_unref(recheck->failures);
     g_free(recheck);
@@ -164,6 +171,25 @@ static enum recheck_status judge(struct recheck *recheck) {
     return RECHECK_PASSED;
 }
 
+/* Drops the failures that a node's own dependents account for. True while a probe for that is under way. */
+static bool hear_excuses(struct recheck *recheck) {
+    while (recheck->excuse || recheck->heard < recheck->nodes->len) {
+        if (!recheck->excuse) {
+            const struct node *node = recheck->nodes->pdata[recheck->heard++];
+            if (!g_hash_table_contains(recheck->failures, node))
+                continue;
+            recheck->excuse = excuse_new(recheck->graph, node, recheck->changes, recheck->seq_at_start);
+        }
+        recheck->running = excuse_probe(recheck->excuse, recheck->output, ++*recheck->serial);
+        if (recheck->running)
+            return true;
+        if (excuse_holds(recheck->excuse))
+            g_hash_table_remove(recheck->failures, recheck->nodes->pdata[recheck->heard - 1]);
+        g_clear_pointer(&recheck->excuse, excuse_free);
+    }
+    return false;
+}
+
 enum recheck_status recheck_advance(struct recheck *recheck, bool is_halted) {
     for (; !is_halted && recheck->running < recheck->at_once && recheck->started < recheck->nodes->len;
          recheck->running++) {
@@ -176,14 +202,16 @@ enum recheck_status recheck_advance(struct recheck *recheck, bool is_halted) {
     }
     if (recheck->running || is_halted)
         return recheck->running ? RECHECK_RUNNING : RECHECK_HALTED;
-    if (recheck->bisect && probe(recheck))
+    if (hear_excuses(recheck) || (recheck->bisect && probe(recheck)))
         return RECHECK_RUNNING;
     return recheck->bisect && end_search(recheck) ? RECHECK_WITHHELD : judge(recheck);
 }
 
 void recheck_note(struct recheck *recheck, const struct job *job, const struct job_result *result) {
     recheck->running--;
-    if (job->kind == JOB_PROBE)
+    if (recheck->excuse)
+        excuse_note(recheck->excuse, result);
+    else if (job->kind == JOB_PROBE)
         bisect_note(recheck->bisect, result);
     else if (result->problem.code)
         g_hash_table_insert(recheck->failures, (void *)job->node, problem_message(result->problem));

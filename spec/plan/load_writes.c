@@ -126,9 +126,11 @@ static struct globs through_links(struct plan *plan, struct globs globs, enum li
 void follow_links(struct loader *loader, struct node *node) {
     node->writes = through_links(loader->plan, node->writes, LINKS_NAMED);
     node->outputs = through_links(loader->plan, node->outputs, LINKS_NAMED);
-    for (struct check *check = node->verify.items; check < node->verify.items + node->verify.count; check++)
+    for (int i = 0; i < node->verify.count; i++) {
+        struct check *check = &node->verify.items[i];
         check->globs = through_links(loader->plan, check->globs,
                                      check->kind == CHECK_UNCHANGED ? LINKS_ALL : LINKS_NAMED);
+    }
 }
 
 void read_setup(struct loader *loader, const struct tree *value, void *field) {

@@ -270,6 +270,32 @@ def test_a_waiting_change_is_checked_again_after_a_plain_command_writes_its_outp
     assert (result.status, result.error("a"), project.read("a/file")) == (1, "CONFLICT", "old\n")
 
 
+@pytest.mark.parametrize("edit", ["true", "echo new > a/file"], ids=["no edit", "an edit"])
+@pytest.mark.parametrize("is_plain", [False, True], ids=["agent", "plain command"])
+@pytest.mark.parametrize("breaks", [False, True], ids=["harmless", "harmful"])
+def test_a_dependent_may_break_a_check_but_nobody_else(project, backend, edit, is_plain, breaks):
+    verify = [CLASHES["run"], check("! grep harm c/file")]
+    nodes = {
+        "a": agent(edit, writes=["a"], verify=verify),
+        "b": shell("echo new > b/file", needs=["a"]) if is_plain else writer("b", needs=["a"]),
+        "c": agent(f"echo {'harm' if breaks else 'new'} > c/file", writes=["c"]),
+    }
+    result = project.run(plan_of(project, backend, nodes))
+    assert result.status == breaks
+    assert breaks or [project.read(f"{name}/file") for name in "bc"] == ["new\n"] * 2
+
+
+def test_a_node_that_made_no_edit_is_not_checked_without_the_change_that_it_needed(project, backend):
+    nodes = {
+        "a": writer("a"),
+        "test": shell("true", needs=["a"], verify=[check("grep new a/file")]),
+        "review": agent("exit 1", needs=["test"], role="reviewer"),
+        "c": writer("c"),
+    }
+    result = project.run(plan_of(project, backend, nodes))
+    assert (result.statuses["test"], fates(result)) == ("passed", {"a": "withheld", "c": "landed"})
+
+
 def test_a_change_that_lands_during_a_review_is_news_to_the_reviewed(project, backend, meeting):
     review = {"review": {"agent": "critic", "criteria": "It is tidy."}}
     nodes = {

@@ -1,5 +1,6 @@
 #include "tests/simulator/world.h"
 
+#include "runner/core/change_graph.h"
 #include "spec/text/arena.h"
 
 #include <stdio.h>
@@ -66,9 +67,7 @@ static struct books *books_of(const struct world *world, const char *id) {
 
 /* What follows a node, or reviews it, may be paid for again once the node has worked again. */
 static void void_followers(const struct world *world, const struct plan *plan, const struct node *node) {
-    g_autofree bool *marks = g_new0(bool, (size_t)plan->n_nodes);
-    marks[plan_index(plan, node)] = true;
-    g_autofree bool *follows = plan_descendants(plan, marks);
+    g_autofree bool *follows = change_graph_dependents(plan, node);
     for (int i = 0; i < plan->n_nodes; i++)
         if (follows[i] || plan->nodes[i].owner == node)
             books_of(world, plan->nodes[i].id)->is_still_good = false;
@@ -188,9 +187,7 @@ static void require_checked(const struct world *world, const struct core_config 
         REQUIRE(world, !base->edits.count || g_hash_table_contains(world->tree, GINT_TO_POINTER(base->seq)),
                 "the change of %s lands without its base", node->id);
     }
-    g_autofree bool *marks = g_new0(bool, (size_t)config->plan->n_nodes);
-    marks[plan_index(config->plan, node)] = true;
-    g_autofree bool *follows = plan_descendants(config->plan, marks);
+    g_autofree bool *follows = change_graph_dependents(config->plan, node);
     for (const struct node *other = config->plan->nodes; other < config->plan->nodes + config->plan->n_nodes;
          other++)
         REQUIRE(world,
