@@ -182,7 +182,8 @@ static bool judge_users(const struct judging *judging, const struct suspect *sus
                         GError **error) {
     const struct edit *edit = suspect->edit;
     struct file_history history = suspect->history;
-    bool is_undone = lines_undo_edit(suspect->committed, suspect->users, suspect->after);
+    bool has_lines = suspect->committed || g_bytes_get_size(suspect->users);
+    bool is_undone = has_lines && lines_undo_edit(suspect->committed, suspect->users, suspect->after);
     bool is_deleted = !suspect->after && S_ISREG(edit->before.mode) && !suspect->is_mixed;
     /* A file that git was told to leave alone, or that it ignores, is the user's own however clean it seems.
      */

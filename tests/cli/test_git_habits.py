@@ -268,6 +268,14 @@ def test_nothing_may_take_the_name_of_the_users_file(project, backend, untracked
     assert_refused_as_uncommitted(project, backend, script)
 
 
+def test_a_new_file_with_nothing_in_it_may_be_deleted(project, backend, untracked):
+    project.write("staged.empty", "")
+    git(project, "add", "staged.empty")
+    project.write("untracked.empty", "")
+    assert run_task(project, backend, "rm *.empty").status == 0
+    assert not project.has("staged.empty") and not project.has("untracked.empty")
+
+
 @pytest.mark.parametrize("script", REWRITES.values(), ids=REWRITES)
 def test_an_untracked_file_may_be_rewritten_and_a_copy_is_kept(project, backend, untracked, script):
     result = run_task(project, backend, script)
