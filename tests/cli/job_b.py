@@ -103,8 +103,9 @@ class Study:
         with process:
             assert process.poll() is None, process.stderr.read()
             process.kill()
-        eventually(lambda: not self.project.processes())
-        self.survivors += self.project.processes()
+        # One look can miss a process that is in the middle of an exec, such as a git on its way out.
+        if not eventually(lambda: not self.project.processes() and not self.project.processes()):
+            self.survivors += self.project.processes()
         for name in ("hang", "hung"):
             (self.folder / name).unlink(missing_ok=True)
         self.kills.append((self.recorded(), len(self.calls())))
