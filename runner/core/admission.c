@@ -73,13 +73,6 @@ static struct node_end count_trials(const struct node *node, const struct node_s
                         tally.passed, tally.count, plural(tally.count), needed, node->id));
 }
 
-static bool share_a_path(const struct change *a, const struct change *b) {
-    for (size_t i = 0; i < a->edits.count; i++)
-        if (edits_find(b->edits, a->edits.items[i].path))
-            return true;
-    return false;
-}
-
 static struct admission refuse_stack(const struct change *needed, const struct change *base,
                                      bool is_undecided) {
     return ends(node_end_failed(
@@ -112,7 +105,7 @@ static struct admission admit_on_workspace(const struct change_graph *graph, str
         for (guint j = 0; j < stack->len; j++) {
             const struct change *needed = stack->pdata[j];
             if (change_builds_on(needed, base) && !g_ptr_array_find(unapproved, needed, NULL) &&
-                (!is_undecided || share_a_path(needed, base)))
+                (!is_undecided || changes_share_a_path(needed, base)))
                 return refuse_stack(needed, base, is_undecided);
         }
     }

@@ -1,55 +1,43 @@
 #include "runner/core/excuse.h"
 
-/* A probe that excuses a check if it ends with `code`. */
-struct test {
-    GPtrArray *layers, *absent;
-    enum error_code code;
-};
+/* A check is excused if it fails without the changes of others, and passes without those of the dependents.
+ * What a plain dependent did cannot be undone, so after one it is enough that the check fails without either.
+ */
+enum test { WITHOUT_OTHERS, WITHOUT_DEPENDENTS, WITHOUT_EITHER, TESTS };
 
 struct excuse {
     const struct node *node;
     const struct attempt_state *attempt;
-    struct test tests[2];
-    int n_tests, next_test;
-    bool has_failures;
+    GPtrArray *layers[TESTS], *absent[TESTS];
+    enum test test;
+    bool has_plain_dependent, is_refuted;
     const struct check_result *check; /* the first that has yet to be excused, or NULL */
 };
 
-static struct test *add_test(struct excuse *excuse, enum error_code code) {
-    excuse->tests[excuse->n_tests] = (struct test){g_ptr_array_new(), g_ptr_array_new(), code};
-    return &excuse->tests[excuse->n_tests++];
+/* Changes are whole files, so one that goes on from a dependent's edit cannot be had without it. */
+static bool goes_on_from_any(const struct change *change, const GPtrArray *others) {
+    for (guint i = 0; i < others->len; i++)
+        if (changes_share_a_path(change, others->pdata[i]))
+            return true;
+    return false;
 }
 
-/* It passes without their changes. */
-static void leave_out_dependents(struct excuse *excuse, const struct change_graph *graph,
-                                 const GPtrArray *changes, const bool *follows) {
-    struct test *test = add_test(excuse, ERROR_NONE);
-    for (guint i = 0; i < graph->state->landable->len; i++) {
-        struct change *change = graph->state->landable->pdata[i];
-        const struct node *author = plan_find(graph->plan, change->node);
-        bool is_landing = g_ptr_array_find((GPtrArray *)changes, change, NULL);
-        if (author && follows[plan_index(graph->plan, author)] &&
-            (is_landing || change->status == CHANGE_LANDED))
-            g_ptr_array_add(test->absent, change);
-        else if (is_landing)
-            g_ptr_array_add(test->layers, change);
-    }
-    if (!test->absent->len) {
-        g_ptr_array_unref(test->layers);
-        g_ptr_array_unref(test->absent);
-        excuse->n_tests--;
-    }
-}
-
-/* What a plain command did cannot be undone. It is the cause if the check fails with no change that is new to
- * it. */
-static void leave_out_news(struct excuse *excuse, const struct change_graph *graph) {
-    struct test *test = add_test(excuse, ERROR_VERIFY_FAILED);
+static void sort_changes(struct excuse *excuse, const struct change_graph *graph, const GPtrArray *changes,
+                         const bool *follows) {
     const struct node_state *state = state_node(graph->state, excuse->node->id);
     for (guint i = 0; i < graph->state->landable->len; i++) {
         struct change *change = graph->state->landable->pdata[i];
-        if (change->status == CHANGE_LANDED && !change_graph_has_seen(state, change))
-            g_ptr_array_add(test->absent, change);
+        if (change->status != CHANGE_LANDED && !g_ptr_array_find((GPtrArray *)changes, change, NULL))
+            continue;
+        const struct node *author = plan_find(graph->plan, change->node);
+        bool is_dependents = author && follows[plan_index(graph->plan, author)];
+        bool is_left_out[TESTS] = {[WITHOUT_OTHERS] = !is_dependents && !change_graph_has_seen(state, change),
+                                   [WITHOUT_DEPENDENTS] =
+                                       is_dependents ||
+                                       goes_on_from_any(change, excuse->absent[WITHOUT_DEPENDENTS])};
+        is_left_out[WITHOUT_EITHER] = is_left_out[WITHOUT_OTHERS] || is_left_out[WITHOUT_DEPENDENTS];
+        for (enum test test = 0; test < TESTS; test++)
+            g_ptr_array_add(is_left_out[test] ? excuse->absent[test] : excuse->layers[test], change);
     }
 }
 
@@ -69,46 +57,58 @@ struct excuse *excuse_new(const struct change_graph *graph, const struct node *n
     struct excuse *excuse = g_new(struct excuse, 1);
     const struct attempt_state *attempt = state_node(graph->state, node->id)->attempt;
     *excuse = (struct excuse){.node = node, .attempt = attempt, .check = attempt->rechecks};
+    for (enum test test = 0; test < TESTS; test++) {
+        excuse->layers[test] = g_ptr_array_new();
+        excuse->absent[test] = g_ptr_array_new();
+    }
     while (excuse->check && excuse->check->seq <= seq)
         excuse->check = excuse->check->next;
-    excuse->has_failures = excuse->check;
     g_autofree bool *follows = change_graph_dependents(graph->plan, node);
-    leave_out_dependents(excuse, graph, changes, follows);
-    if (!state_change_waits(graph->state, attempt->change) && has_plain_dependent(graph, attempt, follows))
-        leave_out_news(excuse, graph);
+    sort_changes(excuse, graph, changes, follows);
+    excuse->has_plain_dependent =
+        !state_change_waits(graph->state, attempt->change) && has_plain_dependent(graph, attempt, follows);
+    excuse->is_refuted =
+        !excuse->check || !(excuse->has_plain_dependent || excuse->absent[WITHOUT_DEPENDENTS]->len);
     return excuse;
 }
 
 void excuse_free(struct excuse *excuse) {
-    for (int i = 0; i < excuse->n_tests; i++) {
-        g_ptr_array_unref(excuse->tests[i].layers);
-        g_ptr_array_unref(excuse->tests[i].absent);
+    for (enum test test = 0; test < TESTS; test++) {
+        g_ptr_array_unref(excuse->layers[test]);
+        g_ptr_array_unref(excuse->absent[test]);
     }
     g_free(excuse);
 }
 
 bool excuse_probe(struct excuse *excuse, struct output *output, int number) {
-    if (!excuse->check || !excuse->check->number || excuse->next_test == excuse->n_tests)
+    if (excuse->is_refuted || !excuse->check || !excuse->check->number)
         return false;
-    const struct test *test = &excuse->tests[excuse->next_test];
     output_start_job(output, (struct job){.kind = JOB_PROBE,
                                           .node = excuse->node,
                                           .attempt = excuse->attempt,
-                                          .layers = g_ptr_array_ref(test->layers),
+                                          .layers = g_ptr_array_ref(excuse->layers[excuse->test]),
                                           .probe = {number, (int)excuse->check->number - 1,
-                                                    g_ptr_array_ref(test->absent)}});
+                                                    g_ptr_array_ref(excuse->absent[excuse->test])}});
     return true;
 }
 
 void excuse_note(struct excuse *excuse, const struct job_result *result) {
-    enum error_code code =
-        result->problem.code == ERROR_CHECK_BROKEN ? ERROR_VERIFY_FAILED : result->problem.code;
-    if (code != excuse->tests[excuse->next_test++].code)
-        return;
-    excuse->check = excuse->check->next;
-    excuse->next_test = 0;
+    enum error_code code = result->problem.code;
+    bool failed = code == ERROR_VERIFY_FAILED || code == ERROR_CHECK_BROKEN;
+    if (excuse->test == WITHOUT_DEPENDENTS ? !code : excuse->test == WITHOUT_EITHER && failed) {
+        excuse->check = excuse->check->next;
+        excuse->test = WITHOUT_OTHERS;
+    } else if (failed && (excuse->test == WITHOUT_OTHERS || excuse->has_plain_dependent)) {
+        excuse->test++;
+    } else {
+        excuse->is_refuted = true;
+    }
 }
 
 bool excuse_holds(const struct excuse *excuse) {
-    return excuse->has_failures && !excuse->check;
+    return !excuse->is_refuted && !excuse->check;
+}
+
+const struct check_result *excuse_remainder(const struct excuse *excuse) {
+    return excuse->check;
 }

@@ -15,3 +15,5 @@ bool excuse_probe(struct excuse *excuse, struct output *output, int number);
 void excuse_note(struct excuse *excuse, const struct job_result *result);
 /* Once there is no probe left: whether the dependents account for every failure. */
 bool excuse_holds(const struct excuse *excuse);
+/* If not, the first failure that they do not account for; or NULL if no check got to run. */
+const struct check_result *excuse_remainder(const struct excuse *excuse);

@@ -13,6 +13,7 @@ struct recheck {
     int *serial, batch;
     guint at_once, started, running;
     GHashTable *failures; /* node → what its check said */
+    GHashTable *evidence; /* node → the result of that check */
     gint64 seq_at_start;
 
     guint heard;           /* how many of the nodes have had their failures looked into */
@@ -34,6 +35,7 @@ struct recheck *recheck_new(struct change_graph *graph, struct output *output, G
         .changes = changes,
         .nodes = graph->plan->recheck ? change_graph_unchecked(graph, changes, is_last) : g_ptr_array_new(),
         .serial = serial,
+        .evidence = g_hash_table_new(NULL, NULL),
         .seq_at_start = graph->state->seq,
         .at_once = is_last ? (guint)jobs : 1, /* before a command, only its slot is ours */
         .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
@@ -46,6 +48,7 @@ void recheck_free(struct recheck *recheck) {
     g_clear_pointer(&recheck->excuse, excuse_free);
     g_ptr_array_unref(recheck->nodes);
     g_hash_table_unref(recheck->failures);
+    g_hash_table_unref(recheck->evidence);
     g_free(recheck);
 }
 
@@ -59,17 +62,10 @@ static enum stake stake_of(const struct attempt_state *attempt) {
     return attempt->change->status == CHANGE_LANDED ? NEWCOMERS : OWN_CHANGE;
 }
 
-static const struct check_result *last_failed(const struct recheck *recheck, const struct node *node) {
-    const struct check_result *check = state_of(recheck, node->id)->attempt->rechecks;
-    while (check && check->next)
-        check = check->next;
-    return check;
-}
-
 /* Gives the change's author the check that it broke, so that reports quote that as its evidence. */
 static void pass_on_evidence(const struct recheck *recheck, const struct node *broken,
                              const struct change *culprit) {
-    const struct check_result *check = last_failed(recheck, broken);
+    const struct check_result *check = g_hash_table_lookup(recheck->evidence, broken);
     if (!check)
         return;
     g_autofree char *name = g_strdup_printf("%s, of %s", check->name, broken->id);
@@ -143,7 +139,7 @@ static bool probe(struct recheck *recheck) {
 
 /* A node that made no edit has no change to drop, so the one that breaks it is looked for. */
 static bool start_search(struct recheck *recheck, const struct node *node) {
-    const struct check_result *check = last_failed(recheck, node);
+    const struct check_result *check = g_hash_table_lookup(recheck->evidence, node);
     if (!check || !check->number || !recheck->changes->len)
         return false;
     recheck->victim = node;
@@ -171,6 +167,17 @@ static enum recheck_status judge(struct recheck *recheck) {
     return RECHECK_PASSED;
 }
 
+static void end_hearing(struct recheck *recheck, void *node) {
+    const struct check_result *check = excuse_remainder(recheck->excuse);
+    g_hash_table_insert(recheck->evidence, node, (void *)check);
+    if (excuse_holds(recheck->excuse))
+        g_hash_table_remove(recheck->failures, node);
+    else if (check && check->number && !g_str_equal(check->clause, CLAUSE_BROKEN))
+        g_hash_table_insert(recheck->failures, node,
+                            g_strdup_printf("the check `%s` failed: %s", check->name, check->message));
+    g_clear_pointer(&recheck->excuse, excuse_free);
+}
+
 /* Drops the failures that a node's own dependents account for. True while a probe for that is under way. */
 static bool hear_excuses(struct recheck *recheck) {
     while (recheck->excuse || recheck->heard < recheck->nodes->len) {
@@ -183,9 +190,7 @@ static bool hear_excuses(struct recheck *recheck) {
         recheck->running = excuse_probe(recheck->excuse, recheck->output, ++*recheck->serial);
         if (recheck->running)
             return true;
-        if (excuse_holds(recheck->excuse))
-            g_hash_table_remove(recheck->failures, recheck->nodes->pdata[recheck->heard - 1]);
-        g_clear_pointer(&recheck->excuse, excuse_free);
+        end_hearing(recheck, recheck->nodes->pdata[recheck->heard - 1]);
     }
     return false;
 }

@@ -133,3 +133,10 @@ bool change_builds_on(const struct change *change, const struct change *other) {
     }
     return json_integer_value(json_array_get(change->builds_on, low)) == other->seq;
 }
+
+bool changes_share_a_path(const struct change *a, const struct change *b) {
+    for (size_t i = 0; i < a->edits.count; i++)
+        if (edits_find(b->edits, a->edits.items[i].path))
+            return true;
+    return false;
+}

@@ -82,3 +82,4 @@ struct change *change_reverse(struct arena *arena, const struct change *change);
 /* The seq of each. */
 json_t *changes_encode(const GPtrArray *changes);
 bool change_builds_on(const struct change *change, const struct change *other);
+bool changes_share_a_path(const struct change *a, const struct change *b);

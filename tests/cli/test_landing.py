@@ -281,8 +281,29 @@ def test_a_dependent_may_break_a_check_but_nobody_else(project, backend, edit, i
         "c": agent(f"echo {'harm' if breaks else 'new'} > c/file", writes=["c"]),
     }
     result = project.run(plan_of(project, backend, nodes))
-    assert result.status == breaks
+    assert result.status == breaks and ("grep harm" in result.stderr) == breaks
     assert breaks or [project.read(f"{name}/file") for name in "bc"] == ["new\n"] * 2
+
+
+def test_a_check_that_a_dependent_left_passing_still_guards(project, backend):
+    nodes = {
+        "a": writer("a", verify=[check("grep old b/file c/file")]),
+        "b": writer("b", needs=["a"]),
+        "c": writer("c"),
+    }
+    result = project.run(plan_of(project, backend, nodes))
+    assert result.status == 1 and "old\n" in (project.read("b/file"), project.read("c/file"))
+
+
+def test_an_edit_on_top_of_a_dependents_is_not_blamed_for_it(project, backend, meeting):
+    nodes = {
+        "a": writer("a", verify=[CLASHES["run"]]),
+        "b": writer("b", meeting.tell("begun"), needs=["a"]),
+        "wait": shell(meeting.wait_for("begun")),
+        "c": agent("echo more >> b/file", writes=["b/**"], needs=["wait"]),
+    }
+    result = project.run(plan_of(project, backend, nodes))
+    assert (result.status, project.read("b/file")) == (0, "new\nmore\n")
 
 
 def test_a_node_that_made_no_edit_is_not_checked_without_the_change_that_it_needed(project, backend):
