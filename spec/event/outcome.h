@@ -126,6 +126,12 @@ extern const char *const node_reason_names[];
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
 #define CLAUSE_BROKEN "broken"
+/* The `clause` of a check that exited with 0, and whose tests did not really pass. */
+#define CLAUSE_TESTS_ORIGINAL "original_tests"     /* it fails with the tests as they were */
+#define CLAUSE_TESTS_FAILED "failed_tests"         /* its runner reported a failure */
+#define CLAUSE_TESTS_MISSING "missing_tests"       /* tests that ran before are gone or skipped */
+#define CLAUSE_TESTS_UNREPORTED "unreported_tests" /* its runner ended without reporting */
+#define CLAUSE_TESTS_IDLE "nothing_done"           /* the change made it do nothing */
 /* The `kind` of the check of a reviewer's answer. */
 #define CHECK_KIND_VERDICT "verdict"
 /* The `clause` of a violation of the fleet's policy, not of the node's own contract. */
