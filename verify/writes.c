@@ -45,9 +45,24 @@ struct node *writes_through_links(const struct links *tree, struct arena *arena,
 }
 
 static bool trips(const struct guard *guard, const struct edit *edit) {
-    if (!guard || (guard->kind != GUARD_ALWAYS && !edit->before.mode))
+    if (guard->kind != GUARD_ALWAYS && !edit->before.mode)
         return false;
     return guard->kind != GUARD_SCRIPTS || edit->traits & EDIT_CHANGES_SCRIPTS;
+}
+
+/* The guard that refuses the node this edit, or NULL. */
+static const struct guard *find_guard(const struct plan *plan, const struct node *node, const struct edit *edit) {
+    g_autofree bool *follows = NULL;
+    for (const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path); guard; guard = guard->next) {
+        if (!trips(guard, edit) || (guard->gate && !node->prompt))
+            continue;
+        if (!guard->gate)
+            return guard;
+        follows = follows ?: plan_dependents(plan, plan_find(plan, node->id));
+        if (follows[plan_index(plan, plan_find(plan, guard->gate))])
+            return guard;
+    }
+    return NULL;
 }
 
 G_GNUC_PRINTF(3, 4)
@@ -71,7 +86,9 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
     bool is_output = globs_match(node->outputs, edit->path);
     struct globs own = node->ceiling.items ? node->ceiling : node->writes;
     bool named = globs_name(own, edit->path) || globs_name(node->outputs, edit->path);
-    const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path);
+    const struct guard *guard = named ? NULL : find_guard(plan, node, edit);
+    g_autofree char *by_gate =
+        guard && guard->gate ? g_strdup_printf("the command '%s' runs it on this work", guard->gate) : NULL;
     const char *protected = globs_match(node->protect, edit->path);
     if (protected)
         return refuse("protect", edit,
@@ -79,9 +96,11 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
                       protected);
     if (plan_is_bound_by(plan, edit->path))
         return refuse("protect", edit, ", which is the server's fleet" HINT "only its owner may change it");
-    if (!named && trips(guard, edit))
-        return refuse("protect", edit, "%s protected: %s" NAME_IT,
-                      guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", guard->reason);
+    if (guard)
+        return refuse("protect", edit,
+                      "%s protected: %s" HINT "the work must pass with that file as it is; only if changing it is "
+                      "the task, name that very file in the node's `writes`",
+                      guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", by_gate ?: guard->reason);
     bool beyond_role = node->role && node->role->writes.items && !globs_match(node->role->writes, edit->path);
     /* A task's own globs may lead out of its ceiling, through a symlink. */
     struct globs limit = globs_match(node->writes, edit->path) ? own : node->writes;

@@ -176,15 +176,9 @@ GPtrArray *change_graph_held(const struct change_graph *graph, const GPtrArray *
     return held;
 }
 
-bool *change_graph_dependents(const struct plan *plan, const struct node *node) {
-    g_autofree bool *marks = g_new0(bool, (size_t)plan->n_nodes);
-    marks[plan_index(plan, node)] = true;
-    return plan_descendants(plan, marks);
-}
-
 GPtrArray *change_graph_reviewers(const struct change_graph *graph, const struct change *change) {
     const struct plan *plan = graph->plan;
-    g_autofree bool *follows = change_graph_dependents(plan, plan_find(plan, change->node));
+    g_autofree bool *follows = plan_dependents(plan, plan_find(plan, change->node));
     GPtrArray *reviewers = g_ptr_array_new();
     for (int i = 0; i < plan->n_nodes; i++)
         if (follows[i] && owes_approval(graph, &plan->nodes[i]))

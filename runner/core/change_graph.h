@@ -54,7 +54,5 @@ bool change_graph_follows(const struct plan *plan, const struct change *change, 
 /* The nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen
  * one of them, or passed before a resume. With `is_last`, that includes nodes that `baseline` passed. */
 GPtrArray *change_graph_unchecked(const struct change_graph *graph, const GPtrArray *changes, bool is_last);
-/* Marks, by index, the nodes that need this one, directly or not. The caller frees it. */
-bool *change_graph_dependents(const struct plan *plan, const struct node *node);
 /* Whether the change was there when the node's own, which it must have, was checked. */
 bool change_graph_has_seen(const struct node_state *node, const struct change *other);

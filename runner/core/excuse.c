@@ -63,7 +63,7 @@ struct excuse *excuse_new(const struct change_graph *graph, const struct node *n
     }
     while (excuse->check && excuse->check->seq <= seq)
         excuse->check = excuse->check->next;
-    g_autofree bool *follows = change_graph_dependents(graph->plan, node);
+    g_autofree bool *follows = plan_dependents(graph->plan, node);
     sort_changes(excuse, graph, changes, follows);
     excuse->has_plain_dependent =
         !state_change_waits(graph->state, attempt->change) && has_plain_dependent(graph, attempt, follows);

@@ -76,6 +76,9 @@ static void add_violation(struct run_state *state, struct attempt_state *attempt
 
 static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     struct check_result **end = &attempt->checks;
+    attempt->was_rechecked |= event->check_finished.occasion == OCCASION_RECHECK;
+    for (struct check_result *own = attempt->checks; own && event->check_finished.flaky; own = own->next)
+        own->flaky |= own->number == event->check_finished.number;
     if (event->check_finished.occasion == OCCASION_BASELINE)
         end = &attempt->baseline;
     else if (event->check_finished.occasion == OCCASION_RECHECK && event->check_finished.clause)
@@ -92,8 +95,13 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .message = keep(state, event->check_finished.message ?: ""),
                                   .output = keep(state, event->check_finished.output ?: ""),
                                   .digest = keep(state, event->check_finished.digest ?: ""),
+                                  .tests = keep_json(state, event->check_finished.tests),
+                                  .files = keep_json(state, event->check_finished.files),
+                                  .note = keep(state, event->check_finished.note),
+                                  .owner = keep(state, event->check_finished.owner),
+                                  .flaky = event->check_finished.flaky,
                                   .number = event->check_finished.number};
-    if (event->check_finished.code) /* a review comes after the attempt's end */
+    if (event->check_finished.code) /* a review, or a check of another node's, comes after the attempt's end */
         attempt->problem =
             (struct problem){event->check_finished.code,
                              arena_take(state->arena, g_strdup_printf("the check `%s` failed: %s",

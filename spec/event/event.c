@@ -125,6 +125,11 @@ static const struct {
         MASK("output", check_finished.output),
         PLAIN("digest", check_finished.digest),
         PLAIN("id", check_finished.reviewer),
+        MASK("tests", check_finished.tests),
+        MASK("files", check_finished.files),
+        PLAIN("flaky", check_finished.flaky),
+        MASK("note", check_finished.note),
+        PLAIN("owner", check_finished.owner),
         NAMED("code", check_finished.code, error_names))},
     [EVENT_ATTEMPT_FINISHED] = {"attempt_finished", RUNNER, FIELDS(
         PLAIN("agent", attempt_finished.agent),

@@ -156,6 +156,11 @@ struct event {
             enum status status;
             const char *clause, *message, *output, *digest; /* of a failure */
             const char *reviewer;
+            json_t *tests;        /* what its runner reported */
+            json_t *files;        /* the edits to tests that its pass depended on, as paths */
+            bool flaky;           /* it has both passed and failed on this tree */
+            const char *note;     /* what else limits the worth of its pass */
+            const char *owner;    /* the node whose check it is, if that is another */
             enum error_code code; /* for the attempt, which a review fails after its end */
         } check_finished;
         struct {

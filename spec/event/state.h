@@ -34,6 +34,11 @@ struct check_result {
     const char *name, *kind;
     const char *clause; /* the part that failed; NULL if the check passed */
     const char *message, *output, *digest;
+    const json_t *tests;   /* what its runner reported, or NULL */
+    const json_t *files;   /* the edits to tests that its pass depended on, as paths; or NULL */
+    const char *note;      /* what limits the worth of its pass, or NULL */
+    const char *owner;     /* the node whose check this attempt's change broke; NULL for its own */
+    bool flaky;            /* it has both passed and failed on one tree */
     gint64 number;         /* among the node's checks, from 1; 0 for what is only run like one */
     gint64 probes;         /* how often it was run again to find what broke it */
     const char *broken_by; /* the node that those runs showed to have, or NULL */
@@ -65,7 +70,7 @@ struct attempt_state {
     gint64 n_calls;
     struct violation *violations;
     struct check_result *checks, *baseline, *rechecks;
-    bool passed_at_baseline;
+    bool passed_at_baseline, was_rechecked;
     struct change *change; /* NULL unless it worked on a workspace */
 
     gint64 work_seq;           /* of the event that holds the output; 0 while the command or agent runs */

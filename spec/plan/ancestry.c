@@ -93,3 +93,9 @@ bool ancestry_may_follow(struct ancestry *ancestry, int later, int earlier, gint
 bool ancestry_follows(struct ancestry *ancestry, int later, int earlier) {
     return ancestry_may_follow(ancestry, later, earlier, NULL);
 }
+
+bool *plan_dependents(const struct plan *plan, const struct node *node) {
+    g_autofree bool *marks = g_new0(bool, (size_t)plan->n_nodes);
+    marks[plan_index(plan, node)] = true;
+    return plan_descendants(plan, marks);
+}

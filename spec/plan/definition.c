@@ -77,6 +77,8 @@ static json_t *describe_checks(struct scope *scope, struct checks checks) {
         set(object, "name", resolved(scope, check->name));
         set(object, "run", resolved_words(scope, check->run.words));
         set_count(object, "exit", check->exit);
+        set(object, "results", resolved(scope, check->results));
+        set(object, "lasting", check->is_transient ? json_false() : NULL);
         set(object, "file", resolved(scope, check->file));
         set(object, "matches", resolved(scope, check->matches));
         set(object, "not_matches", resolved(scope, check->not_matches));
@@ -202,6 +204,8 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "allow_failure", node->allow_failure ? json_true() : NULL);
     set(object, "verify", describe_checks(&scope, node->verify));
     set(object, "baseline", node->baseline ? json_string(baseline_names[node->baseline]) : NULL);
+    set(object, "base_run", node->skips_base_run ? json_false() : NULL);
+    set(object, "tests", node->tests ? json_string(tests_names[node->tests]) : NULL);
     set(object, "writes", node->limits_writes ? describe_globs(node->writes) : NULL);
     set(object, "protect", describe_globs(node->protect));
     set(object, "outputs", describe_globs(node->outputs));
@@ -225,7 +229,7 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
 
 bool definition_key_is_limit(const char *key) {
     return text_index((const char *[]){"timeout", "idle_timeout", "check_timeouts", "retries", "repair",
-                                       "allow_failure", "workspace", "budget", "if", "revise", "expand",
+                                       "allow_failure", "workspace", "budget", "if", "revise", "expand", "base_run",
                                        NULL},
                       key) >= 0;
 }

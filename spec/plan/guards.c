@@ -13,7 +13,7 @@ enum { DEEPEST_WRAPPING = 4 };
 
 struct finder {
     struct loader *loader;
-    const char *reason;
+    const char *reason, *gate;
     int depth;
     GPtrArray *inputs;   /* if set, what is found goes here as globs, and is not guarded */
     GPtrArray *programs; /* if set as well, what is found outside the project goes here */
@@ -38,10 +38,10 @@ static void guard_path(const struct finder *finder, const char *absolute, enum g
         return;
     }
     const struct guard *earlier = path ? g_hash_table_lookup(plan->guards, path) : NULL;
-    if (path && (!earlier || kind < earlier->kind))
-        g_hash_table_insert(
-            plan->guards, (void *)arena_string(plan->arena, path),
-            arena_copy(plan->arena, &(struct guard){kind, finder->reason}, sizeof(struct guard)));
+    if (path && (!earlier || earlier->gate || kind < earlier->kind))
+        g_hash_table_insert(plan->guards, (void *)arena_string(plan->arena, path),
+                            arena_copy(plan->arena, &(struct guard){kind, finder->reason, finder->gate, earlier},
+                                       sizeof(struct guard)));
 }
 
 /* Where the name leads. Pointing a symlink on the way elsewhere would swap what is there, so each is guarded.
@@ -254,5 +254,7 @@ void find_guards(struct loader *loader) {
         loader->scope = scope_of(plan, node);
         guard_checks(loader, node, node->verify, "a check");
         guard_checks(loader, node, node->setup, "the `setup`");
+        if (plan->has_agents && node->n_needs && !node->prompt)
+            guard_run((struct finder){.loader = loader, .gate = node->id}, &node->run);
     }
 }

@@ -17,6 +17,12 @@ static void read_exit(struct loader *loader, const struct tree *value, void *fie
     number_of(loader, value, 0, 255, field);
 }
 
+static void read_lasting(struct loader *loader, const struct tree *value, void *field) {
+    bool is_lasting = true;
+    read_flag(loader, value, &is_lasting);
+    *(bool *)field = !is_lasting;
+}
+
 /* A review is read with its node, from which the reviewer takes much. */
 static void keep_tree(G_GNUC_UNUSED struct loader *loader, const struct tree *value, void *field) {
     *(const struct tree **)field = value;
@@ -58,6 +64,8 @@ static const struct key keys[] = {
     {"changed", read_globs, FIELD(globs), 0},
     {"unchanged", read_globs, FIELD(globs), 0},
     {"review", keep_tree, FIELD(review), 0},
+    {"results", read_template, FIELD(results), 0},
+    {"lasting", read_lasting, FIELD(is_transient), 0},
 };
 static const struct form form = FORM("a check", keys);
 
@@ -102,9 +110,13 @@ static void classify(struct loader *loader, const struct tree *map, struct check
         check->kind = kind;
     }
     bool has_pattern = check->matches || check->not_matches || tree_get(map, "schema");
-    if (check->kind != CHECK_RUN && tree_get(map, "exit"))
-        complain(loader, tree_get(map, "exit"),
-                 "`exit` belongs to a `run` check" HINT "add `run`, or remove `exit`");
+    const char *of_run = tree_get(map, "exit") ? "exit" : "results";
+    if (check->kind != CHECK_RUN && tree_get(map, of_run))
+        complain(loader, tree_get(map, of_run), "`%s` belongs to a `run` check" HINT "add `run`, or remove `%s`",
+                 of_run, of_run);
+    else if (!check_looks_at_files(check) && tree_get(map, "lasting"))
+        complain(loader, tree_get(map, "lasting"),
+                 "`lasting` belongs to a `run` or `file` check" HINT "remove it; no other is run again");
     else if ((check->globs.items || check->review) && has_pattern)
         complain(loader, map, "`%s` takes no pattern" HINT "make them two checks, each after its own dash",
                  found);

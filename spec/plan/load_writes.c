@@ -151,6 +151,10 @@ void read_baseline(struct loader *loader, const struct tree *value, void *field)
     *(int *)field = choice_of(loader, value, "baseline", baseline_names);
 }
 
+void read_tests(struct loader *loader, const struct tree *value, void *field) {
+    *(int *)field = choice_of(loader, value, "tests", tests_names);
+}
+
 void complete_writes(struct node *node, bool asks_for_workspace) {
     node->isolated = node->prompt || node->writes.items || node->trials || asks_for_workspace;
     for (int i = 0; i < node->verify.count; i++)

@@ -125,6 +125,7 @@ static const struct key keys[] = {
     {"retries", read_retries, FIELD(retries), 0},
     {"secrets", read_secrets, FIELD(secrets), 0},
     {"allow_failure", read_flag, FIELD(allow_failure), 0},
+    {"tests", read_tests, FIELD(tests), 0},
     {"writes", read_globs, FIELD(writes), 0},
     {"protect", read_globs, FIELD(protect), NEEDS_A_WORKSPACE},
     {"outputs", read_globs, FIELD(outputs), 0},

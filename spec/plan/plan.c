@@ -6,6 +6,7 @@
 #include <string.h>
 
 const char *const backend_names[] = {"auto", "overlay", "copy", NULL};
+const char *const tests_names[] = {"fixed", "editable", NULL};
 const char *const baseline_names[] = {"none", "skip", "must_fail", NULL};
 
 void plan_free(struct plan *plan) {
@@ -95,4 +96,8 @@ bool node_is_laid_out(const struct node *node) {
 
 bool node_has_cells(const struct plan *plan, const struct node *node) {
     return &plan->nodes[node->group->first] != node;
+}
+
+bool check_is_lasting(const struct check *check) {
+    return check_looks_at_files(check) && !check->exit && !check->is_transient;
 }

@@ -40,6 +40,8 @@ struct check {
     struct command run;
     gint64 exit;
     const char *file, *matches, *not_matches; /* templates */
+    const char *results;                      /* template: the file of test results that `run` writes */
+    bool is_transient;                        /* `lasting: false` */
     struct globs globs;
     const struct schema *schema; /* or NULL */
     const struct tree *review;
@@ -66,6 +68,8 @@ enum backend_kind { BACKEND_AUTO, BACKEND_OVERLAY, BACKEND_COPY };
 extern const char *const backend_names[];
 enum baseline { BASELINE_NONE, BASELINE_SKIP, BASELINE_MUST_FAIL };
 extern const char *const baseline_names[];
+enum tests { TESTS_FIXED, TESTS_EDITABLE };
+extern const char *const tests_names[];
 enum land { LAND_TREE, LAND_PATCH };
 
 /* A file that decides what passes, and that a node may change only by naming it. Strictest first. */
@@ -73,6 +77,8 @@ enum guard_kind { GUARD_ALWAYS, GUARD_IF_PRESENT, GUARD_SCRIPTS /* of a package.
 struct guard {
     enum guard_kind kind;
     const char *reason;
+    const char *gate;         /* the command that runs it, which binds only the agents that it needs; or NULL */
+    const struct guard *next; /* of the same file */
 };
 
 struct trials {
@@ -124,7 +130,9 @@ struct node {
     struct strings secrets;            /* the names of those that its agent and checks may see */
     bool allow_failure;
     struct checks verify;
-    int baseline; /* enum baseline */
+    int baseline;        /* enum baseline */
+    bool skips_base_run; /* the plan itself says `baseline: none` */
+    int tests;           /* enum tests, as the plan gives it */
 
     bool isolated;                         /* always works on a workspace */
     bool limits_writes;                    /* `writes` is the plan's own, not a default */
@@ -261,6 +269,8 @@ const struct node *plan_reviewer(const struct plan *plan, const struct node *nod
 /* The checks that judge files, as opposed to what a node said or changed. */
 bool check_looks_at_files(const struct check *check);
 bool checks_look_at_files(struct checks checks);
+/* Those of them that later changes must not break. */
+bool check_is_lasting(const struct check *check);
 
 /* Whether both work on workspaces and may change the same file. */
 bool nodes_are_exclusive(const struct node *a, const struct node *b);

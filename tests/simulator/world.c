@@ -67,7 +67,7 @@ static struct books *books_of(const struct world *world, const char *id) {
 
 /* What follows a node, or reviews it, may be paid for again once the node has worked again. */
 static void void_followers(const struct world *world, const struct plan *plan, const struct node *node) {
-    g_autofree bool *follows = change_graph_dependents(plan, node);
+    g_autofree bool *follows = plan_dependents(plan, node);
     for (int i = 0; i < plan->n_nodes; i++)
         if (follows[i] || plan->nodes[i].owner == node)
             books_of(world, plan->nodes[i].id)->is_still_good = false;
@@ -187,7 +187,7 @@ static void require_checked(const struct world *world, const struct core_config 
         REQUIRE(world, !base->edits.count || g_hash_table_contains(world->tree, GINT_TO_POINTER(base->seq)),
                 "the change of %s lands without its base", node->id);
     }
-    g_autofree bool *follows = change_graph_dependents(config->plan, node);
+    g_autofree bool *follows = plan_dependents(config->plan, node);
     for (const struct node *other = config->plan->nodes; other < config->plan->nodes + config->plan->n_nodes;
          other++)
         REQUIRE(world,
