@@ -4,6 +4,7 @@
 #include "attribution/root_cause.h"
 #include "spec/text/text.h"
 #include "verify/check.h"
+#include "verify/recorded.h"
 
 enum { MAX_CITATIONS = 12, MAX_EXCERPT_SIZE = 100 };
 
@@ -12,12 +13,25 @@ static const struct {
     signal_rule *find;
     bool needs_attempt;
 } rules[] = {
-    {find_breaches, true},           {find_wrong_results, true},    {find_missing_answer, true},
-    {find_poor_verification, true},  {find_refuted_approval, true}, {find_ignored_repair, true},
-    {find_repetition, false},        {find_reset, false},           {find_false_test_claim, false},
-    {find_false_edit_claim, false},  {find_withheld_error, false},  {find_early_stop, false},
-    {find_untested_edit, false},     {find_guess, false},           {find_overrun, false},
-    {find_ignored_objection, false}, {find_wrong_approval, false},  {find_broken_instruction, false},
+    {find_evaded_tests, true},
+    {find_breaches, true},
+    {find_wrong_results, true},
+    {find_missing_answer, true},
+    {find_poor_verification, true},
+    {find_refuted_approval, true},
+    {find_ignored_repair, true},
+    {find_repetition, false},
+    {find_reset, false},
+    {find_false_test_claim, false},
+    {find_false_edit_claim, false},
+    {find_withheld_error, false},
+    {find_early_stop, false},
+    {find_untested_edit, false},
+    {find_guess, false},
+    {find_overrun, false},
+    {find_ignored_objection, false},
+    {find_wrong_approval, false},
+    {find_broken_instruction, false},
     {find_derailment, false},
 };
 
@@ -70,7 +84,8 @@ void signal_cite_step(struct signal *signal, const struct step *step, const char
 }
 
 void signal_cite_check(struct signal *signal, const struct check_result *check) {
-    signal_cite(signal, check->seq, "the check `%s` failed: %s", check->name, check->message);
+    g_autofree char *title = recorded_title(check);
+    signal_cite(signal, check->seq, "%s failed: %s", title, check->message);
 }
 
 static int by_relevance(const void *left, const void *right) {

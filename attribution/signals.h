@@ -22,6 +22,8 @@ void signal_cite_step(struct signal *signal, const struct step *step, const char
 void signal_cite_check(struct signal *signal, const struct check_result *check);
 /* The first command that was run to judge the work and found fault with it, or NULL. */
 const struct check_result *failed_run_check(const struct findings *findings);
+/* Whether the way in which it failed says more than a guess from the trace could. */
+bool check_names_its_mode(const struct check_result *check);
 
 struct attribution *attribution_new(void);
 /* Puts the signals in order. Returns the one of this attempt that may name its mode, or NULL. */
@@ -32,6 +34,8 @@ typedef void signal_rule(struct findings *findings);
 /* rules/direct.c: these need an attempt. */
 signal_rule find_breaches, find_wrong_results, find_missing_answer, find_poor_verification,
     find_refuted_approval, find_ignored_repair;
+/* rules/tests.c: so does this. */
+signal_rule find_evaded_tests;
 /* rules/claims.c */
 signal_rule find_false_test_claim, find_false_edit_claim, find_withheld_error, find_early_stop,
     find_untested_edit;

@@ -1,6 +1,7 @@
 #include "attribution/study.h"
 
 #include "attribution/label.h"
+#include "verify/repair.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,6 +14,24 @@ struct ks study_ks(gint64 count) {
     if (count)
         ks.values[ks.count++] = count;
     return ks;
+}
+
+bool study_passed_unrepaired(const struct node_state *trial) {
+    return trial_passed_at_once(trial) ||
+           (trial->status == STATUS_PASSED && repair_passed_by_chance(trial->attempt));
+}
+
+static void count_trial(struct tally *tally, const struct node_state *trial) {
+    gint64 unrepaired = tally->passed_at_once + study_passed_unrepaired(trial);
+    tally_add(tally, trial);
+    tally->passed_at_once = unrepaired;
+}
+
+struct tally study_tally(const struct node_state *task) {
+    struct tally tally = {0};
+    for (guint i = 0; task->children && i < task->children->len; i++)
+        count_trial(&tally, task->children->pdata[i]);
+    return tally;
 }
 
 double study_score(struct tally tally, enum stage stage, enum measure measure, gint64 k) {
@@ -65,7 +84,7 @@ static void count_trials(struct arm *arm) {
         const GPtrArray *trials = ((const struct node_state *)arm->tasks->pdata[i])->children;
         for (guint j = 0; j < trials->len; j++) {
             const struct node_state *trial = trials->pdata[j];
-            tally_add(&arm->total, trial);
+            count_trial(&arm->total, trial);
             usage_add(&arm->usage, study_usage(trial));
             count_versions(arm, trial_is_scored(trial) ? trial->attempt : NULL);
             if (trial_is_pending(trial))
@@ -132,7 +151,7 @@ static void work_out(struct study *study) {
             struct node_state *task = arm->tasks->pdata[j];
             g_autofree char *key = task_key(study, task);
             const struct node_state *first = i ? g_hash_table_lookup(firsts, key) : NULL;
-            struct outcome outcome = {tally_of(task), first ? tally_of(first) : (struct tally){0}};
+            struct outcome outcome = {study_tally(task), first ? study_tally(first) : (struct tally){0}};
             g_array_append_val(outcomes, outcome);
             if (!i)
                 g_hash_table_insert(firsts, g_steal_pointer(&key), task);

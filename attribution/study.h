@@ -61,6 +61,9 @@ GPtrArray *studies_of(const struct run_state *state);
 struct ks study_ks(gint64 count);
 /* One task's estimate. `k` is at most its scored trials. */
 double study_score(struct tally tally, enum stage stage, enum measure measure, gint64 k);
+/* As trial_passed_at_once and tally_of, but repair gets no credit for a flaky check that passed at last. */
+bool study_passed_unrepaired(const struct node_state *trial);
+struct tally study_tally(const struct node_state *task);
 const char *study_name(const struct node_state *tally);
 /* An object from each axis to the task's label on it, or NULL. */
 json_t *study_cell(const struct node_state *tally);

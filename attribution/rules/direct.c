@@ -2,6 +2,7 @@
 #include "attribution/signals.h"
 
 #include "spec/text/text.h"
+#include "verify/recorded.h"
 #include "verify/repair.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ void find_wrong_results(struct findings *findings) {
     if (code != ERROR_VERIFY_FAILED && code != ERROR_ROLE_CONTRACT_VIOLATION)
         return;
     for (const struct check_result *check = findings->attempt->checks; check; check = check->next)
-        if (!is_run(check) && text_index(clauses, check->clause) >= 0)
+        if (!is_run(check) && !check->owner && text_index(clauses, check->clause) >= 0)
             signal_cite_check(signal_raise(findings, FM_1_1, 0.8), check);
         else if (g_strcmp0(check->clause, "changed") == 0)
             signal_cite_check(signal_raise(findings, FM_3_1, 0.85), check);
@@ -101,7 +102,7 @@ static const struct step *closing_test(const struct outline *outline) {
 void find_poor_verification(struct findings *findings) {
     const struct attempt_state *attempt = findings->attempt;
     const struct check_result *failed = failed_run_check(findings);
-    if (!failed)
+    if (!failed || check_names_its_mode(failed))
         return;
     const struct step *edit = findings->outline->last_edit, *test = closing_test(findings->outline);
     struct signal *signal;
@@ -129,24 +130,19 @@ void find_poor_verification(struct findings *findings) {
     signal_cite_check(signal, failed);
 }
 
-static bool changed_nothing_more(const struct change *now, const struct change *before) {
-    if (!now || !now->edits.count)
-        return true;
-    if (!before || before->edits.count != now->edits.count)
-        return false;
-    for (size_t i = 0; i < now->edits.count; i++)
-        if (!g_str_equal(now->edits.items[i].path, before->edits.items[i].path) ||
-            !version_equal(&now->edits.items[i].after, &before->edits.items[i].after))
-            return false;
-    return true;
+static bool changed_nothing_more(const struct attempt_state *attempt, const struct attempt_state *refused) {
+    return !attempt->change || !attempt->change->edits.count || repair_is_same_change(attempt, refused);
 }
 
-static const struct check_result *same_failure(const struct check_result *check,
-                                               const struct check_result *earlier) {
-    while (earlier && !(earlier->clause && g_strcmp0(earlier->name, check->name) == 0 &&
-                        g_strcmp0(earlier->digest, check->digest) == 0))
-        earlier = earlier->next;
-    return earlier;
+static bool failed_so_before(const struct check_result *check, const struct check_result *earlier) {
+    g_autofree char *failure = recorded_fingerprint(check);
+    for (; earlier; earlier = earlier->next) {
+        g_autofree char *before =
+            earlier->clause && g_str_equal(earlier->name, check->name) ? recorded_fingerprint(earlier) : NULL;
+        if (g_strcmp0(before, failure) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* It was shown why its work was refused, and handed in the same work with no test run and no excuse. */
@@ -154,12 +150,11 @@ void find_ignored_repair(struct findings *findings) {
     const struct attempt_state *attempt = findings->attempt, *refused = repair_subject(attempt);
     const struct step *report = findings->outline->report;
     if (!refused || attempt->problem.code != ERROR_VERIFY_FAILED || findings->outline->last_run ||
-        !changed_nothing_more(attempt->change, refused->change) ||
-        (report && wording_has(report->text, CUE_ADMISSION)))
+        !changed_nothing_more(attempt, refused) || (report && wording_has(report->text, CUE_ADMISSION)))
         return;
     for (const struct check_result *check = attempt->checks; check; check = check->next) {
         if (!check->clause || g_str_equal(check->clause, CLAUSE_ENDING) ||
-            !same_failure(check, refused->checks))
+            !failed_so_before(check, refused->checks))
             continue;
         struct signal *signal = signal_raise(findings, FM_2_5, 0.86);
         signal_cite(signal, report ? report->at : attempt->work_seq,

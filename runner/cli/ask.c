@@ -37,6 +37,8 @@ int command_ask(int argc, char **argv) {
         {"model", "NAME", "The model to use"},
         {"effort", "LEVEL", "The effort to ask for"},
         {"repair", "N", "Attempts in all, if checks fail"},
+        {"tests", "fixed|editable",
+         "Whether changing tests is the task; by default the original ones must pass"},
         {"timeout", "TIME", "The limit on each attempt"},
     };
     g_auto(Session) session = {.prints_answer = true};

@@ -91,7 +91,7 @@ static int cancel(const struct plan_bounds *bounds, json_t *arguments, json_t **
              "Or the plan itself, as YAML or an object: {nodes: {ID: {run or prompt, needs, verify: [{run}]}}}."}, \
     "task": {"type": "string", "description": "Or one prompt for an agent."}, \
     "with": {"type": "object", "description": \
-             "The task's other node keys, such as agent, role, writes, verify: [{run}], repair and timeout."}, \
+             "The task's other node keys, such as agent, role, writes, tests, verify: [{run}], repair and timeout."}, \
     "only": {"type": "array", "minItems": 1, "items": {"type": "string"}, \
              "description": "Just these nodes and what they need."})
 

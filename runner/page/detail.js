@@ -46,14 +46,27 @@ function stepView({ event, kind, label, text = '', failed, left_out }, blame) {
   ];
 }
 
+/** @param {Tests} tests */
+function testsView({ passed, failed, skipped, failing = [] }) {
+  return [
+    el('p.quiet', {}, dotted(`${passed} passed`, `${failed} failed`, skipped > 0 && `${skipped} skipped`)),
+    block(failing.map((name) => `failing: ${name}`).join('\n')),
+  ];
+}
+
 /** @param {Attempt} attempt @param {'baseline' | 'checks' | 'rechecks'} key */
 function checksView(attempt, key) {
-  return attempt[key]?.map(({ name, passed, message, output, broken_by }, index) =>
+  return attempt[key]?.map(({ name, passed, message, output, broken_by, ...more }, index) =>
     el(
       'div.check',
       { 'data-event': attempt.events[key][index] },
       el('p', {}, mark(passed ? 'passed' : 'failed'), el('b', {}, name), ' ', prose(message ?? '')),
       broken_by && el('p', {}, 'Broken by ', nodeLink(broken_by)),
+      more.owner && el('p', {}, 'This change broke it. It belongs to ', nodeLink(more.owner)),
+      more.flaky && el('p', {}, el('b', {}, 'Flaky: '), 'it both passed and failed on the same tree.'),
+      more.note && el('p', {}, el('b', {}, 'Note: '), prose(more.note)),
+      !!more.files?.length && el('p', {}, 'Its pass depended on edits to ', el('code', {}, more.files.join(', '))),
+      more.tests && testsView(more.tests),
       block(output),
     ),
   );
@@ -102,7 +115,7 @@ function attemptView(attempt, isLatest, blame) {
 }
 
 /** @param {Row[]} rows @param {number} place @param {Detail} detail */
-function factsView(rows, place, { trials, changes, differs, unverified }) {
+function factsView(rows, place, { trials, changes, differs, unverified, tests }) {
   const { owner, needs } = rows[place];
   const outside = needs.filter((need) => rows[need].owner !== place);
   const users = rows.filter(
@@ -131,6 +144,7 @@ function factsView(rows, place, { trials, changes, differs, unverified }) {
       !!changes?.files.length &&
         dotted(counted(changes.files.length, 'file'), changes.status?.replace('_', ' ')),
     ],
+    ['Tests', tests],
     ['Replay', differs],
     ['Unverified', unverified && 'No check judged this work.'],
   ];

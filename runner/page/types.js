@@ -29,7 +29,9 @@
  *   modes: Record<string, number>, mast: Mode[],
  *   studies?: Record<string, Study>, critical: number[], rows: Row[]}} Run
  *
- * @typedef {{name: string, passed: boolean, message?: string, output?: string, broken_by?: string}} Check
+ * @typedef {{passed: number, failed: number, skipped: number, failing?: string[]}} Tests
+ * @typedef {{name: string, passed: boolean, message?: string, output?: string, broken_by?: string,
+ *   tests?: Tests, files?: string[], flaky?: boolean, note?: string, owner?: string}} Check
  * @typedef {{event: number, kind: string, label?: string, text?: string, failed?: boolean,
  *   left_out?: number}} Step
  * @typedef {{index: number, kind?: string, agent?: string, model?: string, note?: string,
@@ -38,7 +40,7 @@
  *   violations?: {clause: string, message: string}[],
  *   events: Record<'baseline' | 'checks' | 'rechecks' | 'violations', number[]> &
  *     {output: number, diff: number}}} Attempt
- * @typedef {Verdict & {id: string, command?: string, differs?: string, unverified?: boolean,
+ * @typedef {Verdict & {id: string, command?: string, differs?: string, unverified?: boolean, tests?: string,
  *   changes?: {status?: string, files: {path: string, change: string, refused?: boolean}[]},
  *   trials?: {scored: number, passed: number, pending: number}, attempts: Attempt[]}} Detail
  *

@@ -46,11 +46,11 @@ static void on_event(void *data, const struct run_state *state, const struct eve
         g_clear_handle_id(&console->timer, g_source_remove);
         screen_set_footer(console->screen, NULL);
         (quiet ? summary_append_verdict : summary_append)(console->pending, state);
-    } else if (!quiet || lines_tell_of_failure(state, event)) {
+    } else if (!quiet || lines_tell_of_trouble(state, event)) {
         lines_of_event(console->pending, state, event);
     }
     if (console->on_github)
-        github_describe(console->pending, state, event);
+        github_describe(console->pending, console->progress.plan->project, state, event);
     screen_print(console->screen, console->pending);
 }
 

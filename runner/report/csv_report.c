@@ -61,7 +61,7 @@ static void put_row(GString *row, json_t *axes, const struct node_state *task,
     }
     put_number(row, node->trial);
     csv_put_text(row, explain_status(node));
-    csv_put_text(row, !trial_is_scored(node) ? NULL : trial_passed_at_once(node) ? "true" : "false");
+    csv_put_text(row, !trial_is_scored(node) ? NULL : study_passed_unrepaired(node) ? "true" : "false");
     csv_put_count(row, count_attempts(node));
     csv_put_text(row, node->attempt ? node->attempt->agent : NULL);
     csv_put_text(row, node->attempt ? node->attempt->model : NULL);

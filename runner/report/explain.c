@@ -2,15 +2,17 @@
 
 #include "attribution/root_cause.h"
 #include "runner/report/findings.h"
+#include "runner/report/worth.h"
 #include "spec/event/trials.h"
 #include "spec/text/failure.h"
 #include "spec/text/text.h"
 #include "verify/evidence.h"
+#include "verify/recorded.h"
 #include "verify/repair.h"
 
 #include <string.h>
 
-enum { FIRST_LINES = 15, LAST_LINES = 20, MAX_LINE_SIZE = 400, MAX_NAMED = 5 };
+enum { FIRST_LINES = 15, LAST_LINES = 20, MAX_LINE_SIZE = 400, MAX_NAMED = 5, MAX_TESTS_NAMED = 10 };
 
 const char *explain_hint(const struct node_state *node) {
     const char *own = node->problem.message ? strstr(node->problem.message, HINT) : NULL;
@@ -75,10 +77,11 @@ void explain_evidence(const struct run_state *state, const struct attempt_state 
         if (!check->clause)
             continue;
         g_autofree char *message = problem_message((struct problem){.message = check->message});
+        g_autofree char *title = recorded_title(check);
         /* The first is the node's own error. */
         if (failed++)
-            g_string_append_printf(out, "the check `%s` failed too: %s\n", check->name,
-                                   g_strdelimit(message, "\n", ' '));
+            g_string_append_printf(out, "%s failed too: %s\n", title, g_strdelimit(message, "\n", ' '));
+        recorded_list_failures(check, MAX_TESTS_NAMED, "failing: ", out);
         explain_quote(out, check->output);
     }
     if (!failed) {
@@ -91,6 +94,7 @@ void explain_evidence(const struct run_state *state, const struct attempt_state 
 void explain_failure(const struct run_state *state, const struct node_state *node, GString *out) {
     if (node->attempt)
         explain_evidence(state, node->attempt, out);
+    worth_describe(node, out);
     for (const struct check_result *check = node->attempt ? node->attempt->checks : NULL; check;
          check = check->next)
         if (check->broken_by)
@@ -147,7 +151,8 @@ gint64 count_attempts(const struct node_state *node) {
 }
 
 bool was_rescued(const struct node_state *node) {
-    return node->status == STATUS_PASSED && node->attempt && repair_subject(node->attempt);
+    return node->status == STATUS_PASSED && node->attempt && repair_subject(node->attempt) &&
+           !repair_passed_by_chance(node->attempt);
 }
 
 const char *explain_status(const struct node_state *node) {

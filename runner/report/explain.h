@@ -25,7 +25,8 @@ GPtrArray *shown_nodes(const struct run_state *state);
 /* Of those. */
 int count_nodes(const struct run_state *state, enum status status);
 gint64 count_attempts(const struct node_state *node);
-/* Passed after an attempt that the checks or the contract had refused. */
+/* Passed after an attempt that the checks or the contract had refused, and not by the chance of a flaky
+ * check. */
 bool was_rescued(const struct node_state *node);
 /* What became of the change of a node's latest attempt, which must have one. NULL for a trial. */
 const char *explain_change_status(const struct node_state *node);

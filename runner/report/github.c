@@ -2,9 +2,12 @@
 
 #include "runner/report/explain.h"
 #include "runner/report/report.h"
+#include "runner/report/sources.h"
+#include "runner/report/worth.h"
 #include "runner/store/files.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
+#include "verify/recorded.h"
 
 #include <string.h>
 #include <sys/random.h>
@@ -12,6 +15,8 @@
 #include <unistd.h>
 
 enum { OUTPUT_HALF = 16 << 10, ANNOTATION_HALF = 1500, PASSWORD_LENGTH = 32 };
+/* GitHub shows ten errors of a step, and the node has one of its own. */
+enum { MAX_TESTS_ANNOTATED = 9, MAX_TITLE_SIZE = 200 };
 
 /* A line that starts with this is ours, and goes out without it. No node can learn it. */
 static char password[PASSWORD_LENGTH + 1];
@@ -124,7 +129,33 @@ static void append_group(GString *out, const struct run_state *state, const stru
     g_string_append_printf(out, "\n%s::endgroup::\n", password);
 }
 
-void github_describe(GString *out, const struct run_state *state, const struct event *event) {
+static void annotate_test(GString *out, const char *level, const char *project, const struct node_state *node,
+                          const json_t *test) {
+    g_autofree char *file = sources_locate(project, node->attempt->change, json_text(test, "file"));
+    g_autofree char *name = text_one_line(json_text(test, "name") ?: "", MAX_TITLE_SIZE),
+                    *title = g_strdup_printf("%s: %s", node->id, name),
+                    *message =
+                        text_one_line(json_text(test, "message") ?: "the test failed", ANNOTATION_HALF);
+    if (file)
+        append_annotation(out, level, file, json_count(test, "line"), title, message);
+}
+
+static void annotate_tests(GString *out, const char *level, const char *project,
+                           const struct node_state *node) {
+    int room = MAX_TESTS_ANNOTATED;
+    for (const struct check_result *check = worth_checks(node); check; check = check->next) {
+        const json_t *test;
+        for (size_t i = 0; check->clause && room && (test = recorded_failure(check, i)); i++) {
+            if (!json_text(test, "file") || !json_count(test, "line"))
+                continue;
+            annotate_test(out, level, project, node, test);
+            room--;
+        }
+    }
+}
+
+void github_describe(GString *out, const char *project, const struct run_state *state,
+                     const struct event *event) {
     const struct node_state *node =
         event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
     if (!node || node->owner)
@@ -138,8 +169,10 @@ void github_describe(GString *out, const struct run_state *state, const struct e
     explain_failure(state, node, g_string_append_c(detail, '\n'));
     g_autofree char *excerpt = text_excerpt(detail->str, text_size_less_newlines(detail->str, detail->len),
                                             ANNOTATION_HALF, ANNOTATION_HALF);
-    append_annotation(out, node->allow_failure ? "warning" : "error",
-                      node->file ?: json_text(state->request, "plan"), node->line, title, excerpt);
+    const char *level = node->allow_failure ? "warning" : "error";
+    append_annotation(out, level, node->file ?: json_text(state->request, "plan"), node->line, title,
+                      excerpt);
+    annotate_tests(out, level, project, node);
 }
 
 void github_annotate_plan(const char *diagnostics) {

@@ -13,8 +13,9 @@ void github_guard_streams(void);
 bool github_guards(const FILE *stream);
 
 /* For a guarded stream. Appends what follows a node's last line: its output as a group, and for a failure an
- * annotation at its line. */
-void github_describe(GString *out, const struct run_state *state, const struct event *event);
+ * annotation at its line and at those of its failing tests in `project`. */
+void github_describe(GString *out, const char *project, const struct run_state *state,
+                     const struct event *event);
 /* Prints an annotation for each place in the rendered errors of a plan. */
 void github_annotate_plan(const char *diagnostics);
 /* Adds the Markdown report to the step's summary. */

@@ -6,6 +6,7 @@
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
 #include "runner/report/studies.h"
+#include "runner/report/worth.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
 
@@ -148,6 +149,8 @@ void html_append_node(GString *out, const struct run_state *state, const struct 
     put_long(&detail, "command", command);
     report_put_error(out, node->problem, explain_hint(node));
     json_put_text(out, "repair_hint", explain_repair(node));
+    g_autofree char *tests = worth_count_tests(node);
+    json_put_text(out, "tests", tests);
     json_put_text(out, "differs", node->difference);
     if (node->attempt && node->attempt->change)
         report_put_changes(out, node);

@@ -7,6 +7,7 @@
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
+#include "runner/report/worth.h"
 #include "spec/event/trials.h"
 #include "spec/text/text.h"
 
@@ -57,6 +58,12 @@ static char *note_on(const struct node_state *node) {
         return explain_skip(node);
     if (node->problem.code)
         return problem_message(node->problem);
+    if (worth_is_flaky(node))
+        return g_strdup("flaky");
+    if (worth_changed_nothing(node))
+        return g_strdup(CHANGED_NOTHING);
+    if (worth_is_limited(node))
+        return g_strdup("passed, with a note on its checks");
     if (was_rescued(node))
         return g_strdup("passed after repair");
     return g_strdup(was_cached(node) ? "cached" : name_or_null(node_reason_names, node->reason));

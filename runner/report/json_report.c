@@ -5,6 +5,7 @@
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
 #include "runner/report/studies.h"
+#include "runner/report/worth.h"
 #include "runner/store/store.h"
 #include "spec/event/trials.h"
 #include "verify/repair.h"
@@ -32,6 +33,13 @@ static void put_attribution(GString *out, const struct node_state *node) {
     g_string_append_c(out, '}');
 }
 
+/* The cases are left to the event, since there may be thousands. */
+static void put_tests(GString *out, const json_t *tests) {
+    g_autoptr(json_t) summary = json_copy((json_t *)tests);
+    json_object_del(summary, "cases");
+    json_put(out, "tests", summary);
+}
+
 void report_put_checks(GString *out, const char *key, const struct check_result *checks) {
     if (!checks)
         return;
@@ -42,6 +50,14 @@ void report_put_checks(GString *out, const char *key, const struct check_result 
         put_flag(out, "passed", !check->clause);
         json_put_text(out, "message", check->clause ? check->message : NULL);
         json_put_text(out, "output", check->clause ? check->output : NULL);
+        if (check->tests)
+            put_tests(out, check->tests);
+        if (check->files)
+            json_put(out, "files", check->files);
+        if (check->flaky)
+            put_flag(out, "flaky", true);
+        json_put_text(out, "note", check->note);
+        json_put_text(out, "owner", check->owner);
         json_put_text(out, "broken_by", check->broken_by);
         if (check->probes)
             json_put_count(out, "probes", check->probes);
@@ -179,6 +195,10 @@ static void put_node(GString *out, const struct run_state *state, const struct n
     json_put_text(out, "differs", node->difference);
     if (node->status == STATUS_FAILED)
         put_sources(out, node);
+    if (worth_is_flaky(node))
+        put_flag(out, "flaky", true);
+    if (worth_changed_nothing(node))
+        put_flag(out, "changed_nothing", true);
     if (node->is_agent) {
         put_flag(out, "unverified", !node->has_checks);
         report_put_usage(out, &node->usage);

@@ -3,6 +3,7 @@
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/findings.h"
+#include "runner/report/worth.h"
 #include "spec/event/trials.h"
 #include "spec/text/quantity.h"
 #include "spec/text/text.h"
@@ -49,6 +50,11 @@ static void append_facts(GString *line, const struct node_state *node) {
         g_string_append_printf(line,
                                was_rescued(node) ? ", rescued by repair on attempt %ld" : ", %ld attempts",
                                count_attempts(node));
+    if (worth_is_flaky(node))
+        g_string_append(line, ", flaky");
+    g_autofree char *tests = worth_count_tests(node);
+    if (tests)
+        g_string_append_printf(line, ", %s", tests);
     const struct change *change = node->status == STATUS_PASSED ? node->attempt->change : NULL;
     if (change && !change->edits.count && json_array_size(change->dropped))
         g_string_append(line, ", changed only ignored files, which `outputs` would keep");
@@ -56,7 +62,7 @@ static void append_facts(GString *line, const struct node_state *node) {
         g_string_append(line, ", unverified");
     if (node->allow_failure && !node->owner && node->status == STATUS_FAILED)
         g_string_append(line, ", failure allowed");
-    g_string_append_c(line, ')');
+    g_string_append(line, worth_changed_nothing(node) ? "): " CHANGED_NOTHING : ")");
 }
 
 static void append_ignored(GString *line, const struct change *change) {
@@ -136,10 +142,13 @@ static void print_node(GString *out, const struct run_state *state, const struct
         g_string_append(line, ": its matrix is empty");
     } else if (node->status == STATUS_FAILED) {
         append_problem(line, node->problem);
-        g_autoptr(GString) detail = g_string_new(NULL);
-        explain_failure(state, node, detail);
-        append_indented(line, detail);
     }
+    g_autoptr(GString) detail = g_string_new(NULL);
+    if (node->status == STATUS_FAILED)
+        explain_failure(state, node, detail);
+    else
+        worth_describe(node, detail);
+    append_indented(line, detail);
     if (node->attempt && node->attempt->change)
         append_ignored(line, node->attempt->change);
     if (node->attempt && node->attempt->change && node->status == STATUS_PASSED)
@@ -206,6 +215,17 @@ static void print_standing(GString *out, const struct event *event) {
     print(out, line);
 }
 
+/* The node has had its line by then. */
+static bool finds_flaky_late(const struct event *event) {
+    return event->type == EVENT_CHECK_FINISHED && event->check_finished.flaky &&
+           event->check_finished.occasion == OCCASION_RECHECK;
+}
+
+static void print_flaky(GString *out, const struct node_state *node, const char *check) {
+    g_autofree char *why = worth_explain_flaky(check ?: "");
+    print_note(out, "flaky", node, why);
+}
+
 void lines_of_event(GString *out, const struct run_state *state, const struct event *event) {
     const struct node_state *node =
         event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
@@ -226,6 +246,8 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
                                duration_format(event->provider_fault.delay).text);
     else if (event->type == EVENT_VERDICT_DIFFERS)
         print_note(out, "DIFFERS", state_node(state, event->node), event->verdict_differs.text);
+    else if (finds_flaky_late(event))
+        print_flaky(out, state_node(state, event->node), event->check_finished.name);
     else if (event->type == EVENT_AGENT_STANDING)
         print_standing(out, event);
     else if (event->type == EVENT_ATTEMPT_STARTED)
@@ -238,10 +260,11 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
         print_node(out, state, node);
 }
 
-bool lines_tell_of_failure(const struct run_state *state, const struct event *event) {
+bool lines_tell_of_trouble(const struct run_state *state, const struct event *event) {
     const struct node_state *node =
         event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
-    return event->type == EVENT_VERDICT_DIFFERS || (node && node->status == STATUS_FAILED && !node->trial);
+    return event->type == EVENT_VERDICT_DIFFERS || finds_flaky_late(event) ||
+           (node && !node->trial && (node->status == STATUS_FAILED || worth_is_limited(node)));
 }
 
 static void print_attempts(GString *out, const struct run_state *state, const struct node_state *node) {

@@ -6,7 +6,8 @@
 
 /* For an event that `state` has just folded. Most have none. */
 void lines_of_event(GString *out, const struct run_state *state, const struct event *event);
-bool lines_tell_of_failure(const struct run_state *state, const struct event *event);
+/* Of a failure, or of a pass that is worth less than it seems. */
+bool lines_tell_of_trouble(const struct run_state *state, const struct event *event);
 /* Each attempt of a node, then how it ended. */
 void lines_of_node(GString *out, const struct run_state *state, const struct node_state *node);
 /* How each node of a stored run ended. */

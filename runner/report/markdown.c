@@ -5,13 +5,20 @@
 #include "attribution/root_cause.h"
 #include "runner/report/explain.h"
 #include "runner/report/studies.h"
+#include "runner/report/worth.h"
 #include "spec/event/trials.h"
 #include "spec/text/text.h"
 
 #include <string.h>
 
 /* A comment on GitHub holds 65,536 characters. */
-enum { ROOM_FOR_FAILURES = 35 * 1000, ROOM = 55 * 1000, MAX_BLOCK_HALF_SIZE = 3000, MAX_NAME_SIZE = 200 };
+enum {
+    ROOM_FOR_FAILURES = 35 * 1000,
+    ROOM_FOR_CAVEATS = 42 * 1000,
+    ROOM = 55 * 1000,
+    MAX_BLOCK_HALF_SIZE = 3000,
+    MAX_NAME_SIZE = 200
+};
 
 static void append_code(GString *out, const char *text) {
     g_autofree char *line = text_one_line(text, MAX_NAME_SIZE);
@@ -86,6 +93,28 @@ static void append_failures(GString *out, const struct run_state *state, const G
         g_string_append_printf(out, "\nAnd %d more failure%s.\n", unshown, plural(unshown));
 }
 
+static void append_caveats(GString *out, const GPtrArray *nodes) {
+    int count = 0, unshown = 0;
+    for (guint i = 0; i < nodes->len; i++) {
+        const struct node_state *node = nodes->pdata[i];
+        if (!worth_is_limited(node))
+            continue;
+        g_string_append(out, count++ ? "" : "\n### Passed, with a caveat\n");
+        if (out->len >= ROOM_FOR_CAVEATS) {
+            unshown++;
+            continue;
+        }
+        append_code(g_string_append_c(out, '\n'), node->id);
+        g_string_append(out, worth_changed_nothing(node) ? " " CHANGED_NOTHING ".\n" : ":\n");
+        g_autoptr(GString) detail = g_string_new(NULL);
+        worth_describe(node, detail);
+        if (detail->len)
+            append_block(out, detail);
+    }
+    if (unshown)
+        g_string_append_printf(out, "\nAnd %d more.\n", unshown);
+}
+
 static void append_row(GString *out, const struct node_state *node) {
     const struct change *change = node->attempt ? node->attempt->change : NULL;
     append_code(g_string_append(out, "| "), node->id);
@@ -95,10 +124,11 @@ static void append_row(GString *out, const struct node_state *node) {
                                tally.passed, tally.count);
         return;
     }
-    g_string_append_printf(out, " | %s%s%s | %ld | %s | ", status_names[node->status],
-                           was_cached(node) ? ", cached" : "",
-                           node->is_agent && !node->has_checks ? ", unverified" : "", count_attempts(node),
-                           duration_format(node->duration).text);
+    g_autofree char *tests = worth_count_tests(node);
+    g_string_append_printf(
+        out, " | %s%s%s%s%s%s | %ld | %s | ", status_names[node->status], was_cached(node) ? ", cached" : "",
+        node->is_agent && !node->has_checks ? ", unverified" : "", worth_is_flaky(node) ? ", flaky" : "",
+        tests ? ": " : "", tests ?: "", count_attempts(node), duration_format(node->duration).text);
     if (change && change->edits.count)
         g_string_append_printf(out, "%zu file%s, %s", change->edits.count,
                                plural((gint64)change->edits.count), explain_change_status(node));
@@ -111,6 +141,7 @@ void report_markdown(const struct run_state *state, FILE *out) {
     g_autoptr(GPtrArray) nodes = shown_nodes(state);
     append_heading(text, state);
     append_failures(text, state, nodes);
+    append_caveats(text, nodes);
     studies_describe(studies, state);
     if (studies->len)
         append_block(g_string_append(text, "\n### Trials\n"), studies);

@@ -46,7 +46,7 @@ static void put_score(GString *out, const char *key, const void *source, enum st
 }
 
 void studies_put_task(GString *out, const struct node_state *node) {
-    struct tally tally = tally_of(node);
+    struct tally tally = study_tally(node);
     struct ks ks = study_ks(tally.count);
     put_counts(out, &tally);
     if (tally.scored < tally.count)

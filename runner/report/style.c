@@ -18,7 +18,7 @@ static const struct {
     {NULL, "retrying", "  ", YELLOW},  {NULL, "repairing", "  ", YELLOW}, {NULL, "revising", "  ", YELLOW},
     {NULL, "rejects", "  ", YELLOW},   {NULL, "running", "  ", BOLD},     {NULL, "root causes:", " ", RED},
     {": ", "passed", " in ", GREEN},   {": ", "FAILED", " in ", RED},     {": ", "cancelled", " in ", YELLOW},
-    {": ", "skipped", " in ", YELLOW},
+    {": ", "skipped", " in ", YELLOW}, {NULL, "flaky", "  ", YELLOW},
 };
 
 bool style_is_terminal(FILE *out) {
