@@ -1,10 +1,10 @@
 #include "attribution/test_files.h"
 
+#include "spec/plan/test_paths.h"
 #include "spec/text/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -19,21 +19,6 @@ struct test_files {
 /* What tools made or fetched is not the project's own. */
 static const char *const foreign_folders[] = {"node_modules", "vendor", "target",      "build",
                                               "dist",         "venv",   "__pycache__", NULL};
-static const char *const test_folders[] = {"test", "tests", "__tests__", NULL};
-static const char *const test_names[] = {"test_*.*", "test-*.*", "test.*",    "tests.*", "*_test.*",
-                                         "*.test.*", "*.spec.*", "*_spec.rb", "*Test.*", "*Tests.*"};
-
-bool path_is_test(const char *path) {
-    g_auto(GStrv) names = g_strsplit(path, "/", -1);
-    char **name = names;
-    for (; name[1]; name++)
-        if (text_index(test_folders, *name) >= 0)
-            return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(test_names); i++)
-        if (fnmatch(test_names[i], *name, 0) == 0)
-            return true;
-    return false;
-}
 
 static bool is_folder(DIR *parent, const struct dirent *entry) {
     struct stat status;

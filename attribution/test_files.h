@@ -4,8 +4,6 @@
 
 #include "spec/plan/plan.h"
 
-bool path_is_test(const char *path);
-
 struct test_files *test_files_find(const struct plan *plan);
 void test_files_free(struct test_files *tests);
 

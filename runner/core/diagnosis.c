@@ -1,7 +1,7 @@
 #include "runner/core/diagnosis.h"
 
-#include "attribution/test_files.h"
 #include "runner/core/bisect.h"
+#include "spec/plan/test_paths.h"
 
 enum { MAX_PROBES = 24 };
 #define MAX_SEARCH (10 * G_TIME_SPAN_MINUTE) /* no probe starts after it */

@@ -1,0 +1,20 @@
+/* format.h: what each kind of shared file provides. Texts have no byte-order mark, and a file that is not
+ * there is an empty text. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum restoration {
+    RESTORATION_NEEDLESS,
+    RESTORATION_DONE, /* `out` holds `after`, with the test parts of `before` */
+    RESTORATION_IMPOSSIBLE,
+    RESTORATION_UNPARSED,
+};
+
+typedef enum restoration restorer(const char *before, const char *after, GString *out);
+
+restorer restore_package_json, restore_pyproject, restore_cargo_manifest, restore_cargo_config;
+
+/* Deeper nesting counts as not parsing. */
+enum { NESTING_LIMIT = 100 };
