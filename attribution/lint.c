@@ -1,7 +1,6 @@
 /* The lint rules. A new one is a function and a row. */
 #include "attribution/lint.h"
 
-#include "attribution/test_files.h"
 #include "attribution/write_conflicts.h"
 #include "spec/plan/expansion.h"
 #include "spec/plan/template.h"
@@ -12,7 +11,6 @@
 /* What rules work out about the whole plan, each part when it is first wanted. */
 struct linter {
     const struct plan *plan;
-    struct test_files *tests;
     const struct node **conflicts;
     GHashTable *authors; /* agent → the result of trace_authors */
     GHashTable *warned;  /* rules with their places */
@@ -27,14 +25,6 @@ static char *lacks_checks(struct linter *linter G_GNUC_UNUSED, const struct node
     if (!node->prompt || node->verify.count)
         return NULL;
     return g_strdup_printf("node '%s' has no checks, so its agent's word is taken for the work", node->id);
-}
-
-static char *may_edit_tests(struct linter *linter, const struct node *node) {
-    if (!node->prompt || !node->writes.count)
-        return NULL;
-    linter->tests = linter->tests ?: test_files_find(linter->plan);
-    const char *path = test_files_open_to(linter->tests, node);
-    return path ? g_strdup_printf("node '%s' may edit tests, such as %s", node->id, path) : NULL;
 }
 
 /* Under `mode: all` a crash is repaired too, and that takes no check. */
@@ -126,8 +116,6 @@ static const struct rule {
     const char *hint;
 } rules[] = {
     {"no-checks", FM_3_2, lacks_checks, "add `verify`, with a check that fails unless the work is done"},
-    {"editable-tests", FM_3_3, may_edit_tests,
-     "list the tests under `protect`, or narrow `writes`, so that it cannot pass by weakening them"},
     {"blind-repair", FM_1_5, repairs_blindly,
      "add `verify`, whose failures tell the next attempt what to correct; for crashes, use `retries`"},
     {"self-review", FM_3_3, reviews_itself,
@@ -169,7 +157,6 @@ GArray *lint_plan(const struct plan *plan) {
     for (int i = 0; plan->has_workspaces && i < plan->n_nodes; i++)
         for (size_t j = 0; plan->nodes[i].isolated && j < G_N_ELEMENTS(rules); j++)
             apply(&linter, &rules[j], &plan->nodes[i]);
-    g_clear_pointer(&linter.tests, test_files_free);
     g_free(linter.conflicts);
     return linter.warnings;
 }

@@ -65,7 +65,8 @@ function checksView(attempt, key) {
       more.owner && el('p', {}, 'This change broke it. It belongs to ', nodeLink(more.owner)),
       more.flaky && el('p', {}, el('b', {}, 'Flaky: '), 'it both passed and failed on the same tree.'),
       more.note && el('p', {}, el('b', {}, 'Note: '), prose(more.note)),
-      !!more.files?.length && el('p', {}, 'Its pass depended on edits to ', el('code', {}, more.files.join(', '))),
+      !!more.files?.length &&
+        el('p', {}, 'Its pass depended on edits to ', el('code', {}, more.files.join(', '))),
       more.tests && testsView(more.tests),
       block(output),
     ),

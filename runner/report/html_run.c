@@ -62,10 +62,10 @@ static char *note_on(const struct node_state *node) {
         return g_strdup("flaky");
     if (worth_changed_nothing(node))
         return g_strdup(CHANGED_NOTHING);
-    if (worth_is_limited(node))
-        return g_strdup("passed, with a note on its checks");
     if (was_rescued(node))
         return g_strdup("passed after repair");
+    if (worth_is_limited(node))
+        return g_strdup("passed, with a note on its checks");
     return g_strdup(was_cached(node) ? "cached" : name_or_null(node_reason_names, node->reason));
 }
 

@@ -62,7 +62,7 @@ static void append_facts(GString *line, const struct node_state *node) {
         g_string_append(line, ", unverified");
     if (node->allow_failure && !node->owner && node->status == STATUS_FAILED)
         g_string_append(line, ", failure allowed");
-    g_string_append(line, worth_changed_nothing(node) ? "): " CHANGED_NOTHING : ")");
+    g_string_append_c(line, ')');
 }
 
 static void append_ignored(GString *line, const struct change *change) {

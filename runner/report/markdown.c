@@ -105,11 +105,9 @@ static void append_caveats(GString *out, const GPtrArray *nodes) {
             continue;
         }
         append_code(g_string_append_c(out, '\n'), node->id);
-        g_string_append(out, worth_changed_nothing(node) ? " " CHANGED_NOTHING ".\n" : ":\n");
         g_autoptr(GString) detail = g_string_new(NULL);
         worth_describe(node, detail);
-        if (detail->len)
-            append_block(out, detail);
+        append_block(g_string_append(out, ":\n"), detail);
     }
     if (unshown)
         g_string_append_printf(out, "\nAnd %d more.\n", unshown);

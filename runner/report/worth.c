@@ -79,6 +79,8 @@ char *worth_explain_flaky(const char *name) {
 }
 
 void worth_describe(const struct node_state *node, GString *out) {
+    if (worth_changed_nothing(node))
+        g_string_append(out, CHANGED_NOTHING "\n");
     for (const struct check_result *check = worth_checks(node); check; check = check->next) {
         if (check->flaky) {
             g_autofree char *why = worth_explain_flaky(check->name);

@@ -17,7 +17,7 @@ bool worth_changed_nothing(const struct node_state *node);
 
 /* "the check `NAME` both passed and failed on the same tree". The caller frees it. */
 char *worth_explain_flaky(const char *name);
-/* Appends a line for each flaky check and each note. */
+/* Appends a line if it changed nothing, and one for each flaky check and each note. */
 void worth_describe(const struct node_state *node, GString *out);
 /* Whether it passed, and there is more to say than that. */
 bool worth_is_limited(const struct node_state *node);

@@ -40,13 +40,12 @@ def test_an_error_exits_with_2(project):
 
 
 def test_params_and_the_fleet_are_those_of_a_run(project):
-    project.write("tests/a.py", "")
     project.write("fleet.yaml", {"agents": {"coder": {"uses": "codex"}}})
     node = agent(agent="coder", writes="${{ params.where }}")
-    project.write("plan.yaml", {"params": {"where": "src"}, "nodes": {"fix": node}})
+    project.write("plan.yaml", {"params": {"where": "src"}, "nodes": {"fix": node, "b": writer("docs")}})
     arguments = ["check", "plan.yaml", "--strict", "--fleet", "fleet.yaml"]
     assert project.fleetrun(*arguments).status == 0
-    assert project.fleetrun(*arguments, "-p", "where=tests").status == 1
+    assert project.fleetrun(*arguments, "-p", "where=docs").status == 1
 
 
 def test_a_warning_has_a_place_a_mode_and_a_hint(project):
@@ -63,31 +62,9 @@ def test_a_warning_has_a_place_a_mode_and_a_hint(project):
     assert [found[key] for key in ("file", "line", "column", "mode")] == ["plan.yaml", 2, 3, "FM-3.2"]
 
 
-@pytest.mark.parametrize("path", ["tests/a.c", "test_a.py", "a/b_test.go", "src/a.spec.ts", "ATest.java"])
-def test_tests_that_an_agent_may_edit_are_named(project, path):
-    project.write(path, "")
-    assert f"may edit tests, such as {path} [FM-3.3" in check(project, {"fix": agent()}).stderr
-
-
-@pytest.mark.parametrize("path", ["latest.c", "spec/a.c", "node_modules/a/test/a.js", ".venv/test_a.py"])
-def test_other_files_are_not_taken_for_tests(project, path):
-    project.write(path, "")
-    assert warnings(project, fix=agent()) == []
-
-
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"writes": "src/**"},
-        {"protect": "tests"},
-        {"role": "explore"},
-        {"verify": [{"unchanged": "tests/**"}]},
-        {"verify": [{"run": "sh tests/a.sh"}]},
-    ],
-)
-def test_tests_out_of_reach_are_no_warning(project, keys):
-    project.write("tests/a.sh", "")
-    assert warnings(project, fix=agent(**keys)) == []
+def test_tests_within_reach_are_no_warning(project):
+    project.write("tests/a.py", "")
+    assert warnings(project, fix=agent()) == warnings(project, fix=agent(tests="editable")) == []
 
 
 def test_repair_needs_something_to_judge_by(project):
