@@ -14,7 +14,9 @@ enum restoration {
 
 typedef enum restoration restorer(const char *before, const char *after, GString *out);
 
-restorer restore_package_json, restore_pyproject, restore_cargo_manifest, restore_cargo_config;
+restorer restore_package_json, restore_pyproject, restore_cargo_manifest, restore_cargo_config, restore_pom,
+    restore_setup_cfg, restore_makefile, restore_cmake, restore_gradle, restore_vite, restore_rust,
+    restore_rust_examples, restore_python_examples;
 
 /* Deeper nesting counts as not parsing. */
 enum { NESTING_LIMIT = 100 };

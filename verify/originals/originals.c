@@ -22,6 +22,15 @@ static const struct format {
      "test|harness|default-members|profile", false},
     {NAMED("\\.cargo/config(?:\\.toml)?"), restore_cargo_config, "Cargo's test settings",
      "(?i)test|runner|alias|rustdoc", false},
+    {NAMED("pom\\.xml"), restore_pom, "Maven's test settings", "(?i)test|surefire|failsafe|<properties|skip",
+     false},
+    {NAMED("setup\\.cfg"), restore_setup_cfg, "the test settings", "test|coverage|tox", false},
+    {NAMED("[Mm]akefile|GNUmakefile"), restore_makefile, "the rules for tests", "(?i)test|check", false},
+    {NAMED("CMakeLists\\.txt"), restore_cmake, "CMake's test settings", "(?i)test", false},
+    {NAMED("build\\.gradle(?:\\.kts)?"), restore_gradle, "Gradle's test settings", "(?i)test", false},
+    {NAMED("vite\\.config\\.[cm]?[jt]s"), restore_vite, "Vitest's settings", "\\btest\\b", false},
+    {"\\.rs\\z", restore_rust, "the tests", "test|```|~~~", true},
+    {"\\.py\\z", restore_python_examples, "the doctests", ">>>", true},
 };
 
 static const struct format *format_of(const char *path) {

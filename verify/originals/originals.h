@@ -14,8 +14,9 @@ struct original {
         ORIGINAL_RESTORED,  /* `content` is the edited file, with those as they were */
         ORIGINAL_LOST,      /* the edit changed them, and they cannot be told from the rest */
     } kind;
-    GBytes *content;  /* the caller's to free; NULL for no file */
-    const char *part; /* unless untouched, a constant that says what was edited: "the tests", "pytest's settings" */
+    GBytes *content; /* the caller's to free; NULL for no file */
+    const char
+        *part; /* unless untouched, a constant that says what was edited: "the tests", "pytest's settings" */
     bool has_settings; /* those are among what was edited */
 };
 
