@@ -19,7 +19,7 @@
 #define TEST_FOLDER                                                                                          \
     "[Tt]ests?|__tests?__|e2e|cypress|test[-_]?suites?|(?:unit|integration|functional|acceptance|e2e|"       \
     "regression|smoke|system|ui)[-_]?tests?|[^/]+[-_]tests|[^/]+\\.(?:Unit|Integration)?Tests?|"             \
-    "[A-Z]\\w*Tests|src/(?:[a-z]\\w*Test|it)|test_driver"
+    "[A-Z]\\w*Tests|src/(?:[a-z]\\w*Test|it)/(?:java|kotlin|scala|groovy|resources)|test_driver"
 #define SUPPORT_FOLDER                                                                                       \
     "[Tt]est[-_]?(?:[Dd]ata|[Ff]ixtures|[Ff]iles|[Cc]ases|[Hh]elpers|[Uu]tils?|[Ss]upport|[Rr]esources)|"    \
     "__(?:mocks|snapshots|image_snapshots|fixtures|Snapshots)__|tap-snapshots|[^/]+\\.[jt]s-snapshots|"      \
@@ -41,6 +41,9 @@ static const struct {
      TEST_ROLE_NONE},
     {"\\A(?:(?!(?:" TEST_FOLDER "|" SUPPORT_FOLDER ")/)[^/]+/)*?src/main/(?!.*\\.(?:" JS "|snap)\\z)",
      TEST_ROLE_NONE},
+
+    /* Go takes no tests from the first, and the others are a program's own commands. */
+    {NAMED("tests?\\.go|(?:commands?|cmd)/test\\.\\w+"), TEST_ROLE_NONE},
 
     {NAMED("conftest\\.py|\\.?pytest\\.(?:ini|toml)|tox\\.(?:ini|toml)|noxfile\\.py|\\.coveragerc|"
            "(?:site|user)customize\\.py|\\.noserc|nose2\\.cfg|unittest\\.cfg"),

@@ -40,7 +40,8 @@ TEST(knows_settings) {
 TEST(leaves_source_that_looks_like_tests) {
     expect_role(
         TEST_ROLE_NONE,
-        "latest.py contest.c Contest.java attestation/a.go spec/plan/plan.c spec/openapi.yaml "
+        "cmd/a/test.go src/commands/test.ts src/it/a.json src/abTest/a.ts latest.py contest.c Contest.java "
+        "attestation/a.go spec/plan/plan.c spec/openapi.yaml "
         "numpy/testing/a.py src/testing.py shop/fixtures/a.json expected.hpp expected/a.hpp "
         "docs/testing.md tests/requirements.txt requirements-test.txt src/main/java/test/LoadTest.java "
         "src/pytest.py weights/a.pth openapi.spec.yaml node_modules/a/test/a.js pyproject.toml");

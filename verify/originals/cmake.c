@@ -89,14 +89,15 @@ static void classify(struct piece *piece, const struct token *command, struct na
     bool was_known = g_hash_table_lookup(names->targets, target), is_old = names->scans == 1;
     if (regex_constant_matches(declares_tests, piece->key) || is_listed(names->functions, command) ||
         (g_str_has_prefix(piece->key, "add_subdirectory ") && is_test_folder(open + 1)) ||
-        (g_str_has_prefix(piece->key, "include ") && is_test_source(open + 1))) {
+        (g_str_has_prefix(piece->key, "include ") && is_test_source(open + 1)) ||
+        /* A test program that was pointed at other sources. */
+        (g_str_has_prefix(piece->key, "add_executable ") && was_known &&
+         !adds_test_target(piece->key, open))) {
         piece->kind = PIECE_TEST;
     } else if (adds_test_target(piece->key, open)) {
         piece->kind = PIECE_LOOSE;
         g_hash_table_insert(names->targets, g_strdup(target), GINT_TO_POINTER(was_known || is_old));
         add_arguments(piece, open, names);
-    } else if (g_str_has_prefix(piece->key, "add_executable ") && was_known) {
-        piece->kind = PIECE_TEST; /* pointed at other sources */
     } else if (regex_constant_matches(builds_target, piece->key) && is_listed(names->targets, open + 1)) {
         bool sets_flags = regex_constant_matches("\\Atarget_(?:compile_(?:def|opt)|precompile)", piece->key);
         piece->kind = sets_flags ? PIECE_TEST : is_old || !was_known ? PIECE_LOOSE : PIECE_OTHER;

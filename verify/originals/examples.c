@@ -63,7 +63,7 @@ static void read_fences(struct doc *doc) {
 }
 
 static bool scan_rust(const char *text, GPtrArray *docs) {
-    static const char item[] = "\\A(?:fn|struct|enum|trait|type|mod|const|static|macro_rules) ";
+    static const char item[] = "\\A(?:fn|impl|struct|enum|trait|type|mod|const|static|macro_rules) ";
     g_autofree struct token *tokens = tokens_read(&rust_lexer, text);
     if (!tokens)
         return false;
@@ -80,6 +80,12 @@ static bool scan_rust(const char *text, GPtrArray *docs) {
         g_autofree char *head = tokens_join(token, token + (token_is(token + 1, "!") ? 3 : 2));
         if (regex_constant_matches(item, head))
             doc->owner = g_steal_pointer(&head);
+    }
+    /* Fields, variants and the like go by their order alone. */
+    for (guint i = 0; i < docs->len; i++) {
+        doc = docs->pdata[i];
+        if (!doc->owner && doc->examples->len)
+            doc->owner = g_strdup("another item");
     }
     return true;
 }
@@ -186,8 +192,7 @@ static enum restoration restore_examples(bool (*scan)(const char *, GPtrArray *)
         const struct doc *doc = old->pdata[i];
         if (tally(examples, doc, -1))
             continue;
-        if (!doc->owner ||
-            g_hash_table_lookup(old_owners, doc->owner) != g_hash_table_lookup(new_owners, doc->owner))
+        if (g_hash_table_lookup(old_owners, doc->owner) != g_hash_table_lookup(new_owners, doc->owner))
             return RESTORATION_IMPOSSIBLE;
         g_autofree char *key = g_strdup_printf("%u %s", doc->number, doc->owner);
         ((struct doc *)g_hash_table_lookup(numbered, key))->original = doc;

@@ -59,11 +59,11 @@ static bool graft_member(struct graft *graft, json_t *before, json_t *after, con
 }
 
 static bool graft_object(struct graft *graft, json_t *before, json_t *after) {
-    json_auto_t *both = json_copy(after);
-    json_object_update(both, before);
+    json_auto_t *members = json_copy(after);
+    json_object_update(members, before);
     size_t length = graft->path->len;
     bool changed = false;
-    for (void *at = json_object_iter(both); at; at = json_object_iter_next(both, at)) {
+    for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {
         const char *key = json_object_iter_key(at);
         /* No setting's path has a long key, and a path is searched once for each key below it. */
         g_string_append_printf(graft->path, "/%.100s", key);

@@ -71,7 +71,14 @@ static bool scan_rules(struct piece *root, G_GNUC_UNUSED void *data) {
 /* The old rule would not build without an input that the new one has gained. */
 static bool gained_no_input(struct piece *old, const struct piece *new, G_GNUC_UNUSED void *data) {
     g_autofree char *old_inputs = words_of(old, true), *new_inputs = new ? words_of(new, true) : NULL;
-    return !new || !*old_inputs || strlen(new_inputs) <= strlen(old_inputs);
+    g_auto(GStrv) had = g_strsplit_set(old_inputs, " ", -1), has = g_strsplit_set(new_inputs ?: "", " ", -1);
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (char **input = had; *input; input++)
+        g_hash_table_add(known, *input);
+    for (char **input = has; *had && *input; input++)
+        if (!g_hash_table_contains(known, *input))
+            return false;
+    return true;
 }
 
 enum restoration restore_makefile(const char *before, const char *after, GString *out) {

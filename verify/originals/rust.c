@@ -176,7 +176,7 @@ static bool prepare_block(struct piece *old, G_GNUC_UNUSED const struct piece *n
             g_string_append_printf(preamble, " #[allow(unused_imports)] %s", use);
     }
     /* Nothing may come before an inner attribute, and a second import of a name is an error. */
-    if (preamble->len && g_str_has_prefix(old->key, "mod ") && old->body != old->start &&
+    if (old->meaning && g_str_has_prefix(old->key, "mod ") && old->body != old->start &&
         !strstr(old->meaning, "# ! [") && !imports_again(words, &versions->old, imported))
         old->preamble = g_strdup(preamble->str);
     return !(test_left && code_left);
