@@ -181,6 +181,27 @@ enum regex_result regex_search_plain(const struct regex *regex, struct subject s
     return find(regex, subject, !regex_constant_matches(names_escape, regex->pattern), start);
 }
 
+static void free_match(void *match) {
+    pcre2_match_data_free(match);
+}
+
+bool regex_capture(const struct regex *regex, struct subject text, struct subject groups[REGEX_GROUPS]) {
+    /* Allocating this would cost more than matching a line does. */
+    static GPrivate kept = G_PRIVATE_INIT(free_match);
+    pcre2_match_data *match = g_private_get(&kept);
+    if (!match)
+        g_private_set(&kept, match = pcre2_match_data_create(REGEX_GROUPS, NULL));
+    int count = pcre2_match(regex->code, (PCRE2_SPTR)text.bytes, text.size, 0, 0, match, NULL);
+    if (count < 0 || !groups)
+        return count >= 0;
+    const PCRE2_SIZE *span = pcre2_get_ovector_pointer(match);
+    for (int i = 0; i < REGEX_GROUPS; i++, span += 2)
+        groups[i] = (count && i >= count) || span[0] == PCRE2_UNSET
+                        ? (struct subject){"", 0, false}
+                        : (struct subject){text.bytes + span[0], span[1] - span[0], false};
+    return true;
+}
+
 GString *regex_remove_all(const struct regex *regex, struct subject subject) {
     GString *out = g_string_new(NULL);
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);

@@ -38,6 +38,12 @@ enum regex_result regex_search(const struct regex *regex, struct subject subject
  * place in `subject`. */
 enum regex_result regex_search_plain(const struct regex *regex, struct subject subject, size_t *start);
 
+enum { REGEX_GROUPS = 8 };
+
+/* Searches a short text. On a match, fills `groups` unless it is NULL: the whole match comes first, and a
+ * group that took no part is empty. */
+bool regex_capture(const struct regex *regex, struct subject text, struct subject groups[REGEX_GROUPS]);
+
 /* A copy of `subject` with every match left out. */
 GString *regex_remove_all(const struct regex *regex, struct subject subject);
 

@@ -17,8 +17,8 @@ struct objection {
 /* `base` is NULL if it was not run, and then only what `now` itself shows can count. */
 struct objection results_object(const struct test_run *base, const struct test_results *now);
 
-/* Whether counts alone leave it open that a test which failed in `base` is now skipped, and names would settle
- * it. */
+/* Whether counts alone leave it open that a test which failed in `base` is now skipped, and names would
+ * settle it. */
 bool results_need_names(const struct test_results *base, const struct test_results *now);
 
 /* A check's `tests`, as docs/formats.md describes it. `base` may be NULL. */

@@ -20,6 +20,7 @@ struct test_case {
 typedef struct test_results {
     gint64 counts[TEST_STATUSES]; /* a load error is among the failed */
     GArray *cases;                /* of struct test_case: those that were named, which need not be all */
+    GPtrArray *accounts;          /* private: see account.h */
 } TestResults;
 
 /* Reads a command's stdout and stderr, in which any number of runners may have reported. NULL if there is no
