@@ -167,13 +167,20 @@ struct verdict check_judge(const struct ready_check *ready, const struct observa
     trimmed.text.bytes = seen->text.bytes ?: "";
     trimmed.text.size = text_size_less_newlines(seen->text.bytes, seen->text.size);
     kinds[ready->check->kind].judge(&verdict, ready, &trimmed);
-    if (verdict.clause && !ready->check->globs.items) {
-        g_autoptr(GString) clean = evidence_clean(trimmed.text, seen->mask);
-        struct subject shown = clean ? subject_of(clean) : trimmed.text;
-        verdict.evidence = evidence_excerpt(shown);
-        verdict.digest = evidence_digest(shown);
-    }
+    if (verdict.clause && !ready->check->globs.items)
+        verdict.evidence = check_quote(&trimmed, &verdict.digest);
     return verdict;
+}
+
+char *check_quote(const struct observation *seen, struct digest *digest) {
+    struct subject text = seen->text;
+    text.bytes = text.bytes ?: "";
+    text.size = text_size_less_newlines(text.bytes, text.size);
+    g_autoptr(GString) clean = evidence_clean(text, seen->mask);
+    struct subject shown = clean ? subject_of(clean) : text;
+    if (digest)
+        *digest = evidence_digest(shown);
+    return evidence_excerpt(shown);
 }
 
 void verdict_clear(struct verdict *verdict) {
@@ -194,6 +201,7 @@ bool check_prepare(const struct check *check, struct scope *scope, struct ready_
     *ready = (struct ready_check){.check = check,
                                   .name = g_strdelimit(slug_escape(name ?: check->name), "\r\n", ' ')};
     return fill(&ready->file, check->file, TEMPLATE_TEXT, scope, error) &&
+           fill(&ready->results, check->results, TEMPLATE_TEXT, scope, error) &&
            fill(&ready->matches, check->matches, TEMPLATE_REGEX, scope, error) &&
            fill(&ready->not_matches, check->not_matches, TEMPLATE_REGEX, scope, error);
 }
@@ -201,6 +209,7 @@ bool check_prepare(const struct check *check, struct scope *scope, struct ready_
 void ready_check_clear(struct ready_check *ready) {
     g_free(ready->name);
     g_free(ready->file);
+    g_free(ready->results);
     g_free(ready->matches);
     g_free(ready->not_matches);
     *ready = (struct ready_check){0};

@@ -17,7 +17,7 @@
 /* A check with its values filled in. */
 struct ready_check {
     const struct check *check;
-    char *name, *file, *matches, *not_matches;
+    char *name, *file, *results, *matches, *not_matches;
 };
 
 /* `name` is set even on an error. Clear it either way. */
@@ -42,4 +42,6 @@ struct verdict {
 
 /* Safe in any thread. */
 struct verdict check_judge(const struct ready_check *ready, const struct observation *seen);
+/* The evidence that a verdict would have, for the caller to free. Sets *digest too, if that is not NULL. */
+char *check_quote(const struct observation *seen, struct digest *digest);
 void verdict_clear(struct verdict *verdict);

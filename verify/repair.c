@@ -56,11 +56,15 @@ static bool failed_this_way_before(const struct attempt_state *last) {
     return false;
 }
 
-enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last) {
-    gint64 attempts = 1;
-    for (const struct attempt_state *earlier = repair_subject(last); earlier;
-         earlier = repair_subject(earlier))
+static gint64 count_attempts(const struct attempt_state *last) {
+    gint64 attempts = 0;
+    for (; last; last = repair_subject(last))
         attempts++;
+    return attempts;
+}
+
+enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last) {
+    gint64 attempts = count_attempts(last);
     gint64 tokens = last->usage.input_tokens + last->usage.output_tokens;
     for (const struct attempt_state *attempt = last->previous; attempt && attempt->round == last->round;
          attempt = attempt->previous)
@@ -132,4 +136,8 @@ void repair_describe(const struct attempt_state *last, const char *answer, GStri
         g_string_append(prompt, "\nIts answer was:\n");
         text_append_fenced(prompt, excerpt);
     }
+}
+
+bool repair_may_follow(const struct repair *policy, const struct attempt_state *attempt) {
+    return count_attempts(attempt) < policy->attempts;
 }

@@ -20,3 +20,6 @@ const char *repair_hint(enum stop_reason reason);
 void repair_describe(const struct attempt_state *last, const char *answer, GString *prompt);
 /* Appends each failed check in the list, with its output. */
 void repair_describe_checks(const struct check_result *checks, GString *prompt);
+
+/* Whether there are attempts left, should `attempt` be refused. */
+bool repair_may_follow(const struct repair *policy, const struct attempt_state *attempt);

@@ -195,12 +195,13 @@ bool change_graph_follows(const struct plan *plan, const struct change *change, 
  * review. */
 static gint64 checked_at(const struct node_state *node) {
     const struct check_result *first = node->attempt->checks ?: node->attempt->baseline;
-    return first ? first->seq : 0;
+    /* Nothing holds a landing back while a command runs in the tree. */
+    return !node->attempt->change ? node->attempt->start_seq : first ? first->seq : 0;
 }
 
 bool change_graph_has_seen(const struct node_state *node, const struct change *other) {
     const struct change *own = node->attempt->change;
-    return own == other || change_builds_on(own, other) ||
+    return own == other || (own && change_builds_on(own, other)) ||
            (other->status == CHANGE_LANDED && other->landed_seq < checked_at(node));
 }
 

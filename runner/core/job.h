@@ -50,6 +50,6 @@ static inline enum occasion job_occasion(const struct job *job) {
 
 /* Whether it works on a workspace, and not in the user's tree. */
 static inline bool job_has_workspace(const struct job *job) {
-    return job->node->isolated || job->layers->len || job->attempt->change || job->kind == JOB_PROBE ||
+    return job->node->isolated || job->layers->len || job->attempt->change || !job_is_attempt(job) ||
            (job->recorded && job->recorded->change);
 }

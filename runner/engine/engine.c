@@ -8,6 +8,7 @@
 #include "runner/engine/plan_lock.h"
 #include "runner/job/archive_inputs.h"
 #include "runner/job/checkout.h"
+#include "runner/job/checks/base_runs.h"
 #include "runner/job/executor.h"
 #include "runner/job/input_guard.h"
 #include "runner/job/recording.h"
@@ -273,7 +274,9 @@ static void run_nodes(struct engine *engine, const struct run_options *options) 
                       : NULL;
     host->archive_inputs = host->project && !host->recording ? archive_inputs_new() : NULL;
     host->input_guard = host->project && !host->recording ? input_guard_new() : NULL;
+    host->base_runs = host->project && host->plan->has_agents ? base_runs_new() : NULL;
     run_core(engine);
+    g_clear_pointer(&host->base_runs, base_runs_free);
     g_clear_pointer(&host->archive_inputs, archive_inputs_free);
     g_clear_pointer(&host->input_guard, input_guard_free);
     recorder_commit(host->recorder, engine->fault ? NULL : &engine->fault);

@@ -33,7 +33,7 @@ struct opening {
 struct checkout {
     struct opening opening; /* first, so that it leads here */
     struct execution *execution;
-    bool is_for_work, with_own_change, holds_lock;
+    bool is_for_work, is_aside, with_own_change, holds_lock;
     struct edits (*carry)(struct execution *execution);
 };
 
@@ -120,26 +120,35 @@ static void open_workspace(void *data) {
         workspace_open(opening->project, opening->backend, opening->contents, &opening->error);
 }
 
-static struct edits allowed_edits(struct arena *arena, const struct change *change) {
+static bool weakened_a_check(const struct check_result *checks, const char *path) {
+    for (; checks; checks = checks->next)
+        for (size_t i = 0; i < json_array_size(checks->files); i++)
+            if (!g_strcmp0(json_string_value(json_array_get(checks->files, i)), path))
+                return true;
+    return false;
+}
+
+static struct edits allowed_edits(struct arena *arena, const struct change *change,
+                                  const struct check_result *checks) {
     struct edits edits = {ARENA_NEW(arena, struct edit, change ? change->edits.count : 0), 0};
     for (size_t i = 0; change && i < change->edits.count; i++)
-        if (!(change->edits.items[i].traits & EDIT_REFUSED))
+        if (!(change->edits.items[i].traits & EDIT_REFUSED) &&
+            !weakened_a_check(checks, change->edits.items[i].path))
             edits.items[edits.count++] = change->edits.items[i];
     return edits;
 }
 
-/* Work that was sent back is kept, but not over a file that an earlier node has revised meanwhile. */
-static struct edits revised_edits(const struct execution *execution, const struct change *change,
-                                  struct edits layers) {
+/* Earlier work is kept, but not over a file that another node has changed meanwhile. */
+static struct edits still_fitting(const struct execution *execution, const struct change *change,
+                                  struct edits all, struct edits layers) {
     g_autoptr(GPtrArray) bases = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
+    for (size_t i = 0; change && i < json_array_size(change->builds_on); i++) {
         struct change *base = state_change(execution->host->recorder->state,
                                            json_integer_value(json_array_get(change->builds_on, i)));
         if (base && base->status != CHANGE_LANDED)
             g_ptr_array_add(bases, base);
     }
-    struct edits old = edits_combine(execution->arena, bases), all = allowed_edits(execution->arena, change),
-                 kept = {all.items, 0};
+    struct edits old = edits_combine(execution->arena, bases), kept = {all.items, 0};
     for (size_t i = 0; i < all.count; i++) {
         const struct edit *now = edits_find(layers, all.items[i].path);
         if (now ? version_equal(&now->after, &all.items[i].before) : !edits_find(old, all.items[i].path))
@@ -150,11 +159,15 @@ static struct edits revised_edits(const struct execution *execution, const struc
 
 static struct edits earlier_edits(const struct execution *execution, struct edits layers) {
     const struct attempt_state *attempt = execution->job->attempt, *corrected = repair_subject(attempt);
-    if (attempt->unfinished || corrected)
-        return allowed_edits(execution->arena, attempt->unfinished ?: corrected->change);
+    if (attempt->unfinished)
+        return allowed_edits(execution->arena, attempt->unfinished, NULL);
+    if (corrected)
+        return still_fitting(execution, corrected->change,
+                             allowed_edits(execution->arena, corrected->change, corrected->checks), layers);
     const struct change *sent_back = attempt->revises ? attempt->revises->change : NULL;
-    return sent_back && sent_back->status != CHANGE_LANDED ? revised_edits(execution, sent_back, layers)
-                                                           : (struct edits){0};
+    return sent_back && sent_back->status != CHANGE_LANDED
+               ? still_fitting(execution, sent_back, allowed_edits(execution->arena, sent_back, NULL), layers)
+               : (struct edits){0};
 }
 
 /* What has landed meanwhile is in the tree already. */
@@ -186,7 +199,7 @@ static void begin_opening(void *data) {
     struct checkout *checkout = data;
     struct execution *execution = checkout->execution;
     struct opening *opening = &checkout->opening;
-    checkout->holds_lock = true;
+    checkout->holds_lock = !checkout->is_aside;
     opening->contents = (struct workspace_contents){.layers = find_layers(checkout)};
     if (checkout->is_for_work) {
         opening->scope = (struct snapshot_scope){execution->node->writes, execution->node->outputs};
@@ -212,6 +225,11 @@ void checkout_open_for_checks(struct checkout *checkout, bool with_own_change) {
     checkout->is_for_work = false;
     checkout->with_own_change = with_own_change;
     rwlock_enter(&checkout->execution->host->checkouts->tree_lock, false, begin_opening, checkout);
+}
+
+void checkout_open_aside(struct checkout *checkout) {
+    checkout->is_aside = true;
+    begin_opening(checkout);
 }
 
 static void settle_workspace(void *data) {

@@ -20,6 +20,9 @@ enum backend_kind checkout_backend(const struct checkout *checkout);
 /* `carry` is the executor's, or NULL. */
 void checkout_open_for_work(struct checkout *checkout, struct edits (*carry)(struct execution *execution));
 void checkout_open_for_checks(struct checkout *checkout, bool with_own_change);
+/* For a side run. It keeps no landing waiting, as it may last as long as an agent; a job that relies on what
+ * it finds has a checkout for checks open meanwhile. */
+void checkout_open_aside(struct checkout *checkout);
 /* Whether the open one started with edits of an earlier attempt. */
 bool checkout_carries_edits(const struct checkout *checkout);
 /* Takes what has been written so far to be no one's edit. */

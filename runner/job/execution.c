@@ -9,6 +9,9 @@ struct whole {
     void *next_data;
     bool (*stop)(void *data, gint64 grace);
     void *stop_data;
+    struct whole *parent;
+    GSList *children;
+    size_t printed;
 };
 
 static struct whole *whole_of(struct execution *execution) {
@@ -31,6 +34,23 @@ void execution_stop(struct execution *execution, const char *reason, gint64 grac
     execution->stop_reason = execution->stop_reason ?: reason;
     if (whole->process && !(whole->stop && whole->stop(whole->stop_data, grace)))
         process_stop(whole->process, grace);
+    for (const GSList *child = whole->children; child; child = child->next)
+        execution_stop(child->data, reason, grace);
+}
+
+struct execution *execution_new_child(struct execution *parent, const struct job *job) {
+    struct execution *child = execution_new(parent->host, job);
+    child->dir = parent->dir;
+    child->stop_reason = parent->stop_reason;
+    whole_of(child)->parent = whole_of(parent);
+    whole_of(parent)->children = g_slist_prepend(whole_of(parent)->children, child);
+    return child;
+}
+
+void execution_end_child(struct execution *child) {
+    struct whole *parent = whole_of(child)->parent;
+    parent->children = g_slist_remove(parent->children, child);
+    arena_free(child->arena);
 }
 
 void execution_drive(struct execution *execution, void (*next)(void *data), void *data) {
@@ -124,8 +144,13 @@ struct log *execution_log(struct execution *execution, const char *suffix) {
 
 void execution_write_log(struct execution *execution, struct log *log, const char *bytes, size_t size) {
     GError *error = NULL;
+    whole_of(execution)->printed += size;
     if (!log_write(log, bytes, size, &error))
         execution_fault(execution, error);
+}
+
+size_t execution_printed(const struct execution *execution) {
+    return ((const struct whole *)execution)->printed;
 }
 
 struct logged execution_finish_log(struct execution *execution, struct log *log) {
@@ -134,6 +159,10 @@ struct logged execution_finish_log(struct execution *execution, struct log *log)
     if (!log_finish(log, &all, &error))
         execution_fault(execution, error);
     return all;
+}
+
+char *execution_path(const struct execution *execution, const char *path) {
+    return execution->workspace ? workspace_path(execution->workspace, path) : g_strdup(path);
 }
 
 bool execution_start_process(struct execution *execution, const struct launch *launch,

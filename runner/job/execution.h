@@ -33,6 +33,7 @@ struct job_host {
     /* Each of the rest is NULL where the run has no use for it. */
     struct project *project;
     struct checkouts *checkouts;
+    struct base_runs *base_runs;
     struct run_cache *cache;
     struct archive_inputs *archive_inputs;
     struct input_guard *input_guard;
@@ -65,6 +66,11 @@ void execution_drive(struct execution *execution, void (*next)(void *data), void
 void execution_on_stop(struct execution *execution, bool (*stop)(void *data, gint64 grace), void *data);
 void execution_end(struct execution *execution);
 
+/* One that does part of the parent's job beside it, and that is stopped with it. Nobody hears of its end,
+ * which must come first. */
+struct execution *execution_new_child(struct execution *parent, const struct job *job);
+void execution_end_child(struct execution *child);
+
 /* Takes a `struct execution`, and so can follow a worker. */
 void execution_continue(void *execution);
 /* As an event of the job's attempt. */
@@ -86,8 +92,12 @@ void execution_workspace_error(struct execution *execution, GError *error);
 const char *execution_file(struct execution *execution, const char *kind, const char *suffix);
 struct log *execution_log(struct execution *execution, const char *suffix);
 void execution_write_log(struct execution *execution, struct log *log, const char *bytes, size_t size);
+/* How much has been written to its logs. */
+size_t execution_printed(const struct execution *execution);
 struct logged execution_finish_log(struct execution *execution, struct log *log);
 
+/* The path by which its processes know `path`. The caller frees it. */
+char *execution_path(const struct execution *execution, const char *path);
 /* Starts it in the open workspace, if there is one, where it may also write `writable`. */
 bool execution_start_process(struct execution *execution, const struct launch *launch,
                              const char *const *writable, GError **error);

@@ -11,6 +11,7 @@ struct work {
     struct event ended; /* a work_finished, which is held back so that it is saved together with the change */
     bool has_ended;     /* false if it never began */
     struct subject output; /* all of it, and unmasked */
+    struct subject errors; /* as much of its stderr as there is */
 };
 
 /* Each function but `carry` is a step, which ends by calling execution_continue. */

@@ -77,6 +77,7 @@ static void excerpt_output(void *data) {
         output = (struct logged){{masked, strlen(masked), false}, {job->answer, strlen(job->answer), false}};
     }
     job->work->output = output.raw;
+    job->work->errors = job->errors;
     typeof(job->work->ended.work_finished) *ended = &job->work->ended.work_finished;
     ended->output = output.masked.size
                         ? arena_adopt(job->arena, reported_output(output.masked, &ended->cut), g_free)

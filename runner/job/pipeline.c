@@ -4,7 +4,8 @@
 #include "runner/job/archive_inputs.h"
 #include "runner/job/audit.h"
 #include "runner/job/checkout.h"
-#include "runner/job/checks.h"
+#include "runner/job/checks/base_runs.h"
+#include "runner/job/checks/checks.h"
 #include "runner/job/input_guard.h"
 #include "runner/job/prepare.h"
 #include "runner/process/workers.h"
@@ -21,6 +22,7 @@ struct pipeline {
     enum stage stage;
     enum occasion occasion;    /* of its checks */
     struct checkout *checkout; /* NULL if it runs in the user's tree */
+    struct checking *checking;
     struct work work;
 };
 
@@ -87,8 +89,8 @@ static void open_workspace(struct pipeline *pipeline) {
 }
 
 static void set_up(struct pipeline *pipeline) {
-    checks_run_setup(pipeline->execution, pipeline->stage == STAGE_WORK ? SETUP_FOR_WORK : SETUP_FOR_CHECKS,
-                     pipeline->occasion, checkout_carries_edits(pipeline->checkout));
+    checks_run_setup(pipeline->checking, pipeline->stage == STAGE_WORK ? SETUP_FOR_WORK : SETUP_FOR_CHECKS,
+                     checkout_carries_edits(pipeline->checkout));
 }
 
 static void settle(struct pipeline *pipeline) {
@@ -113,11 +115,29 @@ static void record_work(struct pipeline *pipeline) {
     ended->work_finished.digest = pipeline->work.cache ? cache_job_digest(pipeline->work.cache) : NULL;
     ended->work_finished.problem = pipeline->execution->result.problem;
     execution_record(pipeline->execution, ended);
+    if (!pipeline->checkout && pipeline->execution->host->base_runs)
+        base_runs_outdate(pipeline->execution->host->base_runs);
     execution_continue(pipeline->execution);
 }
 
 static void check(struct pipeline *pipeline) {
-    checks_run(pipeline->execution, pipeline->occasion, pipeline->work.output);
+    checks_run(pipeline->checking, pipeline->work.output);
+}
+
+static void start_base_run(struct pipeline *pipeline) {
+    checks_start_base_run(pipeline->checking);
+}
+
+static void await_base_run(struct pipeline *pipeline) {
+    checks_await_base_run(pipeline->checking);
+}
+
+static void hear_command(struct pipeline *pipeline) {
+    checks_hear_command(pipeline->checking, pipeline->work.output, pipeline->work.errors);
+}
+
+static void close_checks(struct pipeline *pipeline) {
+    checks_close(pipeline->checking);
 }
 
 /* A change with no edits remembers which others the node saw. */
@@ -173,8 +193,16 @@ static bool has_checkout(const struct pipeline *pipeline) {
 }
 
 static bool needs_workspace(const struct pipeline *pipeline) {
-    return pipeline->checkout &&
-           (pipeline->stage == STAGE_WORK || checks_look_at_files(pipeline->job->node->verify));
+    return pipeline->checkout && (pipeline->stage == STAGE_WORK || !job_is_attempt(pipeline->job) ||
+                                  checks_look_at_files(pipeline->job->node->verify));
+}
+
+static bool has_base_run(const struct pipeline *pipeline) {
+    return pipeline->executor->runs_work && checks_have_base_run(pipeline->job);
+}
+
+static bool may_be_gate(const struct pipeline *pipeline) {
+    return checks_may_include_command(pipeline->execution);
 }
 
 static bool has_setup(const struct pipeline *pipeline) {
@@ -221,6 +249,7 @@ static const struct pipeline_step {
     {STAGE_WORK, open_workspace, needs_workspace, false},
     {STAGE_WORK, set_up, has_setup, false},
     {STAGE_WORK, settle, has_setup, false},
+    {STAGE_WORK, start_base_run, has_base_run, false},
     {STAGE_WORK, work, always, false},
     {STAGE_WORK, audit, has_files_to_audit, true},
     {STAGE_WORK, close_workspace, has_checkout, true},
@@ -228,9 +257,12 @@ static const struct pipeline_step {
     {STAGE_WORK, record_work, has_ended_work, true},
     {STAGE_CHECK, save, has_paid_work, false},
     {STAGE_CHECK, keep_inputs, has_inputs_to_keep, false},
+    {STAGE_CHECK, hear_command, may_be_gate, false},
+    {STAGE_CHECK, await_base_run, has_base_run, false},
     {STAGE_CHECK, open_workspace, needs_workspace, false},
     {STAGE_CHECK, set_up, has_setup, false},
     {STAGE_CHECK, check, always, false},
+    {STAGE_CHECK, close_checks, has_base_run, true},
     {STAGE_CHECK, record_baseline, passed_baseline, true},
     {STAGE_CHECK, close_workspace, has_checkout, true},
     {STAGE_CHECK, guard_inputs, is_trial_with_inputs, true},
@@ -245,7 +277,8 @@ static bool has_stage(const struct pipeline *pipeline, enum stage stage) {
         return false;
     if (stage == STAGE_WORK)
         return pipeline->job->kind == JOB_ATTEMPT && pipeline->occasion == OCCASION_VERIFY;
-    return pipeline->job->node->verify.count || pipeline->occasion != OCCASION_VERIFY;
+    return pipeline->job->node->verify.count || pipeline->occasion != OCCASION_VERIFY ||
+           may_be_gate(pipeline);
 }
 
 static void advance(void *data) {
@@ -269,8 +302,11 @@ static void advance(void *data) {
 void executor_run(const struct executor *executor, struct execution *execution) {
     const struct job *job = execution->job;
     struct pipeline *pipeline = ARENA_NEW(execution->arena, struct pipeline, 1);
-    *pipeline = (struct pipeline){
-        .executor = executor, .execution = execution, .job = job, .occasion = job_occasion(job)};
+    *pipeline = (struct pipeline){.executor = executor,
+                                  .execution = execution,
+                                  .job = job,
+                                  .occasion = job_occasion(job),
+                                  .checking = checks_new(execution)};
     if (execution->host->cache && pipeline->occasion == OCCASION_VERIFY)
         pipeline->work.cache =
             cache_job_new(execution->host->cache, job->node, job->was_looked_up, execution->arena);
@@ -278,6 +314,7 @@ void executor_run(const struct executor *executor, struct execution *execution) 
         const char *output = arena_adopt(
             execution->arena, state_output(execution->host->recorder->state, job->attempt), g_free);
         pipeline->work.output = (struct subject){output, strlen(output), false};
+        pipeline->work.errors = (struct subject){job->attempt->errors, strlen(job->attempt->errors), false};
     }
     execution_drive(execution, advance, pipeline);
     advance(pipeline);

@@ -77,6 +77,7 @@ static void repeat_work(struct execution *execution, struct work *work) {
     if (!state_outputs_were_read(recording_state(recording), &error))
         execution_fault(execution, error);
     work->output = (struct subject){output, strlen(output), false};
+    work->errors = (struct subject){recorded->errors, recorded->errors ? strlen(recorded->errors) : 0, false};
     work->ended = (struct event){.type = EVENT_WORK_FINISHED,
                                  .work_finished = {.exit = recorded->exit,
                                                    .signal = recorded->signal,

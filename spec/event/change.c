@@ -140,3 +140,16 @@ bool changes_share_a_path(const struct change *a, const struct change *b) {
             return true;
     return false;
 }
+
+bool edits_equal(struct edits a, struct edits b) {
+    for (size_t i = 0; a.count == b.count && i < a.count; i++)
+        if (!g_str_equal(a.items[i].path, b.items[i].path) ||
+            !version_equal(&a.items[i].after, &b.items[i].after))
+            return false;
+    return a.count == b.count;
+}
+
+int changes_compare(const void *left, const void *right) {
+    gint64 a = (*(const struct change *const *)left)->seq, b = (*(const struct change *const *)right)->seq;
+    return (a > b) - (a < b);
+}

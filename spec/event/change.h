@@ -72,6 +72,8 @@ const char *edit_verb(const struct edit *edit);
 json_t *edits_encode(struct edits edits);
 /* Leaves out an entry whose path could lead outside a project, or whose digest is none. */
 struct edits edits_decode(struct arena *arena, const json_t *list);
+/* Whether both leave the same files. */
+bool edits_equal(struct edits a, struct edits b);
 void edits_sort(struct edits edits);
 /* What the changes come to, one after the other. */
 struct edits edits_combine(struct arena *arena, const GPtrArray *changes);
@@ -79,6 +81,8 @@ struct edits edits_combine(struct arena *arena, const GPtrArray *changes);
 const struct edit *edits_find(struct edits edits, const char *path);
 /* The change that undoes this one. */
 struct change *change_reverse(struct arena *arena, const struct change *change);
+/* Orders an array of changes by seq, as for g_ptr_array_sort. */
+int changes_compare(const void *left, const void *right);
 /* The seq of each. */
 json_t *changes_encode(const GPtrArray *changes);
 bool change_builds_on(const struct change *change, const struct change *other);

@@ -175,6 +175,8 @@ struct node_state *state_node(const struct run_state *state, const char *id);
 /* When the event with this seq happened; 0 if there is none. */
 gint64 state_time(const struct run_state *state, gint64 seq);
 struct change *state_change(const struct run_state *state, gint64 seq);
+/* The result of the check with this number that judged the attempt's work, or NULL. */
+const struct check_result *state_check(const struct attempt_state *attempt, gint64 number);
 /* The change of a passed node, or NULL. */
 const struct change *state_accepted_change(const struct node_state *node);
 /* Whether the change, which may be NULL, is accepted, changes something, and has yet to land. */

@@ -74,6 +74,13 @@ void usage_add(struct usage *sum, struct usage part) {
     sum->unpriced |= part.unpriced;
 }
 
+const struct check_result *state_check(const struct attempt_state *attempt, gint64 number) {
+    const struct check_result *check = attempt->checks;
+    while (check && check->number != number)
+        check = check->next;
+    return check;
+}
+
 const struct change *state_accepted_change(const struct node_state *node) {
     /* Trials never land. */
     return node && !node->owner && node->status == STATUS_PASSED && node->attempt ? node->attempt->change

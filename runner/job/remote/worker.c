@@ -2,6 +2,7 @@
 
 #include "runner/core/growth.h"
 #include "runner/job/checkout.h"
+#include "runner/job/checks/base_runs.h"
 #include "runner/job/executor.h"
 #include "runner/process/signals.h"
 #include "runner/store/files.h"
@@ -256,7 +257,12 @@ static bool carry_out(struct worker *worker, GError **error) {
     g_unix_fd_add(STDIN_FILENO, G_IO_IN | G_IO_HUP, on_input, worker);
     g_timeout_add_seconds(REMOTE_ALIVE_SECONDS, show_life, NULL);
     read_job(worker);
-    if (!job_has_workspace(&worker->job) || checkouts_open(host, NULL, &worker->fault))
+    bool may_judge = host->plan->has_agents &&
+                     (worker->job.node->prompt || worker->job.node->n_needs || !job_is_attempt(&worker->job));
+    host->base_runs =
+        may_judge ? arena_adopt(worker->arena, base_runs_new(), (GDestroyNotify)base_runs_free) : NULL;
+    if (!(job_has_workspace(&worker->job) || (may_judge && host->recorder->state->landable->len)) ||
+        checkouts_open(host, NULL, &worker->fault))
         executor_run(&local_executor, worker->execution = execution_new(host, &worker->job));
     while (worker->execution)
         g_main_context_iteration(NULL, true);

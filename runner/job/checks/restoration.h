@@ -1,0 +1,31 @@
+/* restoration.h: works out how to put back the tests that some changes have edited. */
+#pragma once
+
+#include "runner/job/execution.h"
+#include "spec/plan/test_paths.h"
+
+/* One file's way back. */
+struct restored {
+    struct edit edit; /* as the changes made it */
+    struct version original;
+    enum test_role role; /* none for a file that holds other things too */
+    const char *part;    /* of such a file, what was edited */
+    const char *author;
+};
+
+/* All of it lives as long as the job. */
+struct restoration {
+    GArray *files;        /* of struct restored; the likeliest to have weakened a test come first */
+    struct change exempt; /* the edits to tests that the plan allows */
+    const char *lost;     /* a file whose tests were edited and cannot be put back, or NULL */
+    GError *error;
+};
+
+/* `done` comes from the loop. */
+struct restoration *restoration_find(struct execution *execution, const GPtrArray *suspects,
+                                     void (*done)(void *data), void *data);
+/* A change that puts back all of them but `spared`, which may be NULL. */
+struct change *restoration_change(const struct restoration *restoration, struct arena *arena,
+                                  const struct restored *spared);
+/* "modified tests/a.py", "changed pytest's settings in pyproject.toml". The caller frees it. */
+char *restored_describe(const struct restored *file);

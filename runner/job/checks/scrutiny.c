@@ -1,0 +1,243 @@
+#include "runner/job/checks/scrutiny.h"
+
+#include "runner/job/checks/findings.h"
+#include "runner/job/checks/side_run.h"
+#include "verify/fixed_tests.h"
+#include "verify/repair.h"
+
+/* Each costs a run of the tests. */
+enum { MAX_FILES_SPARED = 3 };
+
+struct scrutiny {
+    struct execution *execution;
+    struct scrutiny_request request;
+    size_t step;
+    GPtrArray *held;   /* the outcomes that passed, and that the original tests have a say in */
+    GPtrArray *wanted; /* those that the side run is for */
+    struct side_run *run;
+    struct edits edits; /* of the suspects */
+    struct restoration *restoration;
+    GPtrArray *originals; /* the outcomes with the original tests, or NULL */
+    guint spared;         /* how many files have been tried as the one that a pass depends on */
+    const struct restored *decisive;
+};
+
+static void advance(void *data);
+
+static GPtrArray *select_outcomes(struct scrutiny *scrutiny, const GPtrArray *among,
+                                  bool (*test)(const struct scrutiny *scrutiny,
+                                               const struct check_outcome *outcome)) {
+    g_ptr_array_set_size(scrutiny->wanted, 0);
+    for (guint i = 0; i < among->len; i++)
+        if (test(scrutiny, among->pdata[i]))
+            g_ptr_array_add(scrutiny->wanted, among->pdata[i]);
+    return scrutiny->wanted->len ? scrutiny->wanted : NULL;
+}
+
+/* Runs the wanted checks, after the commands before them, on the job's tree with `extra` on top. */
+static bool run_aside(struct scrutiny *scrutiny, const char *label, struct change *extra) {
+    const struct job *job = scrutiny->execution->job;
+    const struct check_outcome *last = scrutiny->wanted->pdata[scrutiny->wanted->len - 1];
+    const struct due_check *first = scrutiny->request.checks.items;
+    struct due_check *commands =
+        ARENA_NEW(scrutiny->execution->arena, struct due_check, (size_t)(last->due - first) + 1);
+    int count = 0;
+    for (const struct due_check *due = first; due <= last->due; due++)
+        if (due->check->kind == CHECK_RUN)
+            commands[count++] = *due;
+    struct side_request request = {g_ptr_array_copy(job->layers, NULL, NULL),
+                                   job->probe.absent ? g_ptr_array_copy(job->probe.absent, NULL, NULL)
+                                                     : g_ptr_array_new(),
+                                   {.checks = {commands, count},
+                                    .label = label,
+                                    .verbosity = extra ? VERBOSITY_NAMES : VERBOSITY_COUNTS,
+                                    .done = advance,
+                                    .data = scrutiny}};
+    if (job_occasion(job) == OCCASION_VERIFY && job->attempt->change)
+        g_ptr_array_add(request.layers, job->attempt->change);
+    if (extra)
+        g_ptr_array_add(request.layers, extra);
+    scrutiny->run = side_run_start(scrutiny->execution, request);
+    return true;
+}
+
+static bool run_originals(struct scrutiny *scrutiny, const char *label, const struct restored *spared) {
+    return run_aside(scrutiny, label,
+                     restoration_change(scrutiny->restoration, scrutiny->execution->arena, spared));
+}
+
+static struct evidence evidence_for(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return (struct evidence){.original = outcome_find(scrutiny->originals, outcome->due),
+                             .base = bases_get(scrutiny->request.bases, outcome->due),
+                             .restoration = scrutiny->restoration,
+                             .decisive = scrutiny->decisive,
+                             .edits = scrutiny->edits,
+                             .node = scrutiny->execution->node};
+}
+
+/* Each step says whether it has started something, which will call `advance`. */
+
+static bool has_failed(G_GNUC_UNUSED const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return outcome->verdict.clause;
+}
+
+/* A second run costs less than a repair. */
+static bool rerun_failures(struct scrutiny *scrutiny) {
+    const struct job *job = scrutiny->execution->job;
+    bool may_help = job->node->prompt && job_occasion(job) == OCCASION_VERIFY &&
+                    repair_may_follow(&job->node->repair, job->attempt) &&
+                    select_outcomes(scrutiny, scrutiny->request.outcomes, has_failed);
+    for (guint i = 0; may_help && i < scrutiny->wanted->len; i++) {
+        const struct check_outcome *outcome = scrutiny->wanted->pdata[i];
+        may_help = outcome->due->check->kind == CHECK_RUN && outcome_is_refusal(outcome);
+    }
+    return may_help && run_aside(scrutiny, "again", NULL);
+}
+
+/* Exchanges each failure in `outcomes` for the side run's outcome, if that is a pass. */
+static void take_passes(struct scrutiny *scrutiny, const GPtrArray *outcomes) {
+    for (guint i = 0; scrutiny->run && i < scrutiny->wanted->len; i++) {
+        struct check_outcome *outcome = scrutiny->wanted->pdata[i],
+                             *failure = outcome_find(outcomes, outcome->due),
+                             *again = outcome_find(scrutiny->run->outcomes, outcome->due);
+        if (again->verdict.clause)
+            continue;
+        struct check_outcome passed = *again;
+        passed.due = failure->due;
+        *again = *failure;
+        *failure = passed;
+        outcome->is_flaky = true;
+    }
+}
+
+static bool may_be_held(G_GNUC_UNUSED const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return !outcome->verdict.clause && !outcome->due->only_prepares &&
+           check_may_run_tests(outcome->due->check, outcome->due->words);
+}
+
+static bool find_originals(struct scrutiny *scrutiny) {
+    take_passes(scrutiny, scrutiny->request.outcomes);
+    scrutiny->run = NULL;
+    if (!scrutiny->request.suspects->len ||
+        !select_outcomes(scrutiny, scrutiny->request.outcomes, may_be_held))
+        return false;
+    scrutiny->edits = edits_combine(scrutiny->execution->arena, scrutiny->request.suspects);
+    scrutiny->restoration =
+        restoration_find(scrutiny->execution, scrutiny->request.suspects, advance, scrutiny);
+    return true;
+}
+
+static bool run_base(struct scrutiny *scrutiny) {
+    if (!scrutiny->restoration)
+        return false;
+    execution_fault(scrutiny->execution, g_steal_pointer(&scrutiny->restoration->error));
+    for (guint i = 0; i < scrutiny->wanted->len; i++)
+        if (!findings_spare(scrutiny->wanted->pdata[i], scrutiny->edits))
+            g_ptr_array_add(scrutiny->held, scrutiny->wanted->pdata[i]);
+    if (!scrutiny->held->len || !scrutiny->request.bases)
+        return false;
+    bases_obtain(scrutiny->request.bases, scrutiny->held, advance, scrutiny);
+    return true;
+}
+
+static bool needs_second_run(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return scrutiny->restoration->files->len ||
+           findings_are_unclear(outcome, evidence_for(scrutiny, outcome));
+}
+
+static bool try_originals(struct scrutiny *scrutiny) {
+    return select_outcomes(scrutiny, scrutiny->held, needs_second_run) &&
+           run_originals(scrutiny, "original", NULL);
+}
+
+static bool depends_on_edits(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return findings_blame_edits(evidence_for(scrutiny, outcome));
+}
+
+/* What failed on the base as well needs no second opinion. */
+static bool may_be_fluke(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    struct evidence evidence = evidence_for(scrutiny, outcome);
+    return findings_blame_edits(evidence) && outcome_is_refusal(evidence.original) &&
+           !findings_match_base(evidence);
+}
+
+static bool confirm_originals(struct scrutiny *scrutiny) {
+    scrutiny->originals = scrutiny->run ? scrutiny->run->outcomes : NULL;
+    return select_outcomes(scrutiny, scrutiny->held, may_be_fluke) &&
+           run_originals(scrutiny, "original-again", NULL);
+}
+
+static bool note_flukes(struct scrutiny *scrutiny) {
+    take_passes(scrutiny, scrutiny->originals);
+    return false;
+}
+
+/* Leaves one edit in place at a time, until that is enough for a pass. */
+static bool find_decisive_edit(struct scrutiny *scrutiny) {
+    const GArray *files = scrutiny->restoration ? scrutiny->restoration->files : NULL;
+    bool passed = scrutiny->run;
+    for (guint i = 0; passed && i < scrutiny->wanted->len; i++)
+        passed = !outcome_find(scrutiny->run->outcomes,
+                               ((const struct check_outcome *)scrutiny->wanted->pdata[i])->due)
+                      ->verdict.clause;
+    if (passed)
+        scrutiny->decisive = &g_array_index(files, struct restored, scrutiny->spared - 1);
+    if (passed || !files || files->len < 2 || scrutiny->spared == MIN(files->len, MAX_FILES_SPARED) ||
+        !job_is_attempt(scrutiny->execution->job) ||
+        !select_outcomes(scrutiny, scrutiny->held, depends_on_edits))
+        return false;
+    scrutiny->step--;
+    return run_originals(scrutiny, "original-but-one",
+                         &g_array_index(files, struct restored, scrutiny->spared++));
+}
+
+static bool rests_on_doubtful_base(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    struct evidence evidence = evidence_for(scrutiny, outcome);
+    return evidence.base && (!evidence.base->was_alone || scrutiny->restoration->exempt.edits.count) &&
+           !findings_blame_edits(evidence) && findings_object(outcome, evidence);
+}
+
+/* The first may have shared a port with the agent's own tests, or the user may have removed a test since. And
+ * what goes with an edit that the plan allows is not missing. */
+static bool repeat_base(struct scrutiny *scrutiny) {
+    if (!select_outcomes(scrutiny, scrutiny->held, rests_on_doubtful_base))
+        return false;
+    bases_repeat(scrutiny->request.bases, scrutiny->wanted, &scrutiny->restoration->exempt, advance,
+                 scrutiny);
+    return true;
+}
+
+static bool conclude(struct scrutiny *scrutiny) {
+    for (guint i = 0; i < scrutiny->held->len; i++)
+        findings_apply(scrutiny->held->pdata[i], evidence_for(scrutiny, scrutiny->held->pdata[i]));
+    return false;
+}
+
+static bool (*const steps[])(struct scrutiny *scrutiny) = {rerun_failures,     find_originals,    run_base,
+                                                           try_originals,      confirm_originals, note_flukes,
+                                                           find_decisive_edit, repeat_base,       conclude};
+
+static void advance(void *data) {
+    struct scrutiny *scrutiny = data;
+    struct execution *execution = scrutiny->execution;
+    if (scrutiny->run && scrutiny->run->problem.code)
+        execution_fail(execution, scrutiny->run->problem.code, "%s", scrutiny->run->problem.message);
+    while (scrutiny->step < G_N_ELEMENTS(steps) && !execution->result.problem.code) {
+        /* With no change to judge, the checks stand as they are. */
+        if (execution->stop_reason && scrutiny->request.suspects->len)
+            execution_abort(execution, execution->stop_reason);
+        else if (steps[scrutiny->step++](scrutiny))
+            return;
+        scrutiny->run = NULL;
+    }
+    scrutiny->request.done(scrutiny->request.data);
+}
+
+void scrutiny_run(struct execution *execution, struct scrutiny_request request) {
+    GDestroyNotify free_list = (GDestroyNotify)g_ptr_array_unref;
+    struct scrutiny scrutiny = {.execution = execution,
+                                .request = request,
+                                .held = arena_adopt(execution->arena, g_ptr_array_new(), free_list),
+                                .wanted = arena_adopt(execution->arena, g_ptr_array_new(), free_list)};
+    advance(arena_copy(execution->arena, &scrutiny, sizeof scrutiny));
+}

@@ -1,0 +1,125 @@
+#include "verify/fixed_tests.h"
+
+#include "spec/plan/test_paths.h"
+#include "spec/text/shell.h"
+#include "spec/text/text.h"
+#include "verify/evidence.h"
+
+#include <string.h>
+
+static const char linters[] =
+    "^(?:(?:black|ruff|flake8|pylint|isort|mypy|pyright|pycodestyle|pyflakes|eslint|prettier|biome|tsc|"
+    "oxlint|"
+    "stylelint|gofmt|goimports|golangci-lint|staticcheck|rustfmt|clang-format|clang-tidy|shellcheck|shfmt|"
+    "rubocop|"
+    "ktlint|codespell)(?: |\\z)|(?:go|cargo) (?:vet|fmt|clippy)\\b|"
+    "(?:make|npm run|yarn|yarn run|pnpm|pnpm run) (?:lint|fmt|format|typecheck)[-:\\w]*\\z)";
+static const char runners[] =
+    "^(?:(?:pytest|py\\.test|unittest|jest|vitest|mocha|ctest)|(?:go|cargo) test|node --test)(?: |\\z)";
+static const char actions[] = "(?i)^(?:[\\w-]*[-_])?(?:unit|(?:unit)?tests?|checks?|specs?|verify|lint|e2e|"
+                              "integration|smoke|ci)(?:[-_][\\w-]*)?\\z";
+
+bool tests_are_editable(const struct node *node) {
+    /* A planner chooses its tasks' `writes`, so only what stands under `expand` is the author's. */
+    struct globs writes = node->planner ? node->ceiling : node->writes;
+    int listed = 0;
+    for (int i = 0; node->tests == TESTS_FIXED && i < writes.count; i++) {
+        if (globs_lists(writes, i) && !glob_is_for_tests(writes.items[i]))
+            return false;
+        listed += globs_lists(writes, i);
+    }
+    return node->tests == TESTS_EDITABLE || listed;
+}
+
+bool tests_are_written_by(const struct node *node) {
+    for (int i = 0; i < node->verify.count; i++)
+        if (node->verify.items[i].exit)
+            return true;
+    return false;
+}
+
+bool tests_exempt_file(const struct node *node, const char *path) {
+    return globs_name(node->planner ? node->ceiling : node->writes, path) || globs_name(node->outputs, path);
+}
+
+/* The command from its program on, without that one's folder or what starts it. */
+static char *plain_command(const char *const *words) {
+    while (*words && shell_precedes_program(*words))
+        words++;
+    g_autofree char *program = g_path_get_basename(*words ?: "");
+    if (g_str_has_prefix(program, "python") && !g_strcmp0(words[1], "-m") && words[2])
+        return g_strjoinv(" ", (char **)words + 2);
+    g_autofree char *rest = *words ? g_strjoinv(" ", (char **)words + 1) : NULL;
+    g_autofree char *whole = g_strconcat(program, rest && *rest ? " " : "", rest, NULL);
+    return g_utf8_make_valid(g_strdelimit(whole, "\r\n", ' '), -1);
+}
+
+bool check_may_run_tests(const struct check *check, const char *const *words) {
+    g_autofree char *command = check->kind == CHECK_RUN && !check->exit ? plain_command(words) : NULL;
+    return command && !regex_constant_matches(linters, command);
+}
+
+bool command_is_test_runner(const char *const *words) {
+    g_autofree char *command = plain_command(words);
+    return regex_constant_matches(runners, command);
+}
+
+bool command_names_file(const char *const *words, const char *dir, const char *path) {
+    g_autofree char *folder = g_strconcat("/", dir, NULL), *wanted = g_strconcat("/", path, NULL);
+    g_autofree char *command = g_strjoinv(" ", (char **)words); /* one of them may be a script */
+    g_auto(GStrv) names = g_strsplit_set(command, " \t\n;&|'\"", -1);
+    for (char **word = names; *word; word++) {
+        g_autofree char *name = g_strndup(*word, strcspn(*word, ":")); /* pytest's file::test */
+        g_autofree char *file = g_canonicalize_filename(name, folder);
+        g_autofree char *module = g_canonicalize_filename(g_strdelimit(name, ".", '/'), folder);
+        g_autofree char *source = g_strconcat(module, ".py", NULL);
+        if (strpbrk(*word, "./_") && (g_str_equal(file, wanted) || g_str_equal(source, wanted)))
+            return true;
+    }
+    return false;
+}
+
+char *make_idle_goal(struct subject output) {
+    static const char idle[] =
+        "^g?make(?:\\[\\d+\\])?: (?:['`]\\K[^'\\n]+' is up to date|Nothing to be done for ['`]\\K[^'\\n]+')";
+    size_t skipped = output.size - MIN(output.size, EVIDENCE_SEARCHED);
+    struct subject rest = {output.bytes + skipped, output.size - skipped, false};
+    char *goal = NULL;
+    for (size_t at; !(goal && make_goal_is_action(goal)) && rest.size &&
+                    regex_search(regex_constant(idle), rest, &at) == REGEX_MATCH;) {
+        const char *end = memchr(rest.bytes + at, '\'', rest.size - at);
+        g_free(goal);
+        goal = g_utf8_make_valid(rest.bytes + at, end - rest.bytes - (gssize)at);
+        rest = (struct subject){end, rest.size - (size_t)(end - rest.bytes), false};
+    }
+    return goal;
+}
+
+bool make_goal_is_action(const char *goal) {
+    return regex_constant_matches(actions, goal);
+}
+
+bool command_runs_make(const char *const *words) {
+    while (*words && !regex_constant_matches("(?:^|[ /])g?make(?: |$)", *words))
+        words++;
+    return *words;
+}
+
+char *make_find_decoy(const char *const *words, const char *goal, struct edits edits) {
+    struct digest empty = digest_of("", 0);
+    bool is_make = command_runs_make(words), is_action = goal && make_goal_is_action(goal);
+    for (const struct edit *edit = edits.items; (goal || is_make) && edit < edits.items + edits.count;
+         edit++) {
+        g_auto(GStrv) names = g_strsplit(edit->path, "/", -1);
+        const char *name = names[g_strv_length(names) - 1];
+        if (edit->before.mode)
+            continue;
+        if (is_action && g_strv_contains((const char *const *)names, goal))
+            return g_strdup(goal);
+        /* No build makes an empty file, and make -s says nothing of one. */
+        if (g_str_equal(edit->after.digest.hex, empty.hex) &&
+            (!g_strcmp0(name, goal) || (is_make && make_goal_is_action(name))))
+            return g_utf8_make_valid(edit->path, -1);
+    }
+    return NULL;
+}

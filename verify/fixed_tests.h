@@ -1,0 +1,32 @@
+/* fixed_tests.h: whom the original tests bind, and which checks they judge. Paths are from the project's
+ * root. */
+#pragma once
+
+#include "spec/event/change.h"
+#include "spec/plan/plan.h"
+
+/* Whether changing tests is the node's task, as `tests` or `writes` says. */
+bool tests_are_editable(const struct node *node);
+/* Whether it is to write a test that fails, so that the checks of later nodes take its tests as given. */
+bool tests_are_written_by(const struct node *node);
+/* Whether the plan's author has named this very file as one that the node may change. */
+bool tests_exempt_file(const struct node *node, const char *path);
+
+/* False for a check that is meant to fail, and for a linter or formatter, which reads tests as any other
+ * code. `words` is its command, and ends in NULL. */
+bool check_may_run_tests(const struct check *check, const char *const *words);
+/* Whether the program is a test runner itself, and so can be nothing else. */
+bool command_is_test_runner(const char *const *words);
+/* Whether a word names the file, or its module, from the folder `dir`, which is "" for the root. */
+bool command_names_file(const char *const *words, const char *dir, const char *path);
+
+bool command_runs_make(const char *const *words);
+
+/* The goal for which make says in `output` that it had nothing to do, for the caller to free; or NULL. */
+char *make_idle_goal(struct subject output);
+/* Whether it is a goal that stands for an action, where others stand for files that may well be up to date.
+ */
+bool make_goal_is_action(const char *goal);
+/* The file or folder that `edits` add, and that make would take for the result of its tests; or NULL. `goal`
+ * is what make_idle_goal found. The caller frees it. */
+char *make_find_decoy(const char *const *words, const char *goal, struct edits edits);
