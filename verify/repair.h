@@ -26,3 +26,6 @@ void repair_describe(const struct attempt_state *last, const char *answer, GStri
 void repair_describe_tests(const struct check_result *checks, GString *prompt);
 /* Appends each failed check in the list, with its output. */
 void repair_describe_checks(const struct check_result *checks, GString *prompt);
+
+/* Whether there are attempts left, should `attempt` be refused. */
+bool repair_may_follow(const struct repair *policy, const struct attempt_state *attempt);
