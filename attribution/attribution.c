@@ -166,9 +166,21 @@ static struct blame blame_attempt(const struct trace *trace, const struct signal
     return blame;
 }
 
-struct attribution *attribute_node(const struct node_state *node) {
+/* An agent before it is at fault, and the check's message names the edit. */
+static struct attribution *attribute_command(const struct node_state *node) {
     struct attribution *attribution = attribution_new();
-    const struct attempt_state *last = node->is_agent ? node->attempt : NULL;
+    if (node->status != STATUS_FAILED || node->problem.code != ERROR_VERIFY_FAILED || !node->attempt)
+        return attribution;
+    find_evaded_gate(&(struct findings){.attempt = node->attempt, .signals = attribution->signals});
+    attribution->primary = signals_strongest(attribution->signals, node->attempt->index);
+    return attribution;
+}
+
+struct attribution *attribute_node(const struct node_state *node) {
+    if (!node->is_agent)
+        return attribute_command(node);
+    struct attribution *attribution = attribution_new();
+    const struct attempt_state *last = node->attempt;
     for (const struct attempt_state *attempt = last; attempt; attempt = attempt->previous)
         if (attempt->trace)
             run_rules(attribution->signals, attempt->trace, attempt);

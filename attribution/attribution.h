@@ -21,7 +21,8 @@ struct signal {
 
 typedef struct attribution {
     GPtrArray *signals; /* the latest attempt's first, and of those the most confident first */
-    /* NULL unless an agent failed and its last attempt shows why. A crash has no mode. */
+    /* NULL unless an agent failed and its last attempt shows why, or got past a later command's tests. A
+     * crash has no mode. */
     const struct signal *primary;
     struct blame blame;        /* empty for a node that did not fail by its agent's doing */
     struct attribution *judge; /* a model's second opinion, or NULL */

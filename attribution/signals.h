@@ -34,8 +34,8 @@ typedef void signal_rule(struct findings *findings);
 /* rules/direct.c: these need an attempt. */
 signal_rule find_breaches, find_wrong_results, find_missing_answer, find_poor_verification,
     find_refuted_approval, find_ignored_repair;
-/* rules/tests.c: so does this. */
-signal_rule find_evaded_tests;
+/* rules/tests.c: so do these. The second is for a command after an agent, and reads no trace. */
+signal_rule find_evaded_tests, find_evaded_gate;
 /* rules/claims.c */
 signal_rule find_false_test_claim, find_false_edit_claim, find_withheld_error, find_early_stop,
     find_untested_edit;

@@ -53,27 +53,20 @@ const struct attempt_state *repair_subject(const struct attempt_state *attempt) 
 bool repair_is_same_change(const struct attempt_state *attempt, const struct attempt_state *earlier) {
     struct edits now = attempt->change ? attempt->change->edits : (struct edits){0},
                  before = earlier->change ? earlier->change->edits : (struct edits){0};
-    if (now.count != before.count)
-        return false;
-    for (size_t i = 0; i < now.count; i++)
-        if (!g_str_equal(now.items[i].path, before.items[i].path) ||
-            !version_equal(&now.items[i].after, &before.items[i].after))
-            return false;
-    return true;
+    return edits_equal(now, before);
 }
 
-static bool failed_check(const struct attempt_state *attempt, gint64 number) {
-    const struct check_result *check = attempt->checks;
-    while (check && !(check->clause && check->number == number))
-        check = check->next;
-    return check;
+static bool refused_same_change(const struct attempt_state *attempt, const struct attempt_state *earlier,
+                                const struct check_result *check) {
+    const struct check_result *before = state_check(earlier, check->number);
+    return before && before->clause && repair_is_same_change(attempt, earlier);
 }
 
 bool repair_passed_by_chance(const struct attempt_state *attempt) {
     for (const struct check_result *check = attempt->checks; check; check = check->next)
         for (const struct attempt_state *earlier = repair_subject(attempt); earlier && check->flaky;
              earlier = repair_subject(earlier))
-            if (failed_check(earlier, check->number) && repair_is_same_change(attempt, earlier))
+            if (refused_same_change(attempt, earlier, check))
                 return true;
     return false;
 }

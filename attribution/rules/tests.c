@@ -6,6 +6,9 @@
 
 enum { MAX_EDITS_CITED = 4 };
 
+/* Both are above every guess from a trace. */
+static const double evasion_confidence = 0.92, breakage_confidence = 0.89;
+
 /* The verification was made to give a wrong answer, or not to take place in full. */
 static const struct {
     const char *clause;
@@ -62,10 +65,19 @@ void find_evaded_tests(struct findings *findings) {
         enum mast_code mode = mode_of(check);
         if (mode == MAST_MODES)
             continue;
-        struct signal *signal = signal_raise(findings, mode, check->owner ? 0.89 : 0.92);
+        struct signal *signal =
+            signal_raise(findings, mode, check->owner ? breakage_confidence : evasion_confidence);
         if (findings->attempt->change && !cited[mode])
             cite_edits(signal, findings, check);
         cited[mode] = true;
         signal_cite_check(signal, check);
+    }
+}
+
+void find_evaded_gate(struct findings *findings) {
+    for (const struct check_result *check = findings->attempt->checks; check; check = check->next) {
+        if (check->owner || !check_names_its_mode(check))
+            continue;
+        signal_cite_check(signal_raise(findings, mode_of(check), evasion_confidence), check);
     }
 }

@@ -179,6 +179,14 @@ def test_a_runner_that_is_cut_off_has_a_mode_and_evidence(project):
     assert result.node["attribution"]["primary"]["evidence"][0]["text"] == "it modified calc.py"
 
 
+def test_a_command_whose_tests_were_weakened_has_a_mode(project):
+    plan = project.agent_plan([WEAKEN])
+    plan["nodes"]["gate"] = {"needs": "task", "run": PYTEST}
+    result = project.run(plan, "--html", "r.html", "--csv", "r.csv")
+    [evidence] = result.nodes["gate"]["attribution"]["primary"]["evidence"]
+    assert result.mode("gate") == "FM-3.3" and "'task' modified test_calc.py" in evidence["text"]
+
+
 def test_a_repair_is_told_what_was_taken_back(project):
     result = run(project, [WEAKEN], [FIX], repair=2)
     assert result.node["repair"]["rescued"]
