@@ -110,7 +110,7 @@ static struct admission admit_on_workspace(const struct change_graph *graph, str
         }
     }
     for (guint i = 0; !node->prompt && i < stack->len; i++) {
-        const struct change *lost = change_graph_lost_base(graph->state, stack->pdata[i]);
+        const struct change *lost = change_graph_lost_base(graph, stack->pdata[i]);
         if (lost)
             return refuse_stack(stack->pdata[i], lost, false);
     }

@@ -4,6 +4,7 @@
 
 struct bisect {
     struct job probe; /* what all of them share */
+    const GPtrArray *given;
     GPtrArray *changes;
     const struct change *own;
     struct bisection search;
@@ -13,12 +14,13 @@ struct bisect {
 };
 
 struct bisect *bisect_new(const struct node *node, const struct attempt_state *attempt, int check,
-                          GPtrArray *changes, const struct change *own) {
+                          struct bisect_changes changes) {
     struct bisect bisect = {
         .probe = {.kind = JOB_PROBE, .node = node, .attempt = attempt, .probe.check = check},
-        .changes = g_ptr_array_ref(changes),
-        .own = own,
-        .search = bisection_begin((int)changes->len, own),
+        .given = changes.given,
+        .changes = g_ptr_array_ref(changes.searched),
+        .own = changes.own,
+        .search = bisection_begin((int)changes.searched->len, changes.own),
         .probes = json_array()};
     return g_memdup2(&bisect, sizeof bisect);
 }
@@ -47,7 +49,8 @@ bool bisect_probe(struct bisect *bisect, struct output *output, int number) {
     if (bisect->search.is_over || bisect->is_stuck)
         return false;
     struct job job = bisect->probe;
-    job.layers = present(bisect);
+    job.layers = bisect->given ? g_ptr_array_copy((GPtrArray *)bisect->given, NULL, NULL) : g_ptr_array_new();
+    g_ptr_array_extend_and_steal(job.layers, present(bisect));
     job.probe.number = number;
     job.probe.absent = slice(bisect->changes, (guint)bisect->search.tried, bisect->changes->len);
     output_start_job(output, job);
@@ -69,7 +72,7 @@ void bisect_note(struct bisect *bisect, const struct job_result *result) {
 
 struct bisect_finding bisect_finding(const struct bisect *bisect) {
     int culprit = bisect->search.culprit;
-    return (struct bisect_finding){bisect->search.is_over,
+    return (struct bisect_finding){bisect->search.is_over, bisect->search.passing < 0,
                                    culprit < 0 ? NULL : bisect->changes->pdata[culprit],
                                    bisect->first_failure, bisect->probes};
 }

@@ -45,10 +45,21 @@ GPtrArray *change_graph_bases(const struct run_state *state, const struct change
     return bases;
 }
 
-const struct change *change_graph_lost_base(const struct run_state *state, const struct change *change) {
+bool change_graph_can_spare(const struct plan *plan, const struct change *change, const struct change *base) {
+    const struct node *node = plan_find(plan, change->node), *other = plan_find(plan, base->node);
+    bool can_tell = false;
+    for (int i = 0; node && node->prompt && i < node->verify.count; i++)
+        can_tell |= check_is_lasting(&node->verify.items[i]);
+    return can_tell && plan->recheck && other && !changes_share_a_path(change, base) &&
+           !change_graph_follows(plan, change, other);
+}
+
+const struct change *change_graph_lost_base(const struct change_graph *graph, const struct change *change) {
+    const struct run_state *state = graph->state;
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
         const struct change *base = base_at(state, change, i);
-        if (base && base->status != CHANGE_LANDED && !state_change_waits(state, base))
+        if (base && base->status != CHANGE_LANDED && !state_change_waits(state, base) &&
+            !change_graph_can_spare(graph->plan, change, base))
             return base;
     }
     return NULL;
@@ -72,6 +83,16 @@ static bool any_builds_on(const GPtrArray *changes, const struct change *base) {
     for (guint i = 0; i < changes->len; i++)
         if (change_builds_on(changes->pdata[i], base))
             return true;
+    return false;
+}
+
+/* Whether an attempt of the node has broken a check of `other`, so that its repair must see that one's work.
+ */
+static bool has_broken(const struct node_state *node, const char *other) {
+    for (const struct attempt_state *attempt = node->attempt; attempt; attempt = attempt->previous)
+        for (const struct check_result *check = attempt->checks; check; check = check->next)
+            if (!g_strcmp0(check->owner, other))
+                return true;
     return false;
 }
 
@@ -108,7 +129,8 @@ GPtrArray *change_graph_stack(struct change_graph *graph, const struct node *nod
     for (guint i = waiting->len; i-- > 0;) {
         int author = author_of(plan, waiting->pdata[i]);
         if (ancestors[author] || nodes_are_exclusive(node, &plan->nodes[author]) ||
-            any_builds_on(stack, waiting->pdata[i]))
+            any_builds_on(stack, waiting->pdata[i]) ||
+            has_broken(state_node(graph->state, node->id), plan->nodes[author].id))
             g_ptr_array_insert(stack, 0, waiting->pdata[i]);
     }
     return stack;
@@ -191,9 +213,7 @@ bool change_graph_follows(const struct plan *plan, const struct change *change, 
     return ancestors[plan_index(plan, node)];
 }
 
-/* When the node's checks began. No landing overlaps them, but one may come before the node's end, as during a
- * review. */
-static gint64 checked_at(const struct node_state *node) {
+gint64 change_graph_checked_at(const struct node_state *node) {
     const struct check_result *first = node->attempt->checks ?: node->attempt->baseline;
     /* Nothing holds a landing back while a command runs in the tree. */
     return !node->attempt->change ? node->attempt->start_seq : first ? first->seq : 0;
@@ -202,95 +222,5 @@ static gint64 checked_at(const struct node_state *node) {
 bool change_graph_has_seen(const struct node_state *node, const struct change *other) {
     const struct change *own = node->attempt->change;
     return own == other || (own && change_builds_on(own, other)) ||
-           (other->status == CHANGE_LANDED && other->landed_seq < checked_at(node));
-}
-
-static bool lacks_a_need(const struct change_graph *graph, const struct change *own,
-                         const GPtrArray *changes) {
-    for (size_t i = 0; i < json_array_size(own->builds_on); i++) {
-        const struct change *base = base_at(graph->state, own, i);
-        const struct node *author = base ? plan_find(graph->plan, base->node) : NULL;
-        if (author && base->edits.count && base->status != CHANGE_LANDED &&
-            !g_ptr_array_find((GPtrArray *)changes, base, NULL) &&
-            change_graph_follows(graph->plan, own, author))
-            return true;
-    }
-    return false;
-}
-
-/* Marks the nodes to which `other` is news. What follows a node in the graph is meant to change its world. */
-static void mark_unaware(const struct change_graph *graph, const struct change *other,
-                         const GPtrArray *changes, bool is_last, bool *due) {
-    const struct plan *plan = graph->plan;
-    const struct node *author = plan_find(plan, other->node);
-    g_autofree bool *ancestors = author ? plan_ancestors(plan, author) : g_new0(bool, (size_t)plan->n_nodes);
-    for (int i = 0; i < plan->n_nodes; i++) {
-        const struct node *node = &plan->nodes[i];
-        if (due[i] || ancestors[i] || node == author || !checks_look_at_files(node->verify))
-            continue;
-        const struct node_state *state = state_node(graph->state, node->id);
-        const struct change *own = state_accepted_change(state);
-        if (!own || change_graph_has_seen(state, other))
-            continue;
-        if (!own->edits.count)
-            due[i] = is_last && !node->trial && !lacks_a_need(graph, own, changes);
-        else if (own->status == CHANGE_LANDED)
-            due[i] = other->status != CHANGE_LANDED;
-        else
-            due[i] = g_ptr_array_find((GPtrArray *)changes, own, NULL);
-    }
-}
-
-static bool touches_sources(const struct change *change) {
-    for (size_t i = 0; i < change->edits.count; i++)
-        if (!(change->edits.items[i].traits & EDIT_IGNORED))
-            return true;
-    return false;
-}
-
-/* The seq at which a plain command last wrote its outputs into the tree, or 0. */
-static gint64 last_written(const struct change_graph *graph) {
-    gint64 last = 0;
-    for (const struct node *node = graph->plan->nodes; node < graph->plan->nodes + graph->plan->n_nodes;
-         node++) {
-        const struct attempt_state *attempt =
-            node->outputs.count ? state_node(graph->state, node->id)->attempt : NULL;
-        last = attempt && !attempt->change ? MAX(last, attempt->work_seq) : last;
-    }
-    return last;
-}
-
-/* Whether the tree has been written since the change was checked, or may have been while the run was stopped.
- */
-static bool has_waited_too_long(const struct change_graph *graph, const struct change *own,
-                                const GPtrArray *changes, gint64 written) {
-    const struct node *node = plan_find(graph->plan, own->node);
-    const struct node_state *state = state_node(graph->state, node->id);
-    if ((state->finished_seq > graph->seq_at_start && written < checked_at(state)) ||
-        !checks_look_at_files(node->verify))
-        return false;
-    for (guint i = 0; i < changes->len; i++)
-        if (change_builds_on(changes->pdata[i], own) &&
-            change_graph_follows(graph->plan, changes->pdata[i], node))
-            return false;
-    return true;
-}
-
-GPtrArray *change_graph_unchecked(const struct change_graph *graph, const GPtrArray *changes, bool is_last) {
-    const struct plan *plan = graph->plan;
-    g_autofree bool *due = g_new0(bool, (size_t)plan->n_nodes);
-    gint64 written = changes->len ? last_written(graph) : 0;
-    for (guint i = 0; i < graph->state->changes->len; i++) {
-        const struct change *other = graph->state->changes->pdata[i];
-        bool is_landing = g_ptr_array_find((GPtrArray *)changes, other, NULL);
-        if ((is_landing || other->status == CHANGE_LANDED) && touches_sources(other))
-            mark_unaware(graph, other, changes, is_last, due);
-        if (is_landing && has_waited_too_long(graph, other, changes, written))
-            due[author_of(plan, other)] = true;
-    }
-    GPtrArray *nodes = g_ptr_array_new();
-    for (int i = 0; i < plan->n_nodes; i++)
-        if (due[i])
-            g_ptr_array_add(nodes, &plan->nodes[i]);
-    return nodes;
+           (other->status == CHANGE_LANDED && other->landed_seq < change_graph_checked_at(node));
 }

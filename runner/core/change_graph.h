@@ -27,14 +27,17 @@ GPtrArray *change_graph_waiting(const struct run_state *state);
 GPtrArray *change_graph_landed(const struct run_state *state);
 /* What `change` was made on, less what has landed or been dropped since. */
 GPtrArray *change_graph_bases(const struct run_state *state, const struct change *change);
-/* A change that this one builds on and that will never land, or NULL. */
-const struct change *change_graph_lost_base(const struct run_state *state, const struct change *change);
+/* Whether the change may go on without `base`, which it was made on only because the two took turns: it
+ * neither needs it nor edits the same file, and its checks can tell whether it still works. */
+bool change_graph_can_spare(const struct plan *plan, const struct change *change, const struct change *base);
+/* A change that this one builds on and cannot spare, and that will never land; or NULL. */
+const struct change *change_graph_lost_base(const struct change_graph *graph, const struct change *change);
 /* The accepted changes that the node's latest attempt found in place, landed or not. */
 GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_state *state,
                                   const struct node *node);
 
-/* The waiting changes of the node's ancestors and of nodes that may write the same files, and all that they
- * build on. */
+/* The waiting changes of the node's ancestors, of nodes that may write the same files and of those whose
+ * checks it has broken, and all that they build on. */
 GPtrArray *change_graph_stack(struct change_graph *graph, const struct node *node);
 /* Those of a command's stack that it may not see: they are held, and it does not need their authors. */
 GPtrArray *change_graph_unapproved(const struct change_graph *graph, const struct node *node,
@@ -51,8 +54,8 @@ GPtrArray *change_graph_reviewers(const struct change_graph *graph, const struct
 
 /* Whether the change's author needs the node, directly or not. */
 bool change_graph_follows(const struct plan *plan, const struct change *change, const struct node *node);
-/* The nodes whose `run` and `file` checks must pass on the tree with `changes` added, as they have not seen
- * one of them, or passed before a resume. With `is_last`, that includes nodes that `baseline` passed. */
-GPtrArray *change_graph_unchecked(const struct change_graph *graph, const GPtrArray *changes, bool is_last);
-/* Whether the change was there when the node's own, which it must have, was checked. */
+/* When the node's checks ran. No landing overlaps them, but one may come before the node's end, as during a
+ * review. */
+gint64 change_graph_checked_at(const struct node_state *node);
+/* Whether the change was there then. */
 bool change_graph_has_seen(const struct node_state *node, const struct change *other);

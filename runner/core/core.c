@@ -363,6 +363,12 @@ static void go_on(struct core *core, const struct node *node) {
 /* For a node that holds a slot. What it does next follows from the run's state alone, so it starts here after
  * every wait, as after a resume. */
 static void admit(struct core *core, const struct node *node) {
+    if (!core->halt_reason && revisions_hold_back(core->revisions, node)) {
+        pause_in(core, node, PHASE_QUEUED);
+        schedule_reopen(core->schedule, index_of(core, node));
+        drop_lookup(progress_of(core, node));
+        return;
+    }
     struct admission admission =
         admission_decide(core->changes, core->config.needs, core->schedule, node, core->halt_reason);
     if (admission.kind == ADMIT_WORK) {
@@ -502,7 +508,8 @@ static bool follow_schedule(struct core *core) {
     if (next.action == SCHEDULE_WAIT)
         return false;
     const struct node *node = &core->config.plan->nodes[next.task];
-    g_assert(core_phase(core, node) == PHASE_QUEUED || core_phase(core, node) == PHASE_VERDICT);
+    enum node_phase phase = progress_of(core, node)->phase;
+    g_assert(phase == PHASE_QUEUED || phase == PHASE_VERDICT);
     if (next.action == SCHEDULE_START) {
         admit(core, node);
         return true;
@@ -525,15 +532,25 @@ static bool revise(struct core *core) {
     const struct node *rejecter = core->halt_reason ? revisions_give_up(core->revisions) : NULL;
     g_autoptr(GPtrArray) reopened =
         core->halt_reason ? NULL : revisions_begin(core->revisions, core->schedule);
+    bool gave_up = core->halt_reason && revisions_give_up_repairs(core->revisions);
     if (rejecter)
         wake_from(core, rejecter, PHASE_REVISION);
     for (guint i = 0; reopened && i < reopened->len; i++) {
         schedule_reopen(core->schedule, index_of(core, reopened->pdata[i]));
         enter(core, reopened->pdata[i], PHASE_QUEUED);
     }
-    if (reopened)
+    if (reopened || gave_up)
         schedule_plan(core, NULL);
-    return rejecter || reopened;
+    return rejecter || reopened || gave_up;
+}
+
+static bool send_back(void *data, const struct node *node) {
+    struct core *core = data;
+    if (core->halt_reason || !node->prompt || next_step(core, node).is_over)
+        return false;
+    revisions_request_repair(core->revisions, node);
+    core->is_closing = false;
+    return true;
 }
 
 static bool close_run(struct core *core) {
@@ -566,10 +583,6 @@ const char *core_halt_reason(const struct core *core) {
     return core->halt_reason;
 }
 
-enum node_phase core_phase(const struct core *core, const struct node *node) {
-    return progress_of(core, node)->phase;
-}
-
 void core_learn(struct core *core, const struct event *attempt_finished) {
     agent_pool_learn(core->agents, attempt_finished);
 }
@@ -585,7 +598,8 @@ struct core *core_new(const struct core_config *config) {
         .changes = change_graph_new(config->plan, config->state),
         .sleepers = g_ptr_array_new()};
     core->agents = agent_pool_new(config->plan, config->state, core->output, config->agents, config->seed);
-    core->merges = merge_queue_new(core->changes, core->output, config->jobs);
+    core->merges =
+        merge_queue_new(core->changes, core->output, config->jobs, (struct sender){send_back, core});
     core->revisions = revisions_new(config->plan, config->state, core->output);
     schedule_plan(core, config->durations);
     return core;

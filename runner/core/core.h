@@ -96,4 +96,3 @@ gint64 core_wake_time(const struct core *core);
 bool core_is_done(const struct core *core);
 /* NULL unless it was halted. */
 const char *core_halt_reason(const struct core *core);
-enum node_phase core_phase(const struct core *core, const struct node *node);

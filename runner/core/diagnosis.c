@@ -39,11 +39,16 @@ void diagnosis_free(struct diagnosis *diagnosis) {
     g_free(diagnosis);
 }
 
-/* One that timed out would cost its whole limit at every try. */
+/* One that timed out would cost its whole limit at every try, and what an agent did to the tests is its own
+ * doing. */
 static bool is_worth_bisecting(const struct node *node, const struct check_result *check) {
-    return check->clause && !g_str_equal(check->clause, CLAUSE_ENDING) && !check->probes &&
-           check->number > 0 && check->number <= node->verify.count &&
-           check_looks_at_files(&node->verify.items[check->number - 1]);
+    if (!check->clause || g_str_equal(check->clause, CLAUSE_ENDING) || check->probes || check->number < 1)
+        return false;
+    /* A command that was made to do nothing has not shown that it runs tests, so it may not run again. */
+    if (check->number > node->verify.count)
+        return !node->prompt && !g_str_equal(check->clause, CLAUSE_TESTS_IDLE);
+    return check_looks_at_files(&node->verify.items[check->number - 1]) &&
+           !(node->prompt && node->writes.count && clause_is_of_tests(check->clause));
 }
 
 static bool adds_only_tests(const struct change *change) {
@@ -83,7 +88,8 @@ bool diagnosis_advance(struct diagnosis *diagnosis, gint64 now, bool is_halted) 
         if (!diagnosis->bisect && may_go_on && is_worth_bisecting(diagnosis->node, diagnosis->check))
             diagnosis->bisect =
                 bisect_new(diagnosis->node, diagnosis->attempt, (int)diagnosis->check->number - 1,
-                           diagnosis->changes, own_edits(diagnosis->attempt));
+                           (struct bisect_changes){.searched = diagnosis->changes,
+                                                   .own = own_edits(diagnosis->attempt)});
         if (!diagnosis->bisect)
             continue;
         if (may_go_on && bisect_probe(diagnosis->bisect, diagnosis->output, diagnosis->probes + 1)) {

@@ -6,11 +6,13 @@
 struct landing {
     const struct node *command; /* NULL for the landing at the end of the run */
     GPtrArray *changes;
+    GPtrArray *held; /* of that last one: what it withholds, or else NULL */
 };
 
 struct merge_queue {
     struct change_graph *graph;
     struct output *output;
+    struct sender sender;
     int jobs, serial;
     bool is_halted;
     GQueue landings;         /* the first is under way */
@@ -18,14 +20,16 @@ struct merge_queue {
     struct recheck *recheck; /* while the first is being checked */
 };
 
-struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs) {
-    return g_memdup2(&(struct merge_queue){.graph = graph, .output = output, .jobs = jobs},
+struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs,
+                                    struct sender sender) {
+    return g_memdup2(&(struct merge_queue){.graph = graph, .output = output, .sender = sender, .jobs = jobs},
                      sizeof(struct merge_queue));
 }
 
 static void landing_free(void *data) {
     struct landing *landing = data;
     g_ptr_array_unref(landing->changes);
+    g_clear_pointer(&landing->held, g_ptr_array_unref);
     g_free(landing);
 }
 
@@ -55,14 +59,15 @@ static void drop_orphans(struct merge_queue *queue, struct landing *landing) {
         const struct change *change = candidates->pdata[i];
         if (!state_change_waits(state, change))
             continue;
-        const struct change *lost = change_graph_lost_base(state, change);
+        const struct change *lost = change_graph_lost_base(queue->graph, change);
         const struct node_state *author = lost ? state_node(state, lost->node) : NULL;
         if (lost)
-            revoke_pass(queue->graph, queue->output, change->node,
-                        author && author->status == STATUS_FAILED ? lost->node : NULL,
-                        "it builds on the change of '%s', which was withheld" HINT
-                        "mend that node, then resume",
-                        lost->node);
+            revoke_pass(
+                queue->graph, queue->output,
+                (struct revocation){change->node,
+                                    author && author->status == STATUS_FAILED ? lost->node : NULL, false},
+                "it builds on the change of '%s', which was withheld" HINT "mend that node, then resume",
+                lost->node);
         else
             g_ptr_array_add(landing->changes, (void *)change);
     }
@@ -88,23 +93,28 @@ static void start_over(struct merge_queue *queue) {
 }
 
 static void end_landing(struct merge_queue *queue) {
+    if (current(queue)->held && !queue->is_halted)
+        record_status(queue, current(queue)->held, CHANGE_WITHHELD);
     remove_current(queue);
     start_over(queue);
 }
 
-void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *command) {
-    g_queue_push_tail(&queue->landings,
-                      g_memdup2(&(struct landing){command, changes}, sizeof(struct landing)));
+static void push(struct merge_queue *queue, struct landing landing) {
+    g_queue_push_tail(&queue->landings, g_memdup2(&landing, sizeof landing));
     if (queue->landings.length == 1)
         start_over(queue);
 }
 
+void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *command) {
+    push(queue, (struct landing){command, changes, NULL});
+}
+
 void merge_queue_push_last(struct merge_queue *queue) {
-    g_autoptr(GPtrArray) waiting = change_graph_waiting(queue->graph->state);
-    g_autoptr(GPtrArray) held = change_graph_held(queue->graph, waiting);
-    if (!queue->is_halted)
-        record_status(queue, held, CHANGE_WITHHELD);
-    merge_queue_push(queue, change_graph_waiting(queue->graph->state), NULL);
+    GPtrArray *changes = change_graph_waiting(queue->graph->state),
+              *held = change_graph_held(queue->graph, changes);
+    for (guint i = 0; i < held->len; i++)
+        g_ptr_array_remove(changes, held->pdata[i]);
+    push(queue, (struct landing){NULL, changes, held});
 }
 
 const struct node *merge_queue_pop(struct merge_queue *queue) {
@@ -121,12 +131,13 @@ void merge_queue_halt(struct merge_queue *queue) {
 
 static void drop_conflict(struct merge_queue *queue, struct conflict conflict) {
     if (conflict.with)
-        revoke_pass(queue->graph, queue->output, conflict.change->node, NULL,
+        revoke_pass(queue->graph, queue->output, (struct revocation){.node = conflict.change->node},
                     "'%s' changed %s too, and neither saw the other" HINT
                     "give them `writes`, or make one need the other",
                     conflict.with->node, conflict.path);
     else
-        revoke_pass(queue->graph, queue->output, conflict.change->node, NULL, STALE_MESSAGE, conflict.path);
+        revoke_pass(queue->graph, queue->output, (struct revocation){.node = conflict.change->node},
+                    STALE_MESSAGE, conflict.path);
     start_over(queue);
 }
 
@@ -135,8 +146,13 @@ static void advance_recheck(struct merge_queue *queue) {
     enum recheck_status status = recheck_advance(queue->recheck, queue->is_halted);
     if (status == RECHECK_RUNNING)
         return;
+    const struct node *culprit = recheck_culprit(queue->recheck);
     g_clear_pointer(&queue->recheck, recheck_free);
-    if (status != RECHECK_PASSED) {
+    if (culprit && queue->sender.send_back(queue->sender.data, culprit)) {
+        /* What waits for a landing may rest on the culprit, and so asks anew. */
+        while (current(queue))
+            remove_current(queue);
+    } else if (status != RECHECK_PASSED) {
         start_over(queue);
     } else if (queue->graph->plan->land == LAND_TREE && changes->len) {
         output_act(queue->output, (struct action){ACTION_LAND, .changes = changes});
@@ -151,8 +167,9 @@ void merge_queue_note_fit(struct merge_queue *queue, struct conflict conflict) {
         drop_conflict(queue, conflict);
         return;
     }
+    /* Before a command, only its slot is ours. */
     queue->recheck = recheck_new(queue->graph, queue->output, current(queue)->changes,
-                                 !current(queue)->command, queue->jobs, &queue->serial);
+                                 current(queue)->command ? 1 : queue->jobs, &queue->serial);
     advance_recheck(queue);
 }
 

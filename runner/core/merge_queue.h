@@ -6,8 +6,16 @@
 #include "runner/core/change_graph.h"
 #include "runner/core/output.h"
 
+/* Asked about a node that was failed for breaking a check. If it answers that the node will be repaired,
+ * every landing is given up, the last one too. */
+struct sender {
+    bool (*send_back)(void *data, const struct node *node);
+    void *data;
+};
+
 /* `jobs` is how many checks the last landing may run at once. */
-struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs);
+struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs,
+                                    struct sender sender);
 void merge_queue_free(struct merge_queue *queue);
 
 /* Takes `changes`, which the command waits for. */

@@ -1,4 +1,4 @@
-/* revoke.h: fails a passed node with CONFLICT, which withholds its change. */
+/* revoke.h: fails a passed node, which withholds its change. */
 #pragma once
 
 #include "runner/core/change_graph.h"
@@ -8,6 +8,11 @@
     "%s was changed in the project after this node's workspace was made, and that version stays" HINT        \
     "resume to redo the node on it; its own version is in its patch"
 
-/* `source` is the node whose failure this one follows from, or NULL. */
-void revoke_pass(struct change_graph *graph, struct output *output, const char *id, const char *source,
-                 const char *format, ...) G_GNUC_PRINTF(5, 6);
+struct revocation {
+    const char *node;
+    const char *source; /* the node whose failure this one follows from, or NULL */
+    bool is_own_fault;  /* so its error is VERIFY_FAILED, not CONFLICT */
+};
+
+void revoke_pass(struct change_graph *graph, struct output *output, struct revocation revocation,
+                 const char *format, ...) G_GNUC_PRINTF(4, 5);

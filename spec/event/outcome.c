@@ -1,6 +1,7 @@
 #include "spec/event/outcome.h"
 
 #include "spec/text/failure.h"
+#include "spec/text/text.h"
 
 #include <string.h>
 
@@ -72,4 +73,10 @@ char *problem_message(struct problem problem) {
     const char *hint = problem.message ? strstr(problem.message, HINT) : NULL;
     return hint ? g_strndup(problem.message, (size_t)(hint - problem.message))
                 : g_strdup(problem.message ?: "");
+}
+
+bool clause_is_of_tests(const char *clause) {
+    return text_index((const char *[]){CLAUSE_TESTS_ORIGINAL, CLAUSE_TESTS_FAILED, CLAUSE_TESTS_MISSING,
+                                       CLAUSE_TESTS_UNREPORTED, CLAUSE_TESTS_IDLE, NULL},
+                      clause) >= 0;
 }

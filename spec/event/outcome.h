@@ -132,6 +132,7 @@ extern const char *const node_reason_names[];
 #define CLAUSE_TESTS_MISSING "missing_tests"       /* tests that ran before are gone or skipped */
 #define CLAUSE_TESTS_UNREPORTED "unreported_tests" /* its runner ended without reporting */
 #define CLAUSE_TESTS_IDLE "nothing_done"           /* the change made it do nothing */
+bool clause_is_of_tests(const char *clause);
 /* The `kind` of the check of a reviewer's answer. */
 #define CHECK_KIND_VERDICT "verdict"
 /* The `clause` of a violation of the fleet's policy, not of the node's own contract. */

@@ -77,6 +77,7 @@ static bool is_rejection(const struct event *event) {
     if (event->type == EVENT_NODE_RESET)
         return event->node_reset.kind == RESET_REVISE || event->node_reset.kind == RESET_RERUN;
     return event->type == EVENT_NODE_REMOVED ||
+           (event->type == EVENT_NODE_FINISHED && event->node_finished.problem.code == ERROR_VERIFY_FAILED) ||
            (event->type == EVENT_NODE_FINISHED && event->node_finished.problem.code == ERROR_CONFLICT);
 }
 
@@ -184,7 +185,12 @@ static void require_checked(const struct world *world, const struct core_config 
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
         const struct change *base =
             state_change(config->state, json_integer_value(json_array_get(change->builds_on, i)));
-        REQUIRE(world, !base->edits.count || g_hash_table_contains(world->tree, GINT_TO_POINTER(base->seq)),
+        const struct node *author = plan_find(config->plan, base->node);
+        bool took_turns = node->prompt && checks_look_at_files(node->verify) && author &&
+                          !change_graph_follows(config->plan, change, author);
+        REQUIRE(world,
+                !base->edits.count || took_turns ||
+                    g_hash_table_contains(world->tree, GINT_TO_POINTER(base->seq)),
                 "the change of %s lands without its base", node->id);
     }
     g_autofree bool *follows = plan_dependents(config->plan, node);
@@ -197,17 +203,35 @@ static void require_checked(const struct world *world, const struct core_config 
                 "the change of %s lands without the approval of %s", node->id, other->id);
 }
 
-/* What follows a node is meant to change its world, and so may break its checks. */
+/* Only a command may break the checks of a node that it follows, or of one that ran in the tree. A node is
+ * not held to blame for a check that such a command breaks as well. */
+static bool may_break(const struct core_config *config, const struct node *node, const struct node *author) {
+    g_autofree bool *ancestors = plan_ancestors(config->plan, author);
+    return !author->prompt && (ancestors[plan_index(config->plan, node)] ||
+                               !state_node(config->state, node->id)->attempt->change);
+}
+
+static bool is_broken_anyway(const struct world *world, const struct core_config *config,
+                             const struct node *node) {
+    for (guint i = 0; i < config->state->landable->len; i++) {
+        const struct change *change = config->state->landable->pdata[i];
+        const struct node *author = plan_find(config->plan, change->node);
+        if (change->edits.count && author && clashes(world, node->id, author->id) &&
+            may_break(config, node, author))
+            return true;
+    }
+    return false;
+}
+
 static void require_harmless(const struct world *world, const struct core_config *config, const char *victim,
                              const char *culprit) {
     const struct node *node = plan_find(config->plan, victim), *author = plan_find(config->plan, culprit);
     if (!node || !author || !checks_look_at_files(node->verify) || !clashes(world, victim, culprit))
         return;
-    g_autofree bool *ancestors = plan_ancestors(config->plan, author);
     REQUIRE(world,
-            ancestors[plan_index(config->plan, node)] ||
-                state_node(config->state, victim)->status != STATUS_PASSED,
-            "the changes of %s and %s land without being checked together", victim, culprit);
+            state_node(config->state, victim)->status != STATUS_PASSED ||
+                is_broken_anyway(world, config, node),
+            "the change of %s lands, and breaks the checks of %s", culprit, victim);
 }
 
 void world_land(struct world *world, const struct core_config *config, const GPtrArray *changes) {
@@ -241,7 +265,7 @@ void world_end_run(const struct world *world, const struct core_config *config, 
             continue;
         GHashTableIter tree;
         g_hash_table_iter_init(&tree, world->tree);
-        for (void *author; change && g_hash_table_iter_next(&tree, NULL, &author);)
+        for (void *author; state->attempt && g_hash_table_iter_next(&tree, NULL, &author);)
             require_harmless(world, config, node->id, author);
         REQUIRE(world, state->status == STATUS_PASSED || node->allow_failure,
                 "the run passes, but %s does not", node->id);
