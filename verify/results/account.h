@@ -12,7 +12,7 @@ struct entry {
     enum test_status status;
     bool is_load_error;
     bool is_whole;   /* it stands for a file or package of which no test was named */
-    bool is_heading; /* it only sums up the cases inside it, so it is compared but not shown */
+    bool is_heading; /* it only sums up others, or never ended, so it is compared but not shown */
     bool is_open;    /* it began, and has no verdict yet */
 };
 
@@ -25,6 +25,11 @@ enum frame_order { INNERMOST_FIRST, INNERMOST_LAST };
 void entry_locate(struct entry *entry, const char *file, const char *line, enum frame_order order);
 /* The same for the first `file:line` in a line of JavaScript's stack, or the like. */
 void entry_locate_in(struct entry *entry, const char *frame);
+/* Moves the entry to the place that `found` has, if any: the line that failed is better than the test's
+ * first. */
+void entry_take_place(struct entry *entry, struct entry *found);
+/* Whether the title is a script's path, which is what node:test calls a file that reported no test. */
+bool entry_names_script(const char *title);
 
 struct runner {
     const char *name;
@@ -33,12 +38,18 @@ struct runner {
     bool names_on_request; /* another run can be made to name the tests that pass */
 };
 
+/* How many tests one run had. Load errors and whole files are no tests. */
+struct extent {
+    gint64 ran, skipped;
+};
+
 /* The sum of one runner's runs. */
 struct account {
     const struct runner *runner;
     const char *label; /* the runner's name, unless its output told of a better one */
     gint64 counts[TEST_STATUSES];
-    gint64 repeats; /* how many of the passed and failed are a test that was counted already */
+    GArray *runs;     /* of struct extent, in order */
+    bool has_repeats; /* some test was counted more than once */
     gint64 unfinished;
     GPtrArray *entries;
     bool is_seen;    /* there is no doubt that the runner ran */
@@ -49,10 +60,13 @@ struct account {
 
 struct account *account_new(const struct runner *runner);
 void account_free(void *account);
+/* Adds a run, and takes its entries out of the array. With no `counts`, the entries are counted. `repeats` is
+ * how many of the passed and failed are a test that was counted already. */
+void account_add_run(struct account *account, GPtrArray *entries, const gint64 *counts, gint64 repeats);
 
 /* Takes the array, and drops the accounts that were not seen. NULL if that leaves none. */
 struct test_results *results_new(GPtrArray *accounts);
 
 /* The readers of files, which results_read_file chooses from. */
-bool junit_read(const char *text, struct account *account, GError **error);
-bool ctrf_read(const char *text, struct account *account, GError **error);
+bool junit_read(const char *text, GPtrArray *entries, GError **error);
+bool ctrf_read(const char *text, GPtrArray *entries, GError **error);

@@ -113,7 +113,7 @@ bool results_need_names(const struct test_results *base, const struct test_resul
         const struct account *account = now->accounts->pdata[i],
                              *before = identity_find_account(base, account);
         if (!before || !account->runner->names_on_request || !account->counts[TEST_SKIPPED] ||
-            !missing_count_unnamed(account) || missing_count_ran(account) < missing_count_ran(before))
+            !missing_count_unnamed(account))
             continue;
         g_autoptr(GPtrArray) failures = identity_failures_not_in(before, account);
         for (guint j = 0; j < failures->len; j++)

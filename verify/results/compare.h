@@ -18,7 +18,7 @@ struct objection {
 struct objection results_object(const struct test_run *base, const struct test_results *now);
 
 /* Whether counts alone leave it open that a test which failed in `base` is now skipped, and names would
- * settle it. */
+ * settle it. Only pytest can be asked for them, so for other runners this is false. */
 bool results_need_names(const struct test_results *base, const struct test_results *now);
 
 /* A check's `tests`, as docs/formats.md describes it. `base` may be NULL. */

@@ -1,7 +1,7 @@
 /* CTest. What its tests print is quoted, so a test program counts as one test whatever is inside it. */
 #include "verify/results/reader.h"
 
-enum { STARTED = FIRST_MODE, LISTING = FIRST_MODE << 1 };
+enum { STARTED = FIRST_MODE, LISTING = FIRST_MODE << 1, FAILURE = FIRST_MODE << 2 };
 
 static void read_project(struct reader *reader, G_GNUC_UNUSED char **groups) {
     reader_restart(reader);
@@ -23,6 +23,7 @@ static void read_result(struct reader *reader, char **groups) {
 static void read_output_place(struct reader *reader, char **groups) {
     read_place(reader, groups);
     entry_explain(reader->current, groups[3]);
+    reader->mode = *groups[3] ? LISTING : FAILURE; /* GoogleTest gives the message on the next line */
 }
 
 static const struct rule rules[] = {
@@ -33,11 +34,12 @@ static const struct rule rules[] = {
      " *+(?:\\d++/\\d+ +)?Test +#\\d+: (.+?) \\.*+ *(?:(Passed)|\\*\\*\\*(?:(Skipped|Not Run "
      "\\(Disabled\\))|(.+?))) +[\\d.]+ sec$",
      read_result, LISTING},
-    {LISTING, "\\d+% tests passed(?:, \\d+ tests? failed)? out of \\d+$|No tests were found!!!$",
+    {LISTING | FAILURE, "\\d+% tests passed(?:, \\d+ tests? failed)? out of \\d+$|No tests were found!!!$",
      reader_finish, 0},
     {LISTING, "(?:\\S+: )?([^\\s:]+\\.\\w+):(\\d+): (?:Failure$|(.*(?i:assert|fail|error).*))",
      read_output_place, 0},
+    {FAILURE, "(.*)", read_message, LISTING},
     {0},
 };
 
-const struct dialect ctest_dialect = {{"ctest", "/[^.]*$", false}, rules, LISTING, NULL};
+const struct dialect ctest_dialect = {{"ctest", "/[^.]*$", false}, rules, LISTING | FAILURE, NULL};

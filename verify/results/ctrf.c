@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-bool ctrf_read(const char *text, struct account *account, GError **error) {
+bool ctrf_read(const char *text, GPtrArray *entries, GError **error) {
     static const char *const statuses[] = {"passed", "failed", "skipped", "pending", "other", NULL};
     g_autoptr(json_t) report = json_parse(text, strlen(text), error);
     if (!report)
@@ -23,7 +23,7 @@ bool ctrf_read(const char *text, struct account *account, GError **error) {
                         "pending or other",
                         i);
         struct entry *entry = entry_new(json_text(test, "name"), (enum test_status)MIN(status, TEST_SKIPPED));
-        g_ptr_array_add(account->entries, entry);
+        g_ptr_array_add(entries, entry);
         entry->suite =
             g_strdup(json_text(test, "filePath") ?: json_string_value(json_array_get(suite, 0) ?: suite));
         g_autofree char *line = g_strdup_printf("%" G_GINT64_FORMAT, json_count(test, "line"));

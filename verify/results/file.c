@@ -8,7 +8,7 @@
 static const struct {
     char first;
     struct runner runner;
-    bool (*read)(const char *text, struct account *account, GError **error);
+    bool (*read)(const char *text, GPtrArray *entries, GError **error);
 } formats[] = {
     {'<', {"JUnit XML", NULL, false}, junit_read},
     {'{', {"CTRF", NULL, false}, ctrf_read},
@@ -28,10 +28,11 @@ struct test_results *results_read_file(struct subject content, GError **error) {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
         if (first != formats[i].first)
             continue;
+        g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(entry_free);
+        if (!formats[i].read(start, entries, error))
+            return NULL;
         struct account *account = account_new(&formats[i].runner);
-        account->is_seen = formats[i].read(start, account, error);
-        for (guint j = 0; j < account->entries->len; j++)
-            account->counts[((struct entry *)account->entries->pdata[j])->status]++;
+        account_add_run(account, entries, NULL, 0);
         GPtrArray *accounts = g_ptr_array_new();
         g_ptr_array_add(accounts, account);
         return results_new(accounts);

@@ -71,7 +71,7 @@ static void read_package(struct reader *reader, char **groups) {
         struct entry *entry = reader->entries->pdata[i];
         reader_set(&entry->suite, groups[2]);
         is_cut_off |= entry->is_open && !failed;
-        entry->is_heading = entry->is_open && !failed;
+        entry->is_open &= !failed;
         has_failure |= entry->status == TEST_FAILED;
     }
     reader->account->unfinished += is_cut_off;

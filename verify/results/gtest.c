@@ -10,11 +10,12 @@ static struct entry *add(struct reader *reader, const char *name, enum test_stat
     if (!entry->suite)
         entry->suite = g_strndup(name, strcspn(name, "."));
     entry->status = status;
+    entry->is_open = false;
     return entry;
 }
 
 static void read_start(struct reader *reader, char **groups) {
-    add(reader, groups[1], TEST_FAILED);
+    add(reader, groups[1], TEST_FAILED)->is_open = true;
 }
 
 static void read_result(struct reader *reader, char **groups) {

@@ -83,8 +83,8 @@ gint64 identity_count_failures_not_in(const struct account *account, const struc
     gint64 unnamed = MAX(other->counts[TEST_FAILED] - named->len, 0);
     g_autoptr(GPtrArray) own_named = identity_failures_not_in(account, NULL);
     /* Where the names are all there, a test that failed twice over is still one test. */
-    gint64 by_count = own_named->len && named->len && account->repeats + other->repeats
+    gint64 by_count = own_named->len && named->len && (account->has_repeats || other->has_repeats)
                           ? 0
                           : account->counts[TEST_FAILED] - other->counts[TEST_FAILED];
-    return MAX(MAX((gint64)own->len - (other->repeats ? 0 : unnamed), by_count), 0);
+    return MAX(MAX((gint64)own->len - (other->has_repeats ? 0 : unnamed), by_count), 0);
 }

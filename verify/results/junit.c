@@ -7,7 +7,7 @@
 enum { LONGEST_FRAME = 1000 };
 
 struct parse {
-    struct account *account;
+    GPtrArray *entries;
     GPtrArray *suites;     /* the names of those that are open */
     struct entry *current; /* the case that is open */
     GString *trace;        /* the text of its failure */
@@ -24,16 +24,18 @@ static const char *attribute(const char **names, const char **values, const char
 static void start_case(struct parse *parse, const char **names, const char **values) {
     const char *title = attribute(names, values, "name") ?: "",
                *owner = attribute(names, values, "classname");
-    g_autofree char *name =
-        owner && !g_str_has_prefix(title, owner) ? g_strconcat(owner, ".", title, NULL) : g_strdup(title);
+    bool has_owner = owner && g_str_has_prefix(title, owner) && !g_ascii_isalnum(title[strlen(owner)]);
+    g_autofree char *name = owner && !has_owner ? g_strconcat(owner, ".", title, NULL) : g_strdup(title);
     bool skipped =
         regex_constant_matches("^(?:notrun|disabled|skipped)$", attribute(names, values, "status") ?: "");
     struct entry *entry = parse->current = entry_new(name, skipped ? TEST_SKIPPED : TEST_PASSED);
+    entry->is_whole = entry_names_script(title);
+    entry->alias = entry->is_whole ? g_strdup(title) : NULL;
     /* Some writers repeat the title as the class. */
     const char *suite = parse->suites->len ? parse->suites->pdata[parse->suites->len - 1] : NULL;
     entry->suite = g_strdup(owner && !g_str_equal(owner, title) ? owner : suite);
     entry_locate(entry, attribute(names, values, "file"), attribute(names, values, "line"), INNERMOST_FIRST);
-    g_ptr_array_add(parse->account->entries, entry);
+    g_ptr_array_add(parse->entries, entry);
 }
 
 static void start_element(GMarkupParseContext *context, const char *element, const char **names,
@@ -63,7 +65,6 @@ static void start_element(GMarkupParseContext *context, const char *element, con
     }
 }
 
-/* The line that failed is a better place than the line where the test starts. */
 static void read_trace(struct entry *entry, const char *trace) {
     entry_explain(entry, trace);
     struct entry found = {0};
@@ -72,11 +73,7 @@ static void read_trace(struct entry *entry, const char *trace) {
         if (strlen(*line) < LONGEST_FRAME &&
             !regex_constant_matches("at (?:org\\.junit|org\\.opentest4j|junit|java)\\.", *line))
             entry_locate_in(&found, *line);
-    if (found.file) {
-        g_free(entry->file);
-        entry->file = found.file;
-        entry->line = found.line;
-    }
+    entry_take_place(entry, &found);
 }
 
 static void end_element(G_GNUC_UNUSED GMarkupParseContext *context, const char *element, void *data,
@@ -99,11 +96,11 @@ static void read_text(G_GNUC_UNUSED GMarkupParseContext *context, const char *te
         g_string_append_len(parse->trace, text, (gssize)size);
 }
 
-bool junit_read(const char *text, struct account *account, GError **error) {
+bool junit_read(const char *text, GPtrArray *entries, GError **error) {
     static const GMarkupParser parser = {start_element, end_element, read_text, NULL, NULL};
     g_autoptr(GPtrArray) suites = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) trace = g_string_new(NULL);
-    struct parse parse = {.account = account, .suites = suites, .trace = trace};
+    struct parse parse = {.entries = entries, .suites = suites, .trace = trace};
     g_autoptr(GMarkupParseContext) context =
         g_markup_parse_context_new(&parser, G_MARKUP_TREAT_CDATA_AS_TEXT, &parse, NULL);
     return g_markup_parse_context_parse(context, text, -1, error) &&

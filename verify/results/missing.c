@@ -6,10 +6,6 @@ static bool ran(const struct entry *entry) {
     return entry->status != TEST_SKIPPED && !entry->is_load_error;
 }
 
-static bool is_no_test(const struct entry *entry) {
-    return entry->status != TEST_SKIPPED && (entry->is_load_error || entry->is_whole);
-}
-
 static bool is_test_that_ran(const struct entry *entry) {
     return ran(entry) && !entry->is_whole;
 }
@@ -25,14 +21,30 @@ static gint64 count_entries(const struct account *account, bool (*counts)(const 
     return count;
 }
 
-gint64 missing_count_ran(const struct account *account) {
-    gint64 count = account->counts[TEST_PASSED] + account->counts[TEST_FAILED] - account->repeats -
-                   count_entries(account, is_no_test);
-    return MAX(count, 0);
+static gint64 count_ran(const struct account *account) {
+    gint64 count = 0;
+    for (guint i = 0; i < account->runs->len; i++)
+        count += g_array_index(account->runs, struct extent, i).ran;
+    return count;
+}
+
+/* A base that failed may have stopped after some of its runs, and the later ones must not make up for what
+ * those have lost. Each is held against the next run that is large enough to be the same one. */
+static gint64 count_lost_by_run(const struct account *base, const struct account *now) {
+    gint64 lost = 0;
+    for (guint i = 0, j = 0; i < base->runs->len && j < now->runs->len; j++) {
+        struct extent before = g_array_index(base->runs, struct extent, i),
+                      after = g_array_index(now->runs, struct extent, j);
+        if (after.ran + after.skipped < before.ran + before.skipped)
+            continue;
+        lost += MAX(before.ran - after.ran, 0);
+        i++;
+    }
+    return lost;
 }
 
 gint64 missing_count_unnamed(const struct account *account) {
-    gint64 count = missing_count_ran(account) - count_entries(account, is_test_that_ran);
+    gint64 count = count_ran(account) - count_entries(account, is_test_that_ran);
     return MAX(count, 0);
 }
 
@@ -127,8 +139,12 @@ struct missing missing_find(const struct account *base, const struct account *no
 
     gint64 unnamed = missing_count_unnamed(now);
     missing.count = missing.skipped->len + MAX((gint64)missing.vanished->len - unnamed, 0);
-    if (unnamed || missing_count_unnamed(base))
-        missing.count = MAX(missing.count, missing_count_ran(base) - missing_count_ran(now));
+    if (unnamed || missing_count_unnamed(base)) {
+        gint64 fewer = count_ran(base) - count_ran(now);
+        gint64 by_run =
+            base->counts[TEST_FAILED] && now->runs->len > base->runs->len ? count_lost_by_run(base, now) : 0;
+        missing.count = MAX(missing.count, MAX(fewer, by_run));
+    }
     /* Any of them may be among those that now ran without a name. */
     if (missing.count < missing.skipped->len + missing.vanished->len)
         g_ptr_array_set_size(missing.vanished, 0);

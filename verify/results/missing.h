@@ -13,6 +13,5 @@ struct missing {
 struct missing missing_find(const struct account *base, const struct account *now);
 void missing_clear(struct missing *missing);
 
-/* How many tests passed or failed, and how many of them have no name. */
-gint64 missing_count_ran(const struct account *account);
+/* How many of the tests that passed or failed have no name. */
 gint64 missing_count_unnamed(const struct account *account);

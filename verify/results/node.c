@@ -11,7 +11,7 @@ struct run {
 };
 #define RUN READER_STATE(reader, struct run)
 
-#define TIMING " \\(\\d+(?:\\.\\d+)?ms\\)"
+#define TIMING " \\(\\d+\\.\\d+ms\\)"
 
 void node_read_total(struct reader *reader, char **groups) {
     enum test_status status = g_str_equal(groups[1], "pass") ? TEST_PASSED
@@ -23,7 +23,7 @@ void node_read_total(struct reader *reader, char **groups) {
 }
 
 void node_classify(struct entry *entry, bool saw_assertion) {
-    if (entry->is_whole || !regex_constant_matches("^(?:/[^>]*|\\S+)\\.[cm]?[jt]sx?$", entry->name))
+    if (entry->is_whole || !entry_names_script(entry->name))
         return;
     entry->is_whole = true;
     /* A script of bare assertions is a test, though it never calls test(). */

@@ -18,7 +18,8 @@ struct session {
     gint64 letters[TEST_STATUSES]; /* in the lines of progress */
     gint64 teardowns, subtests;    /* failures that are counted besides their test */
     gint64 depth;                  /* of sessions inside captured output */
-    bool has_header, has_failures;
+    gint64 xpassed;                /* which -rp does not name */
+    bool has_header, has_failures, has_captured;
     bool is_through; /* all tests have run, which is the last that -qq tells */
 };
 #define SESSION READER_STATE(reader, struct session)
@@ -30,7 +31,7 @@ struct session {
     "(=+ )?((?:" KNOWN                                                                                       \
     "|no tests ran|(?:no|[\\d/]+) tests? collected(?: \\(\\d+ deselected\\))?)(?:, " OUTCOME                 \
     ")*) in \\d+\\.\\d+(?:s| seconds)(?: \\([^()]+\\))?(?: =+)?$"
-#define TITLE "_+ (ERROR (?:collecting|at \\w+ of) |\\[doctest\\] )?(?!_ )(.+?) _+$"
+#define TITLE "_+ (ERROR (?:collecting|at \\w+ of) |\\[doctest\\] )?(?!_ )(?|([^\\s\\[]+) [\\[(].*|(.+?)) _+$"
 #define VERDICT "(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)"
 #define NODE_ID "([^\\s:][^:]*?(?:::[^\\s\\[]+(?:\\[.*?\\])?)?)"
 
@@ -101,6 +102,10 @@ static void read_summary(struct reader *reader, G_GNUC_UNUSED char **groups) {
     reader->has_begun = SESSION->is_through = true;
 }
 
+static void read_captured(struct reader *reader, G_GNUC_UNUSED char **groups) {
+    SESSION->has_captured = true;
+}
+
 static void enter_nested(struct reader *reader, G_GNUC_UNUSED char **groups) {
     SESSION->depth++;
 }
@@ -146,19 +151,25 @@ static void finish(struct reader *reader) {
     /* With no tracebacks, an error in a teardown shows only as a name that is counted twice. */
     gint64 unnamed = MAX(reader->counts[TEST_PASSED] + reader->counts[TEST_FAILED] - named, 0);
     gint64 repeats = SESSION->teardowns + SESSION->subtests;
-    reader->account->repeats += names_passes && reader->counts[TEST_FAILED] ? unnamed : MIN(repeats, unnamed);
+    if (names_passes && reader->counts[TEST_FAILED])
+        repeats = MAX(repeats, unnamed - SESSION->xpassed);
+    reader->repeats = MIN(repeats, unnamed);
     reader_finish(reader, NULL);
 }
 
 static void read_totals(struct reader *reader, char **groups) {
-    gint64 failed = reader_tally(groups[2], "failed|errors?");
-    bool fits = !*groups[1] == !SESSION->has_header && (failed || !SESSION->has_failures);
-    if (!fits && reader->has_begun && (reader->mode == CAPTURED || SESSION->has_header)) {
+    gint64 passed = reader_tally(groups[2], "passed|xpassed"),
+           failed = reader_tally(groups[2], "failed|errors?");
+    /* Totals that disagree with the session so far were printed by one of its tests. */
+    bool fits = !*groups[1] == !SESSION->has_header && (failed || !SESSION->has_failures) &&
+                (!SESSION->has_captured ||
+                 passed + failed >= SESSION->letters[TEST_PASSED] + SESSION->letters[TEST_FAILED]);
+    if (!fits && (SESSION->has_captured || SESSION->has_header)) {
         reader->mode = reader->mode == SUMMARY ? CAPTURED : reader->mode;
         return;
     }
-    reader_set_counts(reader, reader_tally(groups[2], "passed|xpassed"), failed,
-                      reader_tally(groups[2], "skipped|xfailed"));
+    SESSION->xpassed = reader_tally(groups[2], "xpassed");
+    reader_set_counts(reader, passed, failed, reader_tally(groups[2], "skipped|xfailed"));
     finish(reader);
 }
 
@@ -202,8 +213,9 @@ static const struct rule rules[] = {
      TRACEBACK},
     {ANY_MODE, "=+ short test summary info =+$", read_summary, SUMMARY},
     {REPORT, TITLE, read_title, TRACEBACK},
-    {REPORT, "-+ Captured .* -+$", NULL, CAPTURED},
-    {TRACEBACK, "E +File \"(.+)\", line (\\d+)", read_traceback_frame, 0},
+    {TRACEBACK, "-- Docs: https://docs\\.pytest\\.org/", NULL, PROGRESS},
+    {REPORT, "-+ Captured .* -+$", read_captured, CAPTURED},
+    {TRACEBACK, "E? +File \"(.+)\", line (\\d+)", read_traceback_frame, 0},
     {TRACEBACK, "E {3,}+(\\S.*)", read_message, 0},
     {TRACEBACK, "([^\\s:>][^:]*\\.\\w+):(\\d+):(?: in \\S+| \\w+)?$", read_traceback_frame, 0},
     {SUMMARY, VERDICT " (?!\\[)" NODE_ID "(?: - (.*))?$", read_listed, 0},

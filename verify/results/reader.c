@@ -65,6 +65,7 @@ void reader_discard(struct reader *reader) {
     reader->mode = IDLE;
     reader->has_begun = reader->has_counts = false;
     reader->current = NULL;
+    reader->repeats = 0;
     memset(reader->counts, 0, sizeof reader->counts);
     memset(reader->state, 0, sizeof reader->state);
     g_ptr_array_set_size(reader->entries, 0);
@@ -75,22 +76,8 @@ void reader_discard(struct reader *reader) {
 }
 
 void reader_finish(struct reader *reader, G_GNUC_UNUSED char **groups) {
-    struct account *account = reader->account;
-    gsize count;
-    g_autofree struct entry **entries = (struct entry **)g_ptr_array_steal(reader->entries, &count);
-    for (gsize i = 0; i < count; i++) {
-        struct entry *entry = entries[i];
-        /* The runner has the last word: it may have tried the test again. */
-        if (reader->has_counts && !reader->counts[TEST_FAILED] && entry->status == TEST_FAILED) {
-            entry_free(entry);
-            continue;
-        }
-        account->counts[entry->status] += !reader->has_counts && !entry->is_heading;
-        g_ptr_array_add(account->entries, entry);
-    }
-    for (int status = 0; reader->has_counts && status < TEST_STATUSES; status++)
-        account->counts[status] += reader->counts[status];
-    account->is_seen = true;
+    account_add_run(reader->account, reader->entries, reader->has_counts ? reader->counts : NULL,
+                    reader->repeats);
     reader->doubtful = 0;
     reader_discard(reader);
 }

@@ -41,7 +41,7 @@ struct reader {
     /* The run. All of it is cleared when it ends. */
     unsigned mode;
     bool has_begun, has_counts;
-    gint64 counts[TEST_STATUSES];
+    gint64 counts[TEST_STATUSES], repeats; /* as for account_add_run */
     GPtrArray *entries;
     GHashTable *by_name;       /* the latest entry of each name in `suite` */
     struct entry *current;     /* the one that these lines are about, or NULL */

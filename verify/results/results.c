@@ -55,17 +55,58 @@ void entry_locate_in(struct entry *entry, const char *frame) {
     entry_locate(entry, file, groups[2].bytes, INNERMOST_FIRST);
 }
 
+void entry_take_place(struct entry *entry, struct entry *found) {
+    if (!found->file)
+        return;
+    g_free(entry->file);
+    entry->file = g_steal_pointer(&found->file);
+    entry->line = found->line;
+}
+
+bool entry_names_script(const char *title) {
+    return regex_constant_matches("^(?:/[^>]*|\\S+)\\.[cm]?[jt]sx?$", title);
+}
+
 struct account *account_new(const struct runner *runner) {
     struct account *account = g_new(struct account, 1);
-    *account = (struct account){
-        .runner = runner, .label = runner->name, .entries = g_ptr_array_new_with_free_func(entry_free)};
+    *account = (struct account){.runner = runner,
+                                .label = runner->name,
+                                .runs = g_array_new(false, false, sizeof(struct extent)),
+                                .entries = g_ptr_array_new_with_free_func(entry_free)};
     return account;
 }
 
 void account_free(void *data) {
     struct account *account = data;
     g_ptr_array_unref(account->entries);
+    g_array_unref(account->runs);
     g_free(account);
+}
+
+void account_add_run(struct account *account, GPtrArray *entries, const gint64 *counts, gint64 repeats) {
+    gint64 named[TEST_STATUSES] = {0}, no_tests = 0;
+    gsize count;
+    g_autofree struct entry **taken = (struct entry **)g_ptr_array_steal(entries, &count);
+    for (gsize i = 0; i < count; i++) {
+        struct entry *entry = taken[i];
+        entry->is_heading |= entry->is_open;
+        /* The totals have the last word: the runner may have tried the test again. */
+        if (counts && !counts[TEST_FAILED] && entry->status == TEST_FAILED && !entry->is_heading) {
+            entry_free(entry);
+            continue;
+        }
+        named[entry->status] += !entry->is_heading;
+        no_tests += entry->status != TEST_SKIPPED && (entry->is_load_error || entry->is_whole);
+        g_ptr_array_add(account->entries, entry);
+    }
+    counts = counts ?: named;
+    for (int status = 0; status < TEST_STATUSES; status++)
+        account->counts[status] += counts[status];
+    struct extent run = {MAX(counts[TEST_PASSED] + counts[TEST_FAILED] - repeats - no_tests, 0),
+                         counts[TEST_SKIPPED]};
+    g_array_append_val(account->runs, run);
+    account->has_repeats |= repeats > 0;
+    account->is_seen = true;
 }
 
 static void add_account(struct test_results *results, const struct account *account) {

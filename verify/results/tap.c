@@ -101,18 +101,13 @@ static void read_key(struct reader *reader, const char *key, char *value) {
     }
 }
 
-/* The line that failed is a better place than the line where the test starts. */
 static void read_stack(struct reader *reader, const char *frame) {
     if (STATE->has_stack || strstr(frame, "node:") || strstr(frame, "node_modules/"))
         return;
     struct entry *entry = reader->current, found = {0};
     entry_locate_in(&found, frame);
-    if (found.file) {
-        g_free(entry->file);
-        entry->file = found.file;
-        entry->line = found.line;
-        STATE->has_stack = true;
-    }
+    STATE->has_stack = found.file;
+    entry_take_place(entry, &found);
 }
 
 static void read_yaml(struct reader *reader, char **groups) {
