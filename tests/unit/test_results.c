@@ -30,14 +30,14 @@ static char *totals_of(const struct test_results *results) {
                            (int)json_count(encoded, "failed"), (int)json_count(encoded, "skipped"));
 }
 
-static bool has_failure(const struct test_results *results, const char *start) {
+static bool has_failure(const struct test_results *results, const char *prefix) {
     bool found = false;
     for (guint i = 0; i < results->cases->len; i++) {
         const struct test_case *test = &g_array_index(results->cases, struct test_case, i);
         g_autofree char *text =
             g_strdup_printf("%s%s @%s:%d %s", test->is_load_error ? "load " : "", test->name,
                             test->file ?: "", test->line, test->message ?: "");
-        found |= test->status == TEST_FAILED && g_str_has_prefix(text, start);
+        found |= test->status == TEST_FAILED && g_str_has_prefix(text, prefix);
     }
     return found;
 }
@@ -259,6 +259,11 @@ TEST(compares) {
         {ONE_FAILS, false, LISTED("PASSED t.py::a\nPASSED t.py::b[y]\n", "2 passed, 1 skipped"),
          CLAUSE_TESTS_MISSING, "skipped: t.py::b[x]"},
         {ONE_FAILS, false, "1 passed, 1 skipped in 0.1s\n9 passed in 0.1s", CLAUSE_TESTS_MISSING, NULL},
+        {"pytest-nested.txt", false,
+         LISTED("PASSED test_n.py::test_1\nPASSED test_n.py::test_n\nPASSED test_n.py::test_q\nPASSED "
+                "test_n.py::test_z\n",
+                "4 passed"),
+         NULL, NULL},
         {"pytest-quiet.txt", false, "7 passed, 2 skipped in 0.1s", NULL, NULL},
         {"pytest-quiet.txt", false, "6 passed, 3 skipped in 0.1s", CLAUSE_TESTS_MISSING, NULL},
         {"pytest-xdist.txt", false, "7 passed, 2 skipped in 0.1s", NULL, NULL},

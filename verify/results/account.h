@@ -17,7 +17,7 @@ struct entry {
 };
 
 struct entry *entry_new(const char *name, enum test_status status);
-void entry_free(void *entry);
+void entry_free(void *data);
 /* Keeps the first message that is not blank. `entry` may be NULL, here and below. */
 void entry_explain(struct entry *entry, const char *text);
 /* Offers a frame of a stack. The innermost one in the project's own files is kept. */
@@ -59,7 +59,7 @@ struct account {
 };
 
 struct account *account_new(const struct runner *runner);
-void account_free(void *account);
+void account_free(void *data);
 /* Adds a run, and takes its entries out of the array. With no `counts`, the entries are counted. `repeats` is
  * how many of the passed and failed are a test that was counted already. */
 void account_add_run(struct account *account, GPtrArray *entries, const gint64 *counts, gint64 repeats);

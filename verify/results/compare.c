@@ -110,12 +110,11 @@ struct objection results_object(const struct test_run *base, const struct test_r
 
 bool results_need_names(const struct test_results *base, const struct test_results *now) {
     for (guint i = 0; base && now && i < now->accounts->len; i++) {
-        const struct account *account = now->accounts->pdata[i],
-                             *before = identity_find_account(base, account);
-        if (!before || !account->runner->names_on_request || !account->counts[TEST_SKIPPED] ||
-            !missing_count_unnamed(account))
+        const struct account *after = now->accounts->pdata[i], *before = identity_find_account(base, after);
+        if (!before || !after->runner->names_on_request || !after->counts[TEST_SKIPPED] ||
+            !missing_count_unnamed(after))
             continue;
-        g_autoptr(GPtrArray) failures = identity_failures_not_in(before, account);
+        g_autoptr(GPtrArray) failures = identity_failures_not_in(before, after);
         for (guint j = 0; j < failures->len; j++)
             if (!((struct entry *)failures->pdata[j])->is_load_error)
                 return true;

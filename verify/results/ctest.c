@@ -36,7 +36,7 @@ static const struct rule rules[] = {
      read_result, LISTING},
     {LISTING | FAILURE, "\\d+% tests passed(?:, \\d+ tests? failed)? out of \\d+$|No tests were found!!!$",
      reader_finish, 0},
-    {LISTING, "(?:\\S+: )?([^\\s:]+\\.\\w+):(\\d+): (?:Failure$|(.*(?i:assert|fail|error).*))",
+    {LISTING, "(?!\\d+: )(?:\\S+: )?([^\\s:]+\\.\\w+):(\\d+): (?:Failure$|(.*(?i:assert|fail|error).*))",
      read_output_place, 0},
     {FAILURE, "(.*)", read_message, LISTING},
     {0},

@@ -19,6 +19,7 @@ struct session {
     gint64 teardowns, subtests;    /* failures that are counted besides their test */
     gint64 depth;                  /* of sessions inside captured output */
     gint64 xpassed;                /* which -rp does not name */
+    guint before_summary;          /* how many entries there were when the summary began */
     bool has_header, has_failures, has_captured;
     bool is_through; /* all tests have run, which is the last that -qq tells */
 };
@@ -100,6 +101,7 @@ static void read_traceback_frame(struct reader *reader, char **groups) {
 
 static void read_summary(struct reader *reader, G_GNUC_UNUSED char **groups) {
     reader->has_begun = SESSION->is_through = true;
+    SESSION->before_summary = reader->entries->len;
 }
 
 static void read_captured(struct reader *reader, G_GNUC_UNUSED char **groups) {
@@ -165,7 +167,10 @@ static void read_totals(struct reader *reader, char **groups) {
                 (!SESSION->has_captured ||
                  passed + failed >= SESSION->letters[TEST_PASSED] + SESSION->letters[TEST_FAILED]);
     if (!fits && (SESSION->has_captured || SESSION->has_header)) {
-        reader->mode = reader->mode == SUMMARY ? CAPTURED : reader->mode;
+        if (reader->mode == SUMMARY) {
+            reader_keep_first(reader, SESSION->before_summary);
+            reader->mode = CAPTURED;
+        }
         return;
     }
     SESSION->xpassed = reader_tally(groups[2], "xpassed");

@@ -122,6 +122,15 @@ struct entry *reader_add(struct reader *reader, const char *name, enum test_stat
     return reader->current = entry;
 }
 
+void reader_keep_first(struct reader *reader, guint count) {
+    for (guint i = count; i < reader->entries->len; i++) {
+        g_autofree char *key = key_of(reader, ((struct entry *)reader->entries->pdata[i])->name);
+        g_hash_table_remove(reader->by_name, key);
+    }
+    g_ptr_array_set_size(reader->entries, (int)MIN(count, reader->entries->len));
+    reader->current = NULL;
+}
+
 struct entry *reader_find(struct reader *reader, const char *name) {
     g_autofree char *key = key_of(reader, name);
     return reader->current = g_hash_table_lookup(reader->by_name, key);

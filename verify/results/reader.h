@@ -71,6 +71,8 @@ void reader_begin(struct reader *reader, char **groups);
 void reader_finish(struct reader *reader, char **groups);
 /* Forgets the run. */
 void reader_discard(struct reader *reader);
+/* Forgets all but the first `count` entries. The rest must have been added in the present suite. */
+void reader_keep_first(struct reader *reader, guint count);
 
 /* Each of these makes its entry the current one. */
 struct entry *reader_add(struct reader *reader, const char *name, enum test_status status);
