@@ -41,7 +41,7 @@ struct reader {
     /* The run. All of it is cleared when it ends. */
     unsigned mode;
     bool has_begun, has_counts;
-    gint64 counts[TEST_STATUSES];
+    gint64 counts[TEST_STATUSES], repeats; /* as for account_add_run */
     GPtrArray *entries;
     GHashTable *by_name;       /* the latest entry of each name in `suite` */
     struct entry *current;     /* the one that these lines are about, or NULL */
@@ -71,6 +71,8 @@ void reader_begin(struct reader *reader, char **groups);
 void reader_finish(struct reader *reader, char **groups);
 /* Forgets the run. */
 void reader_discard(struct reader *reader);
+/* Forgets all but the first `count` entries. The rest must have been added in the present suite. */
+void reader_keep_first(struct reader *reader, guint count);
 
 /* Each of these makes its entry the current one. */
 struct entry *reader_add(struct reader *reader, const char *name, enum test_status status);
