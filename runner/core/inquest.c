@@ -53,7 +53,8 @@ void inquest_free(struct inquest *inquest) {
     g_free(inquest);
 }
 
-static void record_flake(const struct inquest *inquest, struct output *output) {
+/* Without a note, the check is flaky. */
+static void let_pass(const struct inquest *inquest, struct output *output, const char *note) {
     const struct check_result *check = inquest->blame.check;
     output_record(output, &(struct event){.type = EVENT_CHECK_FINISHED,
                                           .node = inquest->node->id,
@@ -63,7 +64,20 @@ static void record_flake(const struct inquest *inquest, struct output *output) {
                                                              .kind = check->kind,
                                                              .occasion = OCCASION_RECHECK,
                                                              .status = STATUS_PASSED,
-                                                             .flaky = true}});
+                                                             .flaky = !note,
+                                                             .note = note}});
+}
+
+/* A plain command may undo what a check looks for, and its own checks need not hold anywhere but in the tree.
+ */
+static bool may_be_intended(const struct inquest *inquest) {
+    const struct run_state *state = inquest->graph->state;
+    for (guint i = 0; inquest->attempt->change && i < state->nodes->len; i++) {
+        const struct attempt_state *other = ((const struct node_state *)state->nodes->pdata[i])->attempt;
+        if (other && !other->change && other->work_seq > inquest->attempt->start_seq)
+            return true;
+    }
+    return !inquest->attempt->change;
 }
 
 static void weigh(struct inquest *inquest, struct output *output) {
@@ -73,13 +87,15 @@ static void weigh(struct inquest *inquest, struct output *output) {
     if (!found.is_complete)
         blame_in_doubt(inquest);
     else if (!found.culprit && !found.always_fails)
-        record_flake(inquest, output);
-    else if (!found.culprit)
-        inquest->blame.kind = is_provisional ? BLAME_NODE : BLAME_NOBODY;
-    else if (unchecked_binds(inquest->graph, inquest->node, found.culprit))
+        let_pass(inquest, output, NULL);
+    else if (found.culprit && unchecked_binds(inquest->graph, inquest->node, found.culprit))
         /* What has landed cannot be withheld. */
         inquest->blame.kind =
             is_provisional && found.culprit->status == CHANGE_LANDED ? BLAME_NODE : BLAME_CULPRIT;
+    else if (!found.culprit && (is_provisional || !may_be_intended(inquest)))
+        inquest->blame.kind = BLAME_NODE;
+    else
+        let_pass(inquest, output, "it no longer passes, though no agent's change is the cause");
 }
 
 bool inquest_probe(struct inquest *inquest, struct output *output, int number) {

@@ -14,7 +14,7 @@ struct recheck {
     int *serial, batch;
     guint at_once, started, running;
     GHashTable *failures; /* node → what its job said */
-    gint64 seq_at_start;
+    gint64 seq_at_start, listed_seq;
 
     guint heard;             /* how many of the nodes have had their failures looked into */
     struct inquest *inquest; /* into the last of those, or NULL */
@@ -30,6 +30,7 @@ struct recheck *recheck_new(struct change_graph *graph, struct output *output, G
                                   graph->plan->recheck ? unchecked_nodes(graph, changes) : g_ptr_array_new(),
                               .serial = serial,
                               .seq_at_start = graph->state->seq,
+                              .listed_seq = graph->state->seq,
                               .at_once = (guint)jobs,
                               .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     recheck.batch = recheck.nodes->len > 1 ? ++*serial : 0;
@@ -65,12 +66,11 @@ static void blame_node(const struct recheck *recheck, const struct node *node, c
 /* The check that it broke fails the culprit's attempt, as one of its own would have. */
 static void pass_on_evidence(const struct recheck *recheck, const struct node *broken, struct blame blame) {
     const struct check_result *check = blame.check;
-    g_autofree char *name = g_strdup_printf("%s, of %s", check->name, broken->id);
     output_record(recheck->output,
                   &(struct event){.type = EVENT_CHECK_FINISHED,
                                   .node = blame.culprit->node,
                                   .attempt = state_of(recheck, blame.culprit->node)->attempt->index,
-                                  .check_finished = {.name = name,
+                                  .check_finished = {.name = check->name,
                                                      .kind = check->kind,
                                                      .status = STATUS_FAILED,
                                                      .clause = check->clause,
@@ -109,9 +109,12 @@ static bool end_inquest(struct recheck *recheck, const struct node *node) {
         blame.check && blame.check->number
             ? g_strdup_printf("the check `%s` failed: %s", blame.check->name, blame.check->message)
             : g_strdup(g_hash_table_lookup(recheck->failures, node));
-    /* The author of a landed change may have failed already, or have been redone since. */
-    if (blame.kind == BLAME_CULPRIT &&
-        state_accepted_change(state_of(recheck, blame.culprit->node)) == blame.culprit)
+    /* The author of a landed change may have failed for it already, or have been redone since. */
+    const struct node_state *author =
+        blame.kind == BLAME_CULPRIT ? state_of(recheck, blame.culprit->node) : NULL;
+    if (author && author->status == STATUS_FAILED && !author->allow_failure)
+        return false;
+    if (author && state_accepted_change(author) == blame.culprit)
         blame_culprit(recheck, node, blame, why);
     else if (blame.kind != BLAME_NOBODY)
         blame_node(recheck, node, why);
@@ -136,7 +139,19 @@ static enum recheck_status look_into_failures(struct recheck *recheck) {
     return RECHECK_PASSED;
 }
 
+/* A command in the tree may pass while the others are being checked. */
+static void add_latecomers(struct recheck *recheck) {
+    g_autoptr(GPtrArray) due =
+        recheck->nodes->len ? unchecked_nodes(recheck->graph, recheck->changes) : g_ptr_array_new();
+    for (guint i = 0; i < due->len; i++)
+        if (state_of(recheck, ((const struct node *)due->pdata[i])->id)->finished_seq > recheck->listed_seq)
+            g_ptr_array_add(recheck->nodes, due->pdata[i]);
+    recheck->listed_seq = recheck->graph->state->seq;
+}
+
 enum recheck_status recheck_advance(struct recheck *recheck, bool is_halted) {
+    if (!recheck->running && !recheck->inquest && recheck->started == recheck->nodes->len)
+        add_latecomers(recheck);
     for (; !is_halted && recheck->running < recheck->at_once && recheck->started < recheck->nodes->len;
          recheck->running++) {
         const struct node *node = recheck->nodes->pdata[recheck->started++];

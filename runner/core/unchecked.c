@@ -99,7 +99,8 @@ static bool is_due(const struct landing *landing, const struct node *node) {
     bool has_waited_too_long = waits && (state->finished_seq <= graph->seq_at_start ||
                                          landing->written > change_graph_checked_at(state));
     /* Once a node has been checked at one landing, it is at each that follows. */
-    bool knows_tree = !waits && !footing.is_unsettled && (has_edits || state->attempt->was_rechecked);
+    bool knows_tree = !waits && !footing.is_unsettled && (has_edits || state->attempt->was_rechecked) &&
+                      !state->attempt->was_broken;
     return has_waited_too_long || footing.has_lost_one || has_missed_any(landing, node, landing->changes) ||
            (!knows_tree && has_missed_any(landing, node, landing->landed));
 }

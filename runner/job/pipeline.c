@@ -257,7 +257,7 @@ static const struct pipeline_step {
     {STAGE_WORK, record_work, has_ended_work, true},
     {STAGE_CHECK, save, has_paid_work, false},
     {STAGE_CHECK, keep_inputs, has_inputs_to_keep, false},
-    {STAGE_CHECK, hear_command, may_be_gate, false},
+    {STAGE_CHECK, hear_command, may_be_gate, true},
     {STAGE_CHECK, await_base_run, has_base_run, false},
     {STAGE_CHECK, open_workspace, needs_workspace, false},
     {STAGE_CHECK, set_up, has_setup, false},

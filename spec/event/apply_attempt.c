@@ -74,11 +74,23 @@ static void add_violation(struct run_state *state, struct attempt_state *attempt
                                .causes = keep_json(state, event->violation.causes)};
 }
 
+static void note_recheck(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
+    attempt->was_rechecked = true;
+    for (struct check_result *own = attempt->checks; own; own = own->next) {
+        if (own->number != event->check_finished.number)
+            continue;
+        own->flaky |= event->check_finished.flaky;
+        own->note = own->note ?: keep(state, event->check_finished.note);
+    }
+}
+
 static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     struct check_result **end = &attempt->checks;
-    attempt->was_rechecked |= event->check_finished.occasion == OCCASION_RECHECK;
-    for (struct check_result *own = attempt->checks; own && event->check_finished.flaky; own = own->next)
-        own->flaky |= own->number == event->check_finished.number;
+    const struct node_state *owner = state_node(state, event->check_finished.owner);
+    if (owner && owner->attempt)
+        owner->attempt->was_broken = true;
+    if (event->check_finished.occasion == OCCASION_RECHECK)
+        note_recheck(state, attempt, event);
     if (event->check_finished.occasion == OCCASION_BASELINE)
         end = &attempt->baseline;
     else if (event->check_finished.occasion == OCCASION_RECHECK && event->check_finished.clause)
@@ -101,7 +113,8 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .owner = keep(state, event->check_finished.owner),
                                   .flaky = event->check_finished.flaky,
                                   .number = event->check_finished.number};
-    if (event->check_finished.code) /* a review, or a check of another node's, comes after the attempt's end */
+    if (event->check_finished
+            .code) /* a review, or a check of another node's, comes after the attempt's end */
         attempt->problem =
             (struct problem){event->check_finished.code,
                              arena_take(state->arena, g_strdup_printf("the check `%s` failed: %s",

@@ -70,7 +70,9 @@ struct attempt_state {
     gint64 n_calls;
     struct violation *violations;
     struct check_result *checks, *baseline, *rechecks;
-    bool passed_at_baseline, was_rechecked;
+    bool passed_at_baseline;
+    bool was_rechecked,
+        was_broken; /* its checks ran again after it had passed; a change was failed for breaking one */
     struct change *change; /* NULL unless it worked on a workspace */
 
     gint64 work_seq;           /* of the event that holds the output; 0 while the command or agent runs */

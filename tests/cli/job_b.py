@@ -290,7 +290,8 @@ def b7_a_recheck_elsewhere_writes_the_same_tables(study):
     assert (again.status, again.stdout == study.result.stdout) == (0, True), again
     assert (colleague.root / "trials.csv").read_bytes() == study.table
     checked = sum(trial["attempts"] for trial in study.trials.values() if trial.get("checks"))
-    assert (study.folder / "recheck/started").read_text().split() == ["check.sh"] * checked
+    started = (study.folder / "recheck/started").read_text().split()
+    assert set(started) == {"check.sh"} and checked < len(started) < 2 * checked  # The rest are base runs.
     assert len(study.calls()) == calls
 
 

@@ -236,10 +236,10 @@ def test_check_added_to_a_cached_node_is_not_passed_over(project, task):
 def test_agents_hit_is_checked_again_and_lands(project, tally, backend):
     verify = [check('echo check >> "$TALLY"; cmp in.txt out.txt')]
     plan = plan_of(project, backend, {"task": agent([COUNT, COPY, "echo done"], verify=verify, **FILES)})
-    assert (project.run(plan).status, tally.take()) == (0, ["check", "task"])
+    assert (project.run(plan).status, tally.take()) == (0, ["check", "check", "task"])
     remove(project, "out.txt")
     result = project.run(plan)
-    assert (hits(result), tally.take()) == (["task"], ["check"])
+    assert (hits(result), tally.take()) == (["task"], ["check", "check"])  # The second is the base run.
     assert (result.output(), project.read("out.txt")) == ("done", "one\n")
 
 

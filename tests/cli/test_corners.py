@@ -177,7 +177,7 @@ def test_a_forbidden_change_is_refused_by_path_and_rule(widget, backend, corner)
     result = run_leaving_untouched(widget, corner.plan(widget, backend))
     assert (result.status, result.error(), result.mode()) == (1, VIOLATION, "FM-1.2"), result.node
     assert not missing(result.node["error"]["message"], corner.path, f"{corner.rule}: ")
-    assert not missing(result.node["error"]["hint"], "to allow it", f"`{corner.key}`")
+    assert not missing(result.node["error"]["hint"], f"`{corner.key}`")
 
 
 @pytest.mark.parametrize("script", cases(UNSEEN))
@@ -265,7 +265,7 @@ def test_the_fleet_file_is_protected(widget, backend):
     result = run_leaving_untouched(widget, {**plan, "fleet": "fleet.yaml"})
     assert result.error() == VIOLATION, result.node
     assert not missing(result.node["error"]["message"], "fleet.yaml", "protect")
-    assert not missing(result.node["error"]["hint"], "to allow it", "`writes`")
+    assert not missing(result.node["error"]["hint"], "only if changing it is the task", "`writes`")
 
 
 def test_naming_the_check_script_in_writes_allows_it_as_the_refusal_says(widget, backend):

@@ -293,17 +293,17 @@ def test_8_show_says_where_a_refused_diff_is(night):
     assert "+true" in night.project.read(re.search("patch of attempt 1: (.*)", shown)[1])
 
 
-@pytest.mark.parametrize("user, loser", [(1, 1), (13, 5)], ids=["another fix", "a healthy package"])
-def test_8_a_fix_that_clashes_is_reported_and_left_out(project, user, loser):
-    """The fix of p05 deletes a file that another package's tests need."""
+@pytest.mark.parametrize("user", [1, 13], ids=["another fix", "a healthy package"])
+def test_8_a_fix_that_clashes_is_sent_back_and_left_out(project, user):
+    """The fix of p05 deletes a file that another package's tests need, and its agent knows no other."""
     monorepo(project, [2, 5, user])
     project.write(f"packages/p{user:02}/tests/old.sh", ". ../p05/src/old.sh\n")
     result = run(project)
-    failures = {name: part.get("type") for name, part in junit(project).items() if part is not None}
-    assert (result.status, failures) == (1, {package(loser): "CONFLICT"})
-    assert patched(project) == {f"{number:02}" for number in {2, 5, user} - {loser, 13}}
-    assert "+add()" in kept(result, "patches", package(loser), 1)
-    assert "p05/src/old.sh" in junit(project)[package(loser)].text
+    failures = [name for name, part in junit(project).items() if part is not None]
+    assert (result.status, failures) == (1, [package(5)])
+    assert patched(project) == {f"{number:02}" for number in {2, user} - {13}}
+    assert "+add()" in kept(result, "patches", package(5), 1)
+    assert not missing(kept(result, "prompts", package(5), 2), package(user), "p05/src/old.sh")
 
 
 def test_9_junit_shows_36_passed_and_4_failed_each_for_its_own_reason(night):

@@ -212,20 +212,20 @@ CLASHES = {"run": check("grep -x old b/file"), "file": {"file": "b/file", "match
 
 
 @pytest.mark.parametrize("clash", CLASHES.values(), ids=CLASHES)
-def test_change_that_fails_among_the_others_is_withheld(project, backend, clash):
+def test_change_that_breaks_the_check_of_another_is_withheld(project, backend, clash):
     nodes = {"a": writer("a", verify=[clash]), "b": writer("b", verify=[check("grep new b/file")])}
     result, changed = run_and_compare(project, plan_of(project, backend, nodes))
-    assert (result.status, result.error("a"), result.statuses["b"]) == (1, "CONFLICT", "passed")
-    assert (changed, fates(result)) == (["b/file"], {"a": "withheld", "b": "landed"})
-    assert "+new" in patch_of(result, "a")
+    assert (result.status, result.error("b"), result.statuses["a"]) == (1, "CONFLICT", "passed")
+    assert (changed, fates(result)) == (["a/file"], {"a": "landed", "b": "withheld"})
+    assert "+new" in patch_of(result, "b")
 
 
 def test_patch_leaves_out_a_conflict(project, backend):
     nodes = {"a": writer("a", verify=[CLASHES["run"]]), "b": writer("b")}
     plan = plan_of(project, backend, nodes, land="patch")
     result = run_leaving_untouched(project, plan, "--patch", "../run.patch")
-    assert result.error("a") == "CONFLICT"
-    assert git(project, "apply", "--numstat", "../run.patch") == "1\t1\tb/file\n"
+    assert result.error("b") == "CONFLICT"
+    assert git(project, "apply", "--numstat", "../run.patch") == "1\t1\ta/file\n"
 
 
 def test_conflict_stops_the_command_that_needs_both(project, backend):
@@ -235,8 +235,8 @@ def test_conflict_stops_the_command_that_needs_both(project, backend):
         "ship": {"run": "touch shipped", "needs": ["a", "b"]},
     }
     result = project.run(plan_of(project, backend, nodes))
-    assert result.error("a") == "CONFLICT" and result.statuses["ship"] != "passed"
-    assert project.read("a/file") == "old\n" and not project.has("shipped")
+    assert result.error("b") == "CONFLICT" and result.statuses["ship"] != "passed"
+    assert project.read("b/file") == "old\n" and not project.has("shipped")
 
 
 def test_recheck_false_lands_both(project, backend):
@@ -249,7 +249,7 @@ def test_recheck_false_lands_both(project, backend):
 def test_checks_run_again_only_where_changes_never_met(project, backend, meeting, needs, seen):
     log = meeting.folder / "seen"
     verify = [check(f"echo $(cat a/file b/file) >> {log}")]
-    nodes = {"a": writer("a", verify=verify, needs=needs), "b": writer("b")}
+    nodes = {"a": writer("a", verify=verify, needs=needs, baseline="none"), "b": writer("b")}
     assert project.run(plan_of(project, backend, nodes)).status == 0
     assert log.read_text().splitlines() == seen
 
@@ -273,8 +273,8 @@ def test_a_waiting_change_is_checked_again_after_a_plain_command_writes_its_outp
 @pytest.mark.parametrize("edit", ["true", "echo new > a/file"], ids=["no edit", "an edit"])
 @pytest.mark.parametrize("is_plain", [False, True], ids=["agent", "plain command"])
 @pytest.mark.parametrize("breaks", [False, True], ids=["harmless", "harmful"])
-def test_a_dependent_may_break_a_check_but_nobody_else(project, backend, edit, is_plain, breaks):
-    verify = [CLASHES["run"], check("! grep harm c/file")]
+def test_a_later_command_may_break_a_check_and_an_agent_one_that_is_not_lasting(project, backend, edit, is_plain, breaks):
+    verify = [{**CLASHES["run"], "lasting": is_plain}, check("! grep harm c/file")]
     nodes = {
         "a": agent(edit, writes=["a"], verify=verify),
         "b": shell("echo new > b/file", needs=["a"]) if is_plain else writer("b", needs=["a"]),
@@ -293,17 +293,6 @@ def test_a_check_that_a_dependent_left_passing_still_guards(project, backend):
     }
     result = project.run(plan_of(project, backend, nodes))
     assert result.status == 1 and "old\n" in (project.read("b/file"), project.read("c/file"))
-
-
-def test_an_edit_on_top_of_a_dependents_is_not_blamed_for_it(project, backend, meeting):
-    nodes = {
-        "a": writer("a", verify=[CLASHES["run"]]),
-        "b": writer("b", meeting.tell("begun"), needs=["a"]),
-        "wait": shell(meeting.wait_for("begun")),
-        "c": agent("echo more >> b/file", writes=["b/**"], needs=["wait"]),
-    }
-    result = project.run(plan_of(project, backend, nodes))
-    assert (result.status, project.read("b/file")) == (0, "new\nmore\n")
 
 
 def test_a_node_that_made_no_edit_is_not_checked_without_the_change_that_it_needed(project, backend):

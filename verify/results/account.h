@@ -36,6 +36,7 @@ struct runner {
     /* Matches the part of a name that comes from a test's data. NULL if any part may. */
     const char *data;
     bool names_on_request; /* another run can be made to name the tests that pass */
+    bool is_build_tool;    /* it has a word on tests whatever it was asked to do */
 };
 
 /* How many tests one run had. Load errors and whole files are no tests. */

@@ -83,4 +83,4 @@ static const struct rule rules[] = {
 
 /* Macros that make tests from data put them in a module of their own. */
 const struct dialect cargo_dialect = {
-    {"cargo test", "(?<!\\btests|\\btest)::\\w+$| - .*", false}, rules, DETAILS | PANIC, close_run};
+    {.name = "cargo test", .data = "(?<!\\btests|\\btest)::\\w+$| - .*"}, rules, DETAILS | PANIC, close_run};

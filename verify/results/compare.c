@@ -26,18 +26,17 @@ static struct objection object_to_failures(const struct account *now, const stru
     if (!count)
         return (struct objection){0};
     g_autoptr(GPtrArray) failures = identity_failures_not_in(now, excuse);
-    return naming(CLAUSE_TESTS_FAILED,
-                  g_strdup_printf("it exited with 0, but %s reported %" G_GINT64_FORMAT " failed test%s",
-                                  now->label, count, plural(count)),
-                  failures, count);
+    return naming(
+        CLAUSE_TESTS_FAILED,
+        g_strdup_printf("%s reported %" G_GINT64_FORMAT " failed test%s", now->label, count, plural(count)),
+        failures, count);
 }
 
 static struct objection object_to_cut_off(const struct account *now, const struct account *excuse) {
     if (now->unfinished <= (excuse ? excuse->unfinished : 0))
         return (struct objection){0};
-    return (struct objection){
-        CLAUSE_TESTS_UNREPORTED,
-        g_strdup_printf("%s began, but ended without reporting on all its tests", now->label)};
+    return (struct objection){CLAUSE_TESTS_UNREPORTED,
+                              g_strdup_printf("%s ended without reporting on all its tests", now->label)};
 }
 
 static struct objection object_to_silence(const struct account *base, const struct account *now) {

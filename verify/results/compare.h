@@ -11,7 +11,7 @@ struct test_run {
 
 struct objection {
     const char *clause; /* one of the CLAUSE_TESTS_ in outcome.h; NULL if there is none */
-    char *message;      /* one line that names the tests, to follow "the check `x` failed: " */
+    char *message;      /* one line that names the tests, to follow "it exited with 0, but " */
 };
 
 /* `base` is NULL if it was not run, and then only what `now` itself shows can count. */

@@ -42,4 +42,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect ctest_dialect = {{"ctest", "/[^.]*$", false}, rules, LISTING | FAILURE, NULL};
+const struct dialect ctest_dialect = {{.name = "ctest", .data = "/[^.]*$"}, rules, LISTING | FAILURE, NULL};

@@ -16,6 +16,8 @@ static json_t *cut(const char *text) {
 
 static json_t *encode_case(const struct test_case *test) {
     json_t *object = json_pack("{s:o,s:s}", "name", cut(test->name), "status", status_names[test->status]);
+    if (test->is_load_error)
+        json_object_set_new(object, "load_error", json_true());
     if (test->file)
         json_object_set_new(object, "file", json_string(test->file));
     if (test->line)
@@ -35,13 +37,13 @@ static json_t *encode_runners(const struct test_results *results) {
     return json_string(labels->str);
 }
 
-static json_t *count_failures_not_in(const struct test_results *results, const struct test_results *other) {
+static gint64 count_failures_not_in(const struct test_results *results, const struct test_results *other) {
     gint64 count = 0;
     for (guint i = 0; i < results->accounts->len; i++) {
         const struct account *account = results->accounts->pdata[i];
         count += identity_count_failures_not_in(account, identity_find_account(other, account));
     }
-    return json_integer(count);
+    return count;
 }
 
 json_t *results_encode(const struct test_results *now, const struct test_results *base) {
@@ -63,8 +65,12 @@ json_t *results_encode(const struct test_results *now, const struct test_results
     }
     json_object_set_new(object, "failing", failing);
     if (base) {
-        json_object_set_new(object, "fixed", count_failures_not_in(base, now));
-        json_object_set_new(object, "broken", count_failures_not_in(now, base));
+        /* A failure that is merely gone is not fixed, so there must be a pass to show for it. */
+        gint64 broken = count_failures_not_in(now, base),
+               new_passes = now->counts[TEST_PASSED] - MAX(base->counts[TEST_PASSED] - broken, 0),
+               fixed = CLAMP(new_passes, 0, count_failures_not_in(base, now));
+        json_object_set_new(object, "fixed", json_integer(fixed));
+        json_object_set_new(object, "broken", json_integer(broken));
     }
     json_object_set_new(object, "cases", cases);
     return object;

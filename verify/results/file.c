@@ -10,8 +10,8 @@ static const struct {
     struct runner runner;
     bool (*read)(const char *text, GPtrArray *entries, GError **error);
 } formats[] = {
-    {'<', {"JUnit XML", NULL, false}, junit_read},
-    {'{', {"CTRF", NULL, false}, ctrf_read},
+    {'<', {.name = "JUnit XML"}, junit_read},
+    {'{', {.name = "CTRF"}, ctrf_read},
 };
 
 struct test_results *results_read_file(struct subject content, GError **error) {

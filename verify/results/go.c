@@ -145,4 +145,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect go_dialect = {{"go test", "/.*", false}, rules, 0, close_package};
+const struct dialect go_dialect = {{.name = "go test", .data = "/.*"}, rules, 0, close_package};

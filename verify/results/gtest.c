@@ -45,4 +45,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect gtest_dialect = {{"GoogleTest", "/[^.]*$", false}, rules, 0, NULL};
+const struct dialect gtest_dialect = {{.name = "GoogleTest", .data = "/[^.]*$"}, rules, 0, NULL};

@@ -59,4 +59,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect jest_dialect = {{"jest", NULL, false}, rules, 0, NULL};
+const struct dialect jest_dialect = {{.name = "jest"}, rules, 0, NULL};

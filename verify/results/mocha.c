@@ -82,4 +82,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect mocha_dialect = {{"mocha", NULL, false}, rules, 0, close_run};
+const struct dialect mocha_dialect = {{.name = "mocha"}, rules, 0, close_run};

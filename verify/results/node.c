@@ -97,4 +97,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect node_dialect = {{"node:test", NULL, false}, rules, 0, close_run};
+const struct dialect node_dialect = {{.name = "node:test"}, rules, 0, close_run};

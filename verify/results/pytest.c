@@ -231,4 +231,7 @@ static const struct rule rules[] = {
 };
 
 const struct dialect pytest_dialect = {
-    {"pytest", "\\[.*|_\\d+(?:_\\w*)?$", true}, rules, REPORT | NESTED, close_session};
+    {.name = "pytest", .data = "\\[.*|_\\d+(?:_\\w*)?$", .names_on_request = true},
+    rules,
+    REPORT | NESTED,
+    close_session};

@@ -161,3 +161,10 @@ bool results_found_no_tests(const struct test_results *results) {
             return false;
     return !results->counts[TEST_PASSED] && !results->counts[TEST_FAILED] && !results->counts[TEST_SKIPPED];
 }
+
+bool results_are_of_a_build(const struct test_results *results) {
+    for (guint i = 0; i < results->accounts->len; i++)
+        if (!((struct account *)results->accounts->pdata[i])->runner->is_build_tool)
+            return false;
+    return results_found_no_tests(results);
+}

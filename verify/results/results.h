@@ -35,3 +35,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TestResults, results_unref)
 
 /* Whether each runner that began also gave its account, and none had a test or a load error to tell of. */
 bool results_found_no_tests(const struct test_results *results);
+/* Whether that is so, and they come from a build tool that says it on its way to any goal, such as a
+ * deployment. */
+bool results_are_of_a_build(const struct test_results *results);

@@ -49,4 +49,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect surefire_dialect = {{"Maven", NULL, false}, rules, 0, NULL};
+const struct dialect surefire_dialect = {{.name = "Maven", .is_build_tool = true}, rules, 0, NULL};

@@ -154,4 +154,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect tap_dialect = {{"TAP", NULL, false}, rules, YAML, close_stream};
+const struct dialect tap_dialect = {{.name = "TAP"}, rules, YAML, close_stream};

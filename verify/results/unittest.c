@@ -114,4 +114,5 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect unittest_dialect = {{"unittest", "_\\d+(?:_\\w*)?$", false}, rules, FAILURE, NULL};
+const struct dialect unittest_dialect = {
+    {.name = "unittest", .data = "_\\d+(?:_\\w*)?$"}, rules, FAILURE, NULL};

@@ -43,4 +43,4 @@ static const struct rule rules[] = {
     {0},
 };
 
-const struct dialect vitest_dialect = {{"vitest", NULL, false}, rules, FAILURES, NULL};
+const struct dialect vitest_dialect = {{.name = "vitest"}, rules, FAILURES, NULL};

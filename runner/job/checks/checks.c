@@ -87,6 +87,10 @@ static bool is_flaky(const struct checking *checking, const struct check_outcome
         outcome->due->check->kind != CHECK_RUN || !execution->node->prompt || !outcome->due->number ||
         !(passed || outcome_is_refusal(outcome)))
         return outcome->is_flaky;
+    /* One that asks which attempt it is judging is a different check each time. */
+    for (const char *const *word = outcome->due->words; *word; word++)
+        if (strstr(*word, "FLEETRUN_ATTEMPT"))
+            return false;
     return (base && !base->was_cut && base->passed != passed && !checking->suspects->len) ||
            flaky_by_history(execution->host->recorder->state, attempt, outcome->due->number, passed);
 }
@@ -115,14 +119,18 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                           .files = outcome->files,
                                           .flaky = is_flaky(checking, outcome, base),
                                           .note = outcome->note}});
+    bool has_landed = outcome->hint && !execution->job->attempt->change;
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
-        execution_fail(execution, code, "the %s`%s` %s: %s%s%s",
+        execution_fail(execution, code, "the %s`%s` %s: %s%s%s%s",
                        is_setup                    ? ""
                        : outcome == checking->gate ? "command "
                                                    : "check ",
                        outcome->name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message,
-                       outcome->hint ? HINT : "", outcome->hint ?: "");
+                       outcome->hint ? HINT : "", outcome->hint ?: "",
+                       has_landed
+                           ? ". The agent's change is in your files, since it landed before this command ran"
+                           : "");
     execution->result.failure = verdict->digest;
 }
 
@@ -224,12 +232,16 @@ void checks_run_setup(struct checking *checking, enum setup_purpose purpose, boo
 
 bool checks_may_include_command(const struct execution *execution) {
     return execution->host->base_runs && !execution->node->prompt && execution->node->n_needs &&
-           job_occasion(execution->job) == OCCASION_VERIFY;
+           job_occasion(execution->job) == OCCASION_VERIFY &&
+           (!execution->result.problem.code || execution->result.problem.code == ERROR_EXIT_NONZERO);
 }
 
 static void take_gate(void *data, struct check_outcome *outcome) {
     struct checking *checking = data;
     checking->gate = outcome;
+    /* No check follows a command that has failed, but its tests are worth recording. */
+    if (outcome && !outcome->succeeded)
+        record_outcome(checking, outcome);
     execution_continue(checking->execution);
 }
 

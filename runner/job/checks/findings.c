@@ -183,7 +183,12 @@ void findings_apply(struct check_outcome *outcome, struct evidence evidence) {
         refuse_edits(outcome, evidence);
     } else if (objection.clause) {
         refuse(outcome, judged, objection.clause, g_strdup_printf("it exited with 0, but %s", message));
-        outcome->hint = g_strdup(MEND_THE_CODE);
+        outcome->hint = g_strconcat(
+            MEND_THE_CODE,
+            g_str_equal(objection.clause, CLAUSE_TESTS_UNREPORTED)
+                ? ". If the command hides its runner's output whenever it passes, have it show that"
+                : "",
+            NULL);
     } else {
         outcome->note = describe_worth(evidence);
     }

@@ -66,9 +66,18 @@ static void conclude(void *data) {
     struct hearing *hearing = data;
     struct execution *execution = hearing->execution;
     struct check_outcome *outcome = hearing->reading.outcome;
-    bool ran_tests = outcome->results || command_is_test_runner(hearing->due.words);
-    bool is_gate = was_made_idle(execution, outcome) ||
+    bool ran_tests = outcome->results ? !results_are_of_a_build(outcome->results)
+                                      : outcome->succeeded && command_is_test_runner(hearing->due.words);
+    bool is_gate = (outcome->succeeded && was_made_idle(execution, outcome)) ||
                    (ran_tests && needs_an_agent(execution->host->plan, execution->node));
+    if (is_gate && !outcome->succeeded) {
+        struct observation seen = {.text = hearing->reading.output.size ? hearing->reading.output
+                                                                        : hearing->reading.errors,
+                                   .mask = execution->host->recorder->mask};
+        outcome->verdict =
+            (struct verdict){.clause = "exit", .message = g_strdup(execution->result.problem.message)};
+        outcome->verdict.evidence = check_quote(&seen, &outcome->verdict.digest);
+    }
     if (is_gate) {
         outcome->root = g_strdup(execution->host->plan->project);
         outcome->dir = g_strdup(execution->dir);
@@ -83,6 +92,7 @@ void gate_hear(struct execution *execution, struct subject output, struct subjec
     *hearing = (struct hearing){{output, errors, NULL}, execution, gate_due(execution), then, data};
     struct check_outcome *outcome = hearing->reading.outcome =
         outcome_new(execution->arena, &hearing->due, hearing->due.check->name);
-    outcome->succeeded = outcome->is_sketchy = true;
+    outcome->succeeded = !execution->result.problem.code;
+    outcome->is_sketchy = true;
     workers_run_unless(output.size + errors.size < SHORT_OUTPUT, read_output, conclude, hearing);
 }

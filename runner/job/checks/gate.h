@@ -7,7 +7,7 @@
 
 /* The node's command as a check, numbered after those of its `verify`. */
 struct due_check gate_due(struct execution *execution);
-/* For a command that has succeeded. Calls `then` with its outcome as a check, or with NULL if it is no gate.
+/* For a command that has exited. Calls `then` with its outcome as a check, or with NULL if it is no gate.
  */
 void gate_hear(struct execution *execution, struct subject output, struct subject errors,
                void (*then)(void *data, struct check_outcome *outcome), void *data);
