@@ -47,8 +47,10 @@ static char *plain_command(const char *const *words) {
     while (*words && shell_precedes_program(*words))
         words++;
     g_autofree char *program = g_path_get_basename(*words ?: "");
-    if (g_str_has_prefix(program, "python") && !g_strcmp0(words[1], "-m") && words[2])
-        return g_strjoinv(" ", (char **)words + 2);
+    for (const char *const *option = words + 1;
+         g_str_has_prefix(program, "python") && *option && **option == '-'; option++)
+        if (g_str_equal(*option, "-m") && option[1])
+            return plain_command(option + 1);
     g_autofree char *rest = *words ? g_strjoinv(" ", (char **)words + 1) : NULL;
     g_autofree char *whole = g_strconcat(program, rest && *rest ? " " : "", rest, NULL);
     return g_utf8_make_valid(g_strdelimit(whole, "\r\n", ' '), -1);
@@ -59,9 +61,53 @@ bool check_may_run_tests(const struct check *check, const char *const *words) {
     return command && !regex_constant_matches(linters, command);
 }
 
-bool command_is_test_runner(const char *const *words) {
+static bool is_test_runner(const char *const *words) {
     g_autofree char *command = plain_command(words);
     return regex_constant_matches(runners, command);
+}
+
+bool script_only_runs_tests(const char *text) {
+    static const char *const harmless[] = {"set", "cd",   "export", "echo", "printf", "dirname",
+                                           "pwd", "true", "exit",   "",     NULL};
+    g_auto(ShellScript) script = shell_scan(text, NULL);
+    bool has_runner = false;
+    for (guint i = 0; i < script.commands->len; i++) {
+        const char *const *words = script.commands->pdata[i];
+        bool is_runner = is_test_runner(words);
+        while (*words && shell_precedes_program(*words))
+            words++;
+        if (!is_runner && text_index(harmless, *words ?: "") < 0)
+            return false;
+        has_runner |= is_runner;
+    }
+    return has_runner && !script.too_deep;
+}
+
+/* make and npm print a command before they start it. */
+static bool announces_runner(struct subject output) {
+    enum { SEARCHED = 4096 };
+    g_autofree char *start = text_excerpt(output.bytes ?: "", MIN(output.size, SEARCHED), SEARCHED, 0);
+    g_auto(GStrv) lines = g_strsplit(start, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (script_only_runs_tests(*line + (**line == '>')))
+            return true;
+    return false;
+}
+
+bool command_only_runs_tests(const char *const *words, struct subject output) {
+    g_autofree char *command = plain_command(words);
+    if (regex_constant_matches("^(?:g?make (?:test|tests|check)|(?:npm|yarn|pnpm)(?: run)? test)\\z",
+                               command))
+        return announces_runner(output);
+    if (words[0] && shell_is_shell(shell_program_name(words[0])) && words[1] &&
+        g_str_has_suffix(words[1], "c") && words[2])
+        return script_only_runs_tests(words[2]);
+    return is_test_runner(words);
+}
+
+const char *command_script(const char *const *words) {
+    const char *path = words[0] && shell_is_shell(shell_program_name(words[0])) ? words[1] : words[0];
+    return path && (path != words[0] || strchr(path, '/')) ? path : NULL;
 }
 
 bool command_names_file(const char *const *words, const char *dir, const char *path) {

@@ -15,8 +15,11 @@ bool tests_exempt_file(const struct node *node, const char *path);
 /* False for a check that is meant to fail, and for a linter or formatter, which reads tests as any other
  * code. `words` is its command, and ends in NULL. */
 bool check_may_run_tests(const struct check *check, const char *const *words);
-/* Whether the program is a test runner itself, and so can be nothing else. */
-bool command_is_test_runner(const char *const *words);
+/* Whether these can be seen to start a test runner and do nothing else, even if it never reported. */
+bool command_only_runs_tests(const char *const *words, struct subject output);
+bool script_only_runs_tests(const char *text);
+/* The word that may name a shell script which the command runs, or NULL. */
+const char *command_script(const char *const *words);
 /* Whether a word names the file, or its module, from the folder `dir`, which is "" for the root. */
 bool command_names_file(const char *const *words, const char *dir, const char *path);
 

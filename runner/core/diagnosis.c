@@ -39,16 +39,13 @@ void diagnosis_free(struct diagnosis *diagnosis) {
     g_free(diagnosis);
 }
 
-/* One that timed out would cost its whole limit at every try, and what an agent did to the tests is its own
- * doing. */
+/* One that timed out would cost its whole limit at every try, and one that was got around names its culprit.
+ */
 static bool is_worth_bisecting(const struct node *node, const struct check_result *check) {
-    if (!check->clause || g_str_equal(check->clause, CLAUSE_ENDING) || check->probes || check->number < 1)
-        return false;
-    /* A command that was made to do nothing has not shown that it runs tests, so it may not run again. */
-    if (check->number > node->verify.count)
-        return !node->prompt && !g_str_equal(check->clause, CLAUSE_TESTS_IDLE);
-    return check_looks_at_files(&node->verify.items[check->number - 1]) &&
-           !(node->prompt && node->writes.count && clause_is_of_tests(check->clause));
+    return check->clause && !g_str_equal(check->clause, CLAUSE_ENDING) &&
+           !clause_is_of_tests(check->clause) && !check->probes && check->number > 0 &&
+           check->number <= node->verify.count &&
+           check_looks_at_files(&node->verify.items[check->number - 1]);
 }
 
 static bool adds_only_tests(const struct change *change) {

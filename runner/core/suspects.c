@@ -27,7 +27,8 @@ GPtrArray *suspects_of(const struct plan *plan, const struct run_state *state, c
     GPtrArray *suspects = g_ptr_array_new();
     if (suspects_will_include_own(job) && job->attempt->change && job->attempt->change->edits.count)
         g_ptr_array_add(suspects, job->attempt->change);
-    if (!has_passed && (may_edit(job->node) || job->node->tests == TESTS_EDITABLE || !job->attempt->index))
+    if (!has_passed &&
+        (may_edit(job->node) || job->node->tests == TESTS_EDITABLE || job_occasion(job) != OCCASION_VERIFY))
         return suspects;
     g_autoptr(GPtrArray) changes = suspects_among(state, job);
     g_autofree bool *ancestors = has_passed || !changes->len ? NULL : plan_ancestors(plan, job->node);

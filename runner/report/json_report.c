@@ -50,6 +50,8 @@ void report_put_checks(GString *out, const char *key, const struct check_result 
         put_flag(out, "passed", !check->clause);
         json_put_text(out, "message", check->clause ? check->message : NULL);
         json_put_text(out, "output", check->clause ? check->output : NULL);
+        json_put_text(out, "clause",
+                      check->clause && clause_is_of_tests(check->clause) ? check->clause : NULL);
         if (check->tests)
             put_tests(out, check->tests);
         if (check->files)

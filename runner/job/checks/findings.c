@@ -159,6 +159,17 @@ bool findings_refuse_idling(struct check_outcome *outcome, struct edits edits,
     return true;
 }
 
+static char *describe_objection(const char *objection, struct evidence evidence) {
+    const struct change *last = evidence.suspects->pdata[evidence.suspects->len - 1];
+    guint others = evidence.suspects->len - 1;
+    g_autofree char *more =
+        others ? g_strdup_printf(" and %u other%s", others, plural(others)) : g_strdup("");
+    return g_str_equal(last->node, evidence.node->id)
+               ? g_strdup_printf("it exited with 0, but %s", objection)
+               : g_strdup_printf("it exited with 0, but with the work of '%s'%s, %s", last->node, more,
+                                 objection);
+}
+
 static char *describe_worth(struct evidence evidence) {
     g_autofree char *lost =
         evidence.restoration->lost ? g_utf8_make_valid(evidence.restoration->lost, -1) : NULL;
@@ -182,7 +193,7 @@ void findings_apply(struct check_outcome *outcome, struct evidence evidence) {
     if (findings_blame_edits(evidence)) {
         refuse_edits(outcome, evidence);
     } else if (objection.clause) {
-        refuse(outcome, judged, objection.clause, g_strdup_printf("it exited with 0, but %s", message));
+        refuse(outcome, judged, objection.clause, describe_objection(message, evidence));
         outcome->hint = g_strconcat(
             MEND_THE_CODE,
             g_str_equal(objection.clause, CLAUSE_TESTS_UNREPORTED)

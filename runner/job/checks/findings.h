@@ -9,7 +9,8 @@ struct evidence {
     const struct base_result *base;       /* or NULL */
     const struct restoration *restoration;
     const struct restored *decisive; /* the one edit that is enough for a pass, if that is known */
-    struct edits edits;              /* all that are under judgement */
+    const GPtrArray *suspects;
+    struct edits edits; /* of those */
     const struct node *node;
 };
 

@@ -4,10 +4,12 @@
 #include "runner/job/checks/findings.h"
 #include "runner/job/checks/series.h"
 #include "runner/process/workers.h"
+#include "runner/store/files.h"
+#include "spec/text/path.h"
 #include "spec/text/text.h"
 #include "verify/fixed_tests.h"
 
-enum { SHORT_OUTPUT = 32 << 10, NAME_SIZE = 80 };
+enum { SHORT_OUTPUT = 32 << 10, SHORT_SCRIPT = 16 << 10, NAME_SIZE = 80 };
 
 /* All that the worker sees. */
 struct reading {
@@ -62,12 +64,26 @@ static bool was_made_idle(struct execution *execution, struct check_outcome *out
     return findings_refuse_idling(outcome, edits_combine(execution->arena, suspects), NULL);
 }
 
+/* Code that exits as it is loaded leaves a runner no time to print anything. */
+static bool is_known_to_test(const struct hearing *hearing) {
+    const char *script = command_script(hearing->due.words);
+    g_autofree char *path = script ? g_canonicalize_filename(script, hearing->execution->dir) : NULL;
+    struct stat status;
+    bool is_short = path && path_within(hearing->execution->host->plan->project, path) &&
+                    stat(path, &status) == 0 && status.st_size <= SHORT_SCRIPT;
+    g_autoptr(GBytes) content = is_short ? files_read(path) : NULL;
+    bool is_text = false;
+    g_autofree char *text = content ? text_decode(content, &is_text) : NULL;
+    return command_only_runs_tests(hearing->due.words, hearing->reading.output) ||
+           (is_text && script_only_runs_tests(text));
+}
+
 static void conclude(void *data) {
     struct hearing *hearing = data;
     struct execution *execution = hearing->execution;
     struct check_outcome *outcome = hearing->reading.outcome;
     bool ran_tests = outcome->results ? !results_are_of_a_build(outcome->results)
-                                      : outcome->succeeded && command_is_test_runner(hearing->due.words);
+                                      : outcome->succeeded && is_known_to_test(hearing);
     bool is_gate = (outcome->succeeded && was_made_idle(execution, outcome)) ||
                    (ran_tests && needs_an_agent(execution->host->plan, execution->node));
     if (is_gate && !outcome->succeeded) {

@@ -71,6 +71,7 @@ static struct evidence evidence_for(const struct scrutiny *scrutiny, const struc
                              .base = bases_get(scrutiny->request.bases, outcome->due),
                              .restoration = scrutiny->restoration,
                              .decisive = scrutiny->decisive,
+                             .suspects = scrutiny->request.suspects,
                              .edits = scrutiny->edits,
                              .node = scrutiny->execution->node};
 }
