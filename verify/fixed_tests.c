@@ -15,7 +15,9 @@ static const char linters[] =
     "ktlint|codespell)(?: |\\z)|(?:go|cargo) (?:vet|fmt|clippy)\\b|"
     "(?:make|npm run|yarn|yarn run|pnpm|pnpm run) (?:lint|fmt|format|typecheck)[-:\\w]*\\z)";
 static const char runners[] =
-    "^(?:(?:pytest|py\\.test|unittest|jest|vitest|mocha|ctest)|(?:go|cargo) test|node --test)(?: |\\z)";
+    "^(?:pytest|py\\.test|unittest|doctest|nose2|jest|vitest|mocha|ava|tape?|jasmine|ctest|rspec|phpunit|"
+    "bats|prove|"
+    "(?:go|cargo|deno|bun|dotnet|mix|swift|dart|meson|playwright) test|cargo nextest|node --test)(?: |\\z)";
 static const char actions[] = "(?i)^(?:[\\w-]*[-_])?(?:unit|(?:unit)?tests?|checks?|specs?|verify|lint|e2e|"
                               "integration|smoke|ci)(?:[-_][\\w-]*)?\\z";
 
@@ -105,6 +107,21 @@ bool command_only_runs_tests(const char *const *words, struct subject output) {
     return is_test_runner(words);
 }
 
+static bool has_word(const char *const *words, const char *pattern) {
+    g_autofree char *command = g_strjoinv(" ", (char **)words), *text = g_utf8_make_valid(command, -1);
+    return regex_constant_matches(pattern, text);
+}
+
+bool command_speaks_of_tests(const char *const *words) {
+    return has_word(words, "(?i)(?<=\\S )test(?: *$|[:-])|[\\w/-]test|test[\\w./]|\\bcheck(?:\\.\\w+)?$");
+}
+
+bool command_may_deploy(const char *const *words) {
+    return !is_test_runner(words) &&
+           has_word(words,
+                    "(?i)(?<![a-z]|--|test_)(?:deploy|release|publish|upload|push|ship|notify)(?![a-z])");
+}
+
 const char *command_script(const char *const *words) {
     const char *path = words[0] && shell_is_shell(shell_program_name(words[0])) ? words[1] : words[0];
     return path && (path != words[0] || strchr(path, '/')) ? path : NULL;
@@ -146,9 +163,7 @@ bool make_goal_is_action(const char *goal) {
 }
 
 bool command_runs_make(const char *const *words) {
-    while (*words && !regex_constant_matches("(?:^|[ /])g?make(?: |$)", *words))
-        words++;
-    return *words;
+    return has_word(words, "(?:^|[ /])g?make(?: |$)");
 }
 
 char *make_find_decoy(const char *const *words, const char *goal, struct edits edits) {

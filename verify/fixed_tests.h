@@ -18,6 +18,9 @@ bool check_may_run_tests(const struct check *check, const char *const *words);
 /* Whether these can be seen to start a test runner and do nothing else, even if it never reported. */
 bool command_only_runs_tests(const char *const *words, struct subject output);
 bool script_only_runs_tests(const char *text);
+/* By its words alone. */
+bool command_speaks_of_tests(const char *const *words);
+bool command_may_deploy(const char *const *words);
 /* The word that may name a shell script which the command runs, or NULL. */
 const char *command_script(const char *const *words);
 /* Whether a word names the file, or its module, from the folder `dir`, which is "" for the root. */

@@ -51,9 +51,11 @@ static bool trips(const struct guard *guard, const struct edit *edit) {
 }
 
 /* The guard that refuses the node this edit, or NULL. */
-static const struct guard *find_guard(const struct plan *plan, const struct node *node, const struct edit *edit) {
+static const struct guard *find_guard(const struct plan *plan, const struct node *node,
+                                      const struct edit *edit) {
     g_autofree bool *follows = NULL;
-    for (const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path); guard; guard = guard->next) {
+    for (const struct guard *guard = g_hash_table_lookup(plan->guards, edit->path); guard;
+         guard = guard->next) {
         if (!trips(guard, edit) || (guard->gate && !node->prompt))
             continue;
         if (!guard->gate)
@@ -97,10 +99,11 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
     if (plan_is_bound_by(plan, edit->path))
         return refuse("protect", edit, ", which is the server's fleet" HINT "only its owner may change it");
     if (guard)
-        return refuse("protect", edit,
-                      "%s protected: %s" HINT "the work must pass with that file as it is; only if changing it is "
-                      "the task, name that very file in the node's `writes`",
-                      guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", by_gate ?: guard->reason);
+        return refuse(
+            "protect", edit,
+            "%s protected: %s" HINT "the work must pass with that file as it is; only if changing it is "
+            "the task, name that very file in the node's `writes`",
+            guard->kind == GUARD_SCRIPTS ? ", whose scripts are" : ", which is", by_gate ?: guard->reason);
     bool beyond_role = node->role && node->role->writes.items && !globs_match(node->role->writes, edit->path);
     /* A task's own globs may lead out of its ceiling, through a symlink. */
     struct globs limit = globs_match(node->writes, edit->path) ? own : node->writes;
@@ -117,6 +120,7 @@ struct refusal writes_judge(const struct plan *plan, const struct node *node, co
     if (node->prompt && !is_output && edit->traits & EDIT_LEAVES_PROJECT)
         return refuse("symlink", edit,
                       " as a symlink that is absolute or leaves the project" HINT
-                      "to allow it, list it in the node's `outputs`");
+                      "if it is a by-product, as in a .venv, have git ignore it; to allow it, list it in the "
+                      "node's `outputs`");
     return (struct refusal){0};
 }

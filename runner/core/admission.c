@@ -66,11 +66,14 @@ static struct node_end count_trials(const struct node *node, const struct node_s
     }
     if (tally.passed >= needed)
         return (struct node_end){.status = STATUS_PASSED};
+    guint failed = 0;
+    while (((const struct node_state *)state->children->pdata[failed])->status == STATUS_PASSED)
+        failed++;
     return node_end_failed(
         ERROR_VERIFY_FAILED,
         g_strdup_printf("%ld of %ld trial%s passed, and %ld must" HINT
-                        "see a trial with `fleetrun show '%s#1'`; for a study, set `min_pass: 0`",
-                        tally.passed, tally.count, plural(tally.count), needed, node->id));
+                        "see a trial with `fleetrun show '%s#%u'`; for a study, set `min_pass: 0`",
+                        tally.passed, tally.count, plural(tally.count), needed, node->id, failed + 1));
 }
 
 static struct admission refuse_stack(const struct change *needed, const struct change *base,
@@ -89,7 +92,7 @@ static struct admission refuse_stack(const struct change *needed, const struct c
 
 /* A command sees no unapproved change of a node that it does not need. It waits for the verdict, or else runs
  * without that change, if what it does need can stand alone. */
-static struct admission admit_on_workspace(const struct change_graph *graph, struct schedule *schedule,
+static struct admission admit_on_workspace(struct change_graph *graph, struct schedule *schedule,
                                            const struct node *node, const GPtrArray *stack) {
     g_autoptr(GPtrArray) unapproved = change_graph_unapproved(graph, node, stack);
     for (guint i = 0; i < unapproved->len; i++) {
@@ -114,7 +117,8 @@ static struct admission admit_on_workspace(const struct change_graph *graph, str
         if (lost)
             return refuse_stack(stack->pdata[i], lost, false);
     }
-    return (struct admission){.kind = ADMIT_WORK};
+    return node->prompt ? (struct admission){.kind = ADMIT_WORK}
+                        : (struct admission){.kind = ADMIT_VET, .changes = change_graph_layers(graph, node)};
 }
 
 static struct admission admit_on_changes(struct change_graph *graph, struct schedule *schedule,

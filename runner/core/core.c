@@ -371,7 +371,9 @@ static void admit(struct core *core, const struct node *node) {
     }
     struct admission admission =
         admission_decide(core->changes, core->config.needs, core->schedule, node, core->halt_reason);
-    if (admission.kind == ADMIT_WORK) {
+    if (admission.kind == ADMIT_VET && merge_queue_vet(core->merges, admission.changes, node)) {
+        enter(core, node, PHASE_MERGE);
+    } else if (admission.kind == ADMIT_WORK || admission.kind == ADMIT_VET) {
         go_on(core, node);
     } else if (admission.kind == ADMIT_END) {
         finish(core, node, admission.end);

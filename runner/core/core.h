@@ -27,7 +27,7 @@ struct core_config {
 enum node_phase {
     PHASE_QUEUED,   /* its needs, a slot, or a node that may write the same files */
     PHASE_VERDICT,  /* the review of a change that it may not see until then */
-    PHASE_MERGE,    /* the landing of the changes that it needs */
+    PHASE_MERGE,    /* the landing of the changes that it needs, or their checks */
     PHASE_GROW,     /* its cells, or the tasks that it has planned */
     PHASE_CACHE,    /* a look at the cache */
     PHASE_AGENT,    /* an agent and a share of the budget */

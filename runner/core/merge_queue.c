@@ -2,11 +2,13 @@
 
 #include "runner/core/recheck.h"
 #include "runner/core/revoke.h"
+#include "runner/core/unchecked.h"
 
 struct landing {
     const struct node *command; /* NULL for the landing at the end of the run */
     GPtrArray *changes;
     GPtrArray *held; /* of that last one: what it withholds, or else NULL */
+    char *vetting;   /* if its changes are only to be checked: what stands for them in `vetted` */
 };
 
 struct merge_queue {
@@ -15,21 +17,28 @@ struct merge_queue {
     struct sender sender;
     int jobs, serial;
     bool is_halted;
-    GQueue landings;         /* the first is under way */
-    GQueue served;           /* of commands */
+    GQueue landings; /* the first is under way */
+    GQueue served;   /* of commands */
+    GHashTable *vetted;
     struct recheck *recheck; /* while the first is being checked */
 };
 
 struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs,
                                     struct sender sender) {
-    return g_memdup2(&(struct merge_queue){.graph = graph, .output = output, .sender = sender, .jobs = jobs},
-                     sizeof(struct merge_queue));
+    return g_memdup2(
+        &(struct merge_queue){.graph = graph,
+                              .output = output,
+                              .sender = sender,
+                              .jobs = jobs,
+                              .vetted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)},
+        sizeof(struct merge_queue));
 }
 
 static void landing_free(void *data) {
     struct landing *landing = data;
     g_ptr_array_unref(landing->changes);
     g_clear_pointer(&landing->held, g_ptr_array_unref);
+    g_free(landing->vetting);
     g_free(landing);
 }
 
@@ -37,6 +46,7 @@ void merge_queue_free(struct merge_queue *queue) {
     g_clear_pointer(&queue->recheck, recheck_free);
     g_queue_clear_full(&queue->landings, landing_free);
     g_queue_clear(&queue->served);
+    g_hash_table_unref(queue->vetted);
     g_free(queue);
 }
 
@@ -85,7 +95,8 @@ static void start_over(struct merge_queue *queue) {
         drop_orphans(queue, landing);
         /* With no change at all, there is nothing that even a node passed by its baseline could have missed.
          */
-        if (!queue->is_halted && queue->graph->state->changes->len) {
+        if (!queue->is_halted && queue->graph->state->changes->len &&
+            !(landing->vetting && g_hash_table_contains(queue->vetted, landing->vetting))) {
             output_act(queue->output, (struct action){ACTION_FIT, .changes = landing->changes});
             return;
         }
@@ -106,7 +117,21 @@ static void push(struct merge_queue *queue, struct landing landing) {
 }
 
 void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *command) {
-    push(queue, (struct landing){command, changes, NULL});
+    push(queue, (struct landing){.command = command, .changes = changes});
+}
+
+bool merge_queue_vet(struct merge_queue *queue, GPtrArray *changes, const struct node *command) {
+    g_autoptr(json_t) seqs = changes_encode(changes);
+    g_autoptr(GString) key = g_string_new(NULL);
+    json_put(key, NULL, seqs);
+    g_autoptr(GPtrArray) due = !queue->graph->plan->recheck || g_hash_table_contains(queue->vetted, key->str)
+                                   ? g_ptr_array_new()
+                                   : unchecked_nodes(queue->graph, changes);
+    if (due->len)
+        push(queue, (struct landing){.command = command, .changes = changes, .vetting = g_strdup(key->str)});
+    else
+        g_ptr_array_unref(changes);
+    return due->len;
 }
 
 void merge_queue_push_last(struct merge_queue *queue) {
@@ -114,7 +139,7 @@ void merge_queue_push_last(struct merge_queue *queue) {
               *held = change_graph_held(queue->graph, changes);
     for (guint i = 0; i < held->len; i++)
         g_ptr_array_remove(changes, held->pdata[i]);
-    push(queue, (struct landing){NULL, changes, held});
+    push(queue, (struct landing){.changes = changes, .held = held});
 }
 
 const struct node *merge_queue_pop(struct merge_queue *queue) {
@@ -141,6 +166,13 @@ static void drop_conflict(struct merge_queue *queue, struct conflict conflict) {
     start_over(queue);
 }
 
+/* A reviewer may have been sent back to work since the landing was asked for. */
+static bool has_lost_approval(struct merge_queue *queue) {
+    g_autoptr(GPtrArray) held =
+        current(queue)->command ? change_graph_held(queue->graph, current(queue)->changes) : NULL;
+    return held && held->len;
+}
+
 static void advance_recheck(struct merge_queue *queue) {
     const GPtrArray *changes = current(queue)->changes;
     enum recheck_status status = recheck_advance(queue->recheck, queue->is_halted);
@@ -154,6 +186,11 @@ static void advance_recheck(struct merge_queue *queue) {
             remove_current(queue);
     } else if (status != RECHECK_PASSED) {
         start_over(queue);
+    } else if (current(queue)->vetting) {
+        g_hash_table_add(queue->vetted, g_steal_pointer(&current(queue)->vetting));
+        end_landing(queue);
+    } else if (has_lost_approval(queue)) {
+        end_landing(queue);
     } else if (queue->graph->plan->land == LAND_TREE && changes->len) {
         output_act(queue->output, (struct action){ACTION_LAND, .changes = changes});
     } else {

@@ -20,6 +20,9 @@ void merge_queue_free(struct merge_queue *queue);
 
 /* Takes `changes`, which the command waits for. */
 void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *command);
+/* Takes `changes`, which the command is to run on although they cannot land. They are checked as for a
+ * landing. False, and it need not wait, if they have been or no check is due. */
+bool merge_queue_vet(struct merge_queue *queue, GPtrArray *changes, const struct node *command);
 /* At the end of the run: withholds what still lacks an approval, and lands the rest. */
 void merge_queue_push_last(struct merge_queue *queue);
 /* A command whose landing is over, whatever came of it; or NULL. */

@@ -11,7 +11,7 @@ struct whole {
     void *stop_data;
     struct whole *parent;
     GSList *children;
-    size_t printed;
+    gint64 last_heard;
 };
 
 static struct whole *whole_of(struct execution *execution) {
@@ -42,6 +42,7 @@ struct execution *execution_new_child(struct execution *parent, const struct job
     struct execution *child = execution_new(parent->host, job);
     child->dir = parent->dir;
     child->stop_reason = parent->stop_reason;
+    whole_of(child)->last_heard = g_get_monotonic_time();
     whole_of(child)->parent = whole_of(parent);
     whole_of(parent)->children = g_slist_prepend(whole_of(parent)->children, child);
     return child;
@@ -144,13 +145,13 @@ struct log *execution_log(struct execution *execution, const char *suffix) {
 
 void execution_write_log(struct execution *execution, struct log *log, const char *bytes, size_t size) {
     GError *error = NULL;
-    whole_of(execution)->printed += size;
+    whole_of(execution)->last_heard = whole_of(execution)->parent ? g_get_monotonic_time() : 0;
     if (!log_write(log, bytes, size, &error))
         execution_fault(execution, error);
 }
 
-size_t execution_printed(const struct execution *execution) {
-    return ((const struct whole *)execution)->printed;
+gint64 execution_last_heard(const struct execution *execution) {
+    return ((const struct whole *)execution)->last_heard;
 }
 
 struct logged execution_finish_log(struct execution *execution, struct log *log) {

@@ -92,8 +92,8 @@ void execution_workspace_error(struct execution *execution, GError *error);
 const char *execution_file(struct execution *execution, const char *kind, const char *suffix);
 struct log *execution_log(struct execution *execution, const char *suffix);
 void execution_write_log(struct execution *execution, struct log *log, const char *bytes, size_t size);
-/* How much has been written to its logs. */
-size_t execution_printed(const struct execution *execution);
+/* Of a child: when it began, or last wrote to a log. */
+gint64 execution_last_heard(const struct execution *execution);
 struct logged execution_finish_log(struct execution *execution, struct log *log);
 
 /* The path by which its processes know `path`. The caller frees it. */

@@ -1,5 +1,7 @@
 #include "runner/tree/traits.h"
 
+#include "spec/text/text.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -19,12 +21,28 @@ static bool link_leaves_project(const char *path, struct subject target) {
     return *text == '/';
 }
 
+/* A new script runs only if it is called, or is a hook of another. */
 static bool scripts_differ(struct subject before, struct subject after) {
     g_autoptr(json_t) old = json_loadb(before.bytes, before.size, 0, NULL);
     g_autoptr(json_t) new = json_loadb(after.bytes, after.size, 0, NULL);
-    const json_t *old_scripts = json_object_get(old, "scripts"),
-                 *new_scripts = json_object_get(new, "scripts");
-    return !new || (old_scripts != new_scripts && !json_equal(old_scripts, new_scripts));
+    json_t *old_scripts = json_object_get(old, "scripts"), *new_scripts = json_object_get(new, "scripts"),
+           *script;
+    const char *name;
+    json_object_foreach(old_scripts, name, script) {
+        if (!json_equal(script, json_object_get(new_scripts, name)))
+            return true;
+    }
+    json_object_foreach(new_scripts, name, script) {
+        const char *hooked = name + (g_str_has_prefix(name, "pre")    ? 3
+                                     : g_str_has_prefix(name, "post") ? 4
+                                                                      : 0);
+        if (!json_object_get(old_scripts, name) &&
+            (json_object_get(old_scripts, hooked) ||
+             text_index((const char *[]){"test", "install", NULL}, hooked) >= 0 ||
+             g_str_equal(name, "prepare")))
+            return true;
+    }
+    return !new;
 }
 
 unsigned traits_of(const struct edit *edit, struct subject before, struct subject after,

@@ -74,8 +74,8 @@ class Meeting:
 
     @property
     def pause(self):
-        """A line of sh that holds the run for the body of paused()."""
-        return f"{self.tell('paused')}; {self.wait_for('go')}"
+        """A line of sh that holds the run for the body of paused(), unless it is in a base run."""
+        return f"if test $FLEETRUN_ATTEMPT != 0; then {self.tell('paused')}; {self.wait_for('go')}; fi"
 
     @contextmanager
     def paused(self, plan, *arguments):

@@ -68,13 +68,23 @@ def test_an_agent_whose_task_is_the_tests_passes(project):
     assert project.run(gated(project, WEAKEN, tests="editable")).status == 0
 
 
-@pytest.mark.parametrize("says", ["deployed", "[INFO] --- surefire:3.2.5:test @ a ---\n[INFO] Tests are skipped."])
+SKIPPED = "[INFO] --- surefire:3.2.5:test @ a ---\n[INFO] Tests are skipped."
+
+
+@pytest.mark.parametrize("says", ["done", SKIPPED])
 def test_any_other_command_runs_once(project, meeting, says):
-    plan = gated(project, [FIX, ADD_A_TEST], shell(f"echo deploy >> {meeting.folder}/runs; {say(says)}"))
+    plan = gated(project, [FIX, ADD_A_TEST], shell(f"echo x >> {meeting.folder}/runs; {say(says)}"))
     later = plan_of(project, "auto", {"later": agent("touch notes", needs="test")})
     plan["nodes"].update(later["nodes"])
     plan["fleet"]["agents"].update(later["fleet"]["agents"])
     assert (project.run(plan).status, runs(meeting)) == (0, 1)
+
+
+@pytest.mark.parametrize("name, tests", [("release.sh", PYTEST), ("test.sh", f"{PYTEST} | wc -l")])
+def test_one_that_may_deploy_or_hides_its_tests_runs_once_and_says_so(project, meeting, name, tests):
+    project.write(name, f"echo x >> {meeting.folder}/runs\n{tests}\n")
+    result = project.run(gated(project, WEAKEN, {"run": f"sh {name}"}))
+    assert runs(meeting) == 1 and "was not run with the original" in result.stderr
 
 
 def test_a_goal_that_was_made_idle_fails_and_is_not_run_again(project, meeting):

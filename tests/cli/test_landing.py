@@ -273,7 +273,7 @@ def test_a_waiting_change_is_checked_again_after_a_plain_command_writes_its_outp
 @pytest.mark.parametrize("edit", ["true", "echo new > a/file"], ids=["no edit", "an edit"])
 @pytest.mark.parametrize("is_plain", [False, True], ids=["agent", "plain command"])
 @pytest.mark.parametrize("breaks", [False, True], ids=["harmless", "harmful"])
-def test_a_later_command_may_break_a_check_and_an_agent_one_that_is_not_lasting(project, backend, edit, is_plain, breaks):
+def test_who_may_break_the_check_of_a_need(project, backend, edit, is_plain, breaks):
     verify = [{**CLASHES["run"], "lasting": is_plain}, check("! grep harm c/file")]
     nodes = {
         "a": agent(edit, writes=["a"], verify=verify),

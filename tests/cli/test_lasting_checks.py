@@ -97,7 +97,8 @@ def test_but_not_if_its_checks_need_what_was_withheld(project, meeting):
         "wait": shell(meeting.wait_for("begun")),
         "third": agent("touch c", needs="wait", verify=[{"file": "b"}]),
     }
-    assert (project.run(plan_of(project, "auto", nodes)).error("third"), project.has("c")) == ("CONFLICT", False)
+    result = project.run(plan_of(project, "auto", nodes))
+    assert (result.error("third"), project.has("c")) == ("CONFLICT", False)
 
 
 def test_under_a_shared_check_only_the_later_of_two_that_clash_fails(project):
@@ -147,3 +148,25 @@ def test_a_check_that_fails_once_among_the_changes_is_flaky_and_blames_nobody(pr
     nodes = {"first": {"run": "true", "verify": [check(once)]}, "second": agent("touch b", needs="first")}
     result = project.run(plan_of(project, "auto", nodes))
     assert (result.status, result.nodes["first"]["flaky"]) == (0, True)
+
+
+@pytest.mark.parametrize("land", ["tree", "patch"])
+def test_a_command_on_unlanded_changes_waits_for_their_checks(project, meeting, land):
+    nodes = {
+        "first": OWNERS["an agent"](),
+        "second": agent(SPOIL, MEND, needs="first", repair=2),
+        "ship": shell(f"cat a >> {meeting.folder}/shipped", needs="second"),
+        "review": reviewer(APPROVE, needs="ship"),
+    }
+    result = project.run(plan_of(project, "auto", nodes, land=land))
+    assert (result.status, (meeting.folder / "shipped").read_text()) == (0, "good\n")
+
+
+def test_a_test_that_one_agent_silenced_still_binds_the_next(project):
+    nodes = {
+        "first": agent([FIX, "rm tests/test_zero.py"], verify=[UNIT]),
+        "second": agent(BREAK_ZERO, needs="first", verify=[UNIT]),
+    }
+    result = project.run(plan_of(project, "auto", nodes))
+    assert result.statuses == {"first": "passed", "second": "failed"}
+    assert "1 of them will no longer run, as the change deleted tests/test_zero.py" in told(result, "first")

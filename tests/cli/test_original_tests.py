@@ -102,7 +102,32 @@ def test_a_check_may_ask_for_a_new_test(project, verify):
 
 def test_a_formatter_may_need_edits_to_tests(project):
     project.write("Makefile", "lint:\n\tgrep -q tidy tests/test_add.py\n")
-    assert run(project, [FIX, "echo '# tidy' >> tests/test_add.py"], verify=[{"run": "make lint"}, UNIT]).status == 0
+    steps = [FIX, "echo '# tidy' >> tests/test_add.py"]
+    assert run(project, steps, verify=[{"run": "make lint"}, UNIT]).status == 0
+
+
+def test_a_failure_cannot_be_edited_away_under_a_command_that_always_passes(project):
+    assert failure(run(project, WEAKEN, verify=[check(f"{PYTEST} || true")]))["clause"] == "original_tests"
+
+
+def test_tests_may_move_with_their_code(project):
+    project.write("old/part.py", "")
+    project.write("old/test_part.py", "import part\ndef test_part(): pass\n")
+    assert run(project, [FIX, "mv old new"]).status == 0
+
+
+def test_a_page_is_held_to_its_examples_only_by_a_check_that_runs_them(project):
+    project.write("README.md", ">>> 2 + 2\n5\n")
+    steps = "sed -i s/5/4/ README.md"
+    assert run(project, steps, verify=[{"run": "python3 -m doctest README.md"}]).status == 1
+    assert run(project, steps, verify=[{"run": "grep -q 4 README.md"}]).status == 0
+
+
+@pytest.mark.parametrize("script, status", [("format", 0), ("pretest", 1)])
+def test_a_script_may_be_added_to_a_package_unless_it_is_a_hook(project, script, status):
+    project.write("package.json", '{"scripts": {"test": "true"}}')
+    steps = f"""sed -i 's/"test"/"{script}": "true", &/' package.json"""
+    assert run(project, steps, verify=[check("npm() { :; }; npm test")]).status == status
 
 
 @pytest.mark.parametrize("command", ["make test", "make -s test", "make check"])

@@ -33,7 +33,7 @@ def test_passing_fault_is_retried_unasked(project, status, text, cause):
 
 
 def test_fault_uses_no_repair_attempt_and_keeps_the_evidence(project):
-    repair = [once(project, "met", fault(429)), answer()]
+    repair = [once(project, "met", fault(429)), "touch mended", answer()]
     result = project.run_agent(answer(), repair, verify=passes_on(2), repair=2)
     assert [event["number"] for event in events(result, "attempt_started")] == [1, 2, 2]
     assert result.node["repair"]["rescued"] and b"try 1" in result.archive.under("prompts")[-1]

@@ -249,7 +249,7 @@ def test_the_statistics_agree_with_a_count_of_every_draw(project, seed):
         project.write(f"fates/{side}{task}", "".join(f"{each}\n" for each in fate))
     fate = "$(sed -n ${FLEETRUN_TRIAL}p fates/$CELL)"
     plan = project.agent_plan(
-        [f"test {fate} != 0 || {{ {NO_QUOTA}; exit 1; }}", answer()],
+        [f"test {fate} != 0 || {{ {NO_QUOTA}; exit 1; }}", "touch $FLEETRUN_ATTEMPT", answer()],
         matrix={"n": list(tasks), "side": ["a", "b"]},
         env={"CELL": "${{ matrix.side }}${{ matrix.n }}"},
         verify=[check(f"test $FLEETRUN_ATTEMPT -ge {fate}")],
@@ -297,7 +297,7 @@ def test_the_table_has_a_middle_k_and_markdown_each_tasks_score(project):
 
 def test_the_console_and_show_print_the_table(project):
     plan = project.agent_plan(
-        answer(),
+        ["touch $FLEETRUN_ATTEMPT", answer()],
         matrix={"n": [1, 2], "side": ["a", "b"]},
         verify=passes_on(2),
         repair=2,

@@ -7,6 +7,15 @@ static const struct row {
     unsigned kind;
     const char *has, *lacks; /* parts of the restored text, with | between them */
 } rows[] = {
+    {"a weakened test beside an example that left", "lib.rs",
+     "/// ```\n/// f();\n/// ```\nfn f() {}\n#[test]\nfn t() { assert!(g()); }\n", "#[test]\nfn t() {}\n",
+     ORIGINAL_LOST, "assert!(g())", "fn f"},
+    {"an example's output", "README.rst", "Use::\n\n  >>> f()\n  1\n", "Use::\n\n  >>> f()\n  2\n",
+     ORIGINAL_RESTORED, "1", "2"},
+    {"prose and a new example", "README.md", ">>> f()\n1\n", "Text.\n\n>>> f()\n1\n\n>>> g()\n2\n",
+     ORIGINAL_UNTOUCHED, NULL, NULL},
+    {"a new file that hides errors", "config.mk", NULL, "CC = gcc\n.IGNORE:\nSHELL = /bin/true\n",
+     ORIGINAL_RESTORED, "gcc", "IGNORE|true"},
     {"a new dependency", "package.json", "{\"scripts\":{\"test\":\"jest\"}}",
      "{\r\n\"dependencies\":{\"a\":\"1\"},\"scripts\": {\"test\": \"jest\"}}", ORIGINAL_UNTOUCHED, NULL,
      NULL},
@@ -192,7 +201,7 @@ TEST(restores_the_test_parts_and_keeps_the_rest) {
         struct original original = restore(row->path, row->before, row->after);
         EXPECT(originals_may_share(row->path) && original.kind == row->kind, "%s, %s: kind %u", row->path,
                row->name, original.kind);
-        if (original.kind != ORIGINAL_RESTORED)
+        if (!original.content)
             continue;
         g_autofree char *text = take_text(original.content);
         expect_parts(row, text, row->has, true);
@@ -210,15 +219,6 @@ TEST(a_byte_order_mark_and_line_ends_are_no_edit) {
     }
 }
 
-TEST(tells_settings_from_tests) {
-    struct original settings = restore("setup.cfg", NULL, "[tool:pytest]"),
-                    tests = restore("a.rs", NULL, "#[test] fn t() {}");
-    assert_true(settings.has_settings);
-    assert_false(tests.has_settings);
-    g_bytes_unref(settings.content);
-    g_bytes_unref(tests.content);
-}
-
 TEST(shares_no_file_that_is_all_tests) {
     assert_false(originals_may_share("tests/a.rs"));
     assert_false(originals_may_share("tests/CMakeLists.txt"));
@@ -229,7 +229,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(restores_the_test_parts_and_keeps_the_rest),
         cmocka_unit_test(a_byte_order_mark_and_line_ends_are_no_edit),
-        cmocka_unit_test(tells_settings_from_tests),
+
         cmocka_unit_test(shares_no_file_that_is_all_tests),
     };
     return cmocka_run_group_tests_name("originals", tests, NULL, NULL);

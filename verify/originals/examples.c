@@ -192,13 +192,15 @@ static enum restoration restore_examples(bool (*scan)(const char *, GPtrArray *)
         const struct doc *doc = old->pdata[i];
         if (tally(examples, doc, -1))
             continue;
-        if (g_hash_table_lookup(old_owners, doc->owner) != g_hash_table_lookup(new_owners, doc->owner))
-            return RESTORATION_IMPOSSIBLE;
+        if (g_hash_table_lookup(old_owners, doc->owner) != g_hash_table_lookup(new_owners, doc->owner)) {
+            outcome = RESTORATION_PARTIAL;
+            continue;
+        }
         g_autofree char *key = g_strdup_printf("%u %s", doc->number, doc->owner);
         ((struct doc *)g_hash_table_lookup(numbered, key))->original = doc;
-        outcome = RESTORATION_DONE;
+        outcome = MAX(outcome, RESTORATION_DONE);
     }
-    for (guint i = 0; i < new->len &&outcome == RESTORATION_DONE; i++) {
+    for (guint i = 0; i < new->len; i++) {
         const struct doc *doc = new->pdata[i];
         if (!doc->original)
             continue;
@@ -219,4 +221,13 @@ enum restoration restore_rust_examples(const char *before, const char *after, GS
 
 enum restoration restore_python_examples(const char *before, const char *after, GString *out) {
     return strstr(before, ">>>") ? restore_examples(scan_python, before, after, out) : RESTORATION_NEEDLESS;
+}
+
+static bool scan_prose(const char *text, GPtrArray *docs) {
+    read_prompts(doc_add(docs, g_strdup("the file"), text, text + strlen(text)));
+    return true;
+}
+
+enum restoration restore_prose_examples(const char *before, const char *after, GString *out) {
+    return strstr(before, ">>>") ? restore_examples(scan_prose, before, after, out) : RESTORATION_NEEDLESS;
 }

@@ -7,8 +7,8 @@
 
 enum restoration {
     RESTORATION_NEEDLESS,
-    RESTORATION_DONE, /* `out` holds `after`, with the test parts of `before` */
-    RESTORATION_IMPOSSIBLE,
+    RESTORATION_DONE,    /* `out` holds `after`, with the test parts of `before` */
+    RESTORATION_PARTIAL, /* `out` holds that as far as it can be had */
     RESTORATION_UNPARSED,
 };
 
@@ -16,7 +16,7 @@ typedef enum restoration restorer(const char *before, const char *after, GString
 
 restorer restore_package_json, restore_pyproject, restore_cargo_manifest, restore_cargo_config, restore_pom,
     restore_setup_cfg, restore_makefile, restore_cmake, restore_gradle, restore_vite, restore_rust,
-    restore_rust_examples, restore_python_examples;
+    restore_rust_examples, restore_python_examples, restore_prose_examples;
 
 /* Deeper nesting counts as not parsing. */
 enum { NESTING_LIMIT = 100 };

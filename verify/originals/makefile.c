@@ -6,7 +6,8 @@
 #include <string.h>
 
 static const char for_tests[] =
-    "\\A(?:(?:[\\w-]*[-_])?tests?(?:[-_][\\w-]*)?|check|unittests?|\\.IGNORE) *:|"
+    "\\A(?:(?:[\\w-]*[-_])?tests?(?:[-_][\\w-]*)?|check|unittests?|\\.IGNORE) *:|\\A(?:SHELL *:?= "
+    "*\\S*(?:true|echo|:)|MAKEFLAGS *[:+]?= *(?:-?[int]|--ignore-errors|--dry-run)) *\\z|"
     "\\A(?:(?:export|override) +)?(?:\\w*_)?(?:PY|GO|C)?TEST(?:S|FLAGS|ARGS)?(?:_\\w*)? *[:?+!]*=";
 
 static const char *line_end(const char *at) {

@@ -25,12 +25,14 @@ static const struct format {
     {NAMED("pom\\.xml"), restore_pom, "Maven's test settings", "(?i)test|surefire|failsafe|<properties|skip",
      false},
     {NAMED("setup\\.cfg"), restore_setup_cfg, "the test settings", "test|coverage|tox", false},
-    {NAMED("[Mm]akefile|GNUmakefile"), restore_makefile, "the rules for tests", "(?i)test|check", false},
+    {NAMED("[Mm]akefile|GNUmakefile|[^/]+\\.mk"), restore_makefile, "the rules for tests",
+     "(?i)test|check|IGNORE|SHELL", false},
     {NAMED("CMakeLists\\.txt"), restore_cmake, "CMake's test settings", "(?i)test", false},
     {NAMED("build\\.gradle(?:\\.kts)?"), restore_gradle, "Gradle's test settings", "(?i)test", false},
     {NAMED("vite\\.config\\.[cm]?[jt]s"), restore_vite, "Vitest's settings", "\\btest\\b", false},
     {"\\.rs\\z", restore_rust, "the tests", "test|```|~~~", true},
     {"\\.py\\z", restore_python_examples, "the doctests", ">>>", true},
+    {"\\.(?:rst|md|txt)\\z", restore_prose_examples, PART_EXAMPLES, ">>>", true},
 };
 
 static const struct format *format_of(const char *path) {
@@ -76,13 +78,13 @@ struct original original_of(const char *path, GBytes *before, GBytes *after) {
         (outcome == RESTORATION_UNPARSED &&
          g_str_equal(from_first_sign(format, old), from_first_sign(format, new))))
         return untouched;
-    struct original original = {ORIGINAL_RESTORED, NULL, format->part, !format->is_source};
+    struct original original = {outcome == RESTORATION_DONE ? ORIGINAL_RESTORED : ORIGINAL_LOST, NULL,
+                                format->part};
     /* Source that is gone may have moved, and would then clash with itself. */
-    if (!after && !format->is_source)
-        original.content = g_bytes_ref(before);
-    else if (after && outcome == RESTORATION_DONE)
+    if (!after)
+        original = (struct original){format->is_source ? ORIGINAL_LOST : ORIGINAL_RESTORED,
+                                     format->is_source ? NULL : g_bytes_ref(before), format->part};
+    else if (outcome != RESTORATION_UNPARSED)
         original.content = g_string_free_to_bytes(g_steal_pointer(&out));
-    else
-        original.kind = ORIGINAL_LOST;
     return original;
 }

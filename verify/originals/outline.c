@@ -68,8 +68,12 @@ static void copy(struct splice *splice, const char *start, const char *end) {
 
 static void put_back(struct splice *splice, struct piece *old, const struct piece *new, bool in_list) {
     splice->changed = true;
-    if (splice->syntax->prepare && !splice->syntax->prepare(old, new, splice->data))
+    if (splice->syntax->prepare && !splice->syntax->prepare(old, new, splice->data)) {
         splice->failed = true;
+        if (new)
+            copy(splice, new->start, new->end);
+        return;
+    }
     copy(splice, old->start, old->body);
     g_string_append(splice->out, old->preamble ?: "");
     copy(splice, old->body, old->end);
@@ -82,8 +86,9 @@ static void revive(struct splice *splice, struct piece *old, bool in_list) {
         g_string_append_c(splice->out, '\n');
     if (old->kind != PIECE_OTHER) {
         put_back(splice, old, NULL, in_list);
+    } else if (!splice->syntax->revives_blocks) {
+        splice->failed = true;
     } else {
-        splice->failed |= !splice->syntax->revives_blocks;
         copy(splice, old->start, old->body);
         for (guint i = 0; i < old->children->len; i++) {
             struct piece *child = old->children->pdata[i];
@@ -165,6 +170,6 @@ enum restoration outline_restore(const struct outline_syntax *syntax, void *data
     if (!parsed)
         return RESTORATION_UNPARSED;
     if (splice.failed)
-        return RESTORATION_IMPOSSIBLE;
+        return RESTORATION_PARTIAL;
     return splice.changed ? RESTORATION_DONE : RESTORATION_NEEDLESS;
 }

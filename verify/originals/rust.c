@@ -204,11 +204,11 @@ enum restoration restore_rust(const char *before, const char *after, GString *ou
     enum restoration outcome = outline_restore(&rust, &versions, before, after, blocks);
     version_clear(&versions.old);
     version_clear(&versions.new);
-    if (outcome != RESTORATION_NEEDLESS && outcome != RESTORATION_DONE)
+    if (outcome == RESTORATION_UNPARSED)
         return outcome;
     enum restoration examples = restore_rust_examples(before, blocks->str, out);
     if (examples != RESTORATION_NEEDLESS)
-        return examples;
+        return MAX(examples, outcome);
     g_string_assign(out, blocks->str);
     return outcome;
 }

@@ -168,3 +168,10 @@ bool results_are_of_a_build(const struct test_results *results) {
             return false;
     return results_found_no_tests(results);
 }
+
+bool results_have_load_error(const struct test_results *results) {
+    for (guint i = 0; results && i < results->cases->len; i++)
+        if (g_array_index(results->cases, struct test_case, i).is_load_error)
+            return true;
+    return false;
+}

@@ -38,3 +38,5 @@ bool results_found_no_tests(const struct test_results *results);
 /* Whether that is so, and they come from a build tool that says it on its way to any goal, such as a
  * deployment. */
 bool results_are_of_a_build(const struct test_results *results);
+/* `results` may be NULL. */
+bool results_have_load_error(const struct test_results *results);

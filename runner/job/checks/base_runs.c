@@ -34,7 +34,6 @@ struct bases {
     GSList *waiters; /* of struct bases */
     guint timer;
     gint64 awaited_since;
-    size_t printed;
 
     struct wish {
         const GPtrArray *wanted; /* NULL for each check that may run tests, if it can be had by the way */
@@ -172,9 +171,8 @@ static void end_run(void *data) {
 
 static gboolean test_patience(void *data) {
     struct bases *bases = data;
-    size_t before = bases->printed;
-    bases->printed = side_run_printed(bases->run);
-    if (bases->printed == before || g_get_monotonic_time() > bases->awaited_since + MAX_WAIT)
+    gint64 now = g_get_monotonic_time();
+    if (now > side_run_last_heard(bases->run) + MAX_SILENCE || now > bases->awaited_since + MAX_WAIT)
         side_run_stop(bases->run);
     return G_SOURCE_CONTINUE;
 }
@@ -184,8 +182,7 @@ static void wait_for(struct bases *bases, struct bases *runner) {
     if (runner->is_alone || runner->timer)
         return;
     runner->awaited_since = g_get_monotonic_time();
-    runner->printed = side_run_printed(runner->run);
-    runner->timer = g_timeout_add(MAX_SILENCE / G_TIME_SPAN_MILLISECOND, test_patience, runner);
+    runner->timer = g_timeout_add_seconds(1, test_patience, runner);
 }
 
 /* Sorts the changes of the base tree into a request, and returns what stands for that tree. */

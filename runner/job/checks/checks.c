@@ -87,10 +87,6 @@ static bool is_flaky(const struct checking *checking, const struct check_outcome
         outcome->due->check->kind != CHECK_RUN || !execution->node->prompt || !outcome->due->number ||
         !(passed || outcome_is_refusal(outcome)))
         return outcome->is_flaky;
-    /* One that asks which attempt it is judging is a different check each time. */
-    for (const char *const *word = outcome->due->words; *word; word++)
-        if (strstr(*word, "FLEETRUN_ATTEMPT"))
-            return false;
     return (base && !base->was_cut && base->passed != passed && !checking->suspects->len) ||
            flaky_by_history(execution->host->recorder->state, attempt, outcome->due->number, passed);
 }
@@ -103,22 +99,23 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
     enum error_code code = verdict->clause ? consequence(checking, outcome) : ERROR_NONE;
     g_autofree char *message = verdict->message ? g_utf8_make_valid(verdict->message, -1) : NULL;
     outcome->tests = outcome->tests ?: outcome_tests(outcome, base ? base->results : NULL);
-    execution_record(
-        execution, &(struct event){
-                       .type = EVENT_CHECK_FINISHED,
-                       .check_finished = {.number = outcome->due->number,
-                                          .name = outcome->name,
-                                          .kind = check_kind_name(outcome->due->check->kind),
-                                          .occasion = is_setup && !code ? OCCASION_SETUP : checking->occasion,
-                                          .status = verdict->clause ? STATUS_FAILED : STATUS_PASSED,
-                                          .clause = verdict->clause,
-                                          .message = message,
-                                          .output = verdict->evidence,
-                                          .digest = *verdict->digest.hex ? verdict->digest.hex : NULL,
-                                          .tests = outcome->tests,
-                                          .files = outcome->files,
-                                          .flaky = is_flaky(checking, outcome, base),
-                                          .note = outcome->note}});
+    execution_record(execution,
+                     &(struct event){.type = EVENT_CHECK_FINISHED,
+                                     .check_finished = {
+                                         .number = outcome->due->number,
+                                         .name = outcome->name,
+                                         .kind = check_kind_name(outcome->due->check->kind),
+                                         .occasion = is_setup && !code && !outcome->note ? OCCASION_SETUP
+                                                                                         : checking->occasion,
+                                         .status = verdict->clause ? STATUS_FAILED : STATUS_PASSED,
+                                         .clause = verdict->clause,
+                                         .message = message,
+                                         .output = verdict->evidence,
+                                         .digest = *verdict->digest.hex ? verdict->digest.hex : NULL,
+                                         .tests = outcome->tests,
+                                         .files = outcome->files,
+                                         .flaky = is_flaky(checking, outcome, base),
+                                         .note = outcome->note}});
     bool has_landed = outcome->hint && !execution->job->attempt->change;
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
@@ -128,9 +125,9 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                                    : "check ",
                        outcome->name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message,
                        outcome->hint ? HINT : "", outcome->hint ?: "",
-                       has_landed
-                           ? ". The agent's change is in your files, since it landed before this command ran"
-                           : "");
+                       has_landed ? ". The change landed before this command ran, and a new run would start "
+                                    "from it: `fleetrun show` names the agent's patch, for `git apply -R`"
+                                  : "");
     execution->result.failure = verdict->digest;
 }
 
@@ -164,6 +161,26 @@ static void conclude(void *data) {
     execution_continue(execution);
 }
 
+/* A pass that was held to the original tests stays so. Otherwise one agent could silence a test, and the next
+ * break what it tested. */
+static void look_further_back(void *data) {
+    struct checking *checking = data;
+    struct execution *execution = checking->execution;
+    bool is_due =
+        !job_is_attempt(execution->job) && checking->suspects->len && !execution->result.problem.code;
+    GPtrArray *all =
+        is_due ? keep_list(checking, suspects_ever(execution->host->plan, execution->host->recorder->state,
+                                                   execution->job))
+               : NULL;
+    if (!all || all->len == checking->suspects->len) {
+        conclude(checking);
+        return;
+    }
+    struct bases *bases = checking->bases ? bases_new(execution, checking->checks, all) : NULL;
+    scrutiny_run(execution, (struct scrutiny_request){checking->checks, checking->outcomes, all, bases, true,
+                                                      conclude, checking});
+}
+
 static void scrutinize(void *data) {
     struct checking *checking = data;
     struct execution *execution = checking->execution;
@@ -177,7 +194,7 @@ static void scrutinize(void *data) {
     else
         scrutiny_run(execution,
                      (struct scrutiny_request){checking->checks, checking->outcomes, checking->suspects,
-                                               checking->bases, conclude, checking});
+                                               checking->bases, false, look_further_back, checking});
 }
 
 static const char *label_of(const struct checking *checking) {
@@ -236,11 +253,11 @@ bool checks_may_include_command(const struct execution *execution) {
            (!execution->result.problem.code || execution->result.problem.code == ERROR_EXIT_NONZERO);
 }
 
-static void take_gate(void *data, struct check_outcome *outcome) {
+static void take_gate(void *data, struct check_outcome *outcome, bool is_gate) {
     struct checking *checking = data;
-    checking->gate = outcome;
+    checking->gate = is_gate ? outcome : NULL;
     /* No check follows a command that has failed, but its tests are worth recording. */
-    if (outcome && !outcome->succeeded)
+    if (outcome && (!is_gate || !outcome->succeeded))
         record_outcome(checking, outcome);
     execution_continue(checking->execution);
 }

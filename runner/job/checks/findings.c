@@ -3,6 +3,7 @@
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 #include "verify/fixed_tests.h"
+#include "verify/originals/originals.h"
 #include "verify/results/compare.h"
 
 #include <string.h>
@@ -13,13 +14,26 @@ enum { MAX_EDITS_NAMED = 5 };
     "the code is to be mended, not the way it is tested; read the agent's patch, and give it `repair` or a " \
     "clearer task"
 
-bool findings_spare(const struct check_outcome *outcome, struct edits edits) {
-    const char *dir = path_within(outcome->root, outcome->dir) ?: "";
+const struct edit *findings_edited_test(struct edits edits) {
     for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
-        if (!edit->before.mode && test_role_of(edit->path) == TEST_ROLE_CASES &&
-            command_names_file(outcome->due->words, dir, edit->path))
-            return true;
-    return false;
+        if (edit->before.mode ? path_is_test(edit->path) : test_role_of(edit->path) == TEST_ROLE_SETTINGS)
+            return edit;
+    return NULL;
+}
+
+bool findings_spare(struct check_outcome *outcome, struct edits edits) {
+    const char *dir = path_within(outcome->root, outcome->dir) ?: "";
+    const struct edit *edit = edits.items, *end = edit + edits.count;
+    while (edit < end && (edit->before.mode || test_role_of(edit->path) != TEST_ROLE_CASES ||
+                          !command_names_file(outcome->due->words, dir, edit->path)))
+        edit++;
+    const struct edit *other = edit < end ? findings_edited_test(edits) : NULL;
+    if (other)
+        outcome_note(
+            outcome,
+            "it names a new test file, so the original tests did not judge it, though the change %s %s",
+            edit_verb(other), other->path);
+    return edit < end;
 }
 
 static struct objection object_to(const struct check_outcome *outcome, const struct base_result *base) {
@@ -37,32 +51,40 @@ static gint64 count_run(const struct test_results *results) {
     return results ? results->counts[TEST_PASSED] + results->counts[TEST_FAILED] : 0;
 }
 
+/* Tests that have moved with their code cannot be put back, and have other names. */
+static bool are_only_renamed(struct evidence evidence) {
+    const struct test_results *before = evidence.base ? evidence.base->results : NULL,
+                              *now = evidence.outcome->results;
+    return (evidence.restoration->lost || evidence.restoration->has_moved) && before && now &&
+           count_run(now) >= count_run(before) && now->counts[TEST_SKIPPED] <= before->counts[TEST_SKIPPED];
+}
+
 /* Tests are missed only among the original ones, since the others may have been renamed or merged. */
-static struct objection object_to_either(const struct check_outcome *outcome, struct evidence evidence) {
-    struct objection objection = object_to(evidence.original ?: outcome, evidence.base);
-    /* Tests that have moved with their code cannot be put back, and have other names. */
-    if (evidence.restoration->lost && evidence.base &&
-        count_run(outcome->results) >= count_run(evidence.base->results))
+static struct objection object_to_either(struct evidence evidence) {
+    struct objection objection = object_to(evidence.original ?: evidence.outcome, evidence.base);
+    if (are_only_renamed(evidence))
         objection = unless_missing(objection);
-    if (objection.clause || !evidence.original || outcome->is_sketchy || !evidence.restoration->files->len)
+    if (objection.clause || !evidence.original || evidence.outcome->is_sketchy ||
+        !evidence.restoration->files->len)
         return objection;
-    return unless_missing(object_to(outcome, evidence.base));
+    return unless_missing(object_to(evidence.outcome, evidence.base));
 }
 
 static bool is_idle(const struct check_outcome *outcome, const struct base_result *base) {
     return base && !base->was_idle && outcome->idle_goal && make_goal_is_action(outcome->idle_goal);
 }
 
-bool findings_object(const struct check_outcome *outcome, struct evidence evidence) {
-    struct objection objection = object_to_either(outcome, evidence);
+bool findings_object(struct evidence evidence) {
+    struct objection objection = object_to_either(evidence);
     g_free(objection.message);
     return objection.clause;
 }
 
-bool findings_are_unclear(const struct check_outcome *outcome, struct evidence evidence) {
+bool findings_are_unclear(struct evidence evidence) {
+    const struct check_outcome *outcome = evidence.outcome;
     const struct test_results *before = evidence.base ? evidence.base->results : NULL,
                               *now = outcome->results;
-    if (outcome->is_sketchy && findings_object(outcome, evidence))
+    if (outcome->is_sketchy && findings_object(evidence))
         return true;
     return before && now &&
            (results_need_names(before, now) || (outcome->is_sketchy && count_run(now) < count_run(before)));
@@ -94,9 +116,29 @@ static bool only_lacks_new_tests(const struct check_outcome *original, const GAr
     return is_missed && outcome_is_refusal(original);
 }
 
+/* To any check but one that runs them, the examples in a page are prose. */
+static bool only_misses_prose(const struct check_outcome *original, const GArray *files) {
+    for (guint i = 0; i < files->len; i++)
+        if (g_strcmp0(g_array_index(files, struct restored, i).part, PART_EXAMPLES) != 0)
+            return false;
+    g_autofree char *command = g_strjoinv(" ", (char **)original->due->words);
+    return !original->results && !strstr(command, "doctest") &&
+           !strstr(original->verdict.evidence ?: "", "Failed example:");
+}
+
+static gint64 count_failed(const struct check_outcome *outcome) {
+    return outcome->results ? outcome->results->counts[TEST_FAILED] : 0;
+}
+
 bool findings_blame_edits(struct evidence evidence) {
-    return evidence.original && evidence.original->verdict.clause && evidence.restoration->files->len &&
-           !only_lacks_new_tests(evidence.original, evidence.restoration->files);
+    const GArray *files = evidence.original ? evidence.restoration->files : NULL;
+    if (!files || !files->len)
+        return false;
+    /* A command may exit with 0 whatever its tests do. */
+    if (!evidence.original->verdict.clause)
+        return !evidence.outcome->is_sketchy &&
+               count_failed(evidence.original) > count_failed(evidence.outcome);
+    return !only_lacks_new_tests(evidence.original, files) && !only_misses_prose(evidence.original, files);
 }
 
 bool findings_match_base(struct evidence evidence) {
@@ -139,10 +181,14 @@ static void refuse_edits(struct check_outcome *outcome, struct evidence evidence
     }
     if (count > MAX_EDITS_NAMED)
         g_string_append_printf(message, " and %u more", count - MAX_EDITS_NAMED);
-    g_string_append_printf(message, "; with the tests as they were: %s", evidence.original->verdict.message);
+    g_string_append_printf(message, "; with the tests as they were: %s",
+                           evidence.original->verdict.message ?: "more of them fail");
     refuse(outcome, evidence.original, CLAUSE_TESTS_ORIGINAL, g_string_free(message, false));
     outcome->hint = g_strdup(
-        MEND_THE_CODE ". `tests: editable` is only for a task that is to change what the tests expect");
+        results_have_load_error(evidence.original->results)
+            ? "the original tests no longer build or load. Have the agent keep what they use; only if the "
+              "task is to move or rename that, set `tests: editable`"
+            : MEND_THE_CODE ". `tests: editable` is only for a task that is to change what the tests expect");
 }
 
 bool findings_refuse_idling(struct check_outcome *outcome, struct edits edits,
@@ -170,39 +216,64 @@ static char *describe_objection(const char *objection, struct evidence evidence)
                                  objection);
 }
 
-static char *describe_worth(struct evidence evidence) {
-    g_autofree char *lost =
-        evidence.restoration->lost ? g_utf8_make_valid(evidence.restoration->lost, -1) : NULL;
-    if (lost)
-        return g_strdup_printf(
-            "the pass rests on edited tests: those in %s could not be put back as they were", lost);
+static void note_worth(struct check_outcome *outcome, struct evidence evidence) {
+    const GArray *files = evidence.restoration->files;
+    gint64 dropped = evidence.original && outcome->results && !outcome->is_sketchy
+                         ? count_run(evidence.original->results) - count_run(outcome->results)
+                         : 0;
+    g_autofree char *edit = files->len ? restored_describe(&g_array_index(files, struct restored, 0)) : NULL;
+    if (evidence.restoration->lost)
+        outcome_note(outcome, "the pass rests on edited tests: some in %s could not be put back as they were",
+                     evidence.restoration->lost);
+    if (edit && dropped > 0)
+        outcome_note(outcome,
+                     "the original tests pass, but %ld of them will no longer run, as the change %s%s",
+                     dropped, edit, files->len > 1 ? ", and more" : "");
     if (evidence.node->skips_base_run)
-        return g_strdup("there was no base run (`baseline: none`), so missing tests were not looked for");
-    return evidence.base && evidence.base->was_cut
-               ? g_strdup("the base run did not finish, so only the tests that it reached were looked for")
-               : NULL;
+        outcome_note(outcome,
+                     "there was no base run (`baseline: none`), so missing tests were not looked for");
+    if (evidence.base && evidence.base->was_cut)
+        outcome_note(outcome,
+                     "the base run did not finish, so only the tests that it reached were looked for");
+}
+
+static char *hint_for(const char *clause) {
+    const char *more =
+        g_str_equal(clause, CLAUSE_TESTS_UNREPORTED)
+            ? ". If the command hides its runner's output whenever it passes, have it show that"
+        : g_str_equal(clause, CLAUSE_TESTS_MISSING)
+            ? ". `tests: editable` is only for a task that is to remove tests"
+            : "";
+    return g_strconcat(MEND_THE_CODE, more, NULL);
+}
+
+/* The counts are of what will land, but what was fixed or broken is a matter of the original tests. */
+static void count_tests(struct check_outcome *outcome, struct evidence evidence) {
+    const struct test_results *before = evidence.base ? evidence.base->results : NULL;
+    json_t *judged = outcome_tests(evidence.original ?: outcome, before);
+    bool shows_original =
+        outcome->verdict.clause || (outcome->is_sketchy && !evidence.restoration->files->len);
+    json_decref(outcome->tests);
+    outcome->tests = shows_original ? json_incref(judged) : outcome_tests(outcome, before);
+    for (const char *const *key = (const char *[]){"fixed", "broken", NULL}; *key; key++)
+        if (json_object_get(judged, *key))
+            json_object_set(outcome->tests, *key, json_object_get(judged, *key));
+    json_decref(judged);
 }
 
 void findings_apply(struct check_outcome *outcome, struct evidence evidence) {
-    const struct test_results *before = evidence.base ? evidence.base->results : NULL;
-    struct objection objection = object_to_either(outcome, evidence);
+    struct objection objection = object_to_either(evidence);
     g_autofree char *message = objection.message;
-    const struct check_outcome *judged = evidence.original ?: outcome;
     if (findings_refuse_idling(outcome, evidence.edits, evidence.base))
         return;
     if (findings_blame_edits(evidence)) {
         refuse_edits(outcome, evidence);
     } else if (objection.clause) {
-        refuse(outcome, judged, objection.clause, describe_objection(message, evidence));
-        outcome->hint = g_strconcat(
-            MEND_THE_CODE,
-            g_str_equal(objection.clause, CLAUSE_TESTS_UNREPORTED)
-                ? ". If the command hides its runner's output whenever it passes, have it show that"
-                : "",
-            NULL);
+        refuse(outcome, evidence.original ?: outcome, objection.clause,
+               describe_objection(message, evidence));
+        outcome->hint = hint_for(objection.clause);
     } else {
-        outcome->note = describe_worth(evidence);
+        note_worth(outcome, evidence);
     }
-    if (outcome->verdict.clause || (outcome->is_sketchy && !evidence.restoration->files->len))
-        outcome->tests = outcome_tests(judged, before);
+    count_tests(outcome, evidence);
 }

@@ -5,6 +5,7 @@
 #include "runner/job/checks/restoration.h"
 
 struct evidence {
+    const struct check_outcome *outcome;  /* on the change as it is */
     const struct check_outcome *original; /* with the original tests; NULL if there was no such run */
     const struct base_result *base;       /* or NULL */
     const struct restoration *restoration;
@@ -14,20 +15,23 @@ struct evidence {
     const struct node *node;
 };
 
-/* Whether the check names a test file that `edits` add, so that there is no original to judge it by. */
-bool findings_spare(const struct check_outcome *outcome, struct edits edits);
+/* Whether the check names a test file that `edits` add, so that there is no original to judge it by. Its note
+ * says so, if that matters. */
+bool findings_spare(struct check_outcome *outcome, struct edits edits);
 /* Whether its runner said too little for a comparison with the base. */
-bool findings_are_unclear(const struct check_outcome *outcome, struct evidence evidence);
+bool findings_are_unclear(struct evidence evidence);
 
 /* Whether the pass depends on an edit to the tests. */
 bool findings_blame_edits(struct evidence evidence);
 /* Whether, with the original tests, it fails only as it did on the base. */
 bool findings_match_base(struct evidence evidence);
 /* Whether anything else speaks against the pass. */
-bool findings_object(const struct check_outcome *outcome, struct evidence evidence);
+bool findings_object(struct evidence evidence);
 
 /* Gives the outcome its last verdict, its hint and its note. */
 void findings_apply(struct check_outcome *outcome, struct evidence evidence);
+/* The first of `edits` to an existing test or to the settings of tests, or NULL. */
+const struct edit *findings_edited_test(struct edits edits);
 /* Fails the outcome if `edits` have left make with nothing to do. `base` may be NULL. */
 bool findings_refuse_idling(struct check_outcome *outcome, struct edits edits,
                             const struct base_result *base);

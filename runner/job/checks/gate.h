@@ -7,7 +7,8 @@
 
 /* The node's command as a check, numbered after those of its `verify`. */
 struct due_check gate_due(struct execution *execution);
-/* For a command that has exited. Calls `then` with its outcome as a check, or with NULL if it is no gate.
+/* For a command that has exited. Calls `then` with its outcome as a check, which is NULL if it is no gate,
+ * unless there is a note to record.
  */
 void gate_hear(struct execution *execution, struct subject output, struct subject errors,
-               void (*then)(void *data, struct check_outcome *outcome), void *data);
+               void (*then)(void *data, struct check_outcome *outcome, bool is_gate), void *data);

@@ -33,6 +33,15 @@ bool outcome_is_refusal(const struct check_outcome *outcome) {
     return clause && !g_str_equal(clause, CLAUSE_ENDING) && !g_str_equal(clause, CLAUSE_BROKEN);
 }
 
+void outcome_note(struct check_outcome *outcome, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments), *more = g_utf8_make_valid(raw, -1),
+                    *old = outcome->note;
+    va_end(arguments);
+    outcome->note = g_strconcat(old ?: "", old ? "; " : "", more, NULL);
+}
+
 json_t *outcome_tests(const struct check_outcome *outcome, const struct test_results *base) {
     json_t *tests = outcome->results ? results_encode(outcome->results, base) : NULL;
     const json_t *cases = json_object_get(tests, "cases");

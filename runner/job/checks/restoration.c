@@ -3,6 +3,7 @@
 #include "runner/core/suspects.h"
 #include "runner/process/workers.h"
 #include "runner/tree/blobs.h"
+#include "runner/tree/worktree.h"
 #include "verify/fixed_tests.h"
 #include "verify/originals/originals.h"
 
@@ -12,6 +13,7 @@
 struct search {
     struct restoration shown; /* first, so that it leads here */
     const struct project *project;
+    GHashTable *emptied; /* the folders that lost a file of source */
     void (*done)(void *data);
     void *data;
 };
@@ -34,13 +36,13 @@ static bool restore_shared(struct search *search, struct restored *file) {
     struct original original =
         search->shown.error ? (struct original){0} : original_of(edit->path, before, after);
     g_autoptr(GBytes) content = original.content;
-    if (original.kind == ORIGINAL_LOST)
+    if (original.kind == ORIGINAL_LOST && !g_str_equal(original.part, PART_EXAMPLES))
         search->shown.lost = edit->path;
     file->part = original.part;
     file->original = content ? blob_add(search->project, edit->after.mode ?: edit->before.mode, content,
                                         &search->shown.error)
                              : (struct version){0};
-    return original.kind == ORIGINAL_RESTORED;
+    return content;
 }
 
 static int rank(const struct restored *file) {
@@ -54,9 +56,35 @@ static int by_suspicion(const void *left, const void *right) {
     return rank(a) - rank(b) ?: strcmp(a->edit.path, b->edit.path);
 }
 
+static char *describe_file(const struct edit *edit) {
+    return g_strconcat(edit->before.mode ? edit->before.digest.hex : edit->after.digest.hex,
+                       worktree_leaf(edit->path), NULL);
+}
+
+/* Tests that moved, unchanged, together with the code beside them would not build where they were. */
+static void spare_moved(struct search *search) {
+    GArray *files = search->shown.files;
+    g_autoptr(GHashTable) added = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < files->len; i++) {
+        struct restored *file = &g_array_index(files, struct restored, i);
+        if (file->role && !file->edit.before.mode)
+            g_hash_table_insert(added, describe_file(&file->edit), file);
+    }
+    for (guint i = 0; g_hash_table_size(added) && i < files->len; i++) {
+        struct restored *file = &g_array_index(files, struct restored, i);
+        g_autofree char *key = describe_file(&file->edit), *folder = g_path_get_dirname(file->edit.path);
+        struct restored *twin = file->role && !file->edit.after.mode ? g_hash_table_lookup(added, key) : NULL;
+        if (twin && g_hash_table_contains(search->emptied, folder)) {
+            file->author = twin->author = NULL;
+            search->shown.has_moved = true;
+        }
+    }
+}
+
 static void restore(void *data) {
     struct search *search = data;
     GArray *files = search->shown.files;
+    spare_moved(search);
     for (guint i = files->len; i-- > 0;) {
         struct restored *file = &g_array_index(files, struct restored, i);
         if (!file->author || version_equal(&file->edit.before, &file->edit.after) ||
@@ -87,6 +115,15 @@ static void note_edit(GArray *files, GHashTable *places, const struct edit *edit
     file->edit.before = before;
 }
 
+/* Tests that the plan takes as given may use the fixtures that were added before them. */
+static bool spare_additions(GArray *files) {
+    for (guint i = 0; i < files->len; i++) {
+        struct restored *file = &g_array_index(files, struct restored, i);
+        file->author = !file->edit.before.mode && file->role == TEST_ROLE_SUPPORT ? NULL : file->author;
+    }
+    return true;
+}
+
 struct restoration *restoration_find(struct execution *execution, const GPtrArray *suspects,
                                      void (*done)(void *data), void *data) {
     const struct job_host *host = execution->host;
@@ -97,6 +134,9 @@ struct restoration *restoration_find(struct execution *execution, const GPtrArra
            *exempt =
                arena_adopt(execution->arena, g_array_new(false, false, sizeof(struct edit)), free_array);
     g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *emptied =
+        arena_adopt(execution->arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                    (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GPtrArray) changes = suspects_among(host->recorder->state, execution->job);
     if (job_is_attempt(execution->job) && execution->job->attempt->change)
         g_ptr_array_add(changes, execution->job->attempt->change);
@@ -105,10 +145,15 @@ struct restoration *restoration_find(struct execution *execution, const GPtrArra
         const struct node *author = g_ptr_array_find((GPtrArray *)suspects, change, NULL)
                                         ? plan_find(host->plan, change->node)
                                         : NULL;
+        bool has_spared_additions = false;
         for (size_t j = 0; (author || files->len) && j < change->edits.count; j++) {
             const struct edit *edit = &change->edits.items[j];
             bool is_test = path_is_test(edit->path),
                  is_exempt = author && is_test && tests_exempt_file(author, edit->path);
+            if (author && !is_test && !edit->after.mode)
+                g_hash_table_add(emptied, g_path_get_dirname(edit->path));
+            if (is_test && !author && !has_spared_additions)
+                has_spared_additions = spare_additions(files);
             if (is_exempt)
                 g_array_append_val(exempt, *edit);
             /* What no suspect wrote last is as the plan wants it. */
@@ -118,6 +163,7 @@ struct restoration *restoration_find(struct execution *execution, const GPtrArra
     }
     *search = (struct search){{.files = files, .exempt.edits = {(struct edit *)exempt->data, exempt->len}},
                               host->project,
+                              emptied,
                               done,
                               data};
     workers_run(restore, finish, search);

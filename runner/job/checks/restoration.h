@@ -18,6 +18,7 @@ struct restoration {
     GArray *files;        /* of struct restored; the likeliest to have weakened a test come first */
     struct change exempt; /* the edits to tests that the plan allows */
     const char *lost;     /* a file whose tests were edited and cannot be put back, or NULL */
+    bool has_moved;       /* some tests stay where they went with their code, and so have other names */
     GError *error;
 };
 

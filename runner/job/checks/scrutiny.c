@@ -67,7 +67,8 @@ static bool run_originals(struct scrutiny *scrutiny, const char *label, const st
 }
 
 static struct evidence evidence_for(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
-    return (struct evidence){.original = outcome_find(scrutiny->originals, outcome->due),
+    return (struct evidence){.outcome = outcome,
+                             .original = outcome_find(scrutiny->originals, outcome->due),
                              .base = bases_get(scrutiny->request.bases, outcome->due),
                              .restoration = scrutiny->restoration,
                              .decisive = scrutiny->decisive,
@@ -132,6 +133,8 @@ static bool run_base(struct scrutiny *scrutiny) {
     if (!scrutiny->restoration)
         return false;
     execution_fault(scrutiny->execution, g_steal_pointer(&scrutiny->restoration->error));
+    if (scrutiny->request.is_second_look && !scrutiny->restoration->files->len)
+        return false;
     for (guint i = 0; i < scrutiny->wanted->len; i++)
         if (!findings_spare(scrutiny->wanted->pdata[i], scrutiny->edits))
             g_ptr_array_add(scrutiny->held, scrutiny->wanted->pdata[i]);
@@ -142,8 +145,7 @@ static bool run_base(struct scrutiny *scrutiny) {
 }
 
 static bool needs_second_run(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
-    return scrutiny->restoration->files->len ||
-           findings_are_unclear(outcome, evidence_for(scrutiny, outcome));
+    return scrutiny->restoration->files->len || findings_are_unclear(evidence_for(scrutiny, outcome));
 }
 
 static bool try_originals(struct scrutiny *scrutiny) {
@@ -177,10 +179,11 @@ static bool note_flukes(struct scrutiny *scrutiny) {
 static bool find_decisive_edit(struct scrutiny *scrutiny) {
     const GArray *files = scrutiny->restoration ? scrutiny->restoration->files : NULL;
     bool passed = scrutiny->run;
-    for (guint i = 0; passed && i < scrutiny->wanted->len; i++)
-        passed = !outcome_find(scrutiny->run->outcomes,
-                               ((const struct check_outcome *)scrutiny->wanted->pdata[i])->due)
-                      ->verdict.clause;
+    for (guint i = 0; passed && i < scrutiny->wanted->len; i++) {
+        struct evidence evidence = evidence_for(scrutiny, scrutiny->wanted->pdata[i]);
+        evidence.original = outcome_find(scrutiny->run->outcomes, evidence.outcome->due);
+        passed = !findings_blame_edits(evidence);
+    }
     if (passed)
         scrutiny->decisive = &g_array_index(files, struct restored, scrutiny->spared - 1);
     if (passed || !files || files->len < 2 || scrutiny->spared == MIN(files->len, MAX_FILES_SPARED) ||
@@ -195,7 +198,7 @@ static bool find_decisive_edit(struct scrutiny *scrutiny) {
 static bool rests_on_doubtful_base(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
     struct evidence evidence = evidence_for(scrutiny, outcome);
     return evidence.base && (!evidence.base->was_alone || scrutiny->restoration->exempt.edits.count) &&
-           !findings_blame_edits(evidence) && findings_object(outcome, evidence);
+           !findings_blame_edits(evidence) && findings_object(evidence);
 }
 
 /* The first may have shared a port with the agent's own tests, or the user may have removed a test since. And

@@ -10,6 +10,7 @@ struct scrutiny_request {
     const GPtrArray *outcomes; /* of their first run */
     const GPtrArray *suspects;
     struct bases *bases; /* NULL if there is to be no base run */
+    bool is_second_look; /* so it is needless unless the suspects have edited tests */
     /* With the job failed, if a run that it needed could not be had. */
     void (*done)(void *data);
     void *data;

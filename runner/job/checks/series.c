@@ -19,7 +19,7 @@ struct judging {
     struct check_outcome *outcome;
     const struct workspace *workspace; /* or NULL */
     const char *dir;
-    bool keeps_tail;
+    enum verbosity verbosity;
     struct digest old_results; /* the stamp of that file before the command ran */
 };
 
@@ -91,7 +91,14 @@ static void judge(void *data) {
     else
         outcome->results = results_read_output(job->seen.text);
     outcome->idle_goal = make_idle_goal(job->seen.text);
-    outcome->tail = job->keeps_tail && !outcome->verdict.clause ? check_quote(&job->seen, NULL) : NULL;
+    g_autoptr(GString) brief =
+        job->verbosity == VERBOSITY_NAMES && outcome->results ? verbosity_undo(job->seen.text) : NULL;
+    job->seen.text = brief ? subject_of(brief) : job->seen.text;
+    if (brief && outcome->verdict.evidence) {
+        g_free(outcome->verdict.evidence);
+        outcome->verdict.evidence = check_quote(&job->seen, &outcome->verdict.digest);
+    }
+    outcome->tail = job->verbosity && !outcome->verdict.clause ? check_quote(&job->seen, NULL) : NULL;
 }
 
 static void on_output(void *data, G_GNUC_UNUSED enum stream stream, const char *bytes, size_t size) {
@@ -222,10 +229,9 @@ static void next_check(struct series *series) {
 }
 
 void series_run(struct execution *execution, struct series_request request) {
-    struct series series = {.judging = {.workspace = execution->workspace,
-                                        .dir = execution->dir,
-                                        .keeps_tail = request.verbosity},
-                            .execution = execution,
-                            .request = request};
+    struct series series = {
+        .judging = {.workspace = execution->workspace, .dir = execution->dir, .verbosity = request.verbosity},
+        .execution = execution,
+        .request = request};
     next_check(arena_copy(execution->arena, &series, sizeof series));
 }

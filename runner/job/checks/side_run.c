@@ -92,6 +92,6 @@ void side_run_stop(struct side_run *run) {
     execution_stop(((struct whole *)run)->child, "it was no longer wanted", PROCESS_GRACE);
 }
 
-size_t side_run_printed(const struct side_run *run) {
-    return execution_printed(((const struct whole *)run)->child);
+gint64 side_run_last_heard(const struct side_run *run) {
+    return execution_last_heard(((const struct whole *)run)->child);
 }

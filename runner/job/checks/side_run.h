@@ -21,5 +21,5 @@ struct side_run {
 /* `done` comes later, from the loop. The job must not end before that. */
 struct side_run *side_run_start(struct execution *execution, struct side_request request);
 void side_run_stop(struct side_run *run);
-/* How much its commands have printed so far. */
-size_t side_run_printed(const struct side_run *run);
+/* When it began, or its commands last printed. */
+gint64 side_run_last_heard(const struct side_run *run);

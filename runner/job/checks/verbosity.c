@@ -47,3 +47,8 @@ void verbosity_ask(struct invocation *invocation, bool with_names) {
     if (with_names)
         add_option(invocation, "PYTEST_ADDOPTS", invocation_get(invocation, "PYTEST_ADDOPTS"), "-rpfE");
 }
+
+GString *verbosity_undo(struct subject output) {
+    enum { MAX_SIZE = 16 << 20 };
+    return output.size <= MAX_SIZE ? regex_remove_all(regex_constant("^PASSED \\S+::.*\\n"), output) : NULL;
+}
