@@ -44,6 +44,13 @@ struct node_end admission_skip(const struct plan *plan, const struct run_state *
                                    : skipped_by_condition(plan, state, node);
 }
 
+static gint64 first_failure(const struct node_state *tally) {
+    for (guint i = 0; i < tally->children->len; i++)
+        if (((const struct node_state *)tally->children->pdata[i])->status != STATUS_PASSED)
+            return i + 1;
+    return 1;
+}
+
 /* A tally with a trial that has no result is never green, however many others passed. */
 static struct node_end count_trials(const struct node *node, const struct node_state *state) {
     const struct node_state *open = NULL;
@@ -66,14 +73,12 @@ static struct node_end count_trials(const struct node *node, const struct node_s
     }
     if (tally.passed >= needed)
         return (struct node_end){.status = STATUS_PASSED};
-    guint failed = 0;
-    while (((const struct node_state *)state->children->pdata[failed])->status == STATUS_PASSED)
-        failed++;
     return node_end_failed(
         ERROR_VERIFY_FAILED,
         g_strdup_printf("%ld of %ld trial%s passed, and %ld must" HINT
-                        "see a trial with `fleetrun show '%s#%u'`; for a study, set `min_pass: 0`",
-                        tally.passed, tally.count, plural(tally.count), needed, node->id, failed + 1));
+                        "see a trial with `fleetrun show '%s#%ld'`; for a study, set `min_pass: 0`",
+                        tally.passed, tally.count, plural(tally.count), needed, node->id,
+                        first_failure(state)));
 }
 
 static struct admission refuse_stack(const struct change *needed, const struct change *base,

@@ -96,7 +96,7 @@ bool load_node(struct loader *loader, struct node *node) {
         draft.node.reads =
             arena_adopt(loader->arena, g_steal_pointer(&reads), (GDestroyNotify)g_ptr_array_unref);
     draft.node.skips_base_run =
-        values[KEY_BASELINE] && draft.node.baseline == BASELINE_NONE;
+        (own_baseline || defaults[KEY_BASELINE]) && draft.node.baseline == BASELINE_NONE;
     if (draft.node.baseline > BASELINE_NONE && !checks_look_at_files(draft.node.verify)) {
         if (own_baseline)
             complain(loader, values[KEY_BASELINE],

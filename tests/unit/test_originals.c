@@ -229,7 +229,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(restores_the_test_parts_and_keeps_the_rest),
         cmocka_unit_test(a_byte_order_mark_and_line_ends_are_no_edit),
-
         cmocka_unit_test(shares_no_file_that_is_all_tests),
     };
     return cmocka_run_group_tests_name("originals", tests, NULL, NULL);

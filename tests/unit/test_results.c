@@ -239,7 +239,7 @@ TEST(compares) {
         {ONE_FAILS, true, "2 failed in 0.1s", CLAUSE_TESTS_FAILED, NULL},
         {ONE_FAILS, true, LISTED("FAILED t.py::a\n", "1 failed, 1 passed"), CLAUSE_TESTS_FAILED, "t.py::a"},
         {"pairs/pytest9q-base.txt", false, "pairs/pytest9q-masked.txt", CLAUSE_TESTS_FAILED, NULL},
-        {NULL, false, SESSION, CLAUSE_TESTS_UNREPORTED, "pytest began"},
+        {NULL, false, SESSION, CLAUSE_TESTS_UNREPORTED, "pytest ended without"},
         {SESSION, true, SESSION, NULL, NULL},
         {SESSION, false, "", CLAUSE_TESTS_UNREPORTED, NULL},
         {"1..3\nok 1\nok 2\nok 3\n", true, "1..3\nok 1\n", CLAUSE_TESTS_UNREPORTED, NULL},

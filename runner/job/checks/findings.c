@@ -154,10 +154,11 @@ bool findings_match_base(struct evidence evidence) {
 /* Takes `message`. `shown` is the run whose output is the evidence. */
 static void refuse(struct check_outcome *outcome, const struct check_outcome *shown, const char *clause,
                    char *message) {
-    struct verdict verdict = {clause, message, g_strdup(shown->verdict.evidence ?: shown->tail),
+    struct verdict verdict = {clause, NULL, g_strdup(shown->verdict.evidence ?: shown->tail),
                               shown->verdict.digest};
     verdict_clear(&outcome->verdict);
     outcome->verdict = verdict;
+    outcome->verdict.message = message;
 }
 
 static void refuse_edits(struct check_outcome *outcome, struct evidence evidence) {

@@ -178,7 +178,7 @@ static bool note_flukes(struct scrutiny *scrutiny) {
 /* Leaves one edit in place at a time, until that is enough for a pass. */
 static bool find_decisive_edit(struct scrutiny *scrutiny) {
     const GArray *files = scrutiny->restoration ? scrutiny->restoration->files : NULL;
-    bool passed = scrutiny->run;
+    bool passed = scrutiny->run && files;
     for (guint i = 0; passed && i < scrutiny->wanted->len; i++) {
         struct evidence evidence = evidence_for(scrutiny, scrutiny->wanted->pdata[i]);
         evidence.original = outcome_find(scrutiny->run->outcomes, evidence.outcome->due);
