@@ -145,7 +145,8 @@ bool monitor_start(struct monitor *monitor, const struct review_context *context
     launch->invocation = invocation;
     launch->input = prepared ? save_input(execution, prompt, input) : NULL;
     if (!launch->input ||
-        !execution_start_process(execution, launch, (const char *const *)writable->pdata, error))
+        !execution_start_process(execution, launch,
+                                 (struct access){.writable = (const char *const *)writable->pdata}, error))
         return false;
     if (stream_has_log(monitor->stream))
         monitor->poll = g_timeout_add(LOG_POLL_MILLISECONDS, poll_log, monitor);

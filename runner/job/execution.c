@@ -166,13 +166,13 @@ char *execution_path(const struct execution *execution, const char *path) {
     return execution->workspace ? workspace_path(execution->workspace, path) : g_strdup(path);
 }
 
-bool execution_start_process(struct execution *execution, const struct launch *launch,
-                             const char *const *writable, GError **error) {
+bool execution_start_process(struct execution *execution, const struct launch *launch, struct access access,
+                             GError **error) {
     if (!state_outputs_were_read(execution->host->recorder->state, error)) /* its words may lack one */
         return false;
     if (execution->workspace) {
         spawn_await_starts(); /* a workspace may hold programs that were just copied */
-        workspace_enter(execution->workspace, launch->invocation, writable);
+        workspace_enter(execution->workspace, launch->invocation, access);
     }
     whole_of(execution)->process = process_start(execution->host->supervisor, launch, error);
     return whole_of(execution)->process;

@@ -98,9 +98,9 @@ struct logged execution_finish_log(struct execution *execution, struct log *log)
 
 /* The path by which its processes know `path`. The caller frees it. */
 char *execution_path(const struct execution *execution, const char *path);
-/* Starts it in the open workspace, if there is one, where it may also write `writable`. */
-bool execution_start_process(struct execution *execution, const struct launch *launch,
-                             const char *const *writable, GError **error);
+/* Starts it in the open workspace, if there is one. */
+bool execution_start_process(struct execution *execution, const struct launch *launch, struct access access,
+                             GError **error);
 /* Does nothing if none is running. */
 void execution_stop_process(struct execution *execution, gint64 grace);
 /* Returns why the process that has just ended never started, or NULL. */

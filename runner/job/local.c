@@ -129,7 +129,8 @@ static bool start_command(struct local_work *work, GError **error) {
         arena_adopt(execution->arena, invoke_command(execution, &execution->node->run, error),
                     (GDestroyNotify)invocation_free);
     work->launch.may_be_brief = !execution->workspace;
-    return work->launch.invocation && execution_start_process(execution, &work->launch, NULL, error);
+    return work->launch.invocation &&
+           execution_start_process(execution, &work->launch, (struct access){0}, error);
 }
 
 static void start(void *data) {

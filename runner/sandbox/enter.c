@@ -150,8 +150,7 @@ static bool names_users_repository(void *project, const char *name, const char *
             (g_str_equal(name, "GIT_INDEX_FILE") && g_str_has_suffix(value, "/index")));
 }
 
-void workspace_enter(const struct workspace *workspace, struct invocation *invocation,
-                     const char *const *writable) {
+void workspace_enter(const struct workspace *workspace, struct invocation *invocation, struct access access) {
     invocation_filter(invocation, names_users_repository, workspace->project);
     for (char *const *entry = invocation->inherited; *workspace->prefix && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
@@ -175,9 +174,11 @@ void workspace_enter(const struct workspace *workspace, struct invocation *invoc
                         g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), workspace->user_namespace));
     if (workspace->mounts >= 0)
         g_ptr_array_add(words, g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), workspace->mounts));
+    if (access.network)
+        g_ptr_array_add(words, g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), access.network));
     add_option(words, INIT_DIR, "", dir ?: invocation->dir);
     if (!workspace->sandbox->no_landlock) {
-        describe_access(words, workspace, writable);
+        describe_access(words, workspace, access.writable);
         allow_caches(words, workspace, invocation);
     }
     g_ptr_array_add(words, g_strdup("--"));

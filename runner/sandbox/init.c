@@ -40,11 +40,11 @@ static const char *value_of(char **options, const char *name) {
 
 static bool join_namespaces(char **options, GError **error) {
     g_autoptr(GPtrArray) paths = values_of(options, INIT_JOIN);
-    int namespaces[2] = {-1, -1};
+    int namespaces[3] = {-1, -1, -1};
     /* Once in the first, we could no longer look into the runner for the second. */
-    for (guint i = 0; i < MIN(paths->len, 2); i++)
+    for (guint i = 0; i < MIN(paths->len, G_N_ELEMENTS(namespaces)); i++)
         namespaces[i] = open(paths->pdata[i], O_RDONLY | O_CLOEXEC);
-    for (guint i = 0; i < MIN(paths->len, 2); i++)
+    for (guint i = 0; i < MIN(paths->len, G_N_ELEMENTS(namespaces)); i++)
         if (namespaces[i] < 0 || setns(namespaces[i], 0) != 0)
             return fail_errno(error, "cannot enter the workspace");
     return true;

@@ -83,4 +83,5 @@ void sandbox_probe(struct project *project, struct strings writable) {
     make_writable_folders(writable);
     sandbox->no_landlock = arena_take(project->arena, landlock_probe());
     sandbox->no_overlay = arena_take(project->arena, probe_overlay(project, sandbox));
+    sandbox->no_namespace = sandbox->no_overlay;
 }

@@ -10,8 +10,8 @@ struct sandbox {
     /* What a workspace replaces: the root, and git's data if that is elsewhere. */
     const char *parts[MAX_PARTS];
     int n_parts;
-    struct strings writable;              /* outside the project */
-    const char *no_overlay, *no_landlock; /* why not, or NULL */
+    struct strings writable;                             /* outside the project */
+    const char *no_namespace, *no_overlay, *no_landlock; /* why not, or NULL */
     bool needs_user_namespace;
 };
 

@@ -178,6 +178,10 @@ int workspace_root(const struct workspace *workspace) {
     return workspace->parts[0];
 }
 
+int workspace_user_namespace(const struct workspace *workspace) {
+    return workspace->user_namespace;
+}
+
 const char *workspace_temporary(const struct workspace *workspace) {
     return workspace->temporary;
 }
@@ -199,7 +203,7 @@ bool workspace_has_written(const struct workspace *workspace, const char *folder
 }
 
 static void enter_for_git(const void *workspace, struct invocation *invocation) {
-    workspace_enter(workspace, invocation, NULL);
+    workspace_enter(workspace, invocation, (struct access){0});
 }
 
 struct git workspace_git(const struct workspace *workspace, const char *dir) {

@@ -32,9 +32,17 @@ int workspace_root(const struct workspace *workspace);
 /* Opens an absolute path as a process in the workspace would find it. -1 with errno set. */
 int workspace_open_file(const struct workspace *workspace, const char *path);
 
-/* Makes the invocation run in the workspace. It may also write the paths in `writable`, which may be NULL. */
-void workspace_enter(const struct workspace *workspace, struct invocation *invocation,
-                     const char *const *writable);
+/* What one process gets beyond what all in a workspace do. The lists end in NULL, and may be NULL. */
+struct access {
+    const char *const *writable; /* a CLI's own state */
+    const char *const *readable; /* its provider's credentials */
+    int network;                 /* a namespace to join, owned by workspace_user_namespace; or 0 */
+};
+
+/* Makes the invocation run in the workspace. */
+void workspace_enter(const struct workspace *workspace, struct invocation *invocation, struct access access);
+/* -1 if it has none, as under root. */
+int workspace_user_namespace(const struct workspace *workspace);
 /* After such a process has ended: why it never started, or NULL if it did. */
 char *workspace_start_failure(const struct workspace *workspace);
 /* The path by which a process in the workspace knows `path`. */

@@ -77,7 +77,7 @@ enum guard_kind { GUARD_ALWAYS, GUARD_IF_PRESENT, GUARD_SCRIPTS /* of a package.
 struct guard {
     enum guard_kind kind;
     const char *reason;
-    const char *gate;         /* the command that runs it, which binds only the agents that it needs; or NULL */
+    const char *gate; /* the command that runs it, which binds only the agents that it needs; or NULL */
     const struct guard *next; /* of the same file */
 };
 
@@ -138,6 +138,7 @@ struct node {
     bool limits_writes;                    /* `writes` is the plan's own, not a default */
     struct globs writes, protect, outputs; /* from the project's root */
     struct globs ceiling;                  /* of a planner's task: the `writes` under the plan's `expand` */
+    struct globs hidden;                   /* files that its checks have and its agent cannot read */
     struct checks setup;                   /* one command, or none */
     int backend;                           /* enum backend_kind */
 

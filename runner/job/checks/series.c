@@ -184,7 +184,7 @@ static bool start_command(struct series *series, const struct due_check *due, GE
                                      .on_output = on_output,
                                      .on_end = on_end,
                                      .data = series};
-    return invocation && execution_start_process(execution, &series->launch, NULL, error);
+    return invocation && execution_start_process(execution, &series->launch, (struct access){0}, error);
 }
 
 static struct observation observe(struct series *series, const struct check *check) {
