@@ -276,7 +276,7 @@ static bool start_launcher(struct remote_job *remote, GError **error) {
     remote->launch = (struct launch){
         .invocation = invocation, .input = input, .on_output = on_output, .on_end = on_end, .data = remote};
     if (g_unix_set_fd_nonblocking(remote->input, true, error) &&
-        execution_start_process(execution, &remote->launch, NULL, error)) {
+        execution_start_process(execution, &remote->launch, (struct access){0}, error)) {
         remote->sender = g_unix_fd_add(remote->input, G_IO_OUT, send_more, remote);
         remote->timer = g_timeout_add(QUIET_WAIT_SECONDS * 1000, tell_of_wait, remote);
         return true;
