@@ -93,6 +93,9 @@ static bool prepare(struct agent_stream *stream, const struct briefing *briefing
     startup_default(startup, "CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"); /* it would outlive a refused attempt */
     startup_default(startup, "DISABLE_AUTOUPDATER", "1");
     startup_keep_state(startup, "CLAUDE_CONFIG_DIR", ".claude");
+    g_ptr_array_add(startup->writable,
+                    g_build_filename(invocation_get(startup->invocation, "HOME") ?: g_get_home_dir(),
+                                     ".claude.json", NULL));
     startup->input = wrap_prompt(briefing->prompt);
     return true;
 }

@@ -21,12 +21,12 @@ static void put_finding(GString *out, bool json, const char *name, const char *o
     g_string_append_c(out, '}');
 }
 
-static const char *describe_choice(const struct project *project, enum backend_kind chosen) {
-    if (chosen == BACKEND_COPY)
-        return "Agents work on copies, with the project itself out of their reach.";
-    return project->sandbox->no_landlock
-               ? "Agents work on overlays. Without Landlock, they can write elsewhere as you can."
-               : "Agents work on overlays, and write elsewhere only where the fleet allows.";
+static void put_choice(GString *out, const struct project *project, enum backend_kind chosen) {
+    g_autofree char *lacks = sandbox_describe_lacks(project->sandbox);
+    g_string_append_printf(out, "\nAgents work on %s, and write elsewhere only where the fleet allows.\n",
+                           chosen == BACKEND_COPY ? "copies" : "overlays");
+    if (lacks)
+        g_string_append_printf(out, "But %s.\n", lacks);
 }
 
 static bool put_agents(GString *out, bool json, const struct plan *plan) {
@@ -65,16 +65,23 @@ static bool put_project(GString *out, bool json, const struct project *project) 
         json_put_text(out, "project", shown);
         json_put(out, "workspace", name);
     } else {
-        g_string_printf(out, "project    %s (%s)\nviews in   %s\n", shown,
+        g_string_printf(out, "project    %s (%s)\nscratch    %s\n", shown,
                         project->git_dir ? "a git checkout" : "a plain folder", project->scratch_base);
     }
     put_finding(out, json, "overlay", project->sandbox->no_overlay,
                 project->sandbox->needs_user_namespace ? "mounts in a user namespace" : "mounts as root");
+    const char *no_namespace = project->sandbox->no_namespace;
+    put_finding(out, json, "private", no_namespace ?: project->sandbox->no_private,
+                "each job has its own /tmp and tools' caches");
+    put_finding(out, json, "processes", no_namespace ?: project->sandbox->no_own_processes,
+                "each job sees only its own");
     put_finding(out, json, "landlock", project->sandbox->no_landlock,
-                "limits where a node in a workspace may write");
+                "stands in for mounts where there can be none");
     put_finding(out, json, "git", project->no_git, "reads ignore rules and makes patches");
-    if (!json)
-        g_string_append_printf(out, "\n%s\n", chosen ? describe_choice(project, chosen) : error->message);
+    if (!json && chosen)
+        put_choice(out, project, chosen);
+    else if (!json)
+        g_string_append_printf(out, "\n%s\n", error->message);
     return chosen;
 }
 
@@ -109,7 +116,7 @@ int command_doctor(int argc, char **argv) {
         project_new(&(struct project_request){.root = session.plan->project, .store = store}, &error);
     if (!project)
         return cli_fail(EXIT_FAULT, "%s", error->message);
-    sandbox_probe(project, (struct strings){0});
+    sandbox_probe(project, &(struct policy){0});
     g_autoptr(GString) out = g_string_new(json ? "{" : NULL);
     bool ok = put_project(out, json, project);
     ok &= !session.plan->fleet.launcher || put_launcher(out, json, session.plan->fleet.launcher);

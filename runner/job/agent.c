@@ -136,7 +136,7 @@ bool monitor_start(struct monitor *monitor, const struct review_context *context
     struct briefing briefing = {prompt,
                                 dir,
                                 workspace_temporary(execution->workspace),
-                                !host->project->sandbox->no_landlock,
+                                host->project->sandbox->no_namespace && !host->project->sandbox->no_landlock,
                                 execution->job->attempt->reserved,
                                 host->plan->fleet.policy.deny_programs};
     struct startup startup = {invocation, NULL, writable};
@@ -145,8 +145,9 @@ bool monitor_start(struct monitor *monitor, const struct review_context *context
     launch->invocation = invocation;
     launch->input = prepared ? save_input(execution, prompt, input) : NULL;
     if (!launch->input ||
-        !execution_start_process(execution, launch,
-                                 (struct access){.writable = (const char *const *)writable->pdata}, error))
+        !execution_start_process(
+            execution, launch,
+            (struct access){.writable = (const char *const *)writable->pdata, .is_agent = true}, error))
         return false;
     if (stream_has_log(monitor->stream))
         monitor->poll = g_timeout_add(LOG_POLL_MILLISECONDS, poll_log, monitor);

@@ -53,7 +53,7 @@ bool checkouts_open(struct job_host *host, const GPtrArray *replayed, GError **e
     host->project = project_new(
         &(struct project_request){host->plan->project, store, blobs, host->recorder->mask, replayed}, error);
     if (host->project)
-        sandbox_probe(host->project, host->plan->fleet.policy.writable);
+        sandbox_probe(host->project, &host->plan->fleet.policy);
     host->checkouts = host->project ? g_new0(struct checkouts, 1) : NULL;
     return host->project;
 }

@@ -17,13 +17,15 @@ struct workspace {
     struct arena *arena;
     int slot;
     char *slot_path;
-    const char *temporary;
-    gint64 made_at;  /* in nanoseconds, to compare with files' times */
-    gint64 ready_at; /* the same, for when it was handed to the job */
+    const char *temporary, *temporaries; /* its TMPDIR, and the folder that holds those of all workspaces */
+    gint64 made_at;                      /* in nanoseconds, to compare with files' times */
+    gint64 ready_at;                     /* the same, for when it was handed to the job */
 
-    int parts[MAX_PARTS]; /* the workspace's version of each of the project's parts, open */
-    const char *prefix;   /* what a process in the workspace puts before a part's path: "" for an overlay */
+    int parts[MAX_PARTS];       /* the workspace's version of each of the project's parts, open */
+    const char *prefix;         /* of the paths at which its parts are kept: "" for an overlay */
     int user_namespace, mounts; /* to join, or -1 */
+    int privates[MAX_PRIVATE];  /* its version of each of the sandbox's, open; or -1 if that is shared */
+    int proc_failure;           /* in a probe: why it can have no /proc of its own, as an errno */
     GPtrArray *readable;        /* paths in the original that the workspace refers to */
     void *own;                  /* the back end's */
 
@@ -55,6 +57,11 @@ struct backend {
 };
 
 extern const struct backend overlay_backend, copy_backend;
+
+/* The path by which its processes know one of `readable`. The caller frees it. */
+char *workspace_borrowed_path(const struct workspace *workspace, const char *path);
+/* What its processes put before the path of a part: "" unless it is a copy that could not be put in place. */
+const char *workspace_shown_prefix(const struct workspace *workspace);
 
 /* Describes git as run in the workspace, for the repository whose top is the absolute `dir`. */
 struct git workspace_git(const struct workspace *workspace, const char *dir);

@@ -1,6 +1,7 @@
 /* A workspace as a copy, which is kept for the next workspace. What it costs follows the size of the tree. */
 #include "runner/sandbox/mirror.h"
 
+#include "runner/sandbox/namespace.h"
 #include "runner/store/files.h"
 #include "spec/text/path.h"
 
@@ -9,7 +10,11 @@
 
 static bool open_copy(struct workspace *workspace, GError **error) {
     workspace->own = mirror_sync(workspace, error);
-    return workspace->own;
+    return workspace->own && (workspace->sandbox->no_namespace || namespace_make(workspace, NULL, error));
+}
+
+static void close_copy(struct workspace *workspace) {
+    files_remove_at(workspace->slot, SLOT_PRIVATE);
 }
 
 struct walk {
@@ -77,11 +82,12 @@ static bool find_touched(struct workspace *workspace, touched_visitor *visit, vo
     g_autoptr(GString) path = g_string_new(workspace->project->root);
     struct walk walk = {workspace, path, path->len + 1, visit, data};
     fchmod(workspace->parts[0], 0755);
-    GThread *beside = g_thread_new("original", find_lost_permissions, workspace);
+    GThread *beside =
+        workspace->sandbox->no_namespace ? g_thread_new("original", find_lost_permissions, workspace) : NULL;
     bool ok = walk_copy(&walk, workspace->parts[0], ".", error);
-    g_thread_join(beside);
+    g_clear_pointer(&beside, g_thread_join);
     g_hash_table_foreach(workspace->own, visit_if_touched, &walk);
     return ok;
 }
 
-const struct backend copy_backend = {"copy", open_copy, find_touched, NULL};
+const struct backend copy_backend = {"copy", open_copy, find_touched, close_copy};

@@ -3,49 +3,20 @@
 #include "runner/sandbox/backend.h"
 
 #include "runner/sandbox/init.h"
+#include "runner/sandbox/rules.h"
 #include "spec/text/text.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define START_FAILURE "start-failure"
-
-static const char *const shared_folders[] = {"/dev", "/tmp", "/var/tmp"};
-
-/* Where build tools keep downloads. Their folders of programs and settings are left out on purpose. */
-static const char *const tool_caches[] = {
-    ".cache",
-    ".npm",
-    ".yarn/berry",
-    ".local/share/pnpm/store",
-    ".bun/install/cache",
-    ".cargo/registry",
-    ".cargo/git",
-    ".cargo/.package-cache",
-    ".cargo/.package-cache-mutate",
-    ".cargo/.global-cache",
-    "go/pkg",
-    ".m2/repository",
-    ".gradle/caches",
-    ".gradle/daemon",
-    ".gradle/native",
-    ".gradle/wrapper",
-    ".ivy2",
-    ".ccache",
-    ".nuget/packages",
-};
-static const char *const cache_variables[] = {"XDG_CACHE_HOME", "CCACHE_DIR",       "GOCACHE",
-                                              "GOMODCACHE",     "npm_config_cache", "PIP_CACHE_DIR",
-                                              "UV_CACHE_DIR"};
 
 static bool is_name_character(char c) {
     return g_ascii_isalnum(c) || (c && strchr("._-+", c)) || c & 0x80;
 }
 
-/* Under a copy, the project's own path would be refused, or worse, would reach the old code. NULL if
- * unchanged. */
+/* Under a copy that is not in place, the project's own path would be refused, or worse, would reach the old
+ * code. NULL if unchanged. */
 static char *relocate_part(const char *prefix, const char *part, const char *text) {
     const char *done = text;
     GString *out = NULL;
@@ -62,7 +33,7 @@ static char *relocate_part(const char *prefix, const char *part, const char *tex
 
 static char *relocate(const struct workspace *workspace, const char *text) {
     char *moved = NULL;
-    for (int i = 0; *workspace->prefix && i < workspace->sandbox->n_parts; i++) {
+    for (int i = 0; *workspace_shown_prefix(workspace) && i < workspace->sandbox->n_parts; i++) {
         g_autofree char *so_far = moved;
         moved = relocate_part(workspace->prefix, workspace->sandbox->parts[i], so_far ?: text)
                     ?: g_steal_pointer(&so_far);
@@ -79,51 +50,6 @@ static void relocate_all(const struct workspace *workspace, GPtrArray *texts) {
         g_autofree char *old = texts->pdata[i];
         texts->pdata[i] = relocate(workspace, old) ?: g_steal_pointer(&old);
     }
-}
-
-static void add_option(GPtrArray *options, const char *name, const char *prefix, const char *path) {
-    g_ptr_array_add(options, g_strconcat(name, "=", prefix, path, NULL));
-}
-
-static void allow_caches(GPtrArray *options, const struct workspace *workspace,
-                         struct invocation *invocation) {
-    g_autofree char *home = g_strconcat(invocation_get(invocation, "HOME") ?: g_get_home_dir(), "/", NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(tool_caches); i++)
-        add_option(options, INIT_WRITE, home, tool_caches[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(cache_variables); i++)
-        if (invocation_get(invocation, cache_variables[i]))
-            add_option(options, INIT_WRITE, "", invocation_get(invocation, cache_variables[i]));
-    /* A tool could not create its cache in a home folder that it may not write. */
-    const char *const missing[][2] = {{".cache", "XDG_CACHE_HOME"}, {".npm", "npm_config_cache"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(missing); i++) {
-        g_autofree char *usual = g_strconcat(home, missing[i][0], NULL),
-                        *instead = g_build_filename(workspace->temporary, missing[i][0], NULL);
-        if (!invocation_get(invocation, missing[i][1]) && mkdir(usual, 0700) != 0 && errno != EEXIST)
-            invocation_set(invocation, missing[i][1], instead);
-    }
-}
-
-static void describe_access(GPtrArray *options, const struct workspace *workspace,
-                            const char *const *writable) {
-    const struct project *project = workspace->project;
-    for (size_t i = 0; i < G_N_ELEMENTS(shared_folders); i++)
-        add_option(options, INIT_WRITE, "", shared_folders[i]);
-    add_option(options, INIT_WRITE, "", project->temporary);
-    for (int i = 0; i < workspace->sandbox->writable.count; i++)
-        add_option(options, INIT_WRITE, "", workspace->sandbox->writable.items[i]);
-    for (; writable && *writable; writable++)
-        add_option(options, INIT_WRITE, "", *writable);
-    add_option(options, INIT_OWN, "", workspace->temporary);
-    for (int i = 0; i < workspace->sandbox->n_parts; i++)
-        add_option(options, INIT_OWN, workspace->prefix, workspace->sandbox->parts[i]);
-    if (!*workspace->prefix)
-        return;
-    for (int i = 0; i < workspace->sandbox->n_parts; i++)
-        add_option(options, INIT_DENY, "", workspace->sandbox->parts[i]);
-    add_option(options, INIT_DENY, "", project->scratch_base);
-    add_option(options, INIT_DENY, "", project->store);
-    for (guint i = 0; i < workspace->readable->len; i++)
-        add_option(options, INIT_READ, "", workspace->readable->pdata[i]);
 }
 
 /* The loader's variables are meant for the command, and could stop the sandbox's init itself from starting.
@@ -152,7 +78,7 @@ static bool names_users_repository(void *project, const char *name, const char *
 
 void workspace_enter(const struct workspace *workspace, struct invocation *invocation, struct access access) {
     invocation_filter(invocation, names_users_repository, workspace->project);
-    for (char *const *entry = invocation->inherited; *workspace->prefix && *entry; entry++) {
+    for (char *const *entry = invocation->inherited; *workspace_shown_prefix(workspace) && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
         g_autofree char *moved = relocate(workspace, *entry),
                         *value = moved ? g_strdup(invocation_get(invocation, name)) : NULL;
@@ -168,7 +94,7 @@ void workspace_enter(const struct workspace *workspace, struct invocation *invoc
     g_autofree char *dir = relocate(workspace, invocation->dir);
     g_ptr_array_add(words, g_strdup("/proc/self/exe"));
     g_ptr_array_add(words, g_strdup(INIT_COMMAND));
-    add_option(words, INIT_FAILURE, workspace->slot_path, "/" START_FAILURE);
+    g_ptr_array_add(words, g_strconcat(INIT_FAILURE "=", workspace->slot_path, "/" START_FAILURE, NULL));
     if (workspace->user_namespace >= 0)
         g_ptr_array_add(words,
                         g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), workspace->user_namespace));
@@ -176,11 +102,12 @@ void workspace_enter(const struct workspace *workspace, struct invocation *invoc
         g_ptr_array_add(words, g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), workspace->mounts));
     if (access.network)
         g_ptr_array_add(words, g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), access.network));
-    add_option(words, INIT_DIR, "", dir ?: invocation->dir);
-    if (!workspace->sandbox->no_landlock) {
-        describe_access(words, workspace, access.writable);
-        allow_caches(words, workspace, invocation);
-    }
+    rules_add_option(words, INIT_DIR, dir ?: invocation->dir);
+    const struct sandbox *sandbox = workspace->sandbox;
+    if (!sandbox->no_namespace)
+        rules_add_option(words, INIT_ISOLATE, sandbox->no_own_processes ? "mounts" : INIT_PROCESSES);
+    if (!sandbox->no_namespace || !sandbox->no_landlock)
+        rules_add(words, workspace, invocation, access);
     g_ptr_array_add(words, g_strdup("--"));
     invocation->wrapping = words->len;
     for (guint i = 0; i < invocation->argv->len; i++)

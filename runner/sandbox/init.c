@@ -3,7 +3,9 @@
 #include "runner/process/process_tree.h"
 #include "runner/process/spawn.h"
 #include "runner/sandbox/landlock.h"
+#include "runner/sandbox/mounts.h"
 #include "runner/store/files.h"
+#include "spec/text/text.h"
 
 #include <linux/capability.h>
 #include <poll.h>
@@ -50,11 +52,40 @@ static bool join_namespaces(char **options, GError **error) {
     return true;
 }
 
+/* The children that we have from now on are in it. */
+static bool enter_sandbox(char **options, GError **error) {
+    const char *isolation = value_of(options, INIT_ISOLATE);
+    unshare(CLONE_FS); /* from any thread of a sanitizer's */
+    return join_namespaces(options, error) &&
+           (*isolation == '/' ||
+            unshare(CLONE_NEWNS | (g_str_equal(isolation, INIT_PROCESSES) ? CLONE_NEWPID : 0)) == 0 ||
+            fail_errno(error, "cannot make the sandbox"));
+}
+
+static bool arrange_mounts(char **options, GError **error) {
+    g_autoptr(GArray) rules = g_array_new(false, false, sizeof(struct mount_rule));
+    const char *source = NULL;
+    for (char **option = options; *option && strcmp(*option, "--") != 0; option++) {
+        g_autofree char *name = g_strndup(*option, strcspn(*option, "="));
+        const char *value = *option + MIN(strlen(name) + 1, strlen(*option));
+        int kind = text_index((const char *[]){INIT_WRITE, INIT_READ, INIT_DENY, INIT_OWN, NULL}, name);
+        struct mount_rule rule = {kind > MOUNT_COVERED ? MOUNT_WRITABLE : (unsigned)kind, value, source};
+        if (kind >= 0)
+            g_array_append_val(rules, rule);
+        source = g_str_equal(name, INIT_FROM) ? value : NULL;
+    }
+    return mounts_arrange(rules, g_str_equal(value_of(options, INIT_ISOLATE), INIT_PROCESSES), error);
+}
+
 static bool confine(char **options, struct invocation *invocation, GError **error) {
-    /* With these, root could unmount the workspace, or read the runner's variables. */
-    static const int dropped[] = {CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_PERFMON, CAP_CHECKPOINT_RESTORE};
+    /* With these, root could undo the mounts, read around them, or read the runner's variables. */
+    static const int dropped[] = {CAP_SYS_ADMIN,          CAP_SYS_PTRACE,      CAP_PERFMON,
+                                  CAP_CHECKPOINT_RESTORE, CAP_DAC_READ_SEARCH, CAP_MKNOD,
+                                  CAP_SYS_RAWIO,          CAP_SYS_MODULE,      CAP_BPF};
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         prctl(PR_CAPBSET_DROP, dropped[i]);
+    if (*value_of(options, INIT_ISOLATE) != '/')
+        return arrange_mounts(options, error);
     g_autoptr(GPtrArray) writable = values_of(options, INIT_WRITE);
     g_autoptr(GPtrArray) denied = values_of(options, INIT_DENY);
     g_autoptr(GPtrArray) owned = values_of(options, INIT_OWN);
@@ -83,7 +114,7 @@ static pid_t start_program(char **options, GError **error) {
         invocation_add(invocation, *word);
     if (!invocation->argv->len)
         fail(error, "no program was named");
-    else if (join_namespaces(options, error) && confine(options, invocation, error))
+    else if (confine(options, invocation, error))
         return spawn(invocation, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3, error);
     return -1;
 }
@@ -112,11 +143,10 @@ static _Noreturn void reap(pid_t program, int runner, int report) {
     }
 }
 
-static _Noreturn void keep(char **options, int runner, int report) {
-    int failure = open(value_of(options, INIT_FAILURE), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+/* `error` is why the sandbox could not be entered, or NULL. */
+static _Noreturn void keep(char **options, int runner, int report, int failure, GError *error) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    GError *error = NULL;
-    pid_t program = start_program(options, &error);
+    pid_t program = error ? -1 : start_program(options, &error);
     if (program >= 0)
         reap(program, runner, report);
     (void)!write(failure, error->message, strlen(error->message));
@@ -144,11 +174,14 @@ int sandbox_init_main(G_GNUC_UNUSED int argc, char **argv) {
     sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_NAME, "sandbox-init");
     int runner = pidfd_open(getppid(), 0), report[2];
+    int failure = open(value_of(argv + 1, INIT_FAILURE), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    GError *error = NULL;
+    enter_sandbox(argv + 1, &error);
     pid_t reaper = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
     if (reaper < 0)
         return CANNOT_START;
     if (reaper == 0)
-        keep(argv + 1, runner, report[1]);
+        keep(argv + 1, runner, report[1], failure, error);
     close(report[1]);
     struct ending ending = {W_EXITCODE(0, SIGKILL), true};
     (void)!read(report[0], &ending, sizeof ending);

@@ -11,7 +11,12 @@
 #define INIT_FAILURE "failure" /* a file in which to say why the program could not start */
 #define INIT_JOIN "join"       /* a namespace */
 #define INIT_DIR "dir"
-/* With any of the next four, Landlock refuses every write that they don't allow. */
+/* Mounts enforce the rules that follow, and not Landlock. With the value INIT_PROCESSES, it sees only its
+ * own. */
+#define INIT_ISOLATE "isolate"
+#define INIT_PROCESSES "processes"
+#define INIT_FROM "from" /* under mounts, what is to appear at the path of the next rule */
+/* With any of the next four, every write that they don't allow is refused. */
 #define INIT_WRITE "write" /* allowed, but for what is denied below it */
 #define INIT_DENY "deny"   /* can be neither read nor written */
 #define INIT_OWN "own"     /* allowed even below what is denied */

@@ -95,7 +95,7 @@ static bool copy_file(const struct folder *folder, int from, int to, const char 
                       const struct stat *original) {
     g_autofree char *git_dir = g_str_equal(name, ".git") ? git_file_target(folder->path->str) : NULL;
     g_autofree char *pointer =
-        git_dir ? g_strconcat("gitdir: ", folder->mirror->workspace->prefix, NULL) : NULL;
+        git_dir ? g_strconcat("gitdir: ", workspace_shown_prefix(folder->mirror->workspace), NULL) : NULL;
     return git_dir ? write_text(to, name, pointer, git_dir) : copy_content(from, to, name, original);
 }
 
@@ -162,8 +162,9 @@ static bool is_object_store(const struct folder *folder, int parent, const char 
 /* History can dwarf the tree, so the workspace borrows it. */
 static void borrow_objects(struct folder *folder, int to, const char *name) {
     g_auto(Descriptor) objects = files_remove_at(to, name) ? make_folder(to, name, 0755) : -1;
+    g_autofree char *borrowed = workspace_borrowed_path(folder->mirror->workspace, folder->path->str);
     if (objects < 0 || mkdirat(objects, "info", 0755) != 0 ||
-        !write_text(objects, "info/alternates", "", folder->path->str))
+        !write_text(objects, "info/alternates", "", borrowed))
         note_failure(folder);
     g_mutex_lock(&folder->mirror->lock);
     g_ptr_array_add(folder->mirror->workspace->readable, g_strdup(folder->path->str));

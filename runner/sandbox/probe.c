@@ -2,6 +2,7 @@
 #include "runner/sandbox/backend.h"
 
 #include "runner/sandbox/landlock.h"
+#include "runner/sandbox/places.h"
 #include "runner/store/files.h"
 #include "spec/text/path.h"
 
@@ -41,31 +42,82 @@ static bool mark_works(const struct workspace *workspace) {
     return fsetxattr(workspace->slot, name, "", 0, 0) == 0;
 }
 
-static char *try_overlay(struct project *project) {
+static void note_lacks(struct project *project, struct sandbox *sandbox, const struct workspace *workspace) {
+    g_autoptr(GString) shared = g_string_new(NULL);
+    for (int i = 0; i < sandbox->n_private; i++)
+        if (workspace->privates[i] < 0)
+            g_string_append_printf(shared, "%s%s", shared->len ? ", " : "jobs share ", sandbox->privates[i]);
+    sandbox->no_private =
+        shared->len
+            ? arena_take(project->arena, g_strconcat(shared->str, " (no overlay can be mounted there)", NULL))
+            : NULL;
+    sandbox->no_own_processes =
+        workspace->proc_failure
+            ? arena_take(project->arena,
+                         g_strdup_printf("jobs see other processes (/proc cannot be mounted: %s)",
+                                         g_strerror(workspace->proc_failure)))
+            : NULL;
+}
+
+/* Tries a namespace, with an overlay on the project unless that is ruled out already. */
+static char *try_workspace(struct project *project, struct sandbox *sandbox, bool as_user) {
     g_autoptr(GError) error = NULL;
+    sandbox->needs_user_namespace = as_user;
     struct workspace *workspace =
         workspace_open(project, BACKEND_OVERLAY, (struct workspace_contents){0}, &error);
-    if (workspace &&
+    if (workspace && !sandbox->no_overlay &&
         (mkdirat(workspace_root(workspace), ".fleetrun-probe", 0700) != 0 || !mark_works(workspace)))
         fail_errno(&error, "cannot write to an overlay kept in %s", project->scratch_base);
-    if (workspace)
+    if (workspace) {
+        note_lacks(project, sandbox, workspace);
         workspace_close(workspace);
+    }
     return error ? g_strdup(error->message) : NULL;
 }
 
-/* Why the project can have no overlay, or NULL. Also decides whether it needs a user namespace. */
-static char *probe_overlay(struct project *project, struct sandbox *sandbox) {
-    char *obstacle = find_submount(project);
-    if (obstacle)
-        return obstacle;
-    g_autofree char *as_root = geteuid() == 0 ? try_overlay(project) : NULL;
-    if (geteuid() == 0 && !as_root)
-        return NULL;
-    sandbox->needs_user_namespace = true;
-    return try_overlay(project) ?: find_stranger(project);
+/* Why not, or NULL. Also decides whether it needs a user namespace. */
+static const char *try_either_way(struct project *project, struct sandbox *sandbox) {
+    g_autofree char *as_root = geteuid() == 0 ? try_workspace(project, sandbox, false) : NULL;
+    return geteuid() == 0 && !as_root ? NULL
+                                      : arena_take(project->arena, try_workspace(project, sandbox, true));
 }
 
-/* Landlock can only allow what exists. A name with an extension is taken for a file. */
+static void find_privates(struct project *project, struct sandbox *sandbox) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *path = (const char *[]){"/tmp", "/var/tmp", "/dev/shm", project->temporary, NULL};
+         *path; path++)
+        g_ptr_array_add(paths, g_strdup(*path));
+    for (const char *const *name = (const char *[]){".cache", ".npm", NULL}; *name; name++) {
+        g_autofree char *usual = g_build_filename(g_get_home_dir(), *name, NULL);
+        mkdir(usual, 0700); /* a tool could not create it */
+    }
+    guint temporary = paths->len;
+    places_list_caches(places_of_user, true, paths);
+    for (guint i = 0; i < paths->len && sandbox->n_private < MAX_PRIVATE; i++) {
+        g_autofree char *real =
+            g_file_test(paths->pdata[i], G_FILE_TEST_IS_DIR) ? path_resolve(paths->pdata[i], "/") : NULL;
+        if (real && !path_is_under_any(real, sandbox->privates, (size_t)sandbox->n_private) &&
+            !path_is_under_any(real, sandbox->parts, (size_t)sandbox->n_parts) &&
+            !path_is_under_any(real, sandbox->policy->writable.items,
+                               (size_t)sandbox->policy->writable.count))
+            sandbox->privates[sandbox->n_private++] = arena_string(project->arena, real);
+        sandbox->n_temporary = i < temporary ? sandbox->n_private : sandbox->n_temporary;
+    }
+}
+
+static void find_tokens(struct project *project, struct sandbox *sandbox) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    places_list_settings(places_of_user, paths);
+    sandbox->settings = ARENA_NEW(project->arena, struct settings_file, paths->len);
+    for (guint i = 0; i < paths->len; i++) {
+        const char *rest = arena_take(project->arena, places_without_tokens(paths->pdata[i]));
+        if (rest)
+            sandbox->settings[sandbox->n_settings++] =
+                (struct settings_file){arena_take(project->arena, path_resolve(paths->pdata[i], "/")), rest};
+    }
+}
+
+/* Only what exists can be allowed. A name with an extension is taken for a file. */
 static void make_writable_folders(struct strings writable) {
     for (int i = 0; i < writable.count; i++) {
         const char *name = strrchr(writable.items[i], '/') + 1;
@@ -74,14 +126,21 @@ static void make_writable_folders(struct strings writable) {
     }
 }
 
-void sandbox_probe(struct project *project, struct strings writable) {
+void sandbox_probe(struct project *project, const struct policy *policy) {
     struct sandbox *sandbox = ARENA_NEW(project->arena, struct sandbox, 1);
-    *sandbox = (struct sandbox){.parts = {project->root}, .n_parts = 1, .writable = writable};
+    *sandbox =
+        (struct sandbox){.parts = {project->root}, .n_parts = 1, .policy = policy, .is_being_probed = true};
     if (project->git_common && !path_within(project->root, project->git_common))
         sandbox->parts[sandbox->n_parts++] = project->git_common;
     project->sandbox = sandbox;
-    make_writable_folders(writable);
+    make_writable_folders(policy->writable);
+    find_privates(project, sandbox);
+    find_tokens(project, sandbox);
     sandbox->no_landlock = arena_take(project->arena, landlock_probe());
-    sandbox->no_overlay = arena_take(project->arena, probe_overlay(project, sandbox));
-    sandbox->no_namespace = sandbox->no_overlay;
+    sandbox->no_overlay =
+        arena_take(project->arena, find_submount(project)) ?: try_either_way(project, sandbox);
+    if (!sandbox->no_overlay && sandbox->needs_user_namespace)
+        sandbox->no_overlay = arena_take(project->arena, find_stranger(project));
+    sandbox->no_namespace = sandbox->no_overlay ? try_either_way(project, sandbox) : NULL;
+    sandbox->is_being_probed = false;
 }

@@ -18,8 +18,11 @@ static const struct backend *const backends[] = {
 /* Not in the slot, whose path leaves too little room for the name of a socket. The link lets whoever next
  * takes the slot clear up after a crash. */
 static bool make_temporary(struct workspace *workspace, GError **error) {
-    g_autofree char *path = g_build_filename(workspace->project->temporary, "fleetrun.XXXXXX", NULL);
-    if (!g_mkdtemp(path) || symlinkat(path, workspace->slot, SLOT_TEMPORARY) != 0)
+    workspace->temporaries =
+        arena_take(workspace->arena, scratch_find_temporaries(workspace->project->temporary));
+    g_autofree char *path =
+        workspace->temporaries ? g_build_filename(workspace->temporaries, "fleetrun.XXXXXX", NULL) : NULL;
+    if (!path || !g_mkdtemp(path) || symlinkat(path, workspace->slot, SLOT_TEMPORARY) != 0)
         return fail_errno(error, "cannot make a folder in %s", workspace->project->temporary);
     workspace->temporary = arena_string(workspace->arena, path);
     return true;
@@ -124,6 +127,7 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
         .weakened = path_table_new(arena),
         .dirty = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
         .indexes = arena_adopt(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
+    memset(workspace->privates, -1, sizeof workspace->privates);
     note_contents(workspace, contents);
     workspace->slot =
         slot_claim(project->scratch, project->root, workspace->backend->name, &workspace->slot_path, error);
@@ -145,6 +149,8 @@ static void leave_parts(struct workspace *workspace) {
                           &workspace->user_namespace};
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         descriptor_close(descriptors[i]);
+    for (int i = 0; i < MAX_PRIVATE; i++)
+        descriptor_close(&workspace->privates[i]);
 }
 
 struct workspace *workspace_freeze(struct project *project, struct edits layers) {
@@ -186,10 +192,29 @@ const char *workspace_temporary(const struct workspace *workspace) {
     return workspace->temporary;
 }
 
+const char *workspace_shown_prefix(const struct workspace *workspace) {
+    return workspace->sandbox->no_namespace ? workspace->prefix : "";
+}
+
+char *workspace_borrowed_path(const struct workspace *workspace, const char *path) {
+    return workspace->sandbox->no_namespace ? g_strdup(path)
+                                            : g_strconcat(workspace->slot_path, "/borrowed", path, NULL);
+}
+
+static bool is_shared(const struct workspace *workspace, const char *path) {
+    struct strings writable = workspace->sandbox->policy->writable;
+    return path_is_under_any(path, writable.items, (size_t)writable.count) ||
+           path_within(workspace->temporary, path);
+}
+
 int workspace_open_file(const struct workspace *workspace, const char *path) {
     const char *rest;
-    int part = sandbox_part_of(workspace->sandbox, path, &rest);
-    return openat(part < 0 ? AT_FDCWD : workspace->parts[part], part < 0 ? path : rest,
+    int part = sandbox_part_of(workspace->sandbox, path, &rest),
+        folder = part < 0 ? -1 : workspace->parts[part];
+    for (int i = 0; folder < 0 && i < workspace->sandbox->n_private && !is_shared(workspace, path); i++)
+        if ((rest = path_within(workspace->sandbox->privates[i], path)))
+            folder = workspace->privates[i];
+    return openat(folder < 0 ? AT_FDCWD : folder, folder < 0 ? path : rest,
                   O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 

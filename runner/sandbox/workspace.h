@@ -32,10 +32,10 @@ int workspace_root(const struct workspace *workspace);
 /* Opens an absolute path as a process in the workspace would find it. -1 with errno set. */
 int workspace_open_file(const struct workspace *workspace, const char *path);
 
-/* What one process gets beyond what all in a workspace do. The lists end in NULL, and may be NULL. */
+/* What one process gets beyond what all in a workspace do. The list ends in NULL, and may be NULL. */
 struct access {
     const char *const *writable; /* a CLI's own state */
-    const char *const *readable; /* its provider's credentials */
+    bool is_agent;               /* so it keeps its provider's credentials */
     int network;                 /* a namespace to join, owned by workspace_user_namespace; or 0 */
 };
 

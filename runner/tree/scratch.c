@@ -67,6 +67,16 @@ const char *scratch_find_temporary(const char *root) {
     return NULL;
 }
 
+char *scratch_find_temporaries(const char *temporary) {
+    g_autofree char *path = g_strdup_printf("%s/fleetrun-tmp%u", temporary, geteuid());
+    struct stat status;
+    mkdir(path, 0700);
+    if (lstat(path, &status) != 0)
+        return NULL;
+    errno = EACCES;
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() ? g_steal_pointer(&path) : NULL;
+}
+
 void slot_remove_temporary(int slot) {
     char path[PATH_MAX] = "";
     if (readlinkat(slot, SLOT_TEMPORARY, path, sizeof path - 1) > 0 && strstr(path, "/fleetrun."))

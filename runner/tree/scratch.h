@@ -16,6 +16,8 @@ char *scratch_find_base(const char *root, bool create);
 char *scratch_of(const char *base, const char *root);
 /* A temporary folder that is not in `root`, or NULL. */
 const char *scratch_find_temporary(const char *root);
+/* Our own folder in that, which holds the temporary folders of workspaces; or NULL. The caller frees it. */
+char *scratch_find_temporaries(const char *temporary);
 /* Removes the project's unused slots, and those of projects that are gone. */
 void scratch_sweep(const char *base, const char *root, bool keep_large_copies);
 

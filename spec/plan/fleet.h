@@ -76,7 +76,7 @@ struct route {
 enum routing { ROUTING_LEAST_LOADED, ROUTING_ROUND_ROBIN, ROUTING_TAG, ROUTING_ADAPTIVE, ROUTING_RANDOM };
 
 struct policy {
-    struct strings writable; /* absolute paths */
+    struct strings writable, readable; /* absolute paths */
     struct strings allow_programs, deny_programs;
     unsigned deny_tools;
     gint64 max_timeout;

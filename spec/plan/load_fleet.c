@@ -216,6 +216,7 @@ static void read_denied_tools(struct loader *loader, const struct tree *value, v
 static void read_policy(struct loader *loader, const struct tree *value, void *field) {
     static const struct key keys[] = {
         {"writable", read_writable, offsetof(struct policy, writable), 0},
+        {"readable", read_writable, offsetof(struct policy, readable), 0},
         {"allow_programs", read_strings, offsetof(struct policy, allow_programs), 0},
         {"deny_programs", read_strings, offsetof(struct policy, deny_programs), 0},
         {"deny_tools", read_denied_tools, offsetof(struct policy, deny_tools), 0},

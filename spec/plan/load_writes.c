@@ -179,7 +179,9 @@ void read_writable(struct loader *loader, const struct tree *value, void *field)
         const char *path = arena_take(loader->arena, path_resolve_home(plain, folder));
         if (g_str_equal(path, loader->plan->project) || path_within(loader->plan->project, path))
             complain(loader, list_item(value, i),
-                     "'%s' is inside the project" HINT "a node's `writes` allows that", text);
+                     "'%s' is inside the project" HINT
+                     "a node may read all of that, and its `writes` says what it may change",
+                     text);
         paths->items[paths->count++] = path;
     }
 }

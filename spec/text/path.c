@@ -52,3 +52,10 @@ bool path_stays_inside(const char *path) {
     g_autofree char *slashed = g_strconcat("/", path, "/", NULL);
     return !strstr(slashed, "//") && !strstr(slashed, "/../") && !strstr(slashed, "/./");
 }
+
+bool path_is_under_any(const char *path, const char *const *folders, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (g_str_equal(folders[i], path) || path_within(folders[i], path))
+            return true;
+    return false;
+}

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* The part of the absolute `path` below `folder`, pointing into it; NULL if it is not below. */
 const char *path_within(const char *folder, const char *path);
+
+/* Whether it is one of the folders, or below one. */
+bool path_is_under_any(const char *path, const char *const *folders, size_t count);
 
 /* Whether a path is relative, and has no empty name, `.` or `..` in it. */
 bool path_stays_inside(const char *path);

@@ -1,0 +1,81 @@
+#include "runner/sandbox/mounts.h"
+
+#include "runner/store/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct step {
+    char *path; /* through its symlinks */
+    int tree;   /* a mount that is attached nowhere yet; -1 for an empty folder */
+    bool is_folder, is_cover;
+};
+
+static void clear_step(void *data) {
+    struct step *step = data;
+    g_free(step->path);
+    descriptor_close(&step->tree);
+}
+
+static bool set_read_only(int tree, const char *path, bool is_read_only) {
+    struct mount_attr change = {.attr_set = is_read_only ? MOUNT_ATTR_RDONLY : 0,
+                                .attr_clr = is_read_only ? 0 : MOUNT_ATTR_RDONLY};
+    return mount_setattr(tree, path, AT_EMPTY_PATH | (is_read_only ? AT_RECURSIVE : 0), &change,
+                         sizeof change) == 0;
+}
+
+/* Every source is taken before anything is mounted, while each path still means what it does outside. */
+static bool take_source(const struct mount_rule *rule, GArray *steps, GError **error) {
+    const char *source = rule->source ?: rule->path;
+    struct stat status;
+    if (stat(source, &status) != 0)
+        return true;
+    struct step step = {realpath(rule->path, NULL) ?: g_strdup(rule->path), -1, S_ISDIR(status.st_mode),
+                        rule->kind == MOUNT_COVERED};
+    bool is_empty_folder = rule->kind == MOUNT_COVERED && step.is_folder;
+    if (!is_empty_folder)
+        step.tree = open_tree(AT_FDCWD, rule->kind == MOUNT_COVERED ? "/dev/null" : source,
+                              OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    g_array_append_val(steps, step);
+    return is_empty_folder ||
+           (step.tree >= 0 && (rule->kind == MOUNT_WRITABLE || set_read_only(step.tree, "", true))) ||
+           fail_errno(error, "cannot bring %s into the sandbox", source);
+}
+
+static int by_depth(const void *left, const void *right) {
+    return (int)strlen(((const struct step *)left)->path) - (int)strlen(((const struct step *)right)->path);
+}
+
+static bool attach(const struct step *step) {
+    if (step->is_cover && access(step->path, F_OK) != 0) /* it lies in one that is covered already */
+        return true;
+    if (step->tree < 0)
+        return mount("fleetrun", step->path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") == 0;
+    if (access(step->path, F_OK) != 0 &&
+        !(files_make_parent(step->path, NULL) &&
+          (step->is_folder ? mkdir(step->path, 0700) : mknod(step->path, S_IFREG | 0600, 0)) == 0))
+        return false;
+    return move_mount(step->tree, "", AT_FDCWD, step->path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+}
+
+bool mounts_arrange(const GArray *rules, bool own_processes, GError **error) {
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+    g_array_set_clear_func(steps, clear_step);
+    for (guint i = 0; i < rules->len; i++)
+        if (!take_source(&g_array_index(rules, struct mount_rule, i), steps, error))
+            return false;
+    /* A sandbox inside ours writes its map of users to /proc. */
+    if (!set_read_only(AT_FDCWD, "/", true) || !set_read_only(AT_FDCWD, "/proc", false) ||
+        (own_processes && mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0))
+        return fail_errno(error, "cannot make the sandbox's mounts");
+    g_array_sort(steps, by_depth); /* it is stable */
+    for (guint i = 0; i < steps->len; i++)
+        if (!attach(&g_array_index(steps, struct step, i)))
+            return fail_errno(error, "cannot mount %s in the sandbox",
+                              g_array_index(steps, struct step, i).path);
+    return true;
+}
