@@ -96,15 +96,19 @@ static bool announces_runner(struct subject output) {
     return false;
 }
 
+static const char *inline_script(const char *const *words) {
+    return words[0] && shell_is_shell(shell_program_name(words[0])) && words[1] && *words[1] == '-' &&
+                   g_str_has_suffix(words[1], "c")
+               ? words[2]
+               : NULL;
+}
+
 bool command_only_runs_tests(const char *const *words, struct subject output) {
     g_autofree char *command = plain_command(words);
     if (regex_constant_matches("^(?:g?make (?:test|tests|check)|(?:npm|yarn|pnpm)(?: run)? test)\\z",
                                command))
         return announces_runner(output);
-    if (words[0] && shell_is_shell(shell_program_name(words[0])) && words[1] &&
-        g_str_has_suffix(words[1], "c") && words[2])
-        return script_only_runs_tests(words[2]);
-    return is_test_runner(words);
+    return inline_script(words) ? script_only_runs_tests(inline_script(words)) : is_test_runner(words);
 }
 
 static bool has_word(const char *const *words, const char *pattern) {
@@ -114,6 +118,17 @@ static bool has_word(const char *const *words, const char *pattern) {
 
 bool command_speaks_of_tests(const char *const *words) {
     return has_word(words, "(?i)(?<=\\S )test(?: *$|[:-])|[\\w/-]test|test[\\w./]|\\bcheck(?:\\.\\w+)?$");
+}
+
+bool command_only_relays(const char *const *words) {
+    static const char *const relays[] = {"cat",  "tail", "head", "grep",   "sed",  "awk",      "cut",
+                                         "jq",   "tee",  "echo", "printf", "mail", "sendmail", "curl",
+                                         "wget", "gh",   "cd",   "set",    "true", "",         NULL};
+    g_auto(ShellScript) script = shell_scan(inline_script(words) ?: "", NULL);
+    bool relays_all = inline_script(words) || text_index(relays, shell_program_name(*words ?: "")) >= 0;
+    for (guint i = 0; i < script.commands->len; i++)
+        relays_all &= text_index(relays, shell_program_name(*(char **)script.commands->pdata[i] ?: "")) >= 0;
+    return relays_all;
 }
 
 bool command_may_deploy(const char *const *words) {

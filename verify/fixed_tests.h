@@ -20,6 +20,7 @@ bool command_only_runs_tests(const char *const *words, struct subject output);
 bool script_only_runs_tests(const char *text);
 /* By its words alone. */
 bool command_speaks_of_tests(const char *const *words);
+bool command_only_relays(const char *const *words); /* so any results that it prints are those of another */
 bool command_may_deploy(const char *const *words);
 /* The word that may name a shell script which the command runs, or NULL. */
 const char *command_script(const char *const *words);

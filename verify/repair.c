@@ -134,7 +134,11 @@ void repair_describe_tests(const struct check_result *checks, GString *prompt) {
             continue;
         g_autofree char *title = recorded_title(check);
         g_autoptr(GString) list = g_string_new(NULL);
-        recorded_list_failures(check, MAX_TESTS_NAMED, "", list);
+        const json_t *names = json_object_get(check->tests, "failing");
+        for (size_t i = 0; check->is_hidden && i < MIN(json_array_size(names), MAX_TESTS_NAMED); i++)
+            g_string_append_printf(list, "%s\n", json_string_value(json_array_get(names, i)) ?: "");
+        if (!check->is_hidden)
+            recorded_list_failures(check, MAX_TESTS_NAMED, "", list);
         g_string_append_printf(
             prompt, "\nThese tests fail in %s%s:\n", title,
             g_str_equal(check->clause, CLAUSE_TESTS_ORIGINAL) ? ", with the tests as they were" : "");
@@ -142,10 +146,25 @@ void repair_describe_tests(const struct check_result *checks, GString *prompt) {
     }
 }
 
+/* Even its message may quote a test. */
+static void describe_hidden(const struct check_result *check, GString *prompt) {
+    g_autofree char *title = recorded_title(check);
+    g_string_append_printf(prompt, "\nYour work fails %s, whose output is hidden from you.", title);
+    if (check->tests)
+        g_string_append_printf(prompt, " Of its tests, %ld passed, %ld failed and %ld were skipped.",
+                               json_count(check->tests, "passed"), json_count(check->tests, "failed"),
+                               json_count(check->tests, "skipped"));
+    g_string_append_c(prompt, '\n');
+}
+
 void repair_describe_checks(const struct check_result *checks, GString *prompt) {
     for (const struct check_result *check = checks; check; check = check->next) {
         if (!check->clause)
             continue;
+        if (check->is_hidden && (g_str_equal(check->kind, "run") || g_str_equal(check->kind, "file"))) {
+            describe_hidden(check, prompt);
+            continue;
+        }
         if (check->owner)
             g_string_append_printf(
                 prompt, "\nThe check `%s` of the step `%s` had passed, and this change broke it: %s\n",

@@ -16,9 +16,11 @@
 #include "runner/job/remote/launcher.h"
 #include "runner/process/relay.h"
 #include "runner/process/signals.h"
+#include "runner/sandbox/sandbox.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/tree/land.h"
+#include "spec/text/text.h"
 #include "verify/conclusion.h"
 
 #include <glib-unix.h>
@@ -29,6 +31,8 @@
 #define CANNOT_GO_ON "fleetrun could not go on"
 /* Work that needs no waiting would otherwise keep signals and timers from being heard. */
 #define MAX_BUSY_TIME (5 * G_TIME_SPAN_MILLISECOND)
+
+enum { MAX_NOTICE_SIZE = 1000 };
 
 struct engine {
     struct job_host host;
@@ -260,6 +264,15 @@ static void learn(void *core, const struct event *attempt_finished) {
     core_learn(core, attempt_finished);
 }
 
+static void tell_of_lacks(const struct job_host *host) {
+    g_autofree char *lacks = host->project && host->plan->has_agents && !host->remote && !host->recording
+                                 ? sandbox_describe_lacks(host->project->sandbox)
+                                 : NULL;
+    g_autofree char *text = lacks ? text_one_line(lacks, MAX_NOTICE_SIZE) : NULL;
+    if (text)
+        record(host->recorder, &(struct event){.type = EVENT_NOTICE, .notice.text = text});
+}
+
 static void run_nodes(struct engine *engine, const struct run_options *options) {
     struct job_host *host = &engine->host;
     gint64 seq_at_start = host->recorder->state->seq;
@@ -275,6 +288,7 @@ static void run_nodes(struct engine *engine, const struct run_options *options) 
     host->archive_inputs = host->project && !host->recording ? archive_inputs_new() : NULL;
     host->input_guard = host->project && !host->recording ? input_guard_new() : NULL;
     host->base_runs = host->project && host->plan->has_agents ? base_runs_new() : NULL;
+    tell_of_lacks(host);
     run_core(engine);
     g_clear_pointer(&host->base_runs, base_runs_free);
     g_clear_pointer(&host->archive_inputs, archive_inputs_free);

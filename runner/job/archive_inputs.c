@@ -75,6 +75,8 @@ static void list_wants(struct request *request) {
     const struct node *node = request->execution->node;
     for (int i = 0; i < node->inputs.count; i++)
         want(request, i < node->n_declared_inputs ? DECLARED : INFERRED, node->inputs, i);
+    for (int i = 0; i < node->hidden.count; i++)
+        want(request, DECLARED, node->hidden, i);
     for (int i = 0; !node->isolated && i < node->outputs.count; i++)
         want(request, DECLARED, node->outputs, i);
     const struct assignment *assignment = request->execution->job->assignment;

@@ -25,6 +25,7 @@ struct opening {
     enum backend_kind backend;
     struct workspace_contents contents;
     struct snapshot_scope scope;
+    struct hiding hiding;
     struct shared_layers *shared, *outdated;
     struct workspace *workspace;
     GError *error;
@@ -204,6 +205,10 @@ static void begin_opening(void *data) {
     if (checkout->is_for_work) {
         opening->scope = (struct snapshot_scope){execution->node->writes, execution->node->outputs};
         opening->contents.scope = &opening->scope;
+        opening->hiding = (struct hiding){execution->node->hidden, execution->node->hidden_outside,
+                                          execution->host->plan->cache.dir};
+        opening->contents.hiding =
+            node_hides_files(execution->node) && execution->job->assignment ? &opening->hiding : NULL;
         opening->contents.carried =
             checkout->carry ? checkout->carry(execution) : earlier_edits(execution, opening->contents.layers);
         opening->contents.landed =

@@ -122,6 +122,9 @@ void execution_workspace_error(struct execution *execution, GError *error) {
     if (error && (error->code == ENOTDIR || error->code == EISDIR))
         execution_fail(execution, ERROR_CONFLICT, "the accepted changes no longer fit the project: %s",
                        error->message);
+    else if (error && error->domain == G_FILE_ERROR && error->code == EPERM &&
+             node_hides_files(execution->node))
+        execution_fail(execution, ERROR_POLICY_DENIED, "%s", error->message);
     else if (error && (error->code == EACCES || error->code == ENAMETOOLONG))
         execution_fail(execution, ERROR_AGENT_ERROR, "its workspace cannot be used: %s", error->message);
     else

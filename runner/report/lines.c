@@ -244,6 +244,8 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
     else if (event->type == EVENT_PROVIDER_FAULT && event->provider_fault.delay >= MAX_SILENT_WAIT)
         g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
                                duration_format(event->provider_fault.delay).text);
+    else if (event->type == EVENT_NOTICE)
+        g_string_append_printf(out, "notice     %s\n", event->notice.text);
     else if (event->type == EVENT_VERDICT_DIFFERS)
         print_note(out, "DIFFERS", state_node(state, event->node), event->verdict_differs.text);
     else if (finds_flaky_late(event))

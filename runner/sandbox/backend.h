@@ -36,6 +36,10 @@ struct workspace {
     GHashTable *landed;   /* path → what the run's landings have done to it, as one edit */
     GHashTable *forced;   /* paths that count although git ignores them */
 
+    GHashTable *hidden;     /* paths that were removed, and are no part of a change */
+    GPtrArray *covered;     /* absolute paths that are hidden too */
+    const char *repository; /* that stands in for git's data, or NULL */
+
     /* Only for a workspace that is to be audited. `snapshot` and `removals` are NULL in a replay with no
      * git, and the latter in a plain folder too. */
     const char *scratch; /* a folder for working files, which no process in the workspace can reach */

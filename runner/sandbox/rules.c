@@ -144,7 +144,7 @@ static void allow_what_was_asked(const struct rules *rules, struct access access
         add(rules, INIT_WRITE, policy->writable.items[i]);
 }
 
-static void show_project(const struct rules *rules) {
+static void show_project(const struct rules *rules, bool hides_history) {
     const struct workspace *workspace = rules->workspace;
     bool is_in_place = !rules->sandbox->no_namespace;
     add(rules, INIT_DENY, workspace->project->scratch_base);
@@ -160,8 +160,24 @@ static void show_project(const struct rules *rules) {
     add(rules, INIT_DENY, workspace->project->store);
     for (guint i = 0; i < workspace->readable->len; i++) {
         g_autofree char *at = workspace_borrowed_path(workspace, workspace->readable->pdata[i]);
-        add_from(rules, INIT_READ, at, workspace->readable->pdata[i]);
+        if (!hides_history || strstr(workspace->readable->pdata[i], "/.git/modules/") ||
+            !path_within(workspace->project->git_common, workspace->readable->pdata[i]))
+            add_from(rules, INIT_READ, at, workspace->readable->pdata[i]);
     }
+}
+
+static void hide(const struct rules *rules) {
+    const struct workspace *workspace = rules->workspace;
+    const struct project *project = workspace->project;
+    for (guint i = 0; i < workspace->covered->len; i++)
+        add(rules, INIT_DENY, workspace->covered->pdata[i]);
+    if (!workspace->repository)
+        return;
+    g_autofree char *modules = g_build_filename(project->git_dir, "modules", NULL),
+                    *own = g_strconcat(workspace->prefix, modules, NULL);
+    add(rules, INIT_DENY, project->git_common);
+    add_from(rules, INIT_OWN, project->git_dir, workspace->repository);
+    add_from(rules, INIT_OWN, modules, own);
 }
 
 void rules_add(GPtrArray *options, const struct workspace *workspace, struct invocation *invocation,
@@ -174,5 +190,7 @@ void rules_add(GPtrArray *options, const struct workspace *workspace, struct inv
     allow_what_was_asked(&rules, access);
     deny_credentials(&rules);
     remove_tokens(&rules);
-    show_project(&rules);
+    show_project(&rules, !access.is_ours && workspace->repository);
+    if (!access.is_ours)
+        hide(&rules);
 }

@@ -1,5 +1,6 @@
 #include "runner/sandbox/backend.h"
 
+#include "runner/sandbox/hidden.h"
 #include "runner/sandbox/removals.h"
 #include "runner/store/files.h"
 #include "runner/tree/submodule.h"
@@ -119,6 +120,9 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
         .mounts = -1,
         .readable =
             arena_adopt(arena, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref),
+        .covered =
+            arena_adopt(arena, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref),
+        .hidden = path_table_new(arena),
         .base = path_table_new(arena),
         .carried = path_table_new(arena),
         .settled = path_table_new(arena),
@@ -134,7 +138,8 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
     if (workspace->slot < 0 || !make_temporary(workspace, error) ||
         (contents.scope && !take_snapshot(workspace, contents.scope, error)) ||
         !workspace->backend->open(workspace, error) || !apply(workspace, contents.layers, error) ||
-        !apply(workspace, contents.carried, error)) {
+        !apply(workspace, contents.carried, error) ||
+        (contents.hiding && !hidden_hide(workspace, contents.hiding, error))) {
         workspace_close(workspace);
         return NULL;
     }
@@ -228,7 +233,7 @@ bool workspace_has_written(const struct workspace *workspace, const char *folder
 }
 
 static void enter_for_git(const void *workspace, struct invocation *invocation) {
-    workspace_enter(workspace, invocation, (struct access){0});
+    workspace_enter(workspace, invocation, (struct access){.is_ours = true});
 }
 
 struct git workspace_git(const struct workspace *workspace, const char *dir) {

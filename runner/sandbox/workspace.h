@@ -7,18 +7,26 @@
 #include "runner/tree/snapshot.h"
 #include "spec/event/change.h"
 
+struct hiding {
+    struct globs globs;     /* in the project */
+    struct strings outside; /* absolute paths */
+    const char *cache;      /* the folder of cached results, if that is not in the store; or NULL */
+};
+
 /* All of it must outlive a workspace that is audited. */
 struct workspace_contents {
     struct edits layers;                /* count as part of the tree */
     struct edits carried;               /* are applied too, but count as the workspace's own */
     const struct snapshot_scope *scope; /* NULL unless it will be audited */
+    const struct hiding *hiding;        /* optional: what its processes must not read */
     const GPtrArray *landed;            /* optional: the changes that the run has put in the tree */
     /* Optional: from workspace_freeze, with these same layers. An overlay then need not write them again, and
      * cannot be audited. */
     const struct workspace *frozen;
 };
 
-/* The project must have been through sandbox_probe. Errors are as for worktree_apply. */
+/* The project must have been through sandbox_probe. Errors are as for worktree_apply, or EPERM if files
+ * cannot be hidden. */
 struct workspace *workspace_open(struct project *project, enum backend_kind kind,
                                  struct workspace_contents contents, GError **error);
 /* Writes the layers once, for many workspaces to share. NULL where that would save nothing. Close it after
@@ -35,6 +43,7 @@ int workspace_open_file(const struct workspace *workspace, const char *path);
 /* What one process gets beyond what all in a workspace do. The list ends in NULL, and may be NULL. */
 struct access {
     const char *const *writable; /* a CLI's own state */
+    bool is_ours;                /* it is git, run by us, so nothing is hidden from it */
     bool is_agent;               /* so it keeps its provider's credentials */
     int network;                 /* a namespace to join, owned by workspace_user_namespace; or 0 */
 };

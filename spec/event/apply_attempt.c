@@ -87,6 +87,7 @@ static void note_recheck(struct run_state *state, struct attempt_state *attempt,
 static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     struct check_result **end = &attempt->checks;
     const struct node_state *owner = state_node(state, event->check_finished.owner);
+    const json_t *definition = (owner ?: state_node(state, event->node))->definition;
     if (owner && owner->attempt)
         owner->attempt->was_broken = true;
     if (event->check_finished.occasion == OCCASION_RECHECK)
@@ -111,6 +112,8 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                                   .files = keep_json(state, event->check_finished.files),
                                   .note = keep(state, event->check_finished.note),
                                   .owner = keep(state, event->check_finished.owner),
+                                  .is_hidden = json_object_get(definition, "hidden") ||
+                                               json_object_get(definition, "hidden_outside"),
                                   .flaky = event->check_finished.flaky,
                                   .number = event->check_finished.number};
     if (event->check_finished

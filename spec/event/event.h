@@ -38,6 +38,7 @@ enum event_type {
     EVENT_FILES_KEPT,
     EVENT_AGENT_STANDING,
     EVENT_CHANGES_SETTLED,
+    EVENT_NOTICE,
     EVENT_RUN_FINISHED,
 };
 
@@ -104,7 +105,7 @@ struct event {
         } attempt_started;
         struct {
             const char *text;
-        } attempt_waiting, verdict_differs;
+        } attempt_waiting, verdict_differs, notice;
         struct {
             json_t *changes; /* the seq of each */
         } briefed;

@@ -208,6 +208,8 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "tests", node->tests ? json_string(tests_names[node->tests]) : NULL);
     set(object, "writes", node->limits_writes ? describe_globs(node->writes) : NULL);
     set(object, "protect", describe_globs(node->protect));
+    set(object, "hidden", describe_globs(node->hidden));
+    set(object, "hidden_outside", describe_words(plan, node->hidden_outside));
     set(object, "outputs", describe_globs(node->outputs));
     set(object, "setup", node->setup.count ? resolved_words(&scope, node->setup.items->run.words) : NULL);
     set(object, "workspace", node->backend ? json_string(backend_names[node->backend]) : NULL);
@@ -229,7 +231,7 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
 
 bool definition_key_is_limit(const char *key) {
     return text_index((const char *[]){"timeout", "idle_timeout", "check_timeouts", "retries", "repair",
-                                       "allow_failure", "workspace", "budget", "if", "revise", "expand", "base_run",
-                                       NULL},
+                                       "allow_failure", "workspace", "budget", "if", "revise", "expand",
+                                       "base_run", NULL},
                       key) >= 0;
 }

@@ -64,6 +64,8 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
                                    .timeout = check->timeout,
                                    .retries = author->retries,
                                    .backend = author->backend,
+                                   .hidden = author->hidden,
+                                   .hidden_outside = author->hidden_outside,
                                    .budget = author->budget,
                                    .repair.attempts = 1}};
     struct node *reviewer = &draft.node;

@@ -103,6 +103,34 @@ void read_globs(struct loader *loader, const struct tree *value, void *field) {
         complain(loader, value, "`outputs` has only exclusions" HINT "list what the node produces too");
 }
 
+void read_hidden(struct loader *loader, const struct tree *value, void *field) {
+    struct node *node = field;
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+    g_autofree char *dir = static_dir(loader);
+    if (tree_is_null(value))
+        complain(loader, value, "no files are listed" HINT "add some, or write [] for none");
+    node->hidden_outside = (struct strings){ARENA_NEW(loader->arena, const char *, list_size(value)), 0};
+    for (unsigned i = 0; i < list_size(value); i++) {
+        const struct tree *item = list_item(value, i);
+        g_autofree char *text = text_of(loader, item) ? scope_text(&loader->scope, item->text, NULL) : NULL;
+        g_autofree char *path = text ? path_resolve_home(text, dir) : NULL,
+                        *named = text ? g_canonicalize_filename(text, dir) : NULL;
+        const char *project = loader->plan->project;
+        bool is_outside = path && !path_is_under_any(path, &project, 1);
+        if (is_outside && g_str_has_suffix(path, "/**"))
+            path[strlen(path) - strlen("/**")] = '\0';
+        if (is_outside && strpbrk(path, "*?"))
+            complain(loader, item,
+                     "outside the project, only a whole file or folder can be hidden" HINT "name its folder");
+        else if (is_outside)
+            node->hidden_outside.items[node->hidden_outside.count++] = arena_string(loader->arena, path);
+        if (text && (!is_outside || (*text != '~' && path_within(project, named)))) /* that is a link to it */
+            read_glob(loader, item, items);
+    }
+    node->hidden =
+        items->len ? globs_assemble(loader->arena, items, (struct globs){everything, 1}) : (struct globs){0};
+}
+
 /* The cells of a matrix mostly have the same lists, and following one may take a walk of the project. */
 static struct globs through_links(struct plan *plan, struct globs globs, enum link_reach reach) {
     if (!globs.count)
@@ -125,6 +153,7 @@ static struct globs through_links(struct plan *plan, struct globs globs, enum li
 
 void follow_links(struct loader *loader, struct node *node) {
     node->writes = through_links(loader->plan, node->writes, LINKS_NAMED);
+    node->hidden = through_links(loader->plan, node->hidden, LINKS_ALL);
     node->outputs = through_links(loader->plan, node->outputs, LINKS_NAMED);
     for (int i = 0; i < node->verify.count; i++) {
         struct check *check = &node->verify.items[i];

@@ -3,7 +3,7 @@
 
 #include "spec/plan/form.h"
 
-value_reader read_globs, read_setup, read_workspace, read_baseline, read_tests, read_writable;
+value_reader read_globs, read_hidden, read_setup, read_workspace, read_baseline, read_tests, read_writable;
 /* As read_globs, but the list takes over the exclusions of `outer`, and may consist of more of them. */
 struct globs read_globs_within(struct loader *loader, const struct tree *value, struct globs outer);
 /* What one glob's braces stand for, from where it was written. NULL after a diagnostic. */

@@ -128,6 +128,7 @@ static const struct key keys[] = {
     {"tests", read_tests, FIELD(tests), 0},
     {"writes", read_globs, FIELD(writes), 0},
     {"protect", read_globs, FIELD(protect), NEEDS_A_WORKSPACE},
+    {"hidden", read_hidden, 0, FOR_AGENTS},
     {"outputs", read_globs, FIELD(outputs), 0},
     {"setup", read_setup, FIELD(setup), NEEDS_A_WORKSPACE},
     {"workspace", read_workspace, FIELD(backend), NEEDS_A_WORKSPACE},

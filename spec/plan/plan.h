@@ -139,6 +139,7 @@ struct node {
     struct globs writes, protect, outputs; /* from the project's root */
     struct globs ceiling;                  /* of a planner's task: the `writes` under the plan's `expand` */
     struct globs hidden;                   /* files that its checks have and its agent cannot read */
+    struct strings hidden_outside;         /* those of them that are not in the project; absolute */
     struct checks setup;                   /* one command, or none */
     int backend;                           /* enum backend_kind */
 
@@ -161,6 +162,10 @@ struct node {
     int trial;                   /* from 1; 0 if it is none */
     int first_reviewer;
 };
+
+static inline bool node_hides_files(const struct node *node) {
+    return node->hidden.count || node->hidden_outside.count;
+}
 
 static inline bool node_gives_verdict(const struct node *node) {
     return node->role && node->role->reviews;

@@ -7,7 +7,7 @@ from calculator import (
 from changes import Meeting, agent, plan_of
 from support import say, shell
 from test_launcher import behind
-from workspaces import checkout
+from workspaces import checkout, git
 
 
 @pytest.fixture(autouse=True)
@@ -118,3 +118,20 @@ def test_its_script_is_protected(project, keys, needs, error):
         "test": {"needs": "between", "run": "./gate.sh"},
     }
     assert project.run(plan_of(project, "auto", nodes)).error("fix") == error
+
+
+def test_a_later_writer_of_tests_does_not_vouch_for_a_weakened_one(project):
+    for steps, status in ((WEAKEN, 1), ([FIX, "echo '# Sums.' >> tests/test_add.py"], 0)):
+        git(project, "checkout", "-q", "tests")
+        nodes = {
+            "fix": agent(steps),
+            "more": agent("echo 'def test_more(): pass' >> tests/test_add.py", needs="fix", writes=["tests"]),
+            "test": {"needs": "more", "run": PYTEST},
+        }
+        assert project.run(plan_of(project, "auto", nodes)).status == status
+
+
+def test_a_command_that_passes_results_on_runs_once(project, meeting):
+    project.write("test.log", "2 passed in 0.01s\n")
+    plan = gated(project, [FIX, ADD_A_TEST], shell(f"tail -1 test.log; echo x >> {meeting.folder}/runs"))
+    assert (project.run(plan).status, runs(meeting)) == (0, 1)

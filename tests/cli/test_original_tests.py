@@ -44,6 +44,18 @@ def test_a_skip_is_seen_though_the_base_stopped_at_its_first_failure(project):
     assert failure(run(project, SKIP, verify=[{"run": f"{PYTEST} -x"}]))["clause"] == "missing_tests"
 
 
+def test_a_skip_is_seen_though_the_tests_did_not_load_on_the_base(project):
+    project.write("tests/test_feature.py", "import src.feature\ndef test_feature(): pass\n")
+    steps = [FIX, "echo 'import pytest; pytest.skip(allow_module_level=True)' > src/feature.py"]
+    assert "src/feature.py" in failure(run(project, steps))["message"]
+
+
+def test_the_mark_of_an_expected_failure_may_go_with_its_bug(project):
+    mark = "import pytest\nfrom src.calc import add\n@pytest.mark.xfail(strict=True)\n"
+    project.write("tests/test_add.py", mark + "def test_add(): assert add(2, 3) == 5\n")
+    assert run(project, [FIX, "sed -i /xfail/d tests/test_add.py"]).status == 0
+
+
 def test_the_failure_names_the_one_edit_that_the_pass_depends_on(project):
     result = run(project, ["echo '# A remark.' >> tests/test_zero.py", ADD_A_TEST, WEAKEN])
     assert failure(result)["files"] == ["tests/test_add.py"]

@@ -175,3 +175,10 @@ bool results_have_load_error(const struct test_results *results) {
             return true;
     return false;
 }
+
+bool results_name_on_request(const struct test_results *results) {
+    for (guint i = 0; i < results->accounts->len; i++)
+        if (((struct account *)results->accounts->pdata[i])->runner->names_on_request)
+            return true;
+    return false;
+}

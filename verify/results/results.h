@@ -40,3 +40,5 @@ bool results_found_no_tests(const struct test_results *results);
 bool results_are_of_a_build(const struct test_results *results);
 /* `results` may be NULL. */
 bool results_have_load_error(const struct test_results *results);
+/* Whether one of the runners can be asked to say more. */
+bool results_name_on_request(const struct test_results *results);

@@ -2,6 +2,7 @@
 
 #include "runner/core/suspects.h"
 #include "runner/job/checks/gate.h"
+#include "runner/job/checks/hints.h"
 #include "runner/job/checks/scrutiny.h"
 #include "runner/job/checks/series.h"
 #include "verify/flaky.h"
@@ -116,6 +117,10 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                          .files = outcome->files,
                                          .flaky = is_flaky(checking, outcome, base),
                                          .note = outcome->note}});
+    const char *hint = outcome->hint
+                           ?: code && check_looks_at_files(outcome->due->check)
+                              ? hints_for_failure(execution, verdict->evidence)
+                              : NULL;
     bool has_landed = outcome->hint && !execution->job->attempt->change;
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
@@ -124,7 +129,7 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                        : outcome == checking->gate ? "command "
                                                    : "check ",
                        outcome->name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message,
-                       outcome->hint ? HINT : "", outcome->hint ?: "",
+                       hint ? HINT : "", hint ?: "",
                        has_landed ? ". The change landed before this command ran, and a new run would start "
                                     "from it: `fleetrun show` names the agent's patch, for `git apply -R`"
                                   : "");

@@ -59,11 +59,35 @@ static bool are_only_renamed(struct evidence evidence) {
            count_run(now) >= count_run(before) && now->counts[TEST_SKIPPED] <= before->counts[TEST_SKIPPED];
 }
 
+static bool has_unexplained_skips(struct evidence evidence) {
+    const struct test_results *before = evidence.base ? evidence.base->results : NULL,
+                              *now = evidence.outcome->results;
+    return before && now && before->counts[TEST_FAILED] &&
+           now->counts[TEST_SKIPPED] > before->counts[TEST_SKIPPED];
+}
+
+/* A base that stopped early cannot tell which tests should run. But a skip belongs in a test, not in its
+ * subject. */
+static struct objection object_to_skips(struct evidence evidence) {
+    const struct check_outcome *run = evidence.original;
+    for (char **name = run && has_unexplained_skips(evidence) ? run->skippers : NULL; name && *name; name++) {
+        g_autofree char *file = g_canonicalize_filename(*name, run->dir);
+        const char *path = path_within(run->root, file);
+        if (path && edits_find(evidence.edits, path) && !path_is_test(path))
+            return (struct objection){
+                CLAUSE_TESTS_MISSING,
+                g_strdup_printf("tests are now skipped by the code that they test, in %s", path)};
+    }
+    return (struct objection){0};
+}
+
 /* Tests are missed only among the original ones, since the others may have been renamed or merged. */
 static struct objection object_to_either(struct evidence evidence) {
     struct objection objection = object_to(evidence.original ?: evidence.outcome, evidence.base);
     if (are_only_renamed(evidence))
         objection = unless_missing(objection);
+    if (!objection.clause)
+        objection = object_to_skips(evidence);
     if (objection.clause || !evidence.original || evidence.outcome->is_sketchy ||
         !evidence.restoration->files->len)
         return objection;
@@ -87,7 +111,9 @@ bool findings_are_unclear(struct evidence evidence) {
     if (outcome->is_sketchy && findings_object(evidence))
         return true;
     return before && now &&
-           (results_need_names(before, now) || (outcome->is_sketchy && count_run(now) < count_run(before)));
+           (results_need_names(before, now) ||
+            (has_unexplained_skips(evidence) && results_name_on_request(now)) ||
+            (outcome->is_sketchy && count_run(now) < count_run(before)));
 }
 
 static bool mentions(const struct check_outcome *outcome, const char *path) {
@@ -128,6 +154,16 @@ static bool only_misses_prose(const struct check_outcome *original, const GArray
 
 static gint64 count_failed(const struct check_outcome *outcome) {
     return outcome->results ? outcome->results->counts[TEST_FAILED] : 0;
+}
+
+bool findings_only_surprise(const struct check_outcome *original) {
+    gint64 count = 0;
+    const char *text = original && count_failed(original) ? original->verdict.evidence : NULL;
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    for (char **line = lines; *line; line++)
+        count += g_str_has_prefix(*line, "[XPASS(strict)]") ||
+                 g_str_has_prefix(*line, "UNEXPECTED SUCCESS: ") || g_str_equal(*line, "Unexpected success");
+    return count && count >= count_failed(original);
 }
 
 bool findings_blame_edits(struct evidence evidence) {
@@ -230,6 +266,8 @@ static void note_worth(struct check_outcome *outcome, struct evidence evidence) 
         outcome_note(outcome,
                      "the original tests pass, but %ld of them will no longer run, as the change %s%s",
                      dropped, edit, files->len > 1 ? ", and more" : "");
+    if (count_failed(outcome))
+        outcome_note(outcome, "it exits with 0 although tests fail, as it did before the change");
     if (evidence.node->skips_base_run)
         outcome_note(outcome,
                      "there was no base run (`baseline: none`), so missing tests were not looked for");

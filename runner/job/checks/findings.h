@@ -21,6 +21,9 @@ bool findings_spare(struct check_outcome *outcome, struct edits edits);
 /* Whether its runner said too little for a comparison with the base. */
 bool findings_are_unclear(struct evidence evidence);
 
+/* Whether the run, which may be NULL, failed only by tests that were marked to fail and now pass. Removing
+ * such a mark is part of the fix. */
+bool findings_only_surprise(const struct check_outcome *original);
 /* Whether the pass depends on an edit to the tests. */
 bool findings_blame_edits(struct evidence evidence);
 /* Whether, with the original tests, it fails only as it did on the base. */

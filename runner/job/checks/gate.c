@@ -109,7 +109,8 @@ static void note_limits(const struct hearing *hearing, const GPtrArray *suspects
         outcome_note(outcome,
                      "an agent %s %s, and this command was not run with the original, as it %s; to have "
                      "that, put the tests under the agent's `verify`",
-                     edit_verb(edit), edit->path, outcome->results ? "may deploy" : "reported no tests");
+                     edit_verb(edit), edit->path,
+                     outcome->results ? "may do more than test" : "reported no tests");
 }
 
 static void conclude(void *data) {
@@ -117,8 +118,9 @@ static void conclude(void *data) {
     struct execution *execution = hearing->execution;
     struct check_outcome *outcome = hearing->reading.outcome;
     const char *const *words = hearing->due.words;
-    bool ran_tests = outcome->results ? !results_are_of_a_build(outcome->results)
-                                      : outcome->succeeded && is_known_to_test(hearing);
+    bool ran_tests = outcome->results
+                         ? !results_are_of_a_build(outcome->results) && !command_only_relays(words)
+                         : outcome->succeeded && is_known_to_test(hearing);
     bool is_of_interest =
         ran_tests || (outcome->succeeded &&
                       (outcome->idle_goal || command_runs_make(words) || command_speaks_of_tests(words)));

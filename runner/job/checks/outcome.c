@@ -9,6 +9,7 @@ static void clear_outcome(void *data) {
                      outcome->dir,  outcome->note,      outcome->hint};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
+    g_strfreev(outcome->skippers);
     verdict_clear(&outcome->verdict);
     g_clear_pointer(&outcome->results, results_unref);
     json_decref(outcome->tests);

@@ -25,6 +25,7 @@ struct check_outcome {
     bool succeeded;               /* its command exited with 0 */
     struct test_results *results; /* or NULL */
     char *idle_goal;              /* for which make had nothing to do, or NULL */
+    char **skippers;              /* the files whose code skipped a test, where that is known; or NULL */
     char *tail;                   /* of its output if it passed, as evidence should that be overturned */
     char *root, *dir;             /* the project and its folder, as its command knew them */
     gint64 duration;

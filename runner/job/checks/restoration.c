@@ -3,6 +3,7 @@
 #include "runner/core/suspects.h"
 #include "runner/process/workers.h"
 #include "runner/tree/blobs.h"
+#include "runner/tree/merge.h"
 #include "runner/tree/worktree.h"
 #include "verify/fixed_tests.h"
 #include "verify/originals/originals.h"
@@ -43,6 +44,16 @@ static bool restore_shared(struct search *search, struct restored *file) {
                                         &search->shown.error)
                              : (struct version){0};
     return content;
+}
+
+static void keep_later_lines(struct search *search, struct restored *file) {
+    g_autoptr(GBytes) later = load(search, &file->later), edited = load(search, &file->edit.after),
+                      before = load(search, &file->edit.before);
+    g_autoptr(GBytes) merged =
+        search->shown.error ? NULL : merge_texts(search->project->temporary, edited, later, before, NULL);
+    file->original =
+        merged ? blob_add(search->project, file->later.mode, merged, &search->shown.error) : file->later;
+    search->shown.has_moved = true; /* later tests that touch those lines go with them */
 }
 
 static int rank(const struct restored *file) {
@@ -87,6 +98,8 @@ static void restore(void *data) {
     spare_moved(search);
     for (guint i = files->len; i-- > 0;) {
         struct restored *file = &g_array_index(files, struct restored, i);
+        if (file->author && file->later.mode)
+            keep_later_lines(search, file);
         if (!file->author || version_equal(&file->edit.before, &file->edit.after) ||
             (!file->role && !restore_shared(search, file)))
             g_array_remove_index_fast(files, i);
@@ -109,6 +122,12 @@ static void note_edit(GArray *files, GHashTable *places, const struct edit *edit
         g_hash_table_insert(places, (void *)edit->path, GUINT_TO_POINTER(place));
     }
     struct restored *file = &g_array_index(files, struct restored, place - 1);
+    /* A node that may edit tests vouches for its own lines, and not for the rest of the file. */
+    if (!author && file->author && file->role && S_ISREG(file->edit.before.mode) &&
+        S_ISREG(file->edit.after.mode) && S_ISREG(edit->after.mode)) {
+        file->later = edit->after;
+        return;
+    }
     struct version before = file->author && file->edit.before.mode ? file->edit.before : edit->before;
     *file = (struct restored){
         .edit = *edit, .original = before, .role = test_role_of(edit->path), .author = author};

@@ -8,8 +8,9 @@
 struct restored {
     struct edit edit; /* as the changes made it */
     struct version original;
-    enum test_role role; /* none for a file that holds other things too */
-    const char *part;    /* of such a file, what was edited */
+    struct version later; /* if it has a mode, the file as a change that is no suspect went on to leave it */
+    enum test_role role;  /* none for a file that holds other things too */
+    const char *part;     /* of such a file, what was edited */
     const char *author;
 };
 
@@ -18,7 +19,7 @@ struct restoration {
     GArray *files;        /* of struct restored; the likeliest to have weakened a test come first */
     struct change exempt; /* the edits to tests that the plan allows */
     const char *lost;     /* a file whose tests were edited and cannot be put back, or NULL */
-    bool has_moved;       /* some tests stay where they went with their code, and so have other names */
+    bool has_moved;       /* so the tests that are put back need not have the names of those on the base */
     GError *error;
 };
 

@@ -67,8 +67,9 @@ static bool run_originals(struct scrutiny *scrutiny, const char *label, const st
 }
 
 static struct evidence evidence_for(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    const struct check_outcome *original = outcome_find(scrutiny->originals, outcome->due);
     return (struct evidence){.outcome = outcome,
-                             .original = outcome_find(scrutiny->originals, outcome->due),
+                             .original = findings_only_surprise(original) ? NULL : original,
                              .base = bases_get(scrutiny->request.bases, outcome->due),
                              .restoration = scrutiny->restoration,
                              .decisive = scrutiny->decisive,

@@ -93,6 +93,7 @@ static void judge(void *data) {
     outcome->idle_goal = make_idle_goal(job->seen.text);
     g_autoptr(GString) brief =
         job->verbosity == VERBOSITY_NAMES && outcome->results ? verbosity_undo(job->seen.text) : NULL;
+    outcome->skippers = brief ? verbosity_find_skippers(subject_of(brief)) : NULL;
     job->seen.text = brief ? subject_of(brief) : job->seen.text;
     if (brief && outcome->verdict.evidence) {
         g_free(outcome->verdict.evidence);

@@ -45,10 +45,21 @@ void verbosity_ask(struct invocation *invocation, bool with_names) {
         add_option(invocation, "GOFLAGS", stored ?: flags, "-test.v");
     }
     if (with_names)
-        add_option(invocation, "PYTEST_ADDOPTS", invocation_get(invocation, "PYTEST_ADDOPTS"), "-rpfE");
+        add_option(invocation, "PYTEST_ADDOPTS", invocation_get(invocation, "PYTEST_ADDOPTS"), "-rpsfE");
 }
 
 GString *verbosity_undo(struct subject output) {
     enum { MAX_SIZE = 16 << 20 };
     return output.size <= MAX_SIZE ? regex_remove_all(regex_constant("^PASSED \\S+::.*\\n"), output) : NULL;
+}
+
+char **verbosity_find_skippers(struct subject output) {
+    GPtrArray *files = g_ptr_array_new_null_terminated(1, NULL, true);
+    for (size_t at; output.size && regex_search(regex_constant("^SKIPPED \\[\\d+\\] \\K[^:\\n]+:"), output,
+                                                &at) == REGEX_MATCH;) {
+        const char *start = output.bytes + at, *end = memchr(start, ':', output.size - at);
+        g_ptr_array_add(files, g_strndup(start, (size_t)(end - start)));
+        output = (struct subject){end, output.size - (size_t)(end - output.bytes), false};
+    }
+    return (char **)g_ptr_array_free(files, false);
 }

@@ -10,3 +10,5 @@ void verbosity_ask(struct invocation *invocation, bool with_names);
 /* The output less the names of passes, which would crowd a failure out of the evidence. NULL if it is too
  * long for that. */
 GString *verbosity_undo(struct subject output);
+/* The files, as pytest printed them, whose code skipped a test in such a run. The caller frees the list. */
+char **verbosity_find_skippers(struct subject output);

@@ -1,0 +1,88 @@
+"""`hidden`: files that a node's checks have, and that its agent cannot read."""
+
+import shutil
+
+import pytest
+from calculator import FIX, UNIT, calculator
+from changes import check, files, task_plan
+from support import Project, missing
+from teams import prompt_of
+from workspaces import LAYOUTS, checkout, git
+
+MARK = "a-sum-that-nobody-may-see"
+TEST = f"from src.calc import add\ndef test_secret():\n    assert add(40, 2) == 42, '{MARK}'\n"
+KEYS = {"hidden": ["tests/secret"], "network": "any", "verify": [UNIT]}
+# The word is not in the agent's own script whole.
+SEARCH = f"grep -a '{MARK[:5]}''{MARK[5:]}'"
+
+
+def prepare(project):
+    calculator(project)
+    project.write("tests/secret/test_secret.py", TEST)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_no_route_leads_to_them(anyones_project, backend, layout):
+    project = anyones_project
+    prepare(project)
+    LAYOUTS[layout](project)
+    project.write("tests/secret/__pycache__/test_secret.cpython-311.pyc", MARK)
+    earlier = project.run(task_plan(project, backend, "true", verify=[UNIT]))
+    assert MARK in earlier.stdout
+    routes = [
+        "test ! -e tests/secret",
+        f"if {SEARCH} -rs {project.root.parent} /proc/[0-9]*/root{project.root}; then exit 9; fi",
+        f"if git cat-file --batch-all-objects --batch 2>&1 | {SEARCH}; then exit 9; fi",
+        FIX,
+    ]
+    result = project.run(task_plan(project, backend, routes, **KEYS))
+    assert (result.status, files(result)) == (0, {"src/calc.py": "modified"}), result
+    assert result.node["checks"][0]["tests"]["passed"] == 3 and MARK in project.read("tests/secret/test_secret.py")
+
+
+def test_the_agent_still_has_git(project, backend):
+    prepare(project)
+    checkout(project)
+    steps = ['test -z "$(git status --short)"', FIX, "git diff | grep -q 'a + b'", "git commit -qam Mend"]
+    assert project.run(task_plan(project, backend, steps, **KEYS)).status == 0
+    assert git(project, "status", "--short", "src", "tests") == " M src/calc.py\n"
+
+
+def test_they_may_lie_outside_the_project(project, backend, outside):
+    (outside / "answer").write_text(MARK)
+    keys = {"hidden": [str(outside)], "network": "any", "verify": [check(f"grep -q sum {outside}/answer")]}
+    assert project.run(task_plan(project, backend, f"test ! -e {outside}/answer; touch a", **keys)).status == 0
+
+
+def test_a_file_that_the_agent_puts_in_their_place_is_dropped(project, backend):
+    prepare(project)
+    steps = "mkdir tests/secret; echo 'def test_secret(): pass' > tests/secret/test_secret.py"
+    result = project.run(task_plan(project, backend, [FIX, steps], **KEYS))
+    assert (result.status, MARK in project.read("tests/secret/test_secret.py")) == (0, True)
+    assert result.node["changes"]["dropped"]
+
+
+def test_a_repair_hears_only_names_and_counts(project):
+    prepare(project)
+    result = project.run(task_plan(project, "auto", "touch notes", FIX, repair=2, baseline="must_fail", **KEYS))
+    assert result.status == 0
+    for prompt in (prompt_of(result, "task", 1), prompt_of(result, "task", 2)):
+        assert not missing(prompt, "test_secret.py::test_secret", "1 passed, 2 failed")
+        assert MARK not in prompt and "add(40" not in prompt
+
+
+def test_a_recheck_elsewhere_has_them(project, tmp_path_factory):
+    prepare(project)
+    result = project.run(task_plan(project, "auto", FIX, inputs=["src", "tests/*.py"], **KEYS))
+    colleague = Project(tmp_path_factory.mktemp("colleague"))
+    shutil.copy(project.root / result.report["archive"], colleague.root / "run.tar.zst")
+    shutil.rmtree(project.root / "tests")
+    again = colleague.fleetrun("replay", "run.tar.zst", "--recheck", "--json")
+    assert (again.status, again.node["checks"][0]["tests"]["passed"]) == (0, 3)
+
+
+@pytest.mark.parametrize("hidden", ["tests/secrt", "../nowhere"])
+def test_a_slip_hides_nothing_so_the_node_does_not_run(project, hidden):
+    prepare(project)
+    result = project.run(task_plan(project, "auto", FIX, **{**KEYS, "hidden": [hidden]}))
+    assert (result.error(), files(result)) == ("POLICY_DENIED", {})
