@@ -6,11 +6,11 @@
 #include "runner/report/github.h"
 #include "runner/report/report.h"
 #include "runner/session/lookup.h"
+#include "runner/session/project_secrets.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
 #include "runner/store/runs.h"
-#include "spec/plan/secrets.h"
 #include "spec/plan/template.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
@@ -115,7 +115,7 @@ bool session_load(struct session *session) {
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     struct plan_request request = request_of(session);
     session->plan = plan_load(&request, diagnostics);
-    session->mask = session->plan ? secrets_mask(session->plan) : NULL;
+    session->mask = session->plan ? project_secrets_mask(session->plan) : NULL;
     cli_mask_errors(session->mask);
     g_autofree char *errors = session->plan ? NULL : diagnostics_render(diagnostics);
     if (errors) {

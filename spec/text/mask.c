@@ -1,81 +1,46 @@
 #include "spec/text/mask.h"
 
 #include "spec/text/escapes.h"
+#include "spec/text/secret_forms.h"
 #include "spec/text/text.h"
 
 #include <string.h>
 
-enum { SHORTEST_LINE = 8, MAX_COLOURED_SIZE = 64 << 20, MAX_HELD_BACK = 64 << 10 };
+enum { MAX_COLOURED_SIZE = 64 << 20, MAX_HELD_BACK = 64 << 10 };
 
 #define ESCAPE_IN_JSON "\\u001b"
 
 struct mask {
-    GPtrArray *forms; /* of GString */
-    size_t longest;
+    GPtrArray *secrets;
+    struct needles *forms;
+    size_t longest; /* of the forms */
 };
-
-/* The ways in which encoders differ. */
-enum { ESCAPE_SLASH = 1, ESCAPE_UNICODE = 2, ESCAPE_HTML = 4, UPPER_HEX = 8, ESCAPE_STYLES = 16 };
-
-static void add_form(struct mask *mask, const char *text) {
-    for (guint i = 0; i < mask->forms->len; i++)
-        if (strcmp(((GString *)mask->forms->pdata[i])->str, text) == 0)
-            return;
-    g_ptr_array_add(mask->forms, g_string_new(text));
-    mask->longest = MAX(mask->longest, strlen(text));
-}
-
-static char *escape(const char *text, int style) {
-    GString *out = g_string_new(NULL);
-    for (const char *p = text; *p; p = g_utf8_next_char(p)) {
-        size_t size = (size_t)(g_utf8_next_char(p) - p);
-        if ((size > 1 && style & ESCAPE_UNICODE) || (strchr("<>&", *p) && style & ESCAPE_HTML)) {
-            g_autofree gunichar2 *units = g_utf8_to_utf16(p, (glong)size, NULL, NULL, NULL);
-            for (const gunichar2 *unit = units; *unit; unit++)
-                g_string_append_printf(out, style & UPPER_HEX ? "\\u%04X" : "\\u%04x", *unit);
-        } else if (*p == '/' && style & ESCAPE_SLASH) {
-            g_string_append(out, "\\/");
-        } else {
-            json_append_escaped(out, p, size);
-        }
-    }
-    return g_string_free(out, false);
-}
-
-static void add_forms(struct mask *mask, const char *secret) {
-    g_autofree char *text = g_utf8_make_valid(secret, -1);
-    add_form(mask, secret);
-    for (int style = 0; style < ESCAPE_STYLES; style++) {
-        /* Twice, for JSON that is quoted in JSON, as a tool's result is in an agent's event. */
-        g_autofree char *once = escape(text, style), *twice = escape(once, 0);
-        add_form(mask, once);
-        add_form(mask, twice);
-    }
-    g_autoptr(GString) in_regex = g_string_new(NULL);
-    regex_append_literal(in_regex, text);
-    add_form(mask, in_regex->str);
-    add_form(mask, text);
-}
 
 void mask_add(struct mask **mask, const char *secret) {
     g_autofree char *trimmed = g_strstrip(g_strdup(secret));
     if (!*trimmed)
         return;
     if (!*mask) {
-        *mask = g_new0(struct mask, 1);
-        (*mask)->forms = g_ptr_array_new_with_free_func(text_free_string);
+        *mask = g_new(struct mask, 1);
+        **mask = (struct mask){g_ptr_array_new_with_free_func(g_free), needles_new(), 0};
     }
-    add_forms(*mask, trimmed);
-    g_auto(GStrv) lines = g_strsplit(trimmed, "\n", -1);
-    for (char **line = lines; lines[1] && *line; line++)
-        if (strlen(g_strstrip(*line)) >= SHORTEST_LINE && !g_str_has_prefix(*line, "-----"))
-            add_form(*mask, *line);
+    const GPtrArray *forms = needles_list((*mask)->forms);
+    guint known = forms->len;
+    secret_forms_add((*mask)->forms, trimmed);
+    for (guint i = known; i < forms->len; i++)
+        (*mask)->longest = MAX((*mask)->longest, ((const GString *)forms->pdata[i])->len);
+    g_ptr_array_add((*mask)->secrets, g_steal_pointer(&trimmed));
+}
+
+const char *mask_secret(const struct mask *mask, guint index) {
+    return mask && index < mask->secrets->len ? mask->secrets->pdata[index] : NULL;
 }
 
 void mask_free(struct mask *mask) {
     if (!mask)
         return;
-    g_ptr_array_unref(mask->forms);
+    g_ptr_array_unref(mask->secrets);
+    needles_free(mask->forms);
     g_free(mask);
 }
 
@@ -112,13 +77,12 @@ static GString *uncoloured(struct subject text, GArray *places) {
     return plain;
 }
 
+static bool stop(G_GNUC_UNUSED void *data, G_GNUC_UNUSED struct needle_match match) {
+    return true;
+}
+
 static bool holds_form(const struct mask *mask, struct subject text) {
-    for (guint i = 0; i < mask->forms->len; i++) {
-        const GString *form = mask->forms->pdata[i];
-        if (form->len <= text.size && memmem(text.bytes, text.size, form->str, form->len))
-            return true;
-    }
-    return false;
+    return needles_search(mask->forms, text, stop, NULL);
 }
 
 bool mask_finds(const struct mask *mask, struct subject text) {
@@ -127,21 +91,21 @@ bool mask_finds(const struct mask *mask, struct subject text) {
                     (plain && holds_form(mask, (struct subject){plain->str, plain->len, false})));
 }
 
-static size_t occurrences(const GString *form, struct subject text) {
-    size_t count = 0;
-    const char *end = text.bytes + text.size;
-    for (const char *p = text.bytes; (p = memmem(p, (size_t)(end - p), form->str, form->len)); p += form->len)
-        count++;
-    return count;
+static bool count_up(void *counts, struct needle_match match) {
+    ((size_t *)counts)[match.index]++;
+    return false;
+}
+
+static bool count_down(void *counts, struct needle_match match) {
+    return ((size_t *)counts)[match.index]-- == 0;
 }
 
 bool mask_adds(const struct mask *mask, struct subject before, struct subject after) {
-    for (guint i = 0; mask && i < mask->forms->len; i++) {
-        size_t now = occurrences(mask->forms->pdata[i], after);
-        if (now && now > occurrences(mask->forms->pdata[i], before))
-            return true;
-    }
-    return false;
+    if (!mask || !holds_form(mask, after))
+        return false;
+    g_autofree size_t *counts = g_new0(size_t, needles_list(mask->forms)->len);
+    needles_search(mask->forms, before, count_up, counts);
+    return needles_search(mask->forms, after, count_down, counts);
 }
 
 struct span {
@@ -153,31 +117,34 @@ static int by_start(const void *left, const void *right) {
     return (a->start > b->start) - (a->start < b->start);
 }
 
+static bool add_span(void *spans, struct needle_match match) {
+    g_array_append_vals(spans, &(struct span){match.start, match.end}, 1);
+    return false;
+}
+
 /* `places` is NULL, or says where each byte of `text` was. */
 static void find_spans(const struct mask *mask, const GString *text, const GArray *places, GArray *spans) {
-    for (guint i = 0; i < mask->forms->len; i++) {
-        const GString *form = mask->forms->pdata[i];
-        const char *end = text->str + text->len;
-        for (const char *p = text->str; (p = memmem(p, (size_t)(end - p), form->str, form->len)); p++) {
-            struct span span = {(size_t)(p - text->str), (size_t)(p - text->str) + form->len};
-            if (places)
-                span = (struct span){g_array_index(places, guint32, span.start),
-                                     g_array_index(places, guint32, span.end - 1) + 1};
-            g_array_append_val(spans, span);
-        }
+    guint known = spans->len;
+    needles_search(mask->forms, subject_of(text), add_span, spans);
+    for (guint i = known; places && i < spans->len; i++) {
+        struct span *span = &g_array_index(spans, struct span, i);
+        *span = (struct span){g_array_index(places, guint32, span->start),
+                              g_array_index(places, guint32, span->end - 1) + 1};
     }
 }
 
 /* Where the longest ending of `text` that could grow into a secret starts. */
 static size_t undecided_from(const struct mask *mask, const GString *text) {
-    size_t from = text->len;
-    for (guint i = 0; i < mask->forms->len; i++) {
-        const GString *form = mask->forms->pdata[i];
-        for (size_t at = text->len - MIN(text->len, form->len - 1); at < from; at++)
-            if (text->str[at] == *form->str && memcmp(text->str + at, form->str, text->len - at) == 0)
-                from = at;
+    const GPtrArray *forms = needles_list(mask->forms);
+    const char *end = text->str + text->len, *from = end;
+    for (guint i = 0; i < forms->len; i++) {
+        const GString *form = forms->pdata[i];
+        for (const char *p = end - MIN(text->len, form->len - 1);
+             p < from && (p = memchr(p, *form->str, (size_t)(from - p))); p++)
+            if (memcmp(p, form->str, (size_t)(end - p)) == 0)
+                from = p;
     }
-    return from;
+    return (size_t)(from - text->str);
 }
 
 struct masked_piece mask_stream_feed(struct mask_stream *stream, const char *bytes, size_t size, bool last) {

@@ -9,9 +9,10 @@
 
 typedef struct mask Mask;
 
-/* Adds the secret as it is, as JSON encoders would escape it, and by the line if it has several.
- * Creates *mask if need be. */
+/* Adds the secret in all its forms (see secret_forms.h). Creates *mask if need be. */
 void mask_add(struct mask **mask, const char *secret);
+/* The secrets as they were added, and NULL after the last. */
+const char *mask_secret(const struct mask *mask, guint index);
 void mask_free(struct mask *mask);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mask, mask_free)
 

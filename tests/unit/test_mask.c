@@ -16,6 +16,12 @@ static const struct row {
     {"unicode", {"é🙂"}, "\\u00e9\\ud83d\\ude42 \\u00E9\\uD83D\\uDE42", "*** ***"},
     {"html", {"a<b&c"}, "a\\u003cb\\u0026c", "***"},
     {"lines", {"first-line\nsecond-line"}, "second-line, first-line\\nsecond-line", "***, ***"},
+    {"in a URL", {"a b/c+é"}, "a%20b%2Fc%2B%C3%A9 a+b%2fc%2b%c3%a9 a%20b/c%2B%C3%A9", "*** *** ***"},
+    {"as encoders differ", {"a~b*c!d e"}, "a%7Eb*c%21d+e a~b*c!d%20e a~b%2Ac%21d+e", "*** *** ***"},
+    {"base64", {"Madeup55pw"}, "TWFkZXVwNTVwdw== TWFkZXVwNTVwdwo=", "*** ***wo="},
+    {"base64 after a user", {"Madeup55pw"}, "dTpNYWRldXA1NXB3 YWJjOk1hZGV1cDU1cHc=", "dTp*** YWJjOk***"},
+    {"base64 for URLs", {"made???up>>>"}, "bWFkZT8/P3VwPj4+ bWFkZT8_P3VwPj4-", "*** ***"},
+    {"base64 too short to tell", {"abc"}, "YWJj", "YWJj"},
     {"blank", {" \n"}, "a \n b", "a \n b"},
 };
 
@@ -74,6 +80,20 @@ TEST(any_split_masks_like_the_whole) {
     }
 }
 
+TEST(a_secret_of_any_size_is_found_at_any_place) {
+    for (int size = 1; size <= 20; size++) {
+        g_autoptr(Mask) mask = NULL;
+        g_autofree char *secret = g_strndup("ABCDEFGHIJKLMNOPQRST", (size_t)size);
+        mask_add(&mask, secret);
+        for (int place = 0; place < 12 * 12; place++) {
+            g_autofree char *text = g_strdup_printf("%*s%s%*s", place / 12, "", secret, place % 12, ""),
+                            *expected = g_strdup_printf("%*s***%*s", place / 12, "", place % 12, ""),
+                            *masked = mask_text(mask, text);
+            EXPECT(g_strcmp0(masked, expected) == 0, "'%s' became '%s'", text, or_null(masked));
+        }
+    }
+}
+
 TEST(no_part_of_a_secret_shows_at_a_cut) {
     g_autoptr(Mask) mask = NULL;
     mask_add(&mask, "SECRET");
@@ -88,6 +108,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(known_forms_are_masked_whole_and_in_pieces),
         cmocka_unit_test(any_split_masks_like_the_whole),
+        cmocka_unit_test(a_secret_of_any_size_is_found_at_any_place),
         cmocka_unit_test(no_part_of_a_secret_shows_at_a_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

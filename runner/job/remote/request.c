@@ -134,6 +134,13 @@ static json_t *describe_plan(const struct plan *plan, const struct plan_request 
                      plan->globbed, "grown", grown, "bounds", bounds);
 }
 
+static json_t *describe_secrets(const struct mask *mask) {
+    json_t *secrets = json_array();
+    for (guint i = 0; mask_secret(mask, i); i++)
+        json_array_append_new(secrets, escaped(mask_secret(mask, i)));
+    return secrets;
+}
+
 json_t *request_describe(struct request_index *index, const struct execution *execution, const char *record,
                          GError **error) {
     const struct job_host *host = execution->host;
@@ -156,6 +163,7 @@ json_t *request_describe(struct request_index *index, const struct execution *ex
                   probe ? json_pack("{si si so}", "number", probe->number, "check", probe->check, "absent",
                                     changes_encode(probe->absent))
                         : NULL);
+    json_object_set_new(job, "secrets", describe_secrets(host->recorder->mask));
     if (!add_history(job, index, execution, error))
         g_clear_pointer(&job, json_release);
     return job;

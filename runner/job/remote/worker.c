@@ -140,6 +140,21 @@ static void grow_plan(const struct job_host *host, const json_t *ids) {
     }
 }
 
+/* The coordinator has searched the project, so only this machine's own variables are left to judge. */
+static struct mask *mask_of(const struct worker *worker) {
+    g_autoptr(Secrets) own = secrets_new(worker->host.plan);
+    for (char **entry = environ; *entry; entry++)
+        if (!g_strv_contains((const char *const *)worker->environment, *entry))
+            secrets_add_entry(own, *entry);
+    struct mask *mask = secrets_to_mask(own);
+    const json_t *given = json_object_get(worker->request, "secrets");
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        g_autofree char *secret = g_strcompress(json_string_value(json_array_get(given, i)) ?: "");
+        mask_add(&mask, secret);
+    }
+    return mask;
+}
+
 static bool load_plan(struct worker *worker, GError **error) {
     const json_t *given = json_object_get(worker->request, "plan"), *bound = json_object_get(given, "bounds");
     struct plan_bounds bounds = {.project = bytes_of(worker, bound, "project"),
@@ -158,7 +173,7 @@ static bool load_plan(struct worker *worker, GError **error) {
     g_autofree char *why = host->plan ? NULL : diagnostics_first(diagnostics);
     if (!host->plan)
         return fail(error, "the plan does not load on %s: %s", g_get_host_name(), why);
-    host->recorder->mask = arena_adopt(worker->arena, secrets_mask(host->plan), (GDestroyNotify)mask_free);
+    host->recorder->mask = arena_adopt(worker->arena, mask_of(worker), (GDestroyNotify)mask_free);
     host->plan->fleet.launcher = NULL;
     grow_plan(host, json_object_get(given, "grown"));
     return plan_find(host->plan, json_text(worker->request, "node")) ||
