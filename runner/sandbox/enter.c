@@ -103,6 +103,8 @@ void workspace_enter(const struct workspace *workspace, struct invocation *invoc
     if (access.network)
         g_ptr_array_add(words, g_strdup_printf(INIT_JOIN "=/proc/%d/fd/%d", getpid(), access.network));
     rules_add_option(words, INIT_DIR, dir ?: invocation->dir);
+    if (workspace->user_namespace >= 0)
+        rules_add_option(words, INIT_RENAMES, "served");
     const struct sandbox *sandbox = workspace->sandbox;
     if (!sandbox->no_namespace)
         rules_add_option(words, INIT_ISOLATE, sandbox->no_own_processes ? "mounts" : INIT_PROCESSES);

@@ -4,6 +4,7 @@
 #include "runner/process/spawn.h"
 #include "runner/sandbox/landlock.h"
 #include "runner/sandbox/mounts.h"
+#include "runner/sandbox/renames.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
 
@@ -112,11 +113,11 @@ static pid_t start_program(char **options, GError **error) {
     }
     for (; *word; word++)
         invocation_add(invocation, *word);
-    if (!invocation->argv->len)
-        fail(error, "no program was named");
-    else if (confine(options, invocation, error))
-        return spawn(invocation, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3, error);
-    return -1;
+    if (!(invocation->argv->len ? confine(options, invocation, error) : fail(error, "no program was named")))
+        return -1;
+    if (*value_of(options, INIT_RENAMES) != '/')
+        renames_serve();
+    return spawn(invocation, (int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, 3, error);
 }
 
 static _Noreturn void reap(pid_t program, int runner, int report) {
@@ -132,6 +133,8 @@ static _Noreturn void reap(pid_t program, int runner, int report) {
         for (int status; (child = waitpid(-1, &status, WNOHANG)) > 0; ended |= child == program)
             ending.status = child == program ? status : ending.status;
         ending.alone = child < 0;
+        if (ended || ending.alone)
+            renames_settle();
         if (ended)
             (void)!write(report, &ending, sizeof ending);
         if (ending.alone)

@@ -11,6 +11,7 @@
 #define INIT_FAILURE "failure" /* a file in which to say why the program could not start */
 #define INIT_JOIN "join"       /* a namespace */
 #define INIT_DIR "dir"
+#define INIT_RENAMES "renames" /* with any value: its overlays need help to rename a folder */
 /* Mounts enforce the rules that follow, and not Landlock. With the value INIT_PROCESSES, it sees only its
  * own. */
 #define INIT_ISOLATE "isolate"
