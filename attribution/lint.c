@@ -4,6 +4,7 @@
 #include "attribution/write_conflicts.h"
 #include "spec/plan/expansion.h"
 #include "spec/plan/template.h"
+#include "spec/text/regex.h"
 #include "verify/policy.h"
 
 #include <string.h>
@@ -11,7 +12,7 @@
 /* What rules work out about the whole plan, each part when it is first wanted. */
 struct linter {
     const struct plan *plan;
-    const struct node **conflicts;
+    const struct node **conflicts, **servers;
     GHashTable *authors; /* agent → the result of trace_authors */
     GHashTable *warned;  /* rules with their places */
     GArray *warnings;
@@ -90,6 +91,41 @@ static char *is_exclusive(struct linter *linter, const struct node *node) {
                            conflict->id, node->id);
 }
 
+static bool leaves_server(const struct node *node) {
+    static const char detaches[] =
+        "(?<![&>|])&(?![&>])|\\b(?:nohup|setsid|daemonize|start-stop-daemon)\\b|\\s--(?:daemon(?:ize)?|"
+        "detach)\\b|"
+        "\\b(?:pg_ctl|pm2|forever)\\b.*\\bstart\\b|\\bcompose\\b.*\\bup\\b.*\\s-d\\b";
+    g_autoptr(GString) text = g_string_new(node->run.script);
+    for (int i = 0; !node->run.script && i < node->run.words.count; i++)
+        g_string_append_printf(text, " %s", node->run.words.items[i]);
+    return !node->isolated && regex_constant_matches(detaches, text->str) &&
+           !regex_constant_matches("(?:^|[;&])\\s*wait\\b", text->str);
+}
+
+/* For each node, an ancestor that leaves a server running in the user's tree; or NULL. */
+static const struct node **trace_servers(const struct plan *plan) {
+    const struct node **servers = g_new0(const struct node *, plan->n_nodes);
+    for (int i = 0; i < plan->n_nodes; i++) {
+        const struct node *node = &plan->nodes[plan->order[i]], **server = &servers[plan->order[i]];
+        *server = leaves_server(node) ? node : NULL;
+        for (int j = 0; j < node->n_needs && !*server; j++)
+            *server = servers[node->needs[j]];
+    }
+    return servers;
+}
+
+static char *checks_old_server(struct linter *linter, const struct node *node) {
+    if (!node->prompt || node->services.count || !checks_look_at_files(node->verify))
+        return NULL;
+    linter->servers = linter->servers ?: trace_servers(linter->plan);
+    const struct node *server = linter->servers[plan_index(linter->plan, node)];
+    return server ? g_strdup_printf("node '%s' needs '%s', which leaves a server running on your files, so "
+                                    "checks that call it never see the agent's change",
+                                    node->id, server->id)
+                  : NULL;
+}
+
 static bool is_fixed(const struct command *command) {
     return command->words.count && !strstr(command->words.items[0], TEMPLATE_OPEN);
 }
@@ -120,6 +156,7 @@ static const struct rule {
      "add `verify`, whose failures tell the next attempt what to correct; for crashes, use `retries`"},
     {"self-review", FM_3_3, reviews_itself,
      "give the review to another agent, which won't share the author's blind spots"},
+    {"outside-server", FM_3_3, checks_old_server, "start the server under the node's `services`"},
     {"shared-writes", FM_2_5, is_exclusive,
      "give each its own `writes`, or have one need the other, so that it is told what the first did"},
 };
@@ -158,5 +195,6 @@ GArray *lint_plan(const struct plan *plan) {
         for (size_t j = 0; plan->nodes[i].isolated && j < G_N_ELEMENTS(rules); j++)
             apply(&linter, &rules[j], &plan->nodes[i]);
     g_free(linter.conflicts);
+    g_free(linter.servers);
     return linter.warnings;
 }

@@ -1,5 +1,6 @@
 #include "runner/job/agent.h"
 
+#include "runner/agents/hosts.h"
 #include "runner/agents/stream.h"
 #include "runner/job/invoke.h"
 #include "runner/job/prompt.h"
@@ -122,6 +123,16 @@ static bool has_key(struct execution *execution, const struct invocation *invoca
     return false;
 }
 
+static bool allow_provider(const struct execution *execution, const struct invocation *invocation,
+                           GError **error) {
+    g_autoptr(GArray) hosts =
+        execution->proxy ? provider_hosts(execution->job->assignment, invocation) : NULL;
+    for (guint i = 0; hosts && i < hosts->len; i++)
+        if (!proxy_allow(execution->proxy, &g_array_index(hosts, struct host, i), error))
+            return false;
+    return true;
+}
+
 bool monitor_start(struct monitor *monitor, const struct review_context *context, struct launch *launch,
                    GError **error) {
     struct execution *execution = monitor->execution;
@@ -129,7 +140,7 @@ bool monitor_start(struct monitor *monitor, const struct review_context *context
     g_autofree char *prompt =
         prompt_compose(&execution->scope, host->recorder->state, context, host->recorder->mask, error);
     g_autoptr(Invocation) invocation = prompt ? invoke_agent(execution, error) : NULL;
-    if (!invocation || !has_key(execution, invocation))
+    if (!invocation || !has_key(execution, invocation) || !allow_provider(execution, invocation, error))
         return false;
     g_autofree char *dir = workspace_path(execution->workspace, execution->dir);
     g_autoptr(GPtrArray) writable = g_ptr_array_new_null_terminated(1, g_free, true);

@@ -1,6 +1,7 @@
 #include "runner/job/checkout.h"
 
 #include "runner/core/change_graph.h"
+#include "runner/job/gateway.h"
 #include "runner/process/workers.h"
 #include "runner/sandbox/sandbox.h"
 #include "verify/repair.h"
@@ -14,7 +15,7 @@ struct shared_layers {
 };
 
 struct checkouts {
-    struct rwlock tree_lock;
+    struct rwlock tree_lock, port_lock;
     int batch;
     struct shared_layers *shared; /* of that batch, or NULL */
 };
@@ -28,6 +29,8 @@ struct opening {
     struct hiding hiding;
     struct shared_layers *shared, *outdated;
     struct workspace *workspace;
+    struct gateway *gateway; /* or NULL */
+    bool settles_for_good;
     GError *error;
 };
 
@@ -68,6 +71,10 @@ void checkouts_close(struct job_host *host) {
 
 struct rwlock *checkouts_tree_lock(struct checkouts *checkouts) {
     return &checkouts->tree_lock;
+}
+
+struct rwlock *checkouts_port_lock(struct checkouts *checkouts) {
+    return &checkouts->port_lock;
 }
 
 struct checkout *checkout_new(struct execution *execution) {
@@ -119,6 +126,15 @@ static void open_workspace(void *data) {
     }
     opening->workspace =
         workspace_open(opening->project, opening->backend, opening->contents, &opening->error);
+    if (opening->workspace && opening->gateway)
+        gateway_prepare(opening->gateway, opening->workspace);
+}
+
+static void finish_opening(void *data) {
+    struct opening *opening = data;
+    if (opening->workspace && opening->gateway)
+        gateway_open(opening->gateway);
+    finish_step(opening);
 }
 
 static bool weakened_a_check(const struct check_result *checks, const char *path) {
@@ -217,7 +233,8 @@ static void begin_opening(void *data) {
     }
     if (execution->job->batch && opening->backend == BACKEND_OVERLAY)
         join_batch(execution->host->checkouts, execution->job->batch, opening);
-    workers_run(open_workspace, finish_step, checkout);
+    opening->gateway = gateway_new(execution, opening->contents.hiding, !checkout->is_aside);
+    workers_run(open_workspace, finish_opening, checkout);
 }
 
 void checkout_open_for_work(struct checkout *checkout, struct edits (*carry)(struct execution *execution)) {
@@ -239,10 +256,11 @@ void checkout_open_aside(struct checkout *checkout) {
 
 static void settle_workspace(void *data) {
     struct opening *opening = data;
-    workspace_settle(opening->workspace, &opening->error);
+    workspace_settle(opening->workspace, opening->settles_for_good, &opening->error);
 }
 
-void checkout_settle(struct checkout *checkout) {
+void checkout_settle(struct checkout *checkout, bool for_good) {
+    checkout->opening.settles_for_good = for_good;
     workers_run(settle_workspace, finish_step, checkout);
 }
 
@@ -253,6 +271,7 @@ static void close_workspace(void *data) {
 }
 
 void checkout_close(struct checkout *checkout) {
+    g_clear_pointer(&checkout->opening.gateway, gateway_close);
     if (checkout->opening.workspace || checkout->opening.shared)
         workers_run(close_workspace, finish_step, checkout);
     else

@@ -12,6 +12,8 @@ void checkouts_close(struct job_host *host);
 /* A landing holds it exclusively. A checkout shares it while it opens, and for as long as checks run, so that
  * what they pass is a tree that existed. */
 struct rwlock *checkouts_tree_lock(struct checkouts *checkouts);
+/* Held exclusively while services run on the machine's own network. */
+struct rwlock *checkouts_port_lock(struct checkouts *checkouts);
 
 /* It lives as long as the job. NULL, with the job failed, if this machine has no back end for the node. */
 struct checkout *checkout_new(struct execution *execution);
@@ -25,7 +27,7 @@ void checkout_open_for_checks(struct checkout *checkout, bool with_own_change);
 void checkout_open_aside(struct checkout *checkout);
 /* Whether the open one started with edits of an earlier attempt. */
 bool checkout_carries_edits(const struct checkout *checkout);
-/* Takes what has been written so far to be no one's edit. */
-void checkout_settle(struct checkout *checkout);
+/* As workspace_settle. */
+void checkout_settle(struct checkout *checkout, bool for_good);
 /* It need not be open. */
 void checkout_close(struct checkout *checkout);

@@ -1,6 +1,7 @@
 #include "runner/job/execution.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct whole {
     struct execution shown; /* first, so that it leads here */
@@ -91,6 +92,17 @@ void execution_fail(struct execution *execution, enum error_code code, const cha
         .code = code, .message = arena_take(execution->arena, g_utf8_make_valid(message, -1))};
 }
 
+void execution_hint_at_network(struct execution *execution) {
+    struct problem *problem = &execution->result.problem;
+    if (problem->code && problem->code != ERROR_ABORTED && execution->refused_host &&
+        !strstr(problem->message, HINT))
+        problem->message = arena_take(
+            execution->arena,
+            g_strdup_printf("%s" HINT
+                            "a connection to %s was refused; if that is needed, list it under `network`",
+                            problem->message, execution->refused_host));
+}
+
 void execution_blame_provider(struct execution *execution, enum provider_fault cause) {
     execution->result.problem.cause = cause;
 }
@@ -154,7 +166,7 @@ void execution_write_log(struct execution *execution, struct log *log, const cha
 }
 
 gint64 execution_last_heard(const struct execution *execution) {
-    return ((const struct whole *)execution)->last_heard;
+    return execution->awaits_turn ? g_get_monotonic_time() : ((const struct whole *)execution)->last_heard;
 }
 
 struct logged execution_finish_log(struct execution *execution, struct log *log) {
@@ -175,6 +187,8 @@ bool execution_start_process(struct execution *execution, const struct launch *l
         return false;
     if (execution->workspace) {
         spawn_await_starts(); /* a workspace may hold programs that were just copied */
+        if (execution->proxy && !access.keeps_network)
+            access.network = proxy_enter(execution->proxy, launch->invocation);
         workspace_enter(execution->workspace, launch->invocation, access);
     }
     whole_of(execution)->process = process_start(execution->host->supervisor, launch, error);

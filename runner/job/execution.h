@@ -7,6 +7,7 @@
 #include "runner/core/job.h"
 #include "runner/core/needs.h"
 #include "runner/process/process.h"
+#include "runner/sandbox/proxy.h"
 #include "runner/sandbox/workspace.h"
 #include "runner/store/log.h"
 #include "runner/store/recorder.h"
@@ -41,7 +42,7 @@ struct job_host {
     const struct recording *recording;
 };
 
-/* For the steps to read. They change it only through the functions below, but for the last three. */
+/* For the steps to read. They change it only through the functions below, but for the last group. */
 struct execution {
     const struct job_host *host;
     const struct job *job;
@@ -53,6 +54,9 @@ struct execution {
 
     const char *dir;             /* that its commands run in */
     struct workspace *workspace; /* the one that is open now, or NULL */
+    struct proxy *proxy;         /* of that workspace, if it has a network of its own; or NULL */
+    const char *refused_host;    /* the last that a proxy of its refused, or NULL */
+    bool awaits_turn;            /* so its silence means nothing */
     bool passed_at_baseline;
 };
 
@@ -79,6 +83,8 @@ void execution_record(struct execution *execution, struct event *event);
 /* The first failure stands. */
 void execution_fail(struct execution *execution, enum error_code code, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* Adds a hint to a failure that followed a refused connection, unless it has one. */
+void execution_hint_at_network(struct execution *execution);
 void execution_blame_provider(struct execution *execution, enum provider_fault cause);
 /* Ends it as ABORTED, whatever it had found so far. */
 void execution_abort(struct execution *execution, const char *reason);

@@ -8,6 +8,7 @@
 #include "runner/job/checks/checks.h"
 #include "runner/job/input_guard.h"
 #include "runner/job/prepare.h"
+#include "runner/job/services.h"
 #include "runner/process/workers.h"
 
 #include <string.h>
@@ -23,6 +24,7 @@ struct pipeline {
     enum occasion occasion;    /* of its checks */
     struct checkout *checkout; /* NULL if it runs in the user's tree */
     struct checking *checking;
+    struct servers *servers; /* those of the work, once they have been started */
     struct work work;
 };
 
@@ -94,7 +96,29 @@ static void set_up(struct pipeline *pipeline) {
 }
 
 static void settle(struct pipeline *pipeline) {
-    checkout_settle(pipeline->checkout);
+    checkout_settle(pipeline->checkout, pipeline->servers);
+}
+
+/* An agent's task may be to mend the server, so it works without it. */
+static void after_starting_services(void *data) {
+    const struct pipeline *pipeline = data;
+    struct execution *execution = pipeline->execution;
+    const struct service_failure *failure =
+        execution->stop_reason ? NULL : services_failure(pipeline->servers);
+    if (failure && (failure->is_broken || !execution->node->prompt))
+        execution_fail(execution, ERROR_SPAWN_FAILED, "%s", failure->message);
+    else if (failure)
+        execution_record(execution, &(struct event){.type = EVENT_NOTICE, .notice.text = failure->message});
+    execution_continue(execution);
+}
+
+static void start_services(struct pipeline *pipeline) {
+    pipeline->servers = services_new(pipeline->execution);
+    services_start(pipeline->servers, (struct services_request){"work", after_starting_services, pipeline});
+}
+
+static void stop_services(struct pipeline *pipeline) {
+    services_stop(pipeline->servers, execution_continue, pipeline->execution);
 }
 
 static void close_workspace(struct pipeline *pipeline) {
@@ -149,6 +173,7 @@ static void record_baseline(struct pipeline *pipeline) {
 static void record_end(struct pipeline *pipeline) {
     struct execution *execution = pipeline->execution;
     const struct attempt_state *attempt = pipeline->job->attempt;
+    execution_hint_at_network(execution);
     execution_record(
         execution, &(struct event){.type = EVENT_ATTEMPT_FINISHED,
                                    .attempt_finished = {
@@ -210,6 +235,15 @@ static bool has_setup(const struct pipeline *pipeline) {
            (pipeline->stage != STAGE_WORK || pipeline->executor->runs_work);
 }
 
+static bool has_services(const struct pipeline *pipeline) {
+    return pipeline->execution->workspace && pipeline->job->node->services.count &&
+           pipeline->executor->runs_work;
+}
+
+static bool has_started_services(const struct pipeline *pipeline) {
+    return pipeline->servers;
+}
+
 static bool has_ended_work(const struct pipeline *pipeline) {
     return pipeline->work.has_ended;
 }
@@ -249,8 +283,11 @@ static const struct pipeline_step {
     {STAGE_WORK, open_workspace, needs_workspace, false},
     {STAGE_WORK, set_up, has_setup, false},
     {STAGE_WORK, settle, has_setup, false},
+    {STAGE_WORK, start_services, has_services, false},
+    {STAGE_WORK, settle, has_services, false},
     {STAGE_WORK, start_base_run, has_base_run, false},
     {STAGE_WORK, work, always, false},
+    {STAGE_WORK, stop_services, has_started_services, true},
     {STAGE_WORK, audit, has_files_to_audit, true},
     {STAGE_WORK, close_workspace, has_checkout, true},
     {STAGE_WORK, guard_inputs, is_trial_with_inputs, true},

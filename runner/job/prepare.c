@@ -39,6 +39,8 @@ void prepare_policy(struct execution *execution) {
     hold_to_policy(execution, policy, &node->run);
     for (int i = 0; i < node->setup.count; i++)
         hold_to_policy(execution, policy, &node->setup.items[i].run);
+    for (int i = 0; i < node->services.count; i++)
+        hold_to_policy(execution, policy, &node->services.items[i].run);
     for (int i = 0; i < node->verify.count; i++)
         hold_to_policy(execution, policy, &node->verify.items[i].run);
     const struct agent *agent = execution->job->assignment ? execution->job->assignment->agent : NULL;

@@ -226,6 +226,11 @@ static void print_flaky(GString *out, const struct node_state *node, const char 
     print_note(out, "flaky", node, why);
 }
 
+static void print_refusal(GString *out, const struct node_state *node, const char *host) {
+    g_autofree char *note = g_strdup_printf("a connection to %s; list it under `network` to allow it", host);
+    print_note(out, "refused", node, note);
+}
+
 void lines_of_event(GString *out, const struct run_state *state, const struct event *event) {
     const struct node_state *node =
         event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
@@ -244,6 +249,10 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
     else if (event->type == EVENT_PROVIDER_FAULT && event->provider_fault.delay >= MAX_SILENT_WAIT)
         g_string_append_printf(out, "waiting    a provider asks for a pause of %s\n",
                                duration_format(event->provider_fault.delay).text);
+    else if (event->type == EVENT_NOTICE && event->node)
+        print_note(out, "notice", state_node(state, event->node), event->notice.text);
+    else if (event->type == EVENT_CONNECTION_REFUSED)
+        print_refusal(out, state_node(state, event->node), event->connection_refused.text);
     else if (event->type == EVENT_NOTICE)
         g_string_append_printf(out, "notice     %s\n", event->notice.text);
     else if (event->type == EVENT_VERDICT_DIFFERS)

@@ -272,7 +272,13 @@ bool workspace_audit(struct workspace *workspace, struct audit *audit, GError **
     return true;
 }
 
-bool workspace_settle(struct workspace *workspace, GError **error) {
+static bool has_appeared(const struct workspace *workspace, const char *path) {
+    return !g_hash_table_contains(workspace->settled, path) &&
+           !g_hash_table_contains(workspace->base, path) &&
+           !worktree_stat(workspace->project->tree, path, &(struct stat){0});
+}
+
+bool workspace_settle(struct workspace *workspace, bool for_good, GError **error) {
     struct auditor auditor = {.workspace = workspace, .arena = workspace->arena};
     if (!find_paths(&auditor, error))
         return false;
@@ -280,6 +286,8 @@ bool workspace_settle(struct workspace *workspace, GError **error) {
         struct version *version = ARENA_NEW(workspace->arena, struct version, 1);
         if (g_hash_table_contains(workspace->carried, auditor.paths->pdata[i]))
             continue;
+        if (for_good && has_appeared(workspace, auditor.paths->pdata[i]))
+            g_hash_table_add(workspace->hidden, auditor.paths->pdata[i]);
         if (!worktree_read(workspace_root(workspace), auditor.paths->pdata[i], version, NULL, error))
             return false;
         g_hash_table_insert(workspace->settled, auditor.paths->pdata[i], version);

@@ -36,7 +36,7 @@ struct workspace {
     GHashTable *landed;   /* path → what the run's landings have done to it, as one edit */
     GHashTable *forced;   /* paths that count although git ignores them */
 
-    GHashTable *hidden;     /* paths that were removed, and are no part of a change */
+    GHashTable *hidden;     /* paths that are no part of a change: removed ones, and services' own */
     GPtrArray *covered;     /* absolute paths that are hidden too */
     const char *repository; /* that stands in for git's data, or NULL */
 

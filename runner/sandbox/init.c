@@ -79,10 +79,11 @@ static bool arrange_mounts(char **options, GError **error) {
 }
 
 static bool confine(char **options, struct invocation *invocation, GError **error) {
-    /* With these, root could undo the mounts, read around them, or read the runner's variables. */
-    static const int dropped[] = {CAP_SYS_ADMIN,          CAP_SYS_PTRACE,      CAP_PERFMON,
-                                  CAP_CHECKPOINT_RESTORE, CAP_DAC_READ_SEARCH, CAP_MKNOD,
-                                  CAP_SYS_RAWIO,          CAP_SYS_MODULE,      CAP_BPF};
+    /* With these, root could undo the mounts, read around them, alter the network, or read the runner's
+     * variables. */
+    static const int dropped[] = {
+        CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_PERFMON, CAP_CHECKPOINT_RESTORE, CAP_DAC_READ_SEARCH, CAP_MKNOD,
+        CAP_SYS_RAWIO, CAP_SYS_MODULE, CAP_BPF,     CAP_NET_ADMIN};
     for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
         prctl(PR_CAPBSET_DROP, dropped[i]);
     if (*value_of(options, INIT_ISOLATE) != '/')

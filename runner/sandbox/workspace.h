@@ -45,6 +45,7 @@ struct access {
     const char *const *writable; /* a CLI's own state */
     bool is_ours;                /* it is git, run by us, so nothing is hidden from it */
     bool is_agent;               /* so it keeps its provider's credentials */
+    bool keeps_network;          /* the machine's, as a `setup` does */
     int network;                 /* a namespace to join, owned by workspace_user_namespace; or 0 */
 };
 
@@ -72,5 +73,6 @@ struct audit {
 
 /* Finds what has changed, and stores both versions of each file among the project's blobs. */
 bool workspace_audit(struct workspace *workspace, struct audit *audit, GError **error);
-/* Takes what has changed so far, as by a `setup`, to be no one's edit. */
-bool workspace_settle(struct workspace *workspace, GError **error);
+/* Takes what has changed so far, as by a `setup`, to be no one's edit. With `for_good`, a file that has
+ * appeared since the last call stays so whatever is written to it, as a running server's log must. */
+bool workspace_settle(struct workspace *workspace, bool for_good, GError **error);

@@ -162,6 +162,7 @@ static const struct {
         NAMED("status", changes_settled.status, change_status_names),
         PLAIN("data", changes_settled.changes))},
     [EVENT_NOTICE] = {"notice", RUNNER, FIELDS(MASK("text", notice.text))},
+    [EVENT_CONNECTION_REFUSED] = {"connection_refused", RUNNER, FIELDS(MASK("text", connection_refused.text))},
     [EVENT_RUN_FINISHED] = {"run_finished", RUNNER, FIELDS(
         NAMED("status", run_finished.status, status_names),
         MASK("text", run_finished.reason),

@@ -39,6 +39,7 @@ enum event_type {
     EVENT_AGENT_STANDING,
     EVENT_CHANGES_SETTLED,
     EVENT_NOTICE,
+    EVENT_CONNECTION_REFUSED,
     EVENT_RUN_FINISHED,
 };
 
@@ -105,7 +106,7 @@ struct event {
         } attempt_started;
         struct {
             const char *text;
-        } attempt_waiting, verdict_differs, notice;
+        } attempt_waiting, verdict_differs, notice, connection_refused;
         struct {
             json_t *changes; /* the seq of each */
         } briefed;

@@ -92,7 +92,8 @@ bool state_apply(struct run_state *state, const struct event *event) {
     } else if (event->type == EVENT_AGENT_STANDING) {
         set_standing(state, event->agent_standing.agent, event->agent_standing.standing,
                      event->agent_standing.slots);
-    } else if (event->type != EVENT_NOTICE && !apply_node_event(state, event)) {
+    } else if (event->type != EVENT_NOTICE && event->type != EVENT_CONNECTION_REFUSED &&
+               !apply_node_event(state, event)) {
         return false;
     }
     state->seq = event->seq;

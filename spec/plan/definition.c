@@ -173,6 +173,33 @@ static json_t *describe_repair(const struct repair *repair) {
     return object;
 }
 
+static json_t *describe_network(const struct node *node) {
+    if (!node->isolated || !node->network.is_limited)
+        return node->isolated && node->network.is_stated ? json_string("any") : NULL;
+    json_t *hosts = json_array();
+    for (int i = 0; i < node->network.n_hosts; i++) {
+        g_autofree char *host = host_format(&node->network.hosts[i]);
+        json_array_append_new(hosts, json_string(host));
+    }
+    return hosts;
+}
+
+static json_t *describe_services(struct scope *scope, struct services services) {
+    json_t *all = services.count ? json_object() : NULL;
+    for (const struct service *service = services.items; all && service < services.items + services.count;
+         service++) {
+        json_t *object = json_object();
+        set(object, "run",
+            service->run.script ? resolved(scope, service->run.written)
+                                : resolved_words(scope, service->run.words));
+        set_count(object, "port", service->ready.port);
+        set(object, "file", resolved(scope, service->ready.file));
+        set(object, "matches", resolved(scope, service->ready.matches));
+        set(all, service->name, object);
+    }
+    return all;
+}
+
 static json_t *describe_dir(struct scope *scope) {
     const struct plan *plan = scope->plan;
     if (!scope->node->dir && scope->unit->dir == plan->folder)
@@ -212,6 +239,8 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set(object, "hidden_outside", describe_words(plan, node->hidden_outside));
     set(object, "outputs", describe_globs(node->outputs));
     set(object, "setup", node->setup.count ? resolved_words(&scope, node->setup.items->run.words) : NULL);
+    set(object, "services", describe_services(&scope, node->services));
+    set(object, "network", describe_network(node));
     set(object, "workspace", node->backend ? json_string(backend_names[node->backend]) : NULL);
     set(object, "owner", node->owner ? json_string(node->owner->id) : NULL);
     set(object, "planner", node->planner && !node->owner ? json_string(node->planner->id) : NULL);

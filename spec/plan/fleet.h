@@ -79,6 +79,7 @@ struct policy {
     struct strings writable, readable; /* absolute paths */
     struct strings allow_programs, deny_programs;
     unsigned deny_tools;
+    struct network network;
     gint64 max_timeout;
 };
 

@@ -3,6 +3,7 @@
 #include "spec/plan/assign.h"
 #include "spec/plan/load_command.h"
 #include "spec/plan/load_launcher.h"
+#include "spec/plan/load_network.h"
 #include "spec/plan/load_role.h"
 #include "spec/plan/load_writes.h"
 #include "spec/plan/values.h"
@@ -217,6 +218,7 @@ static void read_policy(struct loader *loader, const struct tree *value, void *f
     static const struct key keys[] = {
         {"writable", read_writable, offsetof(struct policy, writable), 0},
         {"readable", read_writable, offsetof(struct policy, readable), 0},
+        {"network", read_network, offsetof(struct policy, network), 0},
         {"allow_programs", read_strings, offsetof(struct policy, allow_programs), 0},
         {"deny_programs", read_strings, offsetof(struct policy, deny_programs), 0},
         {"deny_tools", read_denied_tools, offsetof(struct policy, deny_tools), 0},

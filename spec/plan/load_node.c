@@ -6,6 +6,7 @@
 #include "spec/plan/form.h"
 #include "spec/plan/guards.h"
 #include "spec/plan/load_checks.h"
+#include "spec/plan/load_network.h"
 #include "spec/plan/load_review.h"
 #include "spec/plan/load_role.h"
 #include "spec/plan/load_writes.h"
@@ -84,12 +85,15 @@ bool load_node(struct loader *loader, struct node *node) {
     if (!values[KEY_RUN])
         complete_agent_node(loader, &draft, values);
     apply_policy(loader->plan, &draft.node);
+    complete_network(loader, &draft.node);
     for (int i = 0; i < draft.node.verify.count; i++)
         if (draft.node.verify.items[i].review)
             load_reviewer(loader, &draft.node, &draft.node.verify.items[i]);
     complete_writes(&draft.node, asks_for_workspace);
     if (draft.node.isolated)
         follow_links(loader, &draft.node);
+    else
+        draft.node.services.count = 0; /* they are the defaults' */
     if (draft.node.inputs.items || draft.node.trials)
         add_programs_to_inputs(loader, &draft.node);
     if (reads->len)

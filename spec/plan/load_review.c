@@ -4,6 +4,7 @@
 #include "spec/plan/form.h"
 #include "spec/plan/load_checks.h"
 #include "spec/plan/load_fleet.h"
+#include "spec/plan/load_network.h"
 #include "spec/plan/load_role.h"
 #include "spec/plan/load_writes.h"
 #include "spec/plan/policy.h"
@@ -66,6 +67,7 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
                                    .backend = author->backend,
                                    .hidden = author->hidden,
                                    .hidden_outside = author->hidden_outside,
+                                   .network = author->network,
                                    .budget = author->budget,
                                    .repair.attempts = 1}};
     struct node *reviewer = &draft.node;
@@ -91,6 +93,7 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
     assign_agents(loader, reviewer, &draft.wishes);
     pass_over_author(reviewer, author);
     apply_policy(loader->plan, reviewer);
+    complete_network(loader, reviewer);
     complete_writes(reviewer, true);
     check->reviewer = arena_copy(loader->arena, reviewer, sizeof *reviewer);
     loader->plan->has_agents = true;

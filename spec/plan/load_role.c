@@ -1,6 +1,7 @@
 #include "spec/plan/load_role.h"
 
 #include "spec/plan/load_checks.h"
+#include "spec/plan/load_network.h"
 #include "spec/plan/load_writes.h"
 #include "spec/plan/values.h"
 
@@ -104,6 +105,13 @@ static void read_writes(struct loader *loader, const struct tree *value, void *f
     }
 }
 
+static void read_narrower_network(struct loader *loader, const struct tree *value, void *field) {
+    struct network *network = field, inherited = *network;
+    read_network(loader, value, network);
+    if (!network_covers(inherited, *network))
+        complain(loader, value, "this reaches beyond the extended role's `network`" ONLY_NARROWS);
+}
+
 #define FIELD(name) offsetof(struct role, name)
 static const struct key keys[] = {
     {"extends", read_extends, 0, 0},
@@ -113,6 +121,7 @@ static const struct key keys[] = {
     {"max_tokens", read_limit, FIELD(max_tokens), 0},
     {"max_repeats", read_repeats, FIELD(max_repeats), 0},
     {"writes", read_writes, FIELD(writes), 0},
+    {"network", read_narrower_network, FIELD(network), 0},
     {"output", read_schema, FIELD(output), 0},
     {"effort", read_effort, FIELD(effort), 0},
 };

@@ -5,6 +5,7 @@
 #include "spec/plan/load_expand.h"
 #include "spec/plan/load_fleet.h"
 #include "spec/plan/load_launcher.h"
+#include "spec/plan/load_network.h"
 #include "spec/plan/load_role.h"
 #include "spec/plan/load_source.h"
 #include "spec/plan/load_trials.h"
@@ -131,6 +132,8 @@ static const struct key keys[] = {
     {"hidden", read_hidden, 0, FOR_AGENTS},
     {"outputs", read_globs, FIELD(outputs), 0},
     {"setup", read_setup, FIELD(setup), NEEDS_A_WORKSPACE},
+    {"services", read_services, FIELD(services), NEEDS_A_WORKSPACE},
+    {"network", read_network, FIELD(network), NEEDS_A_WORKSPACE},
     {"workspace", read_workspace, FIELD(backend), NEEDS_A_WORKSPACE},
     {"resources", read_resources, FIELD(resources), 0},
 };

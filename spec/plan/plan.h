@@ -81,6 +81,24 @@ struct guard {
     const struct guard *next; /* of the same file */
 };
 
+/* A service is ready once all that is given holds. */
+struct readiness {
+    gint64 port;
+    const char *file, *matches; /* templates */
+    gint64 timeout;
+};
+
+struct service {
+    const char *name;
+    struct command run;
+    struct readiness ready;
+};
+
+struct services {
+    struct service *items;
+    int count;
+};
+
 struct trials {
     gint64 count;
     double min_pass;
@@ -142,6 +160,8 @@ struct node {
     struct strings hidden_outside;         /* those of them that are not in the project; absolute */
     struct checks setup;                   /* one command, or none */
     int backend;                           /* enum backend_kind */
+    struct network network; /* within all that limits it; only an isolated node is held to it */
+    struct services services;
 
     struct command run;
 

@@ -1,6 +1,7 @@
 /* role.h: what an agent is for, and the limits that it is held to. */
 #pragma once
 
+#include "spec/plan/network.h"
 #include "spec/text/glob.h"
 #include "spec/trace/tool.h"
 
@@ -14,6 +15,7 @@ struct role {
     gint64 max_repeats;
     bool reviews; /* answers with a verdict */
     struct globs writes;
+    struct network network;
     const struct schema *output; /* or NULL; those of the roles that it extends hold too */
     const char *effort;
     const struct role *base; /* that it extends, or NULL */

@@ -7,6 +7,8 @@ static const char lacks_credentials[] =
     "Username|\\bE401\\b|ENEEDAUTH|401 (?:Unauthorized|Client Error)|"
     "Unable to locate credentials|DefaultCredentialsError|[Nn]o secret key|no basic auth credentials|"
     "/\\.(?:ssh|aws|azure|kube|gnupg|docker|netrc|pypirc|git-credentials|pgpass)\\b";
+static const char lacks_route[] =
+    "(?i)network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host";
 static const char manifests[] =
     "(?:\\A|/)(?:package(?:-lock)?\\.json|yarn\\.lock|pnpm-lock\\.yaml|requirements[^/"
     "]*\\.txt|pyproject\\.toml|setup\\.(?:py|cfg)|"
@@ -20,8 +22,12 @@ static bool changes_a_manifest(const struct change *change) {
 }
 
 const char *hints_for_failure(const struct execution *execution, const char *output) {
-    if (!execution->workspace)
+    if (!execution->workspace || execution->refused_host)
         return NULL;
+    if (execution->proxy && output && regex_constant_matches(lacks_route, output))
+        return "under `network` or `services`, a workspace has its own localhost and reaches other hosts "
+               "only through an HTTP proxy; "
+               "to use a server on this machine, list it under `network` as localhost:PORT";
     if (output && regex_constant_matches(lacks_credentials, output))
         return "a workspace has none of your credentials or sockets; if this needs one, list its path under "
                "the fleet's `policy.readable`";

@@ -2,6 +2,7 @@
 
 #include "runner/job/checks/verbosity.h"
 #include "runner/job/invoke.h"
+#include "runner/job/services.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/tree/index.h"
@@ -31,12 +32,30 @@ struct series {
     struct launch launch;
     struct log *log;
     gint64 started;
+    struct servers *servers; /* NULL if it needs none */
 };
 
-static void next_check(struct series *series);
+static void next_check(void *data);
+
+static void finish(const struct series *series) {
+    if (series->servers)
+        services_stop(series->servers, series->request.done, series->request.data);
+    else
+        series->request.done(series->request.data);
+}
+
+/* Why a request failed is often only in the server's log. */
+static void add_services_logs(const struct series *series, struct verdict *verdict) {
+    g_autofree char *logs = services_quote(series->servers), *own = verdict->evidence;
+    verdict->evidence =
+        logs ? g_strconcat(own ?: "", own && *own ? "\n\n" : "", logs, NULL) : g_steal_pointer(&own);
+}
 
 static void conclude_check(void *data) {
     struct series *series = data;
+    if (series->servers && series->judging.outcome->verdict.clause &&
+        series->judging.ready.check->kind == CHECK_RUN)
+        add_services_logs(series, &series->judging.outcome->verdict);
     g_ptr_array_add(series->request.outcomes, series->judging.outcome);
     ready_check_clear(&series->judging.ready);
     series->index++;
@@ -112,7 +131,7 @@ static void abort_series(struct series *series) {
     struct execution *execution = series->execution;
     ready_check_clear(&series->judging.ready);
     execution_abort(execution, execution->stop_reason ?: execution->result.problem.message);
-    series->request.done(series->request.data);
+    finish(series);
 }
 
 static void on_end(void *data, const struct process_result *result) {
@@ -185,7 +204,8 @@ static bool start_command(struct series *series, const struct due_check *due, GE
                                      .on_output = on_output,
                                      .on_end = on_end,
                                      .data = series};
-    return invocation && execution_start_process(execution, &series->launch, (struct access){0}, error);
+    return invocation && execution_start_process(execution, &series->launch,
+                                                 (struct access){.keeps_network = !due->number}, error);
 }
 
 static struct observation observe(struct series *series, const struct check *check) {
@@ -204,11 +224,12 @@ static struct observation observe(struct series *series, const struct check *che
     return seen;
 }
 
-static void next_check(struct series *series) {
+static void next_check(void *data) {
+    struct series *series = data;
     struct execution *execution = series->execution;
     struct judging *job = &series->judging;
     if (series->index == series->request.checks.count) {
-        series->request.done(series->request.data);
+        finish(series);
         return;
     }
     if (execution->stop_reason) {
@@ -222,17 +243,35 @@ static void next_check(struct series *series) {
     job->outcome = outcome_new(series->request.arena, due, job->ready.name);
     job->outcome->root = execution_path(execution, execution->host->plan->project);
     job->outcome->dir = execution_path(execution, execution->dir);
-    if (!is_ready || (due->check->kind == CHECK_RUN && !start_command(series, due, &error)))
+    const struct service_failure *down =
+        series->servers && due->check->kind == CHECK_RUN ? services_failure(series->servers) : NULL;
+    if (down)
+        job->outcome->verdict =
+            (struct verdict){down->is_broken ? CLAUSE_BROKEN : CLAUSE_SERVICE, g_strdup(down->message),
+                             .digest = digest_of(down->message, strlen(down->message))};
+    else if (!is_ready || (due->check->kind == CHECK_RUN && !start_command(series, due, &error)))
         job->outcome->verdict =
             (struct verdict){.clause = CLAUSE_BROKEN, .message = g_strdup(error->message)};
-    if (error || due->check->kind != CHECK_RUN)
+    if (down || error || due->check->kind != CHECK_RUN)
         workers_run(judge, conclude_check, series);
+}
+
+static bool needs_services(const struct execution *execution, struct due_checks checks) {
+    for (int i = 0; execution->workspace && execution->node->services.count && i < checks.count; i++)
+        if (checks.items[i].number && checks.items[i].check->kind == CHECK_RUN)
+            return true;
+    return false;
 }
 
 void series_run(struct execution *execution, struct series_request request) {
     struct series series = {
         .judging = {.workspace = execution->workspace, .dir = execution->dir, .verbosity = request.verbosity},
         .execution = execution,
-        .request = request};
-    next_check(arena_copy(execution->arena, &series, sizeof series));
+        .request = request,
+        .servers = needs_services(execution, request.checks) ? services_new(execution) : NULL};
+    struct series *kept = arena_copy(execution->arena, &series, sizeof series);
+    if (series.servers)
+        services_start(series.servers, (struct services_request){request.label, next_check, kept});
+    else
+        next_check(kept);
 }

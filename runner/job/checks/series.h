@@ -1,5 +1,5 @@
 /* series.h: runs checks one after the other, in the job's open workspace if it has one, and judges each by
- * itself. It records nothing. */
+ * itself. The node's services run meanwhile. It records nothing. */
 #pragma once
 
 #include "runner/job/checks/outcome.h"
