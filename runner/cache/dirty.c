@@ -158,7 +158,7 @@ static void list_known(struct dirty_check *check) {
     for (guint i = state->kept->len; i-- > 0;) {
         const struct edit *kept = &g_array_index(state->kept, struct edit, i);
         if (g_hash_table_add(check->known, (void *)kept->path) && kept->after.mode &&
-            !edits_find(check->landed, kept->path))
+            !g_str_has_prefix(kept->path, STORE_HIDDEN) && !edits_find(check->landed, kept->path))
             g_array_append_vals(check->kept, kept, 1);
     }
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)

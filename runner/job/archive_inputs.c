@@ -8,6 +8,8 @@
 #include "runner/tree/worktree.h"
 #include "spec/text/path.h"
 
+#include <string.h>
+
 enum { MAX_KEPT = 100 << 20 /* bytes in a run */ };
 
 enum origin { DECLARED, INFERRED, ORIGINS };
@@ -18,12 +20,17 @@ struct archive_inputs {
     int bytes;         /* atomic */
 };
 
+struct outsider {
+    const char *path, *name;
+};
+
 /* All that the worker sees. */
 struct copying {
     const struct project *project;
     struct arena *arena;
     int *bytes_kept;
     GPtrArray *globs[ORIGINS];
+    GArray *outside; /* of struct outsider */
     GArray *files;
     GError *error;
 };
@@ -77,6 +84,10 @@ static void list_wants(struct request *request) {
         want(request, i < node->n_declared_inputs ? DECLARED : INFERRED, node->inputs, i);
     for (int i = 0; i < node->hidden.count; i++)
         want(request, DECLARED, node->hidden, i);
+    for (int i = 0; i < node->hidden_outside.count; i++)
+        if (g_hash_table_add(request->kept->globs, g_strconcat(STORE_HIDDEN, node->hidden_names[i], NULL)))
+            g_array_append_vals(request->copying.outside,
+                                &(struct outsider){node->hidden_outside.items[i], node->hidden_names[i]}, 1);
     for (int i = 0; !node->isolated && i < node->outputs.count; i++)
         want(request, DECLARED, node->outputs, i);
     const struct assignment *assignment = request->execution->job->assignment;
@@ -97,14 +108,14 @@ static void list_wants(struct request *request) {
 }
 
 /* A file that must be left out is listed with no version. */
-static void keep_file(struct copying *job, const char *path) {
-    struct edit file = {.path = arena_string(job->arena, path)};
+static void keep_file(struct copying *job, int root, const char *path, const char *name) {
+    struct edit file = {.path = arena_string(job->arena, name)};
     struct stat status;
     g_autoptr(GBytes) content = NULL;
-    if (job->error || !worktree_stat(job->project->tree, path, &status))
+    if (job->error || !worktree_stat(root, path, &status))
         return;
     if (status.st_size <= ARCHIVE_FILE_LIMIT && g_atomic_int_get(job->bytes_kept) <= MAX_KEPT &&
-        worktree_read(job->project->tree, path, &file.after, &content, NULL) && content &&
+        worktree_read(root, path, &file.after, &content, NULL) && content &&
         !mask_finds(job->project->mask, files_subject(content))) {
         g_atomic_int_add(job->bytes_kept, (int)MIN(g_bytes_get_size(content), MAX_KEPT));
         if (!blob_store(job->project, &file.after.digest, content, &job->error))
@@ -113,6 +124,27 @@ static void keep_file(struct copying *job, const char *path) {
         file.after = (struct version){0};
     }
     g_array_append_val(job->files, file);
+}
+
+struct outside_walk {
+    struct copying *job;
+    int parent;
+    const struct outsider *top;
+};
+
+static void keep_outside_file(void *data, const char *path) {
+    const struct outside_walk *walk = data;
+    g_autofree char *name = g_strconcat(STORE_HIDDEN, walk->top->name, path + strcspn(path, "/"), NULL);
+    keep_file(walk->job, walk->parent, path, name);
+}
+
+/* One that cannot be read fails its node soon enough. */
+static void keep_outsider(struct copying *job, const struct outsider *top) {
+    g_autofree char *folder = g_path_get_dirname(top->path);
+    g_auto(Descriptor) parent = files_open_folder(AT_FDCWD, folder);
+    if (parent >= 0)
+        worktree_list(parent, worktree_leaf(top->path), keep_outside_file,
+                      &(struct outside_walk){job, parent, top}, NULL);
 }
 
 static void keep_files(void *data) {
@@ -125,7 +157,9 @@ static void keep_files(void *data) {
                                        origin == DECLARED, NULL);
     g_autoptr(GPtrArray) paths = archive_files_list(files, project, &job->error);
     for (guint i = 0; i < paths->len; i++)
-        keep_file(job, paths->pdata[i]);
+        keep_file(job, project->tree, paths->pdata[i], paths->pdata[i]);
+    for (guint i = 0; i < job->outside->len; i++)
+        keep_outsider(job, &g_array_index(job->outside, struct outsider, i));
 }
 
 static void after_copying(void *data) {
@@ -146,6 +180,8 @@ void archive_inputs_keep(struct archive_inputs *kept, struct execution *executio
         {.project = execution->host->project, .arena = arena, .bytes_kept = &kept->bytes}, kept, execution};
     request->copying.files = arena_adopt(arena, g_array_sized_new(false, false, sizeof(struct edit), 1),
                                          (GDestroyNotify)g_array_unref);
+    request->copying.outside =
+        arena_adopt(arena, g_array_new(false, false, sizeof(struct outsider)), (GDestroyNotify)g_array_unref);
     for (enum origin origin = 0; origin < ORIGINS; origin++)
         request->copying.globs[origin] =
             arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);

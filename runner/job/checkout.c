@@ -212,12 +212,27 @@ static void join_batch(struct checkouts *checkouts, int batch, struct opening *o
     opening->shared = g_atomic_rc_box_acquire(checkouts->shared);
 }
 
+/* In a replay, the archive's copies stand in for the hidden files that lay outside the project. */
+static const struct stand_in *find_stand_ins(const struct execution *execution) {
+    const struct node *node = execution->node;
+    struct stand_in *all =
+        ARENA_NEW(execution->arena, struct stand_in, (size_t)node->hidden_outside.count + 1);
+    for (int i = 0; i < node->hidden_outside.count; i++)
+        all[i] = (struct stand_in){
+            node->hidden_outside.items[i],
+            arena_take(execution->arena, g_build_filename(execution->host->plan->project, "..", STORE_HIDDEN,
+                                                          node->hidden_names[i], NULL))};
+    return all;
+}
+
 static void begin_opening(void *data) {
     struct checkout *checkout = data;
     struct execution *execution = checkout->execution;
     struct opening *opening = &checkout->opening;
     checkout->holds_lock = !checkout->is_aside;
-    opening->contents = (struct workspace_contents){.layers = find_layers(checkout)};
+    opening->contents = (struct workspace_contents){
+        .layers = find_layers(checkout),
+        .stand_ins = execution->host->recording ? find_stand_ins(execution) : NULL};
     if (checkout->is_for_work) {
         opening->scope = (struct snapshot_scope){execution->node->writes, execution->node->outputs};
         opening->contents.scope = &opening->scope;

@@ -36,8 +36,9 @@ struct workspace {
     GHashTable *landed;   /* path → what the run's landings have done to it, as one edit */
     GHashTable *forced;   /* paths that count although git ignores them */
 
-    GHashTable *hidden;     /* paths that are no part of a change: removed ones, and services' own */
-    GPtrArray *covered;     /* absolute paths that are hidden too */
+    GHashTable *hidden; /* paths that are no part of a change: removed ones, and services' own */
+    GPtrArray *covered; /* absolute paths that are hidden too */
+    const struct stand_in *stand_ins;
     const char *repository; /* that stands in for git's data, or NULL */
 
     /* Only for a workspace that is to be audited. `snapshot` and `removals` are NULL in a replay with no

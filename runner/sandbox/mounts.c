@@ -50,14 +50,50 @@ static int by_depth(const void *left, const void *right) {
     return (int)strlen(((const struct step *)left)->path) - (int)strlen(((const struct step *)right)->path);
 }
 
+static bool make_point(int folder, const char *path, bool is_folder) {
+    return (is_folder ? mkdirat(folder, path, 0700) : mknodat(folder, path, S_IFREG | 0600, 0)) == 0;
+}
+
+static bool carry_entry(int from, int to, const char *name) {
+    char target[PATH_MAX] = "";
+    if (readlinkat(from, name, target, sizeof target - 1) > 0)
+        return symlinkat(target, to, name) == 0;
+    g_auto(Descriptor) tree = open_tree(from, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    struct stat status;
+    return tree < 0 || (fstat(tree, &status) == 0 && make_point(to, name, S_ISDIR(status.st_mode)) &&
+                        move_mount(tree, "", to, name, MOVE_MOUNT_F_EMPTY_PATH) == 0);
+}
+
+/* Replaces the nearest folder above `path` by one in memory with the same entries, so that more can be added.
+ */
+static bool make_room(const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (access(folder, F_OK) != 0)
+        return make_room(folder);
+    g_autoptr(DIR) old = files_list(AT_FDCWD, folder);
+    g_auto(Descriptor) system = fsopen("tmpfs", FSOPEN_CLOEXEC);
+    g_auto(Descriptor) new = system >= 0 && fsconfig(system, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0
+                                 ? fsmount(system, FSMOUNT_CLOEXEC, 0)
+                                 : -1;
+    if (!old || new < 0 || move_mount(new, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH) != 0)
+        return false;
+    for (const struct dirent *entry; (entry = files_next(old));)
+        if (!carry_entry(dirfd(old), new, entry->d_name))
+            return false;
+    return folder[1] || (fchdir(new) == 0 && chroot(".") == 0);
+}
+
+static bool make_mount_point(const struct step *step) {
+    return access(step->path, F_OK) == 0 ||
+           (files_make_parent(step->path, NULL) && make_point(AT_FDCWD, step->path, step->is_folder));
+}
+
 static bool attach(const struct step *step) {
     if (step->is_cover && access(step->path, F_OK) != 0) /* it lies in one that is covered already */
         return true;
     if (step->tree < 0)
         return mount("fleetrun", step->path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") == 0;
-    if (access(step->path, F_OK) != 0 &&
-        !(files_make_parent(step->path, NULL) &&
-          (step->is_folder ? mkdir(step->path, 0700) : mknod(step->path, S_IFREG | 0600, 0)) == 0))
+    if (!make_mount_point(step) && !(make_room(step->path) && make_mount_point(step)))
         return false;
     return move_mount(step->tree, "", AT_FDCWD, step->path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }

@@ -114,11 +114,25 @@ static bool put_start(const struct restaged *restaged, GError **error) {
     return worktree_apply(root, (struct edits){(struct edit *)files->data, files->len}, blobs, error);
 }
 
+static bool put_hidden(const struct restaged *restaged, GError **error) {
+    const GArray *kept = restaged->recorded->state->kept;
+    g_autofree char *blobs = g_build_filename(restaged->source->path, STORE_BLOBS, NULL);
+    g_auto(Descriptor) root = files_open_folder(AT_FDCWD, restaged->temporary);
+    for (guint i = 0; i < kept->len; i++) {
+        struct edit *file = &g_array_index(kept, struct edit, i);
+        if (g_str_has_prefix(file->path, STORE_HIDDEN) &&
+            !worktree_apply(root, (struct edits){file, 1}, blobs, error))
+            return false;
+    }
+    return true;
+}
+
 bool restaged_fill(struct restaged *restaged, const char *base, GError **error) {
     g_autofree char *git = g_build_filename(restaged->root, ".git", NULL);
     /* Git's folder is what makes a plan in a subfolder belong to the whole project. */
     return files_make_parent(restaged->plan_path, error) && (!base || copy_base(restaged, base, error)) &&
-           (access(git, F_OK) == 0 || git_make_empty(git, error)) && put_start(restaged, error);
+           (access(git, F_OK) == 0 || git_make_empty(git, error)) && put_start(restaged, error) &&
+           put_hidden(restaged, error);
 }
 
 /* The file that lies from the new plan as `path` does from the old one. */

@@ -191,6 +191,8 @@ void rules_add(GPtrArray *options, const struct workspace *workspace, struct inv
     deny_credentials(&rules);
     remove_tokens(&rules);
     show_project(&rules, !access.is_ours && workspace->repository);
+    for (const struct stand_in *each = workspace->stand_ins; each && each->path; each++)
+        add_from(&rules, INIT_READ, each->path, each->source);
     if (!access.is_ours)
         hide(&rules);
 }

@@ -120,6 +120,7 @@ struct workspace *workspace_open(struct project *project, enum backend_kind kind
         .mounts = -1,
         .readable =
             arena_adopt(arena, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref),
+        .stand_ins = contents.stand_ins,
         .covered =
             arena_adopt(arena, g_ptr_array_new_with_free_func(g_free), (GDestroyNotify)g_ptr_array_unref),
         .hidden = path_table_new(arena),

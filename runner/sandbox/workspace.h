@@ -13,13 +13,20 @@ struct hiding {
     const char *cache;      /* the folder of cached results, if that is not in the store; or NULL */
 };
 
+/* A file or folder that appears at another path, which need not exist. */
+struct stand_in {
+    const char *path, *source;
+};
+
 /* All of it must outlive a workspace that is audited. */
 struct workspace_contents {
     struct edits layers;                /* count as part of the tree */
     struct edits carried;               /* are applied too, but count as the workspace's own */
     const struct snapshot_scope *scope; /* NULL unless it will be audited */
     const struct hiding *hiding;        /* optional: what its processes must not read */
-    const GPtrArray *landed;            /* optional: the changes that the run has put in the tree */
+    const struct stand_in
+        *stand_ins;          /* optional; it ends in one with no path, and must outlive the workspace */
+    const GPtrArray *landed; /* optional: the changes that the run has put in the tree */
     /* Optional: from workspace_freeze, with these same layers. An overlay then need not write them again, and
      * cannot be audited. */
     const struct workspace *frozen;

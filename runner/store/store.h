@@ -11,6 +11,9 @@
 #include <sys/types.h>
 
 #define STORE_FOLDER ".fleetrun"
+/* Where an archive has the hidden files that lay outside the project. A restaged project has them beside it.
+ */
+#define STORE_HIDDEN STORE_FOLDER "/hidden/"
 #define STORE_RUNS STORE_FOLDER "/runs"
 #define STORE_JOURNAL "journal.db"
 #define STORE_REPORT "report.json"

@@ -67,6 +67,7 @@ void load_reviewer(struct loader *loader, const struct node *author, struct chec
                                    .backend = author->backend,
                                    .hidden = author->hidden,
                                    .hidden_outside = author->hidden_outside,
+                                   .hidden_names = author->hidden_names,
                                    .network = author->network,
                                    .budget = author->budget,
                                    .repair.attempts = 1}};

@@ -2,6 +2,7 @@
 
 #include "spec/plan/load_command.h"
 #include "spec/plan/values.h"
+#include "spec/text/digest.h"
 #include "spec/text/links.h"
 
 #include <fcntl.h>
@@ -103,6 +104,14 @@ void read_globs(struct loader *loader, const struct tree *value, void *field) {
         complain(loader, value, "`outputs` has only exclusions" HINT "list what the node produces too");
 }
 
+static void hide_outside(struct loader *loader, struct node *node, const char *path, const char *dir,
+                         const char *written) {
+    g_autofree char *place = g_strconcat(path_within(loader->plan->project, dir) ?: "", "\n", written, NULL);
+    node->hidden_names[node->hidden_outside.count] =
+        arena_string(loader->arena, digest_of(place, strlen(place)).hex);
+    node->hidden_outside.items[node->hidden_outside.count++] = arena_string(loader->arena, path);
+}
+
 void read_hidden(struct loader *loader, const struct tree *value, void *field) {
     struct node *node = field;
     g_autoptr(GPtrArray) items = g_ptr_array_new();
@@ -110,6 +119,7 @@ void read_hidden(struct loader *loader, const struct tree *value, void *field) {
     if (tree_is_null(value))
         complain(loader, value, "no files are listed" HINT "add some, or write [] for none");
     node->hidden_outside = (struct strings){ARENA_NEW(loader->arena, const char *, list_size(value)), 0};
+    node->hidden_names = ARENA_NEW(loader->arena, const char *, list_size(value));
     for (unsigned i = 0; i < list_size(value); i++) {
         const struct tree *item = list_item(value, i);
         g_autofree char *text = text_of(loader, item) ? scope_text(&loader->scope, item->text, NULL) : NULL;
@@ -123,7 +133,7 @@ void read_hidden(struct loader *loader, const struct tree *value, void *field) {
             complain(loader, item,
                      "outside the project, only a whole file or folder can be hidden" HINT "name its folder");
         else if (is_outside)
-            node->hidden_outside.items[node->hidden_outside.count++] = arena_string(loader->arena, path);
+            hide_outside(loader, node, path, dir, text);
         if (text && (!is_outside || (*text != '~' && path_within(project, named)))) /* that is a link to it */
             read_glob(loader, item, items);
     }

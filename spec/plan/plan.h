@@ -158,9 +158,10 @@ struct node {
     struct globs ceiling;                  /* of a planner's task: the `writes` under the plan's `expand` */
     struct globs hidden;                   /* files that its checks have and its agent cannot read */
     struct strings hidden_outside;         /* those of them that are not in the project; absolute */
-    struct checks setup;                   /* one command, or none */
-    int backend;                           /* enum backend_kind */
-    struct network network; /* within all that limits it; only an isolated node is held to it */
+    const char **hidden_names; /* for each of those, a name that is the same wherever the project is */
+    struct checks setup;       /* one command, or none */
+    int backend;               /* enum backend_kind */
+    struct network network;    /* within all that limits it; only an isolated node is held to it */
     struct services services;
 
     struct command run;

@@ -1,6 +1,7 @@
 """`hidden`: files that a node's checks have, and that its agent cannot read."""
 
 import shutil
+import subprocess
 
 import pytest
 from calculator import FIX, UNIT, calculator
@@ -79,6 +80,23 @@ def test_a_recheck_elsewhere_has_them(project, tmp_path_factory):
     shutil.rmtree(project.root / "tests")
     again = colleague.fleetrun("replay", "run.tar.zst", "--recheck", "--json")
     assert (again.status, again.node["checks"][0]["tests"]["passed"]) == (0, 3)
+
+
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_a_recheck_elsewhere_has_those_from_outside(anyones_project, backend, outside, is_relative):
+    project = anyones_project
+    outside.chmod(0o755)
+    folder = project.root.with_name("answers") if is_relative else outside / "deep/answers"
+    folder.mkdir(parents=True)
+    (folder / "answer").write_text(MARK)
+    if project.user and subprocess.run(["test", "-e", folder], user=project.user.pw_uid).returncode:
+        pytest.skip("an ordinary user cannot reach the build folder")
+    name = "../answers" if is_relative else str(folder)
+    keys = {"hidden": [name], "network": "none", "verify": [check(f"grep -q sum {name}/answer")]}
+    result = project.run(task_plan(project, backend, "touch a", **keys))
+    shutil.rmtree(folder if is_relative else folder.parent)
+    again = project.fleetrun("replay", result.report["archive"], "--recheck", "--json")
+    assert (result.status, again.status) == (0, 0)
 
 
 @pytest.mark.parametrize("hidden", ["tests/secrt", "../nowhere"])

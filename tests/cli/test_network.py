@@ -10,7 +10,7 @@ from copies import contained_project
 from support import missing
 from workspaces import require
 
-CHAT = b'{"choices": [{"message": {"role": "assistant", "content": "done"}, "finish_reason": "stop"}]}'
+CHAT = b'data: {"choices": [{"delta": {"content": "done"}, "finish_reason": "stop"}]}\n\ndata: [DONE]\n\n'
 
 
 @pytest.fixture(autouse=True)

@@ -59,8 +59,8 @@ static const struct {
     {"files_kept", "'data': ['keep1']"},
     {"agent_standing", "'agent': 'keep1', 'status': 'ready', 'number': 2, 'text': 'hush3'"},
     {"changes_settled", "'status': 'patch', 'data': ['keep1']"},
-    {"notice", "'text': 'keep1'"},
-    {"connection_refused", "'text': 'keep1'"},
+    {"notice", "'text': 'hush1'"},
+    {"connection_refused", "'text': 'hush1'"},
     {"run_finished", "'status': 'cancelled', 'text': 'hush1', 'duration': 2"},
 };
 
