@@ -187,6 +187,7 @@ bool execution_start_process(struct execution *execution, const struct launch *l
         return false;
     if (execution->workspace) {
         spawn_await_starts(); /* a workspace may hold programs that were just copied */
+        access.keeps_credentials = !execution->node->isolated;
         if (execution->proxy && !access.keeps_network)
             access.network = proxy_enter(execution->proxy, launch->invocation);
         workspace_enter(execution->workspace, launch->invocation, access);

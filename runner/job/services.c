@@ -162,8 +162,8 @@ static char *describe_awaited(const struct server *server) {
 
 static gboolean advance(void *data) {
     struct servers *servers = data;
-    const struct server *last = servers->started ? &servers->items[servers->started - 1] : NULL;
-    g_autofree char *awaited = last && last->child ? describe_awaited(last) : NULL;
+    const struct server *last = &servers->items[servers->started - 1];
+    g_autofree char *awaited = last->child ? describe_awaited(last) : NULL;
     if (awaited && g_get_monotonic_time() > last->deadline)
         note_failure(last, false,
                      g_strdup_printf("was not ready after %s: %s",
@@ -183,8 +183,7 @@ static void begin(void *data) {
     struct servers *servers = data;
     servers->execution->awaits_turn = false;
     servers->poll = g_timeout_add(POLL_MILLISECONDS, advance, servers);
-    if (!servers->execution->stop_reason)
-        start_next(servers);
+    start_next(servers);
 }
 
 void services_start(struct servers *servers, struct services_request request) {

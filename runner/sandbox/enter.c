@@ -126,3 +126,11 @@ char *workspace_start_failure(const struct workspace *workspace) {
     unlink(path);
     return text && *text ? g_steal_pointer(&text) : NULL;
 }
+
+static void enter_for_git(const void *workspace, struct invocation *invocation) {
+    workspace_enter(workspace, invocation, (struct access){.is_ours = true});
+}
+
+struct git workspace_git(const struct workspace *workspace, const char *dir) {
+    return (struct git){.dir = dir, .git_dir = ".git", .enter = enter_for_git, .workspace = workspace};
+}

@@ -188,8 +188,10 @@ void rules_add(GPtrArray *options, const struct workspace *workspace, struct inv
     allow_temporary_folders(&rules);
     allow_caches(&rules);
     allow_what_was_asked(&rules, access);
-    deny_credentials(&rules);
-    remove_tokens(&rules);
+    if (!access.keeps_credentials) {
+        deny_credentials(&rules);
+        remove_tokens(&rules);
+    }
     show_project(&rules, !access.is_ours && workspace->repository);
     for (const struct stand_in *each = workspace->stand_ins; each && each->path; each++)
         add_from(&rules, INIT_READ, each->path, each->source);

@@ -52,8 +52,9 @@ struct access {
     const char *const *writable; /* a CLI's own state */
     bool is_ours;                /* it is git, run by us, so nothing is hidden from it */
     bool is_agent;               /* so it keeps its provider's credentials */
-    bool keeps_network;          /* the machine's, as a `setup` does */
-    int network;                 /* a namespace to join, owned by workspace_user_namespace; or 0 */
+    bool keeps_credentials; /* it is a plain command, which is here only for files that have not landed */
+    bool keeps_network;     /* the machine's, as a `setup` does */
+    int network;            /* a namespace to join, owned by workspace_user_namespace; or 0 */
 };
 
 /* Makes the invocation run in the workspace. */

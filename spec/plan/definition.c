@@ -189,13 +189,13 @@ static json_t *describe_services(struct scope *scope, struct services services) 
     for (const struct service *service = services.items; all && service < services.items + services.count;
          service++) {
         json_t *object = json_object();
+        json_object_set_new(all, service->name, object);
         set(object, "run",
             service->run.script ? resolved(scope, service->run.written)
                                 : resolved_words(scope, service->run.words));
         set_count(object, "port", service->ready.port);
         set(object, "file", resolved(scope, service->ready.file));
         set(object, "matches", resolved(scope, service->ready.matches));
-        set(all, service->name, object);
     }
     return all;
 }

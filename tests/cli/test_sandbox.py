@@ -71,6 +71,13 @@ def test_a_credential_is_out_of_reach_unless_the_policy_lists_it(anyones_project
     assert project.run(with_policy(plan, readable=[f"~/{store}"])).output() == "made-up"
 
 
+def test_a_plain_command_keeps_its_credentials_on_a_change_that_has_not_landed(project):
+    put(project.env["HOME"], ".netrc", "made-up\n")
+    plan = task_plan(project, "auto", "touch a")
+    plan["nodes"]["push"] = check("test -e a; cat ~/.netrc", needs="task")
+    assert project.run(with_policy({**plan, "land": "patch"})).output("push") == "made-up"
+
+
 def test_a_file_of_settings_loses_only_its_tokens(project, backend):
     npmrc = "registry=https://registry.example/\n//registry.example/:_authToken=made-up\n"
     put(project.env["HOME"], ".npmrc", npmrc)
