@@ -55,6 +55,7 @@ $(BUILD)/runner/cli/completion.o: $(wildcard runner/cli/completions/*)
 $(BUILD)/runner/cli/skill.o: runner/cli/SKILL.md
 $(BUILD)/runner/cli/schema.o: $(wildcard schemas/*.json)
 $(BUILD)/runner/report/html.o: $(wildcard runner/page/*)
+$(BUILD)/runner/sandbox/editable.o: runner/sandbox/sitecustomize.py
 
 $(BUILD)/libfleetrun.a: $(filter-out $(MAIN),$(OBJECTS))
 	@$(RM) $@
@@ -160,6 +161,7 @@ install: all $(BUILD)/fleetrun.1
 	tar -c --exclude=.fleetrun --exclude=__pycache__ --mode=u+w,go=rX examples | \
 		tar -xp --no-same-owner -C $(SHARE)/doc/fleetrun
 	install -D -m 644 -t $(SHARE)/fleetrun/schemas schemas/*.json
+	install -D -m 644 packaging/apparmor-profile $(SHARE)/fleetrun/apparmor/fleetrun
 	ln -sfn ../../fleetrun/schemas $(SHARE)/doc/fleetrun/schemas
 	install -D -m 644 -t $(SHARE)/man/man1 $(BUILD)/fleetrun.1
 	install -D -m 644 runner/cli/completions/fleetrun.bash $(SHARE)/bash-completion/completions/fleetrun

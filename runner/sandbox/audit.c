@@ -2,6 +2,7 @@
  * not the agent committed. */
 #include "runner/sandbox/backend.h"
 
+#include "runner/sandbox/relocation.h"
 #include "runner/sandbox/remade.h"
 #include "runner/sandbox/sparse_audit.h"
 #include "runner/sandbox/submodule_audit.h"
@@ -112,11 +113,13 @@ static bool compare(const struct auditor *auditor, struct edit *edit, GError **e
     g_autoptr(GBytes) after = NULL;
     if (!worktree_read(workspace_root(workspace), edit->path, &edit->after, &after, error))
         return false;
+    bool is_settled = settled && version_equal(settled, &edit->after);
+    relocation_restore(workspace, &edit->after, &after);
     if (base)
         edit->before = *base;
     else if (!worktree_read(project->tree, edit->path, &edit->before, &before, error))
         return false;
-    if ((settled && version_equal(settled, &edit->after)) || (!base && remade_explains_mode(workspace, edit)))
+    if (is_settled || (!base && remade_explains_mode(workspace, edit)))
         edit->before = edit->after;
     if (version_equal(&edit->before, &edit->after))
         return true;

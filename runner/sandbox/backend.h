@@ -2,6 +2,7 @@
  * workspace.c. */
 #pragma once
 
+#include "runner/sandbox/mentions.h"
 #include "runner/sandbox/workspace.h"
 #include "runner/tree/scratch.h"
 
@@ -21,13 +22,14 @@ struct workspace {
     gint64 made_at;                      /* in nanoseconds, to compare with files' times */
     gint64 ready_at;                     /* the same, for when it was handed to the job */
 
-    int parts[MAX_PARTS];       /* the workspace's version of each of the project's parts, open */
-    const char *prefix;         /* of the paths at which its parts are kept: "" for an overlay */
-    int user_namespace, mounts; /* to join, or -1 */
-    int privates[MAX_PRIVATE];  /* its version of each of the sandbox's, open; or -1 if that is shared */
-    int proc_failure;           /* in a probe: why it can have no /proc of its own, as an errno */
-    GPtrArray *readable;        /* paths in the original that the workspace refers to */
-    void *own;                  /* the back end's */
+    int parts[MAX_PARTS];            /* the workspace's version of each of the project's parts, open */
+    const char *prefix;              /* of the paths at which its parts are kept: "" for an overlay */
+    int user_namespace, mounts;      /* to join, or -1 */
+    int privates[MAX_PRIVATE];       /* its version of each of the sandbox's, open; or -1 if that is shared */
+    int proc_failure;                /* in a probe: why it can have no /proc of its own, as an errno */
+    GPtrArray *readable;             /* paths in the original that the workspace refers to */
+    void *own;                       /* the back end's */
+    const struct mentions *mentions; /* NULL unless it is a copy that could not be put in place */
 
     GHashTable *base;     /* path → the version that an edit starts from, where that isn't the tree's */
     GHashTable *settled;  /* path → version */

@@ -2,8 +2,10 @@
  * may touch. */
 #include "runner/sandbox/backend.h"
 
+#include "runner/sandbox/editable.h"
 #include "runner/sandbox/init.h"
 #include "runner/sandbox/rules.h"
+#include "runner/store/files.h"
 #include "spec/text/text.h"
 
 #include <string.h>
@@ -11,34 +13,14 @@
 
 #define START_FAILURE "start-failure"
 
-static bool is_name_character(char c) {
-    return g_ascii_isalnum(c) || (c && strchr("._-+", c)) || c & 0x80;
-}
-
 /* Under a copy that is not in place, the project's own path would be refused, or worse, would reach the old
  * code. NULL if unchanged. */
-static char *relocate_part(const char *prefix, const char *part, const char *text) {
-    const char *done = text;
-    GString *out = NULL;
-    for (const char *found = text; (found = strstr(found, part)); found++) {
-        bool after_option = found == text + 2 && *text == '-'; /* -I/path */
-        if ((found > text && is_name_character(found[-1]) && !after_option) ||
-            is_name_character(found[strlen(part)]))
-            continue;
-        out = g_string_append(g_string_append_len(out ?: g_string_new(NULL), done, found - done), prefix);
-        done = found;
-    }
-    return out ? g_string_free(g_string_append(out, done), false) : NULL;
-}
-
 static char *relocate(const struct workspace *workspace, const char *text) {
-    char *moved = NULL;
-    for (int i = 0; *workspace_shown_prefix(workspace) && i < workspace->sandbox->n_parts; i++) {
-        g_autofree char *so_far = moved;
-        moved = relocate_part(workspace->prefix, workspace->sandbox->parts[i], so_far ?: text)
-                    ?: g_steal_pointer(&so_far);
-    }
-    return moved;
+    g_autoptr(GBytes) moved =
+        workspace->mentions
+            ? mentions_rewrite(workspace->mentions, (struct subject){.bytes = text, .size = strlen(text)})
+            : NULL;
+    return moved ? g_strndup(files_subject(moved).bytes, files_subject(moved).size) : NULL;
 }
 
 char *workspace_path(const struct workspace *workspace, const char *path) {
@@ -78,7 +60,7 @@ static bool names_users_repository(void *project, const char *name, const char *
 
 void workspace_enter(const struct workspace *workspace, struct invocation *invocation, struct access access) {
     invocation_filter(invocation, names_users_repository, workspace->project);
-    for (char *const *entry = invocation->inherited; *workspace_shown_prefix(workspace) && *entry; entry++) {
+    for (char *const *entry = invocation->inherited; workspace->mentions && *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
         g_autofree char *moved = relocate(workspace, *entry),
                         *value = moved ? g_strdup(invocation_get(invocation, name)) : NULL;
@@ -87,6 +69,7 @@ void workspace_enter(const struct workspace *workspace, struct invocation *invoc
     }
     relocate_all(workspace, invocation->env);
     relocate_all(workspace, invocation->argv);
+    editable_enter(workspace, invocation);
     invocation_set(invocation, "TMPDIR", workspace->temporary);
     defer_loader_variables(invocation);
 

@@ -1,9 +1,13 @@
 #include "runner/sandbox/mirror.h"
 
+#include "runner/sandbox/editable.h"
 #include "runner/sandbox/parallel_walk.h"
+#include "runner/sandbox/products.h"
+#include "runner/sandbox/relocation.h"
 #include "runner/store/files.h"
 #include "runner/store/store.h"
 #include "runner/tree/worktree.h"
+#include "spec/text/path.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,8 +16,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#define MANIFEST_FORMAT "manifest 2"
+
 struct mirror {
     struct workspace *workspace;
+    const char *heading; /* of the manifest: its format, and what the copy was relocated for */
     struct parallel_walk walk;
     GHashTable *entries; /* gains nothing while the walk works, so it is read with no lock */
     GError *error;       /* atomic */
@@ -43,7 +50,10 @@ static void load_manifest(struct mirror *mirror, const char *path) {
     g_autofree char *bytes = NULL;
     gsize size = 0;
     g_file_get_contents(path, &bytes, &size, NULL);
-    for (size_t at = sizeof(struct stamps); at < size; at += strlen(bytes + at) + 1 + sizeof(struct stamps))
+    if (!bytes || !g_str_equal(bytes, mirror->heading))
+        return;
+    for (size_t at = strlen(bytes) + 1 + sizeof(struct stamps); at < size;
+         at += strlen(bytes + at) + 1 + sizeof(struct stamps))
         memcpy(&add_entry(mirror, mirror->entries, bytes + at)->stamps, bytes + at - sizeof(struct stamps),
                sizeof(struct stamps));
 }
@@ -62,7 +72,7 @@ static void append_entry(G_GNUC_UNUSED void *path, void *data, void *bytes) {
 static bool save_manifest(struct mirror *mirror, const char *path, GError **error) {
     if (!g_hash_table_foreach_remove(mirror->entries, is_gone, NULL) && !mirror->differs)
         return true;
-    g_autoptr(GString) bytes = g_string_new(NULL);
+    g_autoptr(GString) bytes = g_string_append_c(g_string_new(mirror->heading), '\0');
     g_hash_table_foreach(mirror->entries, append_entry, bytes);
     return files_write(path, bytes->str, bytes->len, error);
 }
@@ -117,6 +127,13 @@ static void note_failure(const struct folder *folder) {
         note_error(folder->mirror, "copy", folder->path->str);
 }
 
+static void note_written(struct mirror *mirror, struct mirrored *entry, const struct stat *made) {
+    entry->stamps.copy = stamp_of(made);
+    if (file_touched_since(made, mirror->newest.ctime))
+        mirror->newest = entry->stamps.copy;
+    mirror->differs = true;
+}
+
 static void sync_file(const struct folder *folder, int from, int to, const char *name,
                       const struct stat *original) {
     struct mirror *mirror = folder->mirror;
@@ -130,12 +147,15 @@ static void sync_file(const struct folder *folder, int from, int to, const char 
             return;
         }
         bool settled = stamp_is_settled(stamp_of(original), mirror->workspace->made_at);
+        const char *path = path_within(mirror->workspace->project->root, folder->path->str);
+        enum remedy remedy = mirror->workspace->mentions && path
+                                 ? relocation_examine(mirror->workspace, path, to, name)
+                                 : REMEDY_NONE;
         g_mutex_lock(&mirror->lock);
         entry = entry ?: add_entry(mirror, mirror->added, folder->path->str);
-        entry->stamps = (struct stamps){settled ? stamp_of(original) : (struct stamp){0}, stamp_of(&made)};
-        if (file_touched_since(&made, mirror->newest.ctime))
-            mirror->newest = entry->stamps.copy;
-        mirror->differs = true;
+        entry->stamps =
+            (struct stamps){.original = settled ? stamp_of(original) : (struct stamp){0}, .remedy = remedy};
+        note_written(mirror, entry, &made);
         g_mutex_unlock(&mirror->lock);
     }
     entry->mode = original->st_mode;
@@ -245,6 +265,49 @@ static void sync_part(struct mirror *mirror, int part) {
     g_hash_table_foreach(added, adopt_entry, mirror->entries);
 }
 
+static bool copy_again(const struct workspace *workspace, const char *path) {
+    g_auto(Descriptor) from = worktree_open_parent(workspace->project->tree, path, false);
+    g_auto(Descriptor) to = worktree_open_parent(workspace_root(workspace), path, false);
+    const char *name = worktree_leaf(path);
+    struct stat original;
+    return fstatat(from, name, &original, AT_SYMLINK_NOFOLLOW) == 0 && files_remove_at(to, name) &&
+           copy_content(from, to, name, &original);
+}
+
+/* The manifest takes the new stamp, so that the audit finds the file untouched. */
+static void set_remedied(struct mirror *mirror, struct mirrored *entry, const char *path, bool wanted) {
+    const struct workspace *workspace = mirror->workspace;
+    struct stat made;
+    if (entry->stamps.is_remedied == wanted)
+        return;
+    if (!(wanted ? relocation_apply(workspace, path, entry->stamps.remedy) : copy_again(workspace, path)))
+        note_error(mirror, "adapt", entry->path);
+    entry->stamps.is_remedied = wanted;
+    entry->in_tree = worktree_stat(workspace_root(workspace), path, &made);
+    if (entry->in_tree)
+        note_written(mirror, entry, &made);
+}
+
+/* git is asked each time, since a file can become tracked, or cease to be, without changing. */
+static void relocate_products(struct mirror *mirror) {
+    const struct project *project = mirror->workspace->project;
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, mirror->entries);
+    for (void *value; g_hash_table_iter_next(&all, NULL, &value);) {
+        struct mirrored *entry = value;
+        if (entry->in_tree && entry->stamps.remedy) {
+            g_ptr_array_add(entries, entry);
+            g_ptr_array_add(paths, (void *)path_within(project->root, entry->path));
+        }
+    }
+    g_autoptr(GHashTable) products = paths->len ? products_find(project, paths, &mirror->error) : NULL;
+    for (guint i = 0; !mirror->error && i < paths->len; i++)
+        set_remedied(mirror, entries->pdata[i], paths->pdata[i],
+                     g_hash_table_contains(products, paths->pdata[i]));
+}
+
 GHashTable *mirror_sync(struct workspace *workspace, GError **error) {
     struct mirror mirror = {.workspace = workspace,
                             .entries =
@@ -253,9 +316,16 @@ GHashTable *mirror_sync(struct workspace *workspace, GError **error) {
     /* Each part keeps its whole path below the prefix, so relative links between them still hold. */
     workspace->prefix = arena_take(workspace->arena, g_build_filename(workspace->slot_path, "fs", NULL));
     g_autofree char *manifest = g_build_filename(workspace->slot_path, SLOT_MANIFEST, NULL);
+    if (workspace->sandbox->no_namespace)
+        workspace->mentions = mentions_new(workspace->arena, workspace->sandbox, workspace->prefix);
+    mirror.heading =
+        arena_take(workspace->arena,
+                   g_strconcat(MANIFEST_FORMAT, workspace->mentions ? workspace->mentions->key : "", NULL));
     load_manifest(&mirror, manifest);
     for (int i = workspace->sandbox->n_parts; i-- > 0 && !mirror.error;)
         sync_part(&mirror, i);
+    if (workspace->mentions && !mirror.error && editable_prepare(workspace, &mirror.error))
+        relocate_products(&mirror);
     if (mirror.error) {
         g_propagate_error(error, mirror.error);
         return NULL;

@@ -10,6 +10,8 @@
 struct mirrored {
     struct stamps {
         struct stamp original, copy;
+        guint32 remedy;      /* an `enum remedy`: what the file needs if it is a build product */
+        guint32 is_remedied; /* it is one, and the copy has had that */
     } stamps;
     mode_t mode;           /* of the original */
     bool in_tree;          /* only while the copy is being made */
@@ -18,6 +20,7 @@ struct mirrored {
     char path[]; /* absolute, in the original */
 };
 
-/* Brings the copy up to date, and sets the workspace's `prefix` and `parts`. Returns a table from each file's
+/* Brings the copy up to date, and sets the workspace's `prefix` and `parts`. Where it needs
+ * relocation, its build products have had that. Returns a table from each file's
  * path to its `struct mirrored`, which the workspace owns; or NULL. */
 GHashTable *mirror_sync(struct workspace *workspace, GError **error);

@@ -82,6 +82,16 @@ static const char *try_either_way(struct project *project, struct sandbox *sandb
                                       : arena_take(project->arena, try_workspace(project, sandbox, true));
 }
 
+/* Ubuntu's rule shows only as a refusal of the first thing done in the namespace. */
+static const char *blame_apparmor(struct project *project, const char *reason) {
+    g_autofree char *rule = NULL;
+    g_file_get_contents("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", &rule, NULL, NULL);
+    if (!reason || !rule || *rule != '1' || geteuid() == 0)
+        return reason;
+    return arena_take(project->arena,
+                      g_strconcat(reason, "; AppArmor allows one only with the profile in docs/ci.md", NULL));
+}
+
 static void find_privates(struct project *project, struct sandbox *sandbox) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *path = (const char *[]){"/tmp", "/var/tmp", "/dev/shm", project->temporary, NULL};
@@ -141,6 +151,7 @@ void sandbox_probe(struct project *project, const struct policy *policy) {
         arena_take(project->arena, find_submount(project)) ?: try_either_way(project, sandbox);
     if (!sandbox->no_overlay && sandbox->needs_user_namespace)
         sandbox->no_overlay = arena_take(project->arena, find_stranger(project));
-    sandbox->no_namespace = sandbox->no_overlay ? try_either_way(project, sandbox) : NULL;
+    sandbox->no_namespace =
+        sandbox->no_overlay ? blame_apparmor(project, try_either_way(project, sandbox)) : NULL;
     sandbox->is_being_probed = false;
 }

@@ -3,6 +3,7 @@
 #include "runner/sandbox/init.h"
 #include "runner/sandbox/namespace.h"
 #include "runner/sandbox/places.h"
+#include "runner/sandbox/relocation.h"
 #include "runner/store/files.h"
 #include "spec/text/path.h"
 
@@ -166,6 +167,27 @@ static void show_project(const struct rules *rules, bool hides_history) {
     }
 }
 
+static void deny_outside_builds_in(const struct rules *rules, const char *text) {
+    g_auto(GStrv) words = g_strsplit_set(text, " \t\n\"'=:;&|()<>", -1);
+    for (char **word = words; *word; word++) {
+        g_autofree char *build =
+            **word == '/' || **word == '~' ? relocation_find_outside_build(rules->workspace, *word) : NULL;
+        if (build)
+            add(rules, INIT_DENY, build);
+    }
+}
+
+/* A check that built in one would pass on the original's code. */
+static void deny_outside_builds(const struct rules *rules) {
+    const struct invocation *invocation = rules->invocation;
+    for (guint i = 0; i < invocation->argv->len; i++)
+        deny_outside_builds_in(rules, invocation->argv->pdata[i]);
+    for (guint i = 0; i < invocation->env->len; i++)
+        deny_outside_builds_in(rules, invocation->env->pdata[i]);
+    for (char *const *entry = invocation->inherited; *entry; entry++)
+        deny_outside_builds_in(rules, *entry);
+}
+
 static void hide(const struct rules *rules) {
     const struct workspace *workspace = rules->workspace;
     const struct project *project = workspace->project;
@@ -197,4 +219,6 @@ void rules_add(GPtrArray *options, const struct workspace *workspace, struct inv
         add_from(&rules, INIT_READ, each->path, each->source);
     if (!access.is_ours)
         hide(&rules);
+    if (!access.is_ours && workspace->mentions)
+        deny_outside_builds(&rules);
 }

@@ -1,6 +1,7 @@
 #include "runner/sandbox/backend.h"
 
 #include "runner/sandbox/hidden.h"
+#include "runner/sandbox/relocation.h"
 #include "runner/sandbox/removals.h"
 #include "runner/store/files.h"
 #include "runner/tree/submodule.h"
@@ -93,9 +94,10 @@ static bool take_snapshot(struct workspace *workspace, const struct snapshot_sco
     return workspace->snapshot;
 }
 
-static bool apply(const struct workspace *workspace, struct edits edits, GError **error) {
+static bool apply(struct workspace *workspace, struct edits edits, GError **error) {
     struct git git = workspace_git(workspace, workspace->project->root);
     return worktree_apply(workspace_root(workspace), edits, workspace->project->blobs, error) &&
+           relocation_receive(workspace, edits, error) &&
            (workspace->project->no_git ||
             submodules_apply(&git, workspace_root(workspace), edits, workspace->project->blobs, error));
 }

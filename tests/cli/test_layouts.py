@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from copies import denying
 from support import missing
 from workspaces import (
     LAYOUTS,
@@ -25,68 +26,14 @@ MEND = "echo right > src/value.txt"
 CHECK = {"run": "grep -q right src/value.txt"}
 VIOLATION = "ROLE_CONTRACT_VIOLATION"
 
-# `deny [namespaces] [landlock] -- COMMAND...` runs a command as a container or an old kernel would.
-DENY = r"""
-#define _GNU_SOURCE
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sched.h>
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-/* Makes a system call fail: always, or if `flags` is given, when its first argument has one of them. */
-static void deny(int call, unsigned flags, int error)
-{
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, flags, 0, flags != 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
-        exit(126);
-}
-
-int main(int argc, char **argv)
-{
-    while (strcmp(*++argv, "--")) {
-        if (!strcmp(*argv, "landlock")) {
-            deny(SYS_landlock_create_ruleset, 0, ENOSYS);
-        } else {
-            deny(SYS_unshare, 0, EPERM);
-            deny(SYS_mount, 0, EPERM);
-            deny(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID, EPERM);
-            deny(SYS_clone3, 0, ENOSYS);
-        }
-    }
-    execv(argv[1], argv + 1);
-    return 127;
-}
-"""
-
-
-@pytest.fixture(scope="session")
-def deny(tmp_path_factory):
-    program = tmp_path_factory.mktemp("deny") / "deny"
-    subprocess.run(["cc", "-x", "c", "-", "-o", program], input=DENY, text=True, check=True)
-    return program
-
 
 @pytest.fixture
-def without(tmp_path, deny):
+def without(tmp_path):
     """Makes a checkout on a machine that lacks "namespaces", "landlock" or both."""
 
     def make(*features):
         project = LaunchedProject(tmp_path)
-        project.launcher = [deny, *features, "--"]
+        project.launcher = denying(tmp_path, *features)
         return lay_out(project, checkout)
 
     return make
