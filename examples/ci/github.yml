@@ -21,7 +21,10 @@ jobs:
           git clone --depth 1 "$SOURCE" "$RUNNER_TEMP/fleetrun"
           make -C "$RUNNER_TEMP/fleetrun" -j "$(nproc)" deps all
           sudo make -C "$RUNNER_TEMP/fleetrun" install
+          # Without this profile, Ubuntu denies fleetrun the namespaces that its sandbox is made of.
+          sudo apparmor_parser --replace /usr/local/share/fleetrun/apparmor/fleetrun
           npm install --global @anthropic-ai/claude-code
+          fleetrun doctor
       - name: Run the plan
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
