@@ -91,6 +91,13 @@ static bool is_to_be_kept_away(const struct rules *rules, const char *path) {
            !is_within_any(path, sandbox->parts, (size_t)sandbox->n_parts);
 }
 
+/* Landlock cannot stop a connection, and to deny a socket would make the folders above it, such as /tmp,
+ * read-only. */
+static bool can_deny(const struct rules *rules, const char *path) {
+    struct stat status;
+    return !rules->sandbox->no_namespace || stat(path, &status) != 0 || !S_ISSOCK(status.st_mode);
+}
+
 static void deny_credentials(const struct rules *rules) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(paths, g_strdup_printf("/run/user/%u", geteuid()));
@@ -99,7 +106,7 @@ static void deny_credentials(const struct rules *rules) {
     for (guint i = 0; i < paths->len; i++) {
         g_autofree char *real =
             is_to_be_kept_away(rules, paths->pdata[i]) ? path_resolve(paths->pdata[i], "/") : NULL;
-        if (real && !g_strv_contains(rules->sandbox->privates, real))
+        if (real && !g_strv_contains(rules->sandbox->privates, real) && can_deny(rules, real))
             add(rules, INIT_DENY, real);
     }
 }
@@ -149,7 +156,9 @@ static void show_project(const struct rules *rules, bool hides_history) {
     const struct workspace *workspace = rules->workspace;
     bool is_in_place = !rules->sandbox->no_namespace;
     add(rules, INIT_DENY, workspace->project->scratch_base);
-    add(rules, INIT_DENY, workspace->temporaries);
+    /* Under Landlock this would stop every job from making a file directly in /tmp. */
+    if (is_in_place)
+        add(rules, INIT_DENY, workspace->temporaries);
     add(rules, INIT_OWN, workspace->temporary);
     for (int i = 0; i < rules->sandbox->n_parts; i++) {
         const char *part = rules->sandbox->parts[i];

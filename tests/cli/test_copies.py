@@ -1,5 +1,7 @@
 """With no mount namespace a copy has a path of its own, and build products must not lead to the original."""
 
+import os
+import stat
 import sys
 from pathlib import Path
 
@@ -207,3 +209,13 @@ def test_a_build_folder_outside_the_project_cannot_pass_on_the_originals_code(pr
     plan = project.agent_plan("echo wrong > value", verify=[check])
     result = run_leaving_untouched(project, plan, env={"BUILD": str(outside)} if "$" in route else {})
     assert result.error() == "VERIFY_FAILED"
+
+
+def test_a_job_can_make_a_file_directly_in_the_temporary_folder(project, tmp_path):
+    shared = tmp_path / "shared"
+    (shared / "ssh").mkdir(parents=True)
+    os.mknod(shared / "ssh/agent", stat.S_IFSOCK | 0o600)
+    checkout(project)
+    plan = project.agent_plan("true", verify=[{"run": f"touch {shared}/made"}])
+    env = {"TMPDIR": str(shared), "SSH_AUTH_SOCK": str(shared / "ssh/agent")}
+    assert run_leaving_untouched(project, plan, env=env).statuses == {"task": "passed"}
