@@ -107,6 +107,11 @@ char *relocation_find_outside_build(const struct workspace *workspace, const cha
     return NULL;
 }
 
+/* Meson keeps paths in binary records too, which it writes anew only along with this file. */
+static bool is_of_meson(int parent, const char *name) {
+    return g_str_equal(name, "build.ninja") && faccessat(parent, "meson-private", F_OK, 0) == 0;
+}
+
 static enum remedy examine_link(const struct workspace *workspace, const char *path, const char *target) {
     g_autofree char *moved = new_target(workspace, path, target),
                     *build = moved || *target == '/'
@@ -130,7 +135,7 @@ enum remedy relocation_examine(const struct workspace *workspace, const char *pa
     g_autoptr(GBytes) content = map_file(parent, name);
     if (!content || !mentions_occur(workspace->mentions, files_subject(content)))
         return REMEDY_NONE;
-    if (mentions_is_binary(files_subject(content)))
+    if (mentions_is_binary(files_subject(content)) || is_of_meson(parent, name))
         return REMEDY_BACKDATE;
     if (!workspace->mentions->are_ambiguous)
         return REMEDY_REWRITE;

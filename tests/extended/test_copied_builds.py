@@ -62,6 +62,16 @@ def test_cmake(tmp_path, generator, name):
     assert_judged_rightly(project, f"cmake -B build && {check}", "value.c", wrong, right)
 
 
+def test_meson(project):
+    need(project, "meson")
+    project.write("meson.build", "project('widget', 'c')\ntest('app', executable('app', 'main.c'))\n")
+    project.write("main.c", "int main(void) { return 0; }\n")
+    checkout(project)
+    as_user(project, "meson setup build && ninja -C build")
+    wrong, right = "int main(void) { return 1; }", "int main(void) { return 1 - 1; }"
+    assert_judged_rightly(project, "meson test -C build", "main.c", wrong, right)
+
+
 @pytest.mark.parametrize("place", [".venv", "{}/outside"])
 @pytest.mark.parametrize("package", ["src/widget", "widget"])
 def test_pip(project, tmp_path, package, place):
