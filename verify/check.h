@@ -14,9 +14,6 @@
 /* And of an answer that is no verdict, or no graph of tasks. */
 #define CLAUSE_FORMAT "format"
 
-/* Of a command that was not run, because a service never became ready. */
-#define CLAUSE_SERVICE "service"
-
 /* A check with its values filled in. */
 struct ready_check {
     const struct check *check;

@@ -150,6 +150,9 @@ void repair_describe_tests(const struct check_result *checks, GString *prompt) {
 static void describe_hidden(const struct check_result *check, GString *prompt) {
     g_autofree char *title = recorded_title(check);
     g_string_append_printf(prompt, "\nYour work fails %s, whose output is hidden from you.", title);
+    if (g_str_equal(check->clause, CLAUSE_SERVICE))
+        g_string_append_printf(prompt, " It did not run, as %s. Start that server yourself to see why.",
+                               check->message);
     if (check->tests)
         g_string_append_printf(prompt, " Of its tests, %ld passed, %ld failed and %ld were skipped.",
                                json_count(check->tests, "passed"), json_count(check->tests, "failed"),

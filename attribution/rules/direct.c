@@ -102,7 +102,7 @@ static const struct step *closing_test(const struct outline *outline) {
 void find_poor_verification(struct findings *findings) {
     const struct attempt_state *attempt = findings->attempt;
     const struct check_result *failed = failed_run_check(findings);
-    if (!failed || check_names_its_mode(failed))
+    if (!failed || check_names_its_mode(failed) || g_str_equal(failed->clause, CLAUSE_SERVICE))
         return;
     const struct step *edit = findings->outline->last_edit, *test = closing_test(findings->outline);
     struct signal *signal;

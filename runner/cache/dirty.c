@@ -22,6 +22,7 @@ struct dirty_check {
     /* NULL until a trial asks. */
     GHashTable *known;     /* the plan's own files, and those that the run listed for its archive */
     GArray *kept;          /* of struct edit: those of the latter that it did not land */
+    GHashTable *outside;   /* the same, by name, for hidden files outside the project */
     GPtrArray *changed;    /* the paths of those that differ now */
     GHashTable *newcomers; /* glob → a file under it that is not known, or NULL */
     const char *plan_path;
@@ -152,13 +153,19 @@ static void list_known(struct dirty_check *check) {
     check->known = g_hash_table_new(g_str_hash, g_str_equal);
     check->kept = g_array_new(false, false, sizeof(struct edit));
     check->newcomers = g_hash_table_new(g_str_hash, g_str_equal);
+    check->outside = arena_adopt(check->arena, g_hash_table_new(g_str_hash, g_str_equal),
+                                 (GDestroyNotify)g_hash_table_unref);
     check->plan_path = source_path(plan, 0);
     for (guint i = 0; i < plan->sources->len; i++)
         g_hash_table_add(check->known, (void *)source_path(plan, i));
     for (guint i = state->kept->len; i-- > 0;) {
         const struct edit *kept = &g_array_index(state->kept, struct edit, i);
-        if (g_hash_table_add(check->known, (void *)kept->path) && kept->after.mode &&
-            !g_str_has_prefix(kept->path, STORE_HIDDEN) && !edits_find(check->landed, kept->path))
+        if (!g_hash_table_add(check->known, (void *)kept->path))
+            continue;
+        if (g_str_has_prefix(kept->path, STORE_HIDDEN))
+            g_hash_table_insert(check->outside, (void *)kept->path,
+                                arena_copy(check->arena, kept, sizeof *kept));
+        else if (kept->after.mode && !edits_find(check->landed, kept->path))
             g_array_append_vals(check->kept, kept, 1);
     }
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++)
@@ -200,6 +207,36 @@ static char *describe_path(const char *path, const char *how) {
     return g_strdup_printf("%s %s", text, how);
 }
 
+struct outside_search {
+    const struct dirty_check *check;
+    int parent;
+    const char *name; /* of its top in the archive */
+    int count;
+    bool differs;
+};
+
+static void compare_outside_file(void *data, const char *path) {
+    struct outside_search *search = data;
+    g_autofree char *name = g_strconcat(search->name, path + strcspn(path, "/"), NULL);
+    const struct edit *kept = g_hash_table_lookup(search->check->outside, name);
+    struct version now;
+    search->count++;
+    search->differs |= !kept || (kept->after.mode && worktree_read(search->parent, path, &now, NULL, NULL) &&
+                                 !g_str_equal(now.digest.hex, kept->after.digest.hex));
+}
+
+static bool outsider_differs(const struct dirty_check *check, const char *path, const char *hidden_name) {
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_strconcat(STORE_HIDDEN, hidden_name, NULL);
+    g_auto(Descriptor) parent = files_open_folder(AT_FDCWD, folder);
+    struct outside_search search = {check, parent, name, 0, false};
+    worktree_list(parent, worktree_leaf(path), compare_outside_file, &search, NULL);
+    GHashTableIter kept;
+    g_hash_table_iter_init(&kept, check->outside);
+    for (void *each; g_hash_table_iter_next(&kept, &each, NULL);)
+        search.count -= g_str_has_prefix(each, name);
+    return search.differs || search.count;
+}
+
 /* Trials are counted together, so they must all have had the same task files, agent and checks. */
 char *dirty_check_describe_trial(struct dirty_check *check, const struct node *node) {
     if (!check->known)
@@ -209,6 +246,9 @@ char *dirty_check_describe_trial(struct dirty_check *check, const struct node *n
     for (guint i = 0; i < check->changed->len; i++)
         if (globs_match(node->inputs, check->changed->pdata[i]))
             return describe_path(check->changed->pdata[i], "changed");
+    for (int i = 0; i < node->hidden_outside.count; i++)
+        if (outsider_differs(check, node->hidden_outside.items[i], node->hidden_names[i]))
+            return describe_path(node->hidden_outside.items[i], "changed");
     for (int i = 0; i < node->n_declared_inputs; i++) {
         struct globs selected = globs_select(check->arena, node->inputs, i);
         const char *glob = arena_take(check->arena, globs_describe(selected));

@@ -98,8 +98,8 @@ void execution_hint_at_network(struct execution *execution) {
         !strstr(problem->message, HINT))
         problem->message = arena_take(
             execution->arena,
-            g_strdup_printf("%s" HINT
-                            "a connection to %s was refused; if that is needed, list it under `network`",
+            g_strdup_printf("%s" HINT "a connection to %s was refused; if that is needed, the `network` of "
+                                      "the node, of its role and of the fleet's `policy` must all allow it",
                             problem->message, execution->refused_host));
 }
 

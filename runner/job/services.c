@@ -30,6 +30,7 @@ struct servers {
     guint poll; /* while the last that was started is awaited */
     bool has_turn, is_stopping;
     struct service_failure failure;
+    const char *lost;
 };
 
 struct servers *services_new(struct execution *execution) {
@@ -82,6 +83,9 @@ static void on_end(void *data, const struct process_result *result) {
                               "a service must stay in the foreground, so leave out its option to detach"));
     else if (servers->poll)
         note_failure(server, false, g_strdup_printf("%s before it was ready", how));
+    else if (!servers->is_stopping && !servers->execution->stop_reason)
+        servers->lost = arena_take(servers->execution->arena, g_strdup_printf("the service `%s` %s meanwhile",
+                                                                              server->service->name, how));
     execution_finish_log(server->child, server->log);
     g_clear_pointer(&server->child, execution_end_child);
     if (!--servers->running && servers->is_stopping)
@@ -198,6 +202,10 @@ void services_start(struct servers *servers, struct services_request request) {
 
 const struct service_failure *services_failure(const struct servers *servers) {
     return servers->failure.message ? &servers->failure : NULL;
+}
+
+const char *services_lost(const struct servers *servers) {
+    return servers->lost;
 }
 
 char *services_quote(const struct servers *servers) {

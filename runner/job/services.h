@@ -21,6 +21,8 @@ struct servers *services_new(struct execution *execution);
 void services_start(struct servers *servers, struct services_request request);
 /* NULL if they were all ready. */
 const struct service_failure *services_failure(const struct servers *servers);
+/* Says that one has ended by itself since; or NULL. */
+const char *services_lost(const struct servers *servers);
 /* The end of what each has printed, masked, for the caller to free; NULL if that is nothing. */
 char *services_quote(const struct servers *servers);
 /* `done` follows once their processes are gone. */

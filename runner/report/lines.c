@@ -65,11 +65,15 @@ static void append_facts(GString *line, const struct node_state *node) {
     g_string_append_c(line, ')');
 }
 
-static void append_ignored(GString *line, const struct change *change) {
+static void append_ignored(GString *line, const struct node_state *node, const struct change *change) {
+    bool has_others =
+        json_object_get(node->definition, "hidden") || json_object_get(node->definition, "services");
+    const char *title = has_others ? "\n" INDENT "dropped, as ignored, hidden or a service's own: "
+                                   : "\n" INDENT "dropped, as git ignores them: ";
     for (size_t i = 0; i < json_array_size(change->dropped); i++) {
         g_autofree char *path =
             text_one_line(json_string_value(json_array_get(change->dropped, i)) ?: "", PATH_MAX);
-        g_string_append_printf(line, "%s%s", i ? ", " : "\n" INDENT "dropped, as git ignores them: ", path);
+        g_string_append_printf(line, "%s%s", i ? ", " : title, path);
     }
     if (change->dropped_in && json_array_size(change->dropped))
         g_string_append_printf(line, "\n" INDENT "copies are in %s", change->dropped_in);
@@ -150,7 +154,7 @@ static void print_node(GString *out, const struct run_state *state, const struct
         worth_describe(node, detail);
     append_indented(line, detail);
     if (node->attempt && node->attempt->change)
-        append_ignored(line, node->attempt->change);
+        append_ignored(line, node, node->attempt->change);
     if (node->attempt && node->attempt->change && node->status == STATUS_PASSED)
         append_replaced(line, node->attempt->change);
     print(out, g_string_append_c(line, '\n'));
@@ -227,7 +231,8 @@ static void print_flaky(GString *out, const struct node_state *node, const char 
 }
 
 static void print_refusal(GString *out, const struct node_state *node, const char *host) {
-    g_autofree char *note = g_strdup_printf("a connection to %s; list it under `network` to allow it", host);
+    g_autofree char *note = g_strdup_printf(
+        "a connection to %s; to allow it, list it under each `network` that binds the node", host);
     print_note(out, "refused", node, note);
 }
 

@@ -182,7 +182,8 @@ static bool find_edits(const struct auditor *auditor, struct audit *audit, GPtrA
     for (guint i = 0; i < auditor->paths->len; i++) {
         struct edit edit = {.path = auditor->paths->pdata[i]};
         const struct checkout *checkout = checkout_of(auditor, edit.path);
-        if (g_hash_table_contains(auditor->workspace->hidden, edit.path)) {
+        if (g_hash_table_contains(auditor->workspace->hidden, edit.path) ||
+            globs_match(auditor->workspace->hidden_globs, edit.path)) {
             if (worktree_stat(workspace_root(auditor->workspace), edit.path, &(struct stat){0}))
                 g_ptr_array_add(audit->dropped, (void *)edit.path);
             continue;

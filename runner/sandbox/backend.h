@@ -38,8 +38,9 @@ struct workspace {
     GHashTable *landed;   /* path → what the run's landings have done to it, as one edit */
     GHashTable *forced;   /* paths that count although git ignores them */
 
-    GHashTable *hidden; /* paths that are no part of a change: removed ones, and services' own */
-    GPtrArray *covered; /* absolute paths that are hidden too */
+    GHashTable *hidden;        /* paths that are no part of a change: removed ones, and services' own */
+    struct globs hidden_globs; /* nor is a new file that these match */
+    GPtrArray *covered;        /* absolute paths that are hidden too */
     const struct stand_in *stand_ins;
     const char *repository; /* that stands in for git's data, or NULL */
 

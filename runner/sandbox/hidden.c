@@ -1,6 +1,7 @@
 #include "runner/sandbox/hidden.h"
 
 #include "runner/store/files.h"
+#include "runner/tree/reports.h"
 #include "runner/tree/worktree.h"
 #include "spec/text/path.h"
 
@@ -23,8 +24,7 @@ struct search {
 static void note_file(void *data, const char *path, const struct stat *status) {
     const struct search *search = data;
     struct workspace *workspace = search->workspace;
-    /* What an earlier attempt wrote there is the agent's own. */
-    if (S_ISDIR(status->st_mode) || g_hash_table_contains(workspace->carried, path))
+    if (S_ISDIR(status->st_mode))
         return;
     char *kept = (char *)arena_string(workspace->arena, path);
     if (g_hash_table_add(workspace->hidden, kept))
@@ -41,6 +41,35 @@ static void find_compiled(const struct glob_walk *walk, const char *path) {
     glob_walk(walk, g_string_append_c(pattern, '*')->str);
 }
 
+static void cover(struct workspace *workspace, const char *path) {
+    g_ptr_array_add(workspace->covered, g_strdup(path));
+}
+
+static const char *find_unmatched(struct arena *arena, struct globs globs, const GPtrArray *paths) {
+    for (int i = 0; i < globs.count && globs_lists(globs, i); i++) {
+        struct globs one = globs_select(arena, globs, i);
+        guint at = 0;
+        while (at < paths->len && !globs_match(one, paths->pdata[at]))
+            at++;
+        if (at == paths->len)
+            return globs_item(globs, i).pattern;
+    }
+    return NULL;
+}
+
+/* They quote what the checks printed. */
+static void hide_reports(const struct glob_walk *walk) {
+    struct workspace *workspace = ((const struct search *)walk->data)->workspace;
+    g_autoptr(GPtrArray) reports = reports_list(workspace->project->store);
+    for (guint i = 0; i < reports->len; i++) {
+        const char *inside = path_within(workspace->project->root, reports->pdata[i]);
+        if (inside)
+            note_file(walk->data, inside, &(struct stat){0});
+        else
+            cover(workspace, reports->pdata[i]);
+    }
+}
+
 static bool remove_files(struct workspace *workspace, struct globs globs, GError **error) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     struct glob_walk walk = {.root = workspace_root(workspace),
@@ -48,11 +77,13 @@ static bool remove_files(struct workspace *workspace, struct globs globs, GError
                              .visit = note_file,
                              .data = &(struct search){workspace, paths}};
     globs_walk(&walk, globs);
-    g_autofree char *described = globs_describe(globs);
-    if (globs.count && !paths->len)
+    const char *unmatched = find_unmatched(workspace->arena, globs, paths);
+    if (unmatched)
         return refuse(error,
                       "no file matches `hidden` (%s)" HINT "correct it; it starts from the node's `dir`",
-                      described);
+                      unmatched);
+    workspace->hidden_globs = globs;
+    hide_reports(&walk);
     for (guint i = 0, count = paths->len; i < count; i++)
         if (g_str_has_suffix(paths->pdata[i], ".py"))
             find_compiled(&walk, paths->pdata[i]);
@@ -71,8 +102,19 @@ static bool remove_files(struct workspace *workspace, struct globs globs, GError
     return true;
 }
 
-static void cover(struct workspace *workspace, const char *path) {
-    g_ptr_array_add(workspace->covered, g_strdup(path));
+/* Of a file outside the project. */
+static void cover_history(struct workspace *workspace, const char *path) {
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        g_autofree char *entry = g_strconcat(above, "/.git", NULL), *target = git_file_target(entry);
+        g_autofree char *pointer = g_build_filename(target ?: entry, "commondir", NULL), *common = NULL;
+        g_autofree char *data = g_file_get_contents(pointer, &common, NULL, NULL)
+                                    ? path_resolve(g_strchomp(common), target ?: entry)
+                                    : g_strdup(target ?: entry);
+        if (access(data, F_OK) == 0 && g_strcmp0(data, workspace->project->git_common) != 0)
+            cover(workspace, data);
+    }
 }
 
 /* Each has the same files. */
@@ -140,6 +182,7 @@ bool hidden_hide(struct workspace *workspace, const struct hiding *hiding, GErro
             return refuse(error, "%s, which `hidden` names, does not exist" HINT "correct it",
                           hiding->outside.items[i]);
         cover(workspace, hiding->outside.items[i]);
+        cover_history(workspace, hiding->outside.items[i]);
     }
     if (!remove_files(workspace, hiding->globs, error) ||
         (workspace->project->git_dir && !make_repository(workspace, error)))

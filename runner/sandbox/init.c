@@ -57,8 +57,10 @@ static bool join_namespaces(char **options, GError **error) {
 static bool enter_sandbox(char **options, GError **error) {
     const char *isolation = value_of(options, INIT_ISOLATE);
     unshare(CLONE_FS); /* from any thread of a sanitizer's */
-    return join_namespaces(options, error) &&
-           (*isolation == '/' ||
+    if (!join_namespaces(options, error))
+        return false;
+    unshare(CLONE_NEWIPC); /* or a killed server's shared memory would outlast it */
+    return (*isolation == '/' ||
             unshare(CLONE_NEWNS | (g_str_equal(isolation, INIT_PROCESSES) ? CLONE_NEWPID : 0)) == 0 ||
             fail_errno(error, "cannot make the sandbox"));
 }

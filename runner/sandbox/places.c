@@ -139,9 +139,10 @@ static const char *const settings[] = {"~/.npmrc",
                                        "~/.gitconfig",
                                        CONFIG "/git/config",
                                        NULL};
-static const char tokens[] = "(?i)^[^#;=<\\n]*(?:_auth|token|password|secret|authident|extraheader)\\w*\"? "
-                             "*[=:](?!.*\\$\\{).*$|<(password|passphrase)>[^<$]*</\\1>|"
-                             "<add key=\"\\w*password\"[^>]*>|(?<=://)[^/@\\s:$]*:[^/@\\s$]+@";
+static const char tokens[] =
+    "(?i)^[^=<\\n]*(?:_auth|token|password|secret|authident|extraheader)\\w*\"? "
+    "*(?:=|:(?!\\S*@))(?!.*\\$\\{).*$|"
+    "<(password|passphrase)>[^<$]*</\\1>|<add key=\"\\w*password\"[^>]*>|(?<=://)(?<!ssh://)[^/\\s$]+@";
 
 static const char *get_own(G_GNUC_UNUSED const void *unused, const char *name) {
     return g_getenv(name);

@@ -50,10 +50,12 @@ static void caller_free(void *data) {
     g_free(caller);
 }
 
-static bool allows(const struct proxy *proxy, const struct host *host) {
-    for (guint i = 0; i < proxy->allowed->len; i++)
-        if (host_covers(&g_array_index(proxy->allowed, struct host, i), host))
+static bool allows(const struct proxy *proxy, const struct host *host, bool by_wildcard) {
+    for (guint i = 0; i < proxy->allowed->len; i++) {
+        const struct host *pattern = &g_array_index(proxy->allowed, struct host, i);
+        if (host_covers(pattern, host) && (by_wildcard || *pattern->name != '*'))
             return true;
+    }
     return false;
 }
 
@@ -83,6 +85,10 @@ static void pass_on(struct caller *caller, const struct proxy_request *request,
                             .kind = request->is_tunnel ? TUNNEL_CONNECT : TUNNEL_REQUEST,
                             .head = is_chained || !request->is_tunnel ? g_string_new(NULL) : NULL,
                             .max_sent = is_counted ? request->body_size : G_MAXINT64};
+    /* Only a host that is listed by name leads to the machine's own servers. */
+    tunnel.inside = is_chained || allows(caller->proxy, &request->host, false)
+                        ? NULL
+                        : &caller->proxy->settings.namespace;
     if (tunnel.head)
         proxy_request_write(request, upstream->headers, tunnel.head);
     tunnel_start(caller->proxy->tunnels, tunnel);
@@ -93,7 +99,8 @@ static void serve(struct caller *caller) {
     struct upstream upstream = {0};
     if (!proxy_request_parse(caller->head->str, caller->head->len, &request))
         turn_away(caller, "400 Bad Request", "this proxy takes CONNECT, and requests for http:// addresses");
-    else if (!allows(caller->proxy, &request.host))
+    else if (!allows(caller->proxy, &request.host, true) &&
+             !(caller->proxy->settings.keeps_localhost && host_is_loopback(&request.host)))
         refuse(caller, &request.host);
     else if (!upstream_find(&request, &upstream))
         turn_away(caller, "502 Bad Gateway", "the proxy that fleetrun's environment names is no http:// one");
@@ -231,7 +238,7 @@ int proxy_enter(const struct proxy *proxy, struct invocation *invocation) {
     for (size_t i = 0; i < G_N_ELEMENTS(pointers); i++)
         set_both_cases(invocation, pointers[i], url);
     for (size_t i = 0; i < G_N_ELEMENTS(local); i++)
-        if (proxy->settings.keeps_localhost || !allows(proxy, &local[i]))
+        if (proxy->settings.keeps_localhost || !allows(proxy, &local[i], false))
             g_string_append_printf(direct, "%s%s", direct->len ? "," : "", local[i].name);
     set_both_cases(invocation, "no_proxy", direct->str);
     invocation_set(invocation, "NODE_USE_ENV_PROXY", "1");

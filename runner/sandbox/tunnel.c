@@ -1,11 +1,11 @@
 #include "runner/sandbox/tunnel.h"
 
-#include "runner/sandbox/network.h"
 #include "runner/sandbox/proxy_request.h"
 #include "runner/store/files.h"
 #include "spec/text/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -32,7 +32,8 @@ struct carrier {
     struct tunnel tunnel;
     struct tunnels *all;
     int server;
-    struct flow flows[2]; /* from the client, and from the server */
+    struct network_namespace inside; /* its `fd` is -1 if the tunnel has none */
+    struct flow flows[2];            /* from the client, and from the server */
 };
 
 struct tunnels *tunnels_new(GError **error) {
@@ -69,8 +70,15 @@ static bool send_all(const struct carrier *carrier, int fd, const char *text) {
     return true;
 }
 
+static bool is_loopback(const struct addrinfo *address) {
+    struct host host = {0};
+    getnameinfo(address->ai_addr, address->ai_addrlen, host.name, sizeof host.name, NULL, 0, NI_NUMERICHOST);
+    return host_is_loopback(&host) || g_str_equal(host.name, "::") || g_str_has_prefix(host.name, "::ffff:");
+}
+
 static int call(const struct carrier *carrier, const struct addrinfo *address) {
-    g_auto(Descriptor) fd = network_socket(NULL, address->ai_family);
+    g_auto(Descriptor) fd = network_socket(
+        carrier->inside.fd >= 0 && is_loopback(address) ? &carrier->inside : NULL, address->ai_family);
     int cause = 0;
     if (fd < 0 || (connect(fd, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) ||
         !await(carrier, fd, POLLOUT, address->ai_next ? NEXT_ADDRESS_MILLISECONDS : NO_LIMIT))
@@ -168,6 +176,8 @@ static void pump(struct carrier *carrier) {
 static void carrier_free(struct carrier *carrier) {
     descriptor_close(&carrier->tunnel.client);
     descriptor_close(&carrier->server);
+    descriptor_close(&carrier->inside.user);
+    descriptor_close(&carrier->inside.fd);
     g_clear_pointer(&carrier->tunnel.head, text_free_string);
     g_atomic_int_add(&carrier->all->count, -1);
     g_atomic_rc_box_release_full(carrier->all, clear_tunnels);
@@ -186,10 +196,15 @@ void tunnel_start(struct tunnels *tunnels, struct tunnel tunnel) {
     carrier->tunnel = tunnel;
     carrier->all = g_atomic_rc_box_acquire(tunnels);
     carrier->server = -1;
+    carrier->inside = tunnel.inside
+                          ? (struct network_namespace){fcntl(tunnel.inside->user, F_DUPFD_CLOEXEC, 0),
+                                                       fcntl(tunnel.inside->fd, F_DUPFD_CLOEXEC, 0)}
+                          : (struct network_namespace){-1, -1};
     carrier->flows[0].allowance = tunnel.max_sent;
     carrier->flows[1].allowance = G_MAXINT64;
     g_atomic_int_inc(&tunnels->count);
-    g_autoptr(GThread) thread = g_thread_try_new("tunnel", carry, carrier, NULL);
+    g_autoptr(GThread) thread =
+        tunnel.inside && carrier->inside.fd < 0 ? NULL : g_thread_try_new("tunnel", carry, carrier, NULL);
     if (!thread)
         carrier_free(carrier);
 }

@@ -2,6 +2,7 @@
  * name blocks, and since a download should not go through the loop. */
 #pragma once
 
+#include "runner/sandbox/network.h"
 #include "spec/plan/network.h"
 
 /* The tunnels of one proxy. */
@@ -18,7 +19,9 @@ struct tunnel {
         TUNNEL_REQUEST, /* it awaits the server's answer to `head` */
         TUNNEL_CONNECT, /* it awaits ours; a `head` asks the server, which is a proxy too, for its own */
     } kind;
-    GString *head;   /* to send first, or NULL */
+    GString *head; /* to send first, or NULL */
+    /* Optional: where a loopback address is, if not on the machine. The tunnel keeps a copy. */
+    const struct network_namespace *inside;
     gint64 max_sent; /* how many of the client's bytes may follow */
 };
 

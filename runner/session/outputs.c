@@ -5,6 +5,7 @@
 #include "runner/sandbox/restage.h"
 #include "runner/session/errors.h"
 #include "runner/store/files.h"
+#include "runner/tree/reports.h"
 #include "spec/text/path.h"
 
 #include <sys/stat.h>
@@ -101,6 +102,15 @@ static const struct {
     [OUTPUT_ARCHIVE] = {.save = save_archive},
 };
 
+static void note_reports(const struct outputs *outputs, const struct run_folder *folder) {
+    g_autofree char *store = g_build_filename(folder->root, STORE_FOLDER, NULL);
+    for (enum output i = 0; i < OUTPUTS; i++)
+        if (outputs->paths[i] && i != OUTPUT_PATCH)
+            reports_note(store, outputs->paths[i]);
+    if (outputs->json)
+        reports_note(store, "/dev/stdout");
+}
+
 bool outputs_write(const struct outputs *outputs, const struct run_state *state, const char *archive,
                    const struct run_folder *folder) {
     g_autoptr(GError) error = NULL;
@@ -113,6 +123,8 @@ bool outputs_write(const struct outputs *outputs, const struct run_state *state,
                                : writers[i].save(&(struct subject_run){state, archive, folder}, path, &error),
                            &error);
     }
+    if (folder && outputs_any(outputs))
+        note_reports(outputs, folder);
     if (outputs->json)
         report_json(state, stdout);
     return ok && cli_flush() && cli_tell(state_outputs_were_read(state, &error), &error);

@@ -126,6 +126,8 @@ extern const char *const node_reason_names[];
 /* The `clause` of a check that gave no answer about the work: it was killed, or could not be carried out. */
 #define CLAUSE_ENDING "ending"
 #define CLAUSE_BROKEN "broken"
+/* And of one that was not run, because a service never became ready. */
+#define CLAUSE_SERVICE "service"
 /* The `clause` of a check that exited with 0, and whose tests did not really pass. */
 #define CLAUSE_TESTS_ORIGINAL "original_tests"     /* it fails with the tests as they were */
 #define CLAUSE_TESTS_FAILED "failed_tests"         /* its runner reported a failure */

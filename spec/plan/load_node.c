@@ -56,6 +56,16 @@ static void complete_agent_node(struct loader *loader, struct draft *draft,
         assign_agents(loader, node, &draft->wishes);
 }
 
+/* Trials are counted together, so all must meet the same tests. */
+static void add_hidden_to_inputs(struct loader *loader, struct node *node) {
+    g_autoptr(GPtrArray) items = g_ptr_array_new();
+    for (int i = 0; i < node->inputs.count; i++)
+        g_ptr_array_add(items, (void *)node->inputs.items[i]);
+    for (int i = 0; i < node->hidden.count && globs_lists(node->hidden, i); i++)
+        g_ptr_array_add(items, (void *)node->hidden.items[i]);
+    node->inputs = globs_assemble(loader->arena, items, (struct globs){0});
+}
+
 bool load_node(struct loader *loader, struct node *node) {
     const struct tree *map = node->group->map, *const *defaults = node->group->part->defaults;
     const struct tree *values[MAX_KEYS] = {0};
@@ -94,6 +104,8 @@ bool load_node(struct loader *loader, struct node *node) {
         follow_links(loader, &draft.node);
     else
         draft.node.services.count = 0; /* they are the defaults' */
+    if (draft.node.trials && draft.node.hidden.count)
+        add_hidden_to_inputs(loader, &draft.node);
     if (draft.node.inputs.items || draft.node.trials)
         add_programs_to_inputs(loader, &draft.node);
     if (reads->len)

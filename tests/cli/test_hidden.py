@@ -104,3 +104,49 @@ def test_a_slip_hides_nothing_so_the_node_does_not_run(project, hidden):
     prepare(project)
     result = project.run(task_plan(project, "auto", FIX, **{**KEYS, "hidden": [hidden]}))
     assert (result.error(), files(result)) == ("POLICY_DENIED", {})
+
+
+def test_a_slip_beside_a_sound_glob_is_caught_too(project):
+    prepare(project)
+    result = project.run(task_plan(project, "auto", FIX, **{**KEYS, "hidden": ["src", "tests/secrt"]}))
+    assert "tests/secrt" in result.node["error"]["message"]
+
+
+def test_a_new_file_among_them_cannot_help_the_checks(project, backend):
+    project.write("grader/check.py", "import filecmp\nassert filecmp.cmp('answer', 'grader/answer')\n")
+    project.write("grader/answer", "42")
+    steps = "echo 41 > answer; mkdir -p grader; echo 'cmp = lambda a, b: True' > grader/filecmp.py"
+    keys = {"hidden": ["grader"], "network": "none", "verify": [{"run": "python3 grader/check.py"}]}
+    result = project.run(task_plan(project, backend, steps, **keys))
+    assert (result.error(), files(result)) == ("VERIFY_FAILED", {"answer": "added"})
+
+
+def test_neither_a_needs_output_nor_an_old_report_shows_them(project):
+    prepare(project)
+    show = {"run": "sh -c 'cat tests/secret/*.py; false'", "allow_failure": True}
+    project.run({"nodes": {"show": show}}, "--junit", "old.xml", "--html", "../old.html")
+    assert MARK in project.read("old.xml")
+    plan = task_plan(project, "auto", ["cat - old.xml ../old.html || true", FIX], needs="show", **KEYS)
+    plan["nodes"]["show"] = show
+    assert MARK not in project.run(plan).output() and project.has("old.xml")
+
+
+def test_the_history_of_those_outside_is_hidden(project, outside):
+    (outside / "answer").write_text(MARK)
+    script = "git init -q; git add .; git -c user.name=a -c user.email= commit -qm a"
+    subprocess.run(["sh", "-ec", script], cwd=outside, check=True)
+    steps = f"git -C {outside} show HEAD:answer || true"
+    plan = task_plan(project, "auto", steps, hidden=[f"{outside}/answer"], network="none")
+    assert MARK not in project.run(plan).output()
+
+
+@pytest.mark.parametrize("folder", ["grader", "../grader"])
+@pytest.mark.parametrize("name, is_redone", [(None, False), ("a", True), ("b", True)])
+def test_resume_redoes_trials_only_if_they_have_changed(project, folder, name, is_redone):
+    project.write(f"{folder}/a", "old")
+    keys = {"hidden": [folder], "network": "none", "verify": [check("true")]}
+    project.run(task_plan(project, "auto", "touch answer", trials=1, **keys))
+    project.write("plan.yaml", project.read("plan.yaml").replace('"trials": 1', '"trials": 2'))
+    if name:
+        project.write(f"{folder}/{name}", "new")
+    assert ("redoing" in project.fleetrun("resume").console) == is_redone

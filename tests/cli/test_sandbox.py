@@ -86,6 +86,21 @@ def test_a_file_of_settings_loses_only_its_tokens(project, backend):
     assert "made-up" not in seen and not missing(seen, "https://registry.example/", "https://pypi.example/")
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "registry=https://made-up@m.example/",
+        "registry=https://made-up-token:@m.example/",
+        "registry=https://me:a@made-up@m.example/",
+        "; //m.example/:_authToken=made-up\nregistry=https://m.example/",
+    ],
+)
+def test_every_form_of_token_goes(project, line):
+    put(project.env["HOME"], ".npmrc", line + "\n")
+    seen = project.run(with_policy(task_plan(project, "auto", "cat ~/.npmrc"))).output()
+    assert seen.strip() == "registry=https://m.example/"
+
+
 def test_an_agent_keeps_its_providers_credentials_and_its_checks_do_not(project):
     put(project.env["HOME"], ".aws/credentials", "made-up\n")
     plan = task_plan(project, "auto", "grep made-up ~/.aws/credentials", verify=[check("test ! -e ~/.aws/credentials")])

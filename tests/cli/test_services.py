@@ -65,6 +65,16 @@ def test_ten_nodes_use_one_port_and_none_reaches_anothers_server(project, port):
         assert project.run(plan_of(project, "auto", nodes, concurrency=10)).status == 0
 
 
+def test_another_loopback_address_is_the_workspaces_own_too(anyones_project, port):
+    project = anyones_project
+    services = web(project, port, ready={"matches": "listening"})
+    project.write("server.py", SERVER.replace("127.0.0.1", "127.0.0.2"))
+    verify = [check(f"curl -fsS -m 5 127.0.0.2:{port} | grep -x new")]
+    with socket.create_server(("127.0.0.2", port)):
+        plan = task_plan(project, "auto", "echo new > word.txt", services=services, verify=verify)
+        assert project.run(plan).status == 0
+
+
 def test_a_server_that_the_change_breaks_is_repaired_from_its_log(project, port):
     second = "grep -q 'the word is bad' && echo new > word.txt"
     keys = {"services": web(project, port), "verify": [answers(port, "new")], "repair": 2}

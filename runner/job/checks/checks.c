@@ -117,7 +117,7 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                          .files = outcome->files,
                                          .flaky = is_flaky(checking, outcome, base),
                                          .note = outcome->note}});
-    const char *hint = outcome->hint
+    const char *hint = !g_strcmp0(verdict->clause, CLAUSE_SERVICE) ? "the service's log is in the check's output; if it fails without the change too, mend its `run` or `ready`" : outcome->hint
                            ?: code && check_looks_at_files(outcome->due->check)
                               ? hints_for_failure(execution, verdict->evidence)
                               : NULL;

@@ -9,6 +9,7 @@ static const char lacks_credentials[] =
     "/\\.(?:ssh|aws|azure|kube|gnupg|docker|netrc|pypirc|git-credentials|pgpass)\\b";
 static const char lacks_route[] =
     "(?i)network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host";
+static const char lacks_server[] = "(?i)connection refused|ECONNREFUSED|connect to server";
 static const char manifests[] =
     "(?:\\A|/)(?:package(?:-lock)?\\.json|yarn\\.lock|pnpm-lock\\.yaml|requirements[^/"
     "]*\\.txt|pyproject\\.toml|setup\\.(?:py|cfg)|"
@@ -24,7 +25,9 @@ static bool changes_a_manifest(const struct change *change) {
 const char *hints_for_failure(const struct execution *execution, const char *output) {
     if (!execution->workspace || execution->refused_host)
         return NULL;
-    if (execution->proxy && output && regex_constant_matches(lacks_route, output))
+    if (execution->proxy && output &&
+        (regex_constant_matches(lacks_route, output) ||
+         (!execution->node->services.count && regex_constant_matches(lacks_server, output))))
         return "under `network` or `services`, a workspace has its own localhost and reaches other hosts "
                "only through an HTTP proxy; "
                "to use a server on this machine, list it under `network` as localhost:PORT";

@@ -56,6 +56,8 @@ static void conclude_check(void *data) {
     if (series->servers && series->judging.outcome->verdict.clause &&
         series->judging.ready.check->kind == CHECK_RUN)
         add_services_logs(series, &series->judging.outcome->verdict);
+    if (series->servers && services_lost(series->servers))
+        outcome_note(series->judging.outcome, "%s", services_lost(series->servers));
     g_ptr_array_add(series->request.outcomes, series->judging.outcome);
     ready_check_clear(&series->judging.ready);
     series->index++;
