@@ -45,6 +45,7 @@ static void find_change(struct search *job) {
     if (job->has_layers) /* a change that has yet to land may bring links */
         job->judged->protect = links_follow(&links, job->audit.arena, job->judged->protect, LINKS_ALL);
     job->audit.outputs = job->judged->outputs;
+    job->audit.writes = job->judged->writes;
     if (workspace_audit(job->workspace, &job->audit, &job->error) && job->audit.edits.count &&
         patch_write(job->project, job->audit.edits, PATCH_TO_APPLY, job->patch, &job->late_error) &&
         job->is_paid_for)

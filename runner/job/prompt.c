@@ -21,8 +21,7 @@ static void append_needs(const struct scope *scope, const struct run_state *stat
             state ? state_node_output(state, need) : g_strdup_printf("${{ needs.%s.output }}", id);
         if (!*output && need->status == STATUS_PASSED)
             continue;
-        /* It had the files, and a run of tests quotes them. */
-        if (node_hides_files(scope->node) && !node_hides_files(needed)) {
+        if (!node_may_hear(scope->node, needed)) {
             g_string_append_printf(out, "\nThe step `%s` has %s. Its output is hidden from you.\n", id,
                                    status_names[need->status]);
             continue;

@@ -16,7 +16,9 @@ static void append_excerpt(GString *prompt, const char *heading, const char *tex
     text_append_fenced(g_string_append(prompt, heading), excerpt);
 }
 
-static void describe_work(const struct run_state *state, const struct node_state *work, GString *prompt) {
+static void describe_work(const struct run_state *state, const struct node *reviewer,
+                          const struct node *author, GString *prompt) {
+    const struct node_state *work = state_node(state, author->id);
     if (!work->attempt)
         return;
     g_autofree char *report = state_output(state, work->attempt);
@@ -25,7 +27,8 @@ static void describe_work(const struct run_state *state, const struct node_state
         append_excerpt(prompt, "Its goal:\n", json_text(work->definition, "prompt"));
     if (work->attempt->passed_at_baseline)
         g_string_append(prompt, "Its checks passed with no work done.\n");
-    else if (!json_object_get(work->definition, "expand")) /* a planner's report is the goals that follow */
+    else if (!author->expansion &&
+             node_may_hear(reviewer, author)) /* a planner's report is the goals that follow */
         append_excerpt(prompt, "Its own report, which may be wrong:\n", report);
     if (work->status == STATUS_FAILED)
         g_string_append(prompt, "It failed, and its edits are not in the diff.\n");
@@ -77,9 +80,9 @@ void review_context_describe(const struct plan *plan, const struct node *reviewe
     g_autofree bool *ancestors = node_is_reviewer(reviewer) ? NULL : plan_ancestors(plan, reviewer);
     for (int i = 0; ancestors && i < plan->n_nodes; i++)
         if (ancestors[plan->order[i]] && review_context_covers(&plan->nodes[plan->order[i]]))
-            describe_work(state, state_node(state, plan->nodes[plan->order[i]].id), prompt);
+            describe_work(state, reviewer, &plan->nodes[plan->order[i]], prompt);
     if (!ancestors)
-        describe_work(state, state_node(state, reviewer->owner->id), prompt);
+        describe_work(state, reviewer, reviewer->owner, prompt);
     describe_diff(context, prompt);
     if (context->since)
         describe_earlier(state, context, prompt);

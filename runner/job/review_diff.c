@@ -59,6 +59,14 @@ static GPtrArray *changes_under_review(const struct plan *plan, const struct run
     return own;
 }
 
+static struct edits combine_visible(const struct execution *execution, const GPtrArray *changes) {
+    struct edits all = edits_combine(execution->arena, changes), visible = {all.items, 0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!globs_match(execution->node->hidden, all.items[i].path))
+            visible.items[visible.count++] = all.items[i];
+    return visible;
+}
+
 void review_diff_gather(struct execution *execution, struct review_context *context, void (*then)(void *data),
                         void *data) {
     const struct run_state *state = execution->host->recorder->state;
@@ -75,10 +83,10 @@ void review_diff_gather(struct execution *execution, struct review_context *cont
     g_ptr_array_extend(path, changes, NULL, NULL);
     g_autoptr(json_t) seqs = changes_encode(changes);
     execution_record(execution, &(struct event){.type = EVENT_BRIEFED, .briefed.changes = seqs});
-    *context = (struct review_context){.edits = edits_combine(arena, changes), .earlier = earlier};
+    *context = (struct review_context){.edits = combine_visible(execution, changes), .earlier = earlier};
     struct gathering gathering = {{execution->host->project, arena,
-                                   execution_file(execution, "diffs", "patch"), edits_combine(arena, path),
-                                   context, NULL},
+                                   execution_file(execution, "diffs", "patch"),
+                                   combine_visible(execution, path), context, NULL},
                                   execution,
                                   then,
                                   data};

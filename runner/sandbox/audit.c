@@ -176,14 +176,19 @@ static bool is_only_checkout(const struct workspace *workspace, const struct che
                            : !worktree_stat(workspace_root(workspace), path, &(struct stat){0});
 }
 
+static bool is_set_aside(const struct workspace *workspace, const struct audit *audit, const char *path) {
+    return globs_match(workspace->hidden_globs, path) ||
+           (g_hash_table_contains(workspace->hidden, path) && !globs_name(audit->outputs, path) &&
+            !globs_name(audit->writes, path));
+}
+
 /* Sorts the paths into edits, and those in `left_out`. */
 static bool find_edits(const struct auditor *auditor, struct audit *audit, GPtrArray *left_out,
                        GError **error) {
     for (guint i = 0; i < auditor->paths->len; i++) {
         struct edit edit = {.path = auditor->paths->pdata[i]};
         const struct checkout *checkout = checkout_of(auditor, edit.path);
-        if (g_hash_table_contains(auditor->workspace->hidden, edit.path) ||
-            globs_match(auditor->workspace->hidden_globs, edit.path)) {
+        if (is_set_aside(auditor->workspace, audit, edit.path)) {
             if (worktree_stat(workspace_root(auditor->workspace), edit.path, &(struct stat){0}))
                 g_ptr_array_add(audit->dropped, (void *)edit.path);
             continue;

@@ -70,6 +70,7 @@ const char *workspace_temporary(const struct workspace *workspace);
 
 struct audit {
     struct globs outputs; /* part of the change even where git ignores them */
+    struct globs writes;  /* a file that these name is, even if a service made it */
     bool keep_ignored;
     const char *dropped_folder; /* for copies of dropped files */
 

@@ -105,7 +105,7 @@ static const struct {
 static void note_reports(const struct outputs *outputs, const struct run_folder *folder) {
     g_autofree char *store = g_build_filename(folder->root, STORE_FOLDER, NULL);
     for (enum output i = 0; i < OUTPUTS; i++)
-        if (outputs->paths[i] && i != OUTPUT_PATCH)
+        if (outputs->paths[i])
             reports_note(store, outputs->paths[i]);
     if (outputs->json)
         reports_note(store, "/dev/stdout");

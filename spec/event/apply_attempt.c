@@ -84,10 +84,14 @@ static void note_recheck(struct run_state *state, struct attempt_state *attempt,
     }
 }
 
+static bool hides_files(const struct node_state *node) {
+    return node && (json_object_get(node->definition, "hidden") ||
+                    json_object_get(node->definition, "hidden_outside"));
+}
+
 static void add_check(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     struct check_result **end = &attempt->checks;
     const struct node_state *owner = state_node(state, event->check_finished.owner);
-    const json_t *definition = (owner ?: state_node(state, event->node))->definition;
     if (owner && owner->attempt)
         owner->attempt->was_broken = true;
     if (event->check_finished.occasion == OCCASION_RECHECK)
@@ -101,21 +105,21 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
     while (*end)
         end = &(*end)->next;
     *end = ARENA_NEW(state->arena, struct check_result, 1);
-    **end = (struct check_result){.seq = event->seq,
-                                  .name = keep(state, event->check_finished.name ?: ""),
-                                  .kind = keep(state, event->check_finished.kind ?: ""),
-                                  .clause = keep(state, event->check_finished.clause),
-                                  .message = keep(state, event->check_finished.message ?: ""),
-                                  .output = keep(state, event->check_finished.output ?: ""),
-                                  .digest = keep(state, event->check_finished.digest ?: ""),
-                                  .tests = keep_json(state, event->check_finished.tests),
-                                  .files = keep_json(state, event->check_finished.files),
-                                  .note = keep(state, event->check_finished.note),
-                                  .owner = keep(state, event->check_finished.owner),
-                                  .is_hidden = json_object_get(definition, "hidden") ||
-                                               json_object_get(definition, "hidden_outside"),
-                                  .flaky = event->check_finished.flaky,
-                                  .number = event->check_finished.number};
+    **end =
+        (struct check_result){.seq = event->seq,
+                              .name = keep(state, event->check_finished.name ?: ""),
+                              .kind = keep(state, event->check_finished.kind ?: ""),
+                              .clause = keep(state, event->check_finished.clause),
+                              .message = keep(state, event->check_finished.message ?: ""),
+                              .output = keep(state, event->check_finished.output ?: ""),
+                              .digest = keep(state, event->check_finished.digest ?: ""),
+                              .tests = keep_json(state, event->check_finished.tests),
+                              .files = keep_json(state, event->check_finished.files),
+                              .note = keep(state, event->check_finished.note),
+                              .owner = keep(state, event->check_finished.owner),
+                              .is_hidden = hides_files(owner) || hides_files(state_node(state, event->node)),
+                              .flaky = event->check_finished.flaky,
+                              .number = event->check_finished.number};
     if (event->check_finished
             .code) /* a review, or a check of another node's, comes after the attempt's end */
         attempt->problem =

@@ -38,7 +38,7 @@ struct check_result {
     const json_t *files;   /* the edits to tests that its pass depended on, as paths; or NULL */
     const char *note;      /* what limits the worth of its pass, or NULL */
     const char *owner;     /* the node whose check this attempt's change broke; NULL for its own */
-    bool is_hidden;        /* its node has `hidden` files, so no agent may see what it printed */
+    bool is_hidden;        /* its node or its owner has `hidden` files, so no agent may see what it printed */
     bool flaky;            /* it has both passed and failed on one tree */
     gint64 number;         /* among the node's checks, from 1; 0 for what is only run like one */
     gint64 probes;         /* how often it was run again to find what broke it */

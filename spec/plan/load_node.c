@@ -22,6 +22,11 @@ static void adopt_task(struct loader *loader, struct node *node, const struct ta
     node->ceiling = above->named;
     node->writes = (struct globs){task->writes.items, task->works ? task->writes.count : 0};
     node->revise = task->role->reviews ? node->revise : 0;
+    if (!node_hides_files(node)) {
+        node->hidden = task->planner->hidden;
+        node->hidden_outside = task->planner->hidden_outside;
+        node->hidden_names = task->planner->hidden_names;
+    }
     if (!task->leads)
         return;
     struct expansion *own = node->expansion = arena_copy(loader->arena, above, sizeof *above);

@@ -188,6 +188,11 @@ static inline bool node_hides_files(const struct node *node) {
     return node->hidden.count || node->hidden_outside.count;
 }
 
+/* What had the hidden files may quote them, as a run of tests does. */
+static inline bool node_may_hear(const struct node *node, const struct node *speaker) {
+    return !node_hides_files(node) || node_hides_files(speaker);
+}
+
 static inline bool node_gives_verdict(const struct node *node) {
     return node->role && node->role->reviews;
 }

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from calculator import FIX, UNIT, calculator
-from changes import check, files, task_plan
-from support import Project, missing
+from changes import agent, check, files, plan_of, task_plan
+from support import Project, missing, say
 from teams import prompt_of
 from workspaces import LAYOUTS, checkout, git
 
@@ -150,3 +150,29 @@ def test_resume_redoes_trials_only_if_they_have_changed(project, folder, name, i
     if name:
         project.write(f"{folder}/{name}", "new")
     assert ("redoing" in project.fleetrun("resume").console) == is_redone
+
+
+def test_a_gate_that_it_breaks_tells_it_only_names(project):
+    prepare(project)
+    nodes = {
+        "fix": agent(FIX),
+        "gate": {"run": UNIT["run"], "needs": "fix"},
+        "task": agent("echo 'add = max' > src/calc.py", needs="gate", repair=2, **{**KEYS, "verify": []}),
+    }
+    prompt = prompt_of(project.run(plan_of(project, "auto", nodes)), "task", 2)
+    assert "test_secret" in prompt and MARK not in prompt
+
+
+def test_a_reviewer_hears_nothing_of_them_from_their_author(project):
+    steps = [f"mkdir grader; echo {MARK} | tee grader/answer", "touch visible"]
+    verdict = say('{"approve": true}')
+    keys = {"role": "reviewer", "needs": "author", "hidden": ["grader"], "network": "none"}
+    result = project.run(plan_of(project, "auto", {"author": agent(steps), "task": agent(verdict, **keys)}))
+    assert MARK not in prompt_of(result, "task", 1) and "visible" in prompt_of(result, "task", 1)
+
+
+def test_a_planners_tasks_cannot_read_them(project):
+    project.write("grader/answer", MARK)
+    steps = ["test ! -e grader", say('{"tasks": [{"id": "a", "goal": "Work."}]}')]
+    plan = task_plan(project, "auto", steps, hidden=["grader"], network="none", expand={"agent": "task"})
+    assert project.run(plan).statuses == {"task": "passed", "task/a": "passed"}

@@ -54,6 +54,12 @@ def test_checks_reach_the_new_code_and_the_agent_has_a_server_too(anyones_projec
     assert [path.name for path in run_logs(project, "*check-web")] == ["task.1.check-web"]
 
 
+def test_a_file_that_the_service_made_is_the_agents_if_the_plan_names_it(project, port):
+    keys = {"services": web(project, port), "writes": ["server.log"]}
+    assert project.run(task_plan(project, "auto", "echo mine > server.log", **keys)).status == 0
+    assert project.read("server.log") == "mine\n"
+
+
 def test_ten_nodes_use_one_port_and_none_reaches_anothers_server(project, port):
     with socket.create_server(("127.0.0.1", port)):
         nodes = {}
