@@ -58,8 +58,7 @@ class Meeting:
 
     def __init__(self, project):
         self.project = project
-        self.folder = project.root.with_name("meeting")
-        self.folder.mkdir()
+        self.folder = project.share("meeting")
 
     def tell(self, word):
         """A line of sh that leaves a word."""

@@ -7,7 +7,7 @@
     assert result.error() == "VERIFY_FAILED"
 
 An agent may work on a private workspace of the project, so a stand-in tells a test what it saw through its
-answer or through files in the project, never through a path outside it.
+answer, through files in the project, or through a folder from `project.share()`.
 """
 
 import io
@@ -189,9 +189,27 @@ class Project:
         self.root.mkdir()
         (folder / "home").mkdir()
         self.stand_ins = 0
+        self.shared = []
+
+    def share(self, name="shared"):
+        """A folder beside the project, in `policy.writable` of each plan written as a dict from now on."""
+        folder = self.root.with_name(name)
+        folder.mkdir(exist_ok=True)
+        self.shared = sorted({*self.shared, str(folder)})
+        return folder
+
+    def with_shared(self, plan):
+        fleet = plan.get("fleet", {})
+        if not self.shared or not isinstance(fleet, dict):
+            return plan
+        policy = fleet.get("policy", {})
+        writable = [*policy.get("writable", []), *self.shared]
+        return {**plan, "fleet": {**fleet, "policy": {**policy, "writable": writable}}}
 
     def write(self, name, content, executable=False):
         """Writes bytes as they are, text without its indentation, and anything else as JSON (so YAML)."""
+        if isinstance(content, dict) and "nodes" in content:
+            content = self.with_shared(content)
         if not isinstance(content, (bytes, str)):
             content = json.dumps(content, indent=2, ensure_ascii=False)
         if isinstance(content, str):

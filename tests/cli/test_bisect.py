@@ -80,8 +80,9 @@ def test_no_one_is_blamed_for_a_check_that_never_passed(project):
     assert result.report["root_causes"] == ["gate"]
 
 
-def test_no_one_is_blamed_for_a_check_that_failed_only_once(project, tmp_path):
-    flaky = check(f"test -e {tmp_path}/seen || {{ touch {tmp_path}/seen; false; }}")
+def test_no_one_is_blamed_for_a_check_that_failed_only_once(project):
+    seen = project.share() / "seen"
+    flaky = check(f"test -e {seen} || {{ touch {seen}; false; }}")
     result = project.run(plan_of(project, "auto", {**chain(2, None), "gate": gate(["n1"], flaky)}))
     assert (result.report["root_causes"], result.nodes["gate"]["checks"][0]["probes"]) == (["gate"], 1)
 
@@ -142,7 +143,8 @@ def test_a_node_that_trades_one_failure_for_another_shares_the_blame(project):
     ]
 
 
-def test_a_boundary_that_does_not_hold_twice_blames_no_one(project, tmp_path):
-    flaky = check(f"echo >> {tmp_path}/runs; test $(wc -l < {tmp_path}/runs) -gt 2")
+def test_a_boundary_that_does_not_hold_twice_blames_no_one(project):
+    runs = project.share() / "runs"
+    flaky = check(f"echo >> {runs}; test $(wc -l < {runs}) -gt 2")
     result = project.run(plan_of(project, "auto", {**chain(2, None), "gate": gate(["n1"], flaky)}))
     assert result.report["root_causes"] == ["gate"]

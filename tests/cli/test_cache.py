@@ -18,10 +18,10 @@ SECRET = "hunter2-is-long"
 
 
 class Tally:
-    """The nodes that really started, by a file in the temporary folder to which COUNT adds a line."""
+    """The nodes that really started, by a file in a shared folder to which COUNT adds a line."""
 
     def __init__(self, project):
-        self.path = project.root.with_name("tally")
+        self.path = project.share() / "tally"
         self.path.touch()
         project.env["TALLY"] = str(self.path)
 

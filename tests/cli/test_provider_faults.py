@@ -16,8 +16,8 @@ def only_if(condition, *steps):
 
 
 def once(project, name, *steps):
-    """Steps that fail the first agent to reach them. The mark outlives views, in the test's own folder."""
-    return only_if(f"mkdir {project.root.parent / name} 2>/dev/null", *steps)
+    """Steps that fail the first agent to reach them. The mark outlives views, in a shared folder."""
+    return only_if(f"mkdir {project.share() / name} 2>/dev/null", *steps)
 
 
 @pytest.mark.parametrize("status, text, cause", [

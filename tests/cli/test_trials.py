@@ -68,7 +68,7 @@ def test_each_has_its_identity_and_a_fresh_view_and_none_lands(project, backend)
 
 
 def test_they_run_side_by_side(project):
-    place = project.root.parent
+    place = project.share()
     steps = [f"touch {place}/$FLEETRUN_TRIAL", await_file(place / "1"), await_file(place / "2")]
     assert project.run(project.agent_plan(steps, trials=2), "-j2").node["trials"]["passed"] == 2
 
@@ -447,7 +447,7 @@ def test_a_file_that_the_archive_leaves_out_is_named_and_voids_nothing(project):
 )
 def test_an_edit_under_running_trials_halts_the_run_before_it_is_scored(project, undone, statuses):
     project.write("check.sh", "false")
-    gate = project.root.parent / "edited"
+    gate = project.share() / "edited"
     wait = on_trial(2, f"touch {gate}.due", await_file(gate))
     plan = project.agent_plan([wait, answer()], trials=study(3), verify=[{"run": "sh check.sh"}])
     plan["nodes"]["editor"] = shell(f"{await_file(f'{gate}.due')}; echo true > check.sh; touch {gate}")
