@@ -42,7 +42,8 @@ def test_a_temporary_folder_is_private_and_keeps_what_was_there(anyones_project,
 def test_a_cache_is_warm_and_private(project, backend, outside):
     warm = put(outside, ".cache/tool/warm", "old")
     verify = [check("grep -x old ~/.cache/tool/warm")]
-    plan = task_plan(project, backend, "grep old ~/.cache/tool/warm; echo new > ~/.cache/tool/warm", verify=verify)
+    steps = "grep old ~/.cache/tool/warm; echo new > ~/.cache/tool/warm"
+    plan = task_plan(project, backend, steps, verify=verify)
     assert (project.run(with_policy(plan), env={"HOME": str(outside)}).status, warm.read_text()) == (0, "old")
 
 
@@ -81,8 +82,10 @@ def test_a_plain_command_keeps_its_credentials_on_a_change_that_has_not_landed(p
 def test_a_file_of_settings_loses_only_its_tokens(project, backend):
     npmrc = "registry=https://registry.example/\n//registry.example/:_authToken=made-up\n"
     put(project.env["HOME"], ".npmrc", npmrc)
-    put(project.env["HOME"], ".config/pip/pip.conf", "[global]\nindex-url = https://me:made-up@pypi.example/\n")
-    seen = project.run(with_policy(task_plan(project, backend, "cat ~/.npmrc ~/.config/pip/pip.conf"))).output()
+    pip_conf = "[global]\nindex-url = https://me:made-up@pypi.example/\n"
+    put(project.env["HOME"], ".config/pip/pip.conf", pip_conf)
+    plan = task_plan(project, backend, "cat ~/.npmrc ~/.config/pip/pip.conf")
+    seen = project.run(with_policy(plan)).output()
     assert "made-up" not in seen and not missing(seen, "https://registry.example/", "https://pypi.example/")
 
 
@@ -103,7 +106,8 @@ def test_every_form_of_token_goes(project, line):
 
 def test_an_agent_keeps_its_providers_credentials_and_its_checks_do_not(project):
     put(project.env["HOME"], ".aws/credentials", "made-up\n")
-    plan = task_plan(project, "auto", "grep made-up ~/.aws/credentials", verify=[check("test ! -e ~/.aws/credentials")])
+    verify = [check("test ! -e ~/.aws/credentials")]
+    plan = task_plan(project, "auto", "grep made-up ~/.aws/credentials", verify=verify)
     assert project.run(with_policy(plan), env={"CLAUDE_CODE_USE_BEDROCK": "1"}).status == 0
 
 
