@@ -14,7 +14,7 @@
 static const char *const caches[] = {"~/.cache",
                                      "~/.npm",
                                      "~/.yarn/berry",
-                                     DATA "/pnpm/store",
+                                     (DATA "/pnpm/store"),
                                      "~/.bun/install/cache",
                                      "${GOPATH:-~/go}/pkg",
                                      "~/.m2/repository",

@@ -157,13 +157,14 @@ static gint64 count_failed(const struct check_outcome *outcome) {
 }
 
 bool findings_only_surprise(const struct check_outcome *original) {
-    gint64 count = 0;
-    const char *text = original && count_failed(original) ? original->verdict.evidence : NULL;
-    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    gint64 count = 0, failed = original ? count_failed(original) : 0;
+    if (!failed)
+        return false;
+    g_auto(GStrv) lines = g_strsplit(original->verdict.evidence ?: "", "\n", -1);
     for (char **line = lines; *line; line++)
         count += g_str_has_prefix(*line, "[XPASS(strict)]") ||
                  g_str_has_prefix(*line, "UNEXPECTED SUCCESS: ") || g_str_equal(*line, "Unexpected success");
-    return count && count >= count_failed(original);
+    return count >= failed;
 }
 
 bool findings_blame_edits(struct evidence evidence) {
