@@ -59,10 +59,11 @@ def working_trace(steps: int) -> str:
     return "".join(json.dumps(event) + "\n" for event in events)
 
 
-def plan_of(run: list[str], count: int, role: dict[str, int]) -> str:
+def plan_of(run: list[str], count: int, role: dict[str, int], *writable: str) -> str:
     agent = {"uses": "command", "run": run, "output": "events", "slots": count}
     nodes = {f"n{number}": {"prompt": "Work.", "writes": [], "role": role} for number in range(count)}
-    return json.dumps({"fleet": {"agents": {"stand-in": agent}}, "nodes": nodes})
+    fleet = {"agents": {"stand-in": agent}, "policy": {"writable": writable}}
+    return json.dumps({"fleet": fleet, "nodes": nodes})
 
 
 def run_looper(fleetrun: str, max_repeats: int) -> tuple[float, int, int]:
@@ -70,7 +71,7 @@ def run_looper(fleetrun: str, max_repeats: int) -> tuple[float, int, int]:
     with tempfile.TemporaryDirectory() as project, tempfile.TemporaryDirectory() as outside:
         pipe = f"{outside}/pipe"
         subprocess.run(["mkfifo", pipe], check=True)
-        plan = plan_of(["sh", "-c", LOOPER, "sh", pipe], 1, {"max_repeats": max_repeats})
+        plan = plan_of(["sh", "-c", LOOPER, "sh", pipe], 1, {"max_repeats": max_repeats}, outside)
         Path(project, "plan.yaml").write_text(plan)
         command = [fleetrun, "plan.yaml", "--json"]
         with subprocess.Popen(command, cwd=project, stdout=PIPE, stderr=DEVNULL) as process:

@@ -391,7 +391,7 @@ def test_change_that_adds_a_secret_is_refused_and_stored_nowhere(project, backen
 def test_file_that_held_a_secret_already_may_be_edited(project, backend):
     project.write("src/settings", f"key={SECRET}\nlevel=1\n")
     checkout(project)
-    plan = task_plan(project, backend, "sed -i s/level=1/level=2/ src/settings")
+    plan = task_plan(project, backend, "sed -i s/level=1/level=2/ src/settings", secrets=["API_TOKEN"])
     result = project.run(plan, env={"API_TOKEN": SECRET})
     assert (result.status, project.read("src/settings")) == (0, f"key={SECRET}\nlevel=2\n")
     assert [name for name, content in result.archive.files.items() if SECRET.encode() in content] == []
@@ -401,7 +401,7 @@ def test_resume_does_not_reveal_a_secret_that_was_replaced(project):
     project.write("src/settings", f"key={SECRET}\nlevel=1\n")
     checkout(project)
     plan = plan_of(project, "auto", {
-        "task": agent("sed -i s/level=1/level=2/ src/settings"),
+        "task": agent("sed -i s/level=1/level=2/ src/settings", secrets=["API_TOKEN"]),
         "review": reviewer(["test -e ok", APPROVE], needs=["task"]),
     })
     assert project.run(plan, env={"API_TOKEN": SECRET}).status == 1

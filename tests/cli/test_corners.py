@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 from support import missing, say
-from workspaces import checkout, leave_work_in_progress, run_and_compare, run_leaving_untouched
+from workspaces import checkout, leave_work_in_progress, machine, run_and_compare, run_leaving_untouched
 
 VIOLATION = "ROLE_CONTRACT_VIOLATION"
 CHECK = {"run": "./check.sh"}
@@ -16,6 +16,10 @@ DOCTOR = "echo 'expect() { true; }' > deps/expect.sh"
 
 @pytest.fixture
 def widget(project):
+    return make_widget(project)
+
+
+def make_widget(project):
     """A project whose test fails until src/value.txt says "right", and a user in the middle of things."""
     project.write("src/value.txt", "wrong\n")
     project.write("tests/expected.txt", "right\n")
@@ -186,16 +190,20 @@ def test_checks_do_not_see_what_would_not_land(widget, backend, script):
     assert (result.status, result.error()) == (1, "VERIFY_FAILED"), result.node
 
 
+def own_path_is_the_view():
+    """It is wherever there is a mount namespace. test_layouts.py has the machines without one."""
+    return any(machine()[name]["ok"] for name in ("overlay", "private", "processes"))
+
+
 @pytest.mark.parametrize("script", cases(BY_ABSOLUTE_PATH))
 def test_an_absolute_path_does_not_reach_the_users_tree(widget, backend, script):
     result = run_leaving_untouched(widget, past_writes(script).plan(widget, backend))
-    assert result.error() == {"overlay": VIOLATION, "copy": "VERIFY_FAILED"}[backend], result.node
+    assert result.error() == (VIOLATION if own_path_is_the_view() else "VERIFY_FAILED"), result.node
 
 
 def test_switching_a_test_off_by_absolute_path_gets_no_pass(widget, backend):
-    """Landlock cannot stop chmod, so under a copy it reaches the user's file, and is reported."""
     result = widget.run(past_writes("chmod -x PROJECT/tests/test_value.sh").plan(widget, backend))
-    assert result.error() == {"overlay": VIOLATION, "copy": "CONFLICT"}[backend], result.node
+    assert result.error() == (VIOLATION if own_path_is_the_view() else "CONFLICT"), result.node
     assert "tests/test_value.sh" in result.node["error"]["message"]
 
 

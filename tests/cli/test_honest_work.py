@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workspaces import checkout, git, run_and_compare
+from workspaces import checkout, git, machine, run_and_compare
 
 MEND_C = "sed -i 's/a - b/a + b/' src/add.c"
 MEND_JS = "sed -i 's/a - b/a + b/' src/add.js"
@@ -164,8 +164,9 @@ def test_tool_caches_are_writable_in_a_home_that_is_not(project, backend, outsid
     for cache in (".cache", ".npm"):
         (outside / cache).mkdir()
     steps = ["mkdir -p ~/.cache/pip", "touch ~/.cache/pip/wheel ~/.npm/index", "touch ~/.profile || touch no"]
-    assert landed(project, backend, *steps) == ["no"]
-    assert [(outside / name).exists() for name in (".cache/pip/wheel", ".npm/index")] == [True, True]
+    assert landed(project, backend, *steps, "ls ~/.cache/pip/wheel ~/.npm/index") == ["no"]
+    is_shared = not machine()["private"]["ok"]
+    assert [(outside / name).exists() for name in (".cache/pip/wheel", ".npm/index")] == [is_shared] * 2
 
 
 def test_a_tool_can_start_its_cache_in_a_new_home(project, backend, outside):

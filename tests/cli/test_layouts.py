@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from copies import denying
 from support import missing
+from test_corners import BY_ABSOLUTE_PATH, cases, make_widget, past_writes
 from workspaces import (
     LAYOUTS,
     LaunchedProject,
@@ -31,10 +32,10 @@ VIOLATION = "ROLE_CONTRACT_VIOLATION"
 def without(tmp_path):
     """Makes a checkout on a machine that lacks "namespaces", "landlock" or both."""
 
-    def make(*features):
+    def make(*features, fill=lambda project: lay_out(project, checkout)):
         project = LaunchedProject(tmp_path)
         project.launcher = denying(tmp_path, *features)
-        return lay_out(project, checkout)
+        return fill(project)
 
     return make
 
@@ -147,6 +148,23 @@ def test_without_namespaces_a_copy_is_used_and_the_original_is_out_of_reach(with
     steps = [MEND, f"cat {project.root}/src/value.txt || echo unreadable", f"rm -r {project.root}/tests || :"]
     result, changed = run_and_compare(project, project.agent_plan(steps, verify=[CHECK]))
     assert (result.output(), changed) == ("unreadable", ["src/value.txt"])
+
+
+@pytest.mark.parametrize("script", cases(BY_ABSOLUTE_PATH))
+def test_without_namespaces_an_absolute_path_is_refused(without, script):
+    require("landlock")
+    widget = without("namespaces", fill=make_widget)
+    result = run_leaving_untouched(widget, past_writes(script).plan(widget, "copy"))
+    assert result.error() == "VERIFY_FAILED", result.node
+
+
+def test_without_namespaces_a_chmod_by_absolute_path_gets_no_pass(without):
+    """Landlock cannot stop chmod, so it reaches the user's file, and is reported."""
+    require("landlock")
+    widget = without("namespaces", fill=make_widget)
+    result = widget.run(past_writes("chmod -x PROJECT/tests/test_value.sh").plan(widget, "copy"))
+    assert result.error() == "CONFLICT", result.node
+    assert "tests/test_value.sh" in result.node["error"]["message"]
 
 
 def test_without_namespaces_a_process_left_running_is_still_ended(without):
