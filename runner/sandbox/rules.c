@@ -86,7 +86,9 @@ static bool is_to_be_kept_away(const struct rules *rules, const char *path) {
     for (int i = 0; i < sandbox->policy->writable.count; i++)
         if (g_str_equal(sandbox->policy->writable.items[i], path))
             return false;
-    return access(path, F_OK) == 0 &&
+    /* An adapter may give its CLI a home in the job's own temporary folder. */
+    g_autofree char *own = path_resolve(rules->workspace->temporary, "/");
+    return access(path, F_OK) == 0 && !is_within_any(path, (const char *[]){own}, 1) &&
            !is_within_any(path, (const char *const *)rules->allowed->pdata, rules->allowed->len) &&
            !is_within_any(path, sandbox->parts, (size_t)sandbox->n_parts);
 }
