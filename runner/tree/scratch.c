@@ -18,6 +18,10 @@
 /* A copy of fewer than about 2,000 files is made again faster than it is worth keeping. */
 enum { SMALLEST_KEPT_MANIFEST = 128 << 10 };
 
+static bool is_own_folder(const struct stat *status) {
+    return S_ISDIR(status->st_mode) && status->st_uid == geteuid();
+}
+
 static bool is_usable(const char *root, const char *folder) {
     g_autofree char *real = path_resolve(folder, "/");
     return !g_str_equal(real, root) && !path_within(root, real) && access(real, W_OK | X_OK) == 0;
@@ -48,8 +52,7 @@ char *scratch_find_base(const char *root, bool create) {
                         *base = g_build_filename(parent, i ? name : "fleetrun", NULL);
         struct stat status;
         if (!path_within(root, base) && (!create || g_mkdir_with_parents(base, 0700) == 0) &&
-            lstat(base, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-            is_usable(root, base))
+            lstat(base, &status) == 0 && is_own_folder(&status) && is_usable(root, base))
             return own_part_of(base);
     }
     return NULL;
@@ -59,22 +62,33 @@ char *scratch_of(const char *base, const char *root) {
     return g_strdup_printf("%s/%.16s", base, digest_of(root, strlen(root)).hex);
 }
 
+static char *temporaries_in(const char *folder) {
+    return g_strdup_printf("%s/fleetrun-tmp%u", folder, geteuid());
+}
+
+/* Anyone can take the name first. */
+static bool has_room(const char *folder) {
+    g_autofree char *path = temporaries_in(folder);
+    struct stat status;
+    return lstat(path, &status) != 0 || is_own_folder(&status);
+}
+
 const char *scratch_find_temporary(const char *root) {
     const char *folders[] = {g_get_tmp_dir(), "/tmp", "/var/tmp", "/dev/shm"};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
-        if (is_usable(root, folders[i]))
+        if (is_usable(root, folders[i]) && has_room(folders[i]))
             return folders[i];
     return NULL;
 }
 
 char *scratch_find_temporaries(const char *temporary) {
-    g_autofree char *path = g_strdup_printf("%s/fleetrun-tmp%u", temporary, geteuid());
+    g_autofree char *path = temporaries_in(temporary);
     struct stat status;
     mkdir(path, 0700);
     if (lstat(path, &status) != 0)
         return NULL;
     errno = EACCES;
-    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() ? g_steal_pointer(&path) : NULL;
+    return is_own_folder(&status) ? g_steal_pointer(&path) : NULL;
 }
 
 void slot_remove_temporary(int slot) {

@@ -39,6 +39,11 @@ def test_a_temporary_folder_is_private_and_keeps_what_was_there(anyones_project,
         assert (anyones_project.run(with_policy(plan)).status, Path(left).exists()) == (0, False)
 
 
+def test_a_job_runs_though_the_name_of_our_temporary_folder_is_taken(project):
+    taken = put(project.root.with_name("tmp"), f"fleetrun-tmp{os.geteuid()}", "")
+    assert project.run(task_plan(project, "auto", "mktemp"), env={"TMPDIR": str(taken.parent)}).status == 0
+
+
 def test_a_cache_is_warm_and_private(project, backend, outside):
     warm = put(outside, ".cache/tool/warm", "old")
     verify = [check("grep -x old ~/.cache/tool/warm")]
