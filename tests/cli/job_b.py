@@ -10,9 +10,11 @@ import json
 import random
 import re
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from contextlib import closing
@@ -53,6 +55,22 @@ FAULTS = """
 """
 
 
+class Witness:
+    """Hears a script's first argument over loopback, since a recheck shares no folder with its checks."""
+
+    def __init__(self):
+        self.heard = []
+        server = socket.create_server(("127.0.0.1", 0))
+        port = server.getsockname()[1]
+        self.tell = f'{{ echo "$1" >&3; read -r <&3; }} 3<> /dev/tcp/127.0.0.1/{port}'  # A line of bash.
+        threading.Thread(target=self.listen, args=[server], daemon=True).start()
+
+    def listen(self, server):
+        while True:
+            with server.accept()[0] as connection, connection.makefile() as lines:
+                self.heard.append(lines.readline().strip())
+
+
 class Study:
     def __init__(self, folder, tasks):
         folder.mkdir(exist_ok=True)
@@ -60,6 +78,8 @@ class Study:
         shutil.copytree(EXAMPLE, self.project.root, dirs_exist_ok=True)
         rows = subprocess.check_output([sys.executable, EXAMPLE / "make_tasks.py", str(tasks)])
         self.project.write("tasks.jsonl", rows)
+        sharing = f"\nfleet:\n  policy: {{writable: [{json.dumps(str(folder))}]}}\n"
+        self.project.write("plan.yaml", self.project.read("plan.yaml").replace("\nfleet:\n", sharing))
         witness = WITNESS.format(folder=folder, hang=HANG)
         self.project.env.update(STAND_IN_MISHAP=witness, STUDY_API_KEY=SECRET)
         (folder / "key").write_text(SECRET)
@@ -126,10 +146,11 @@ class Study:
         return Study(self.folder / name, tasks)
 
     def hand_on(self, name, shell='exec /bin/sh "$@"'):
-        """A folder with only the archive. Its only program is `sh`, which notes each use in `started`."""
+        """A folder with only the archive. Its only program is `sh`, which tells `self.witness` of each use."""
         folder = self.folder / name
         (folder / "bin").mkdir(parents=True)
-        (folder / "bin/sh").write_text(f'#!/bin/sh\necho "$1" >> {folder}/started\n{shell}\n')
+        self.witness = Witness()
+        (folder / "bin/sh").write_text(f"#!/bin/bash\n{self.witness.tell}\n{shell}\n")
         (folder / "bin/sh").chmod(0o755)
         colleague = Project(folder)
         colleague.env.update(PATH=str(folder / "bin"), STAND_IN_MISHAP=self.project.env["STAND_IN_MISHAP"])
@@ -290,7 +311,7 @@ def b7_a_recheck_elsewhere_writes_the_same_tables(study):
     assert (again.status, again.stdout == study.result.stdout) == (0, True), again
     assert (colleague.root / "trials.csv").read_bytes() == study.table
     checked = sum(trial["attempts"] for trial in study.trials.values() if trial.get("checks"))
-    started = (study.folder / "recheck/started").read_text().split()
+    started = study.witness.heard
     assert set(started) == {"check.sh"} and checked < len(started) < 2 * checked  # The rest are base runs.
     assert len(study.calls()) == calls
 
@@ -316,7 +337,7 @@ def b8_damage_is_named_and_viewing_runs_nothing(study):
 
     for command in ("replay", "report", "show", "attribute"):
         assert colleague.fleetrun(command, "study.tar.zst").status == 0, command
-    assert not (study.folder / "damage/started").exists()
+    assert study.witness.heard == []
 
 
 def b9_a_row_for_each_trial_comes_from_the_archive_alone(study):

@@ -198,18 +198,17 @@ class Project:
         self.shared = sorted({*self.shared, str(folder)})
         return folder
 
-    def with_shared(self, plan):
-        fleet = plan.get("fleet", {})
+    def sharing(self, fleet):
+        """The fleet, with the shared folders writable. One that is the name of a file stays as it is."""
         if not self.shared or not isinstance(fleet, dict):
-            return plan
+            return fleet
         policy = fleet.get("policy", {})
-        writable = [*policy.get("writable", []), *self.shared]
-        return {**plan, "fleet": {**fleet, "policy": {**policy, "writable": writable}}}
+        return {**fleet, "policy": {**policy, "writable": [*policy.get("writable", []), *self.shared]}}
 
     def write(self, name, content, executable=False):
         """Writes bytes as they are, text without its indentation, and anything else as JSON (so YAML)."""
-        if isinstance(content, dict) and "nodes" in content:
-            content = self.with_shared(content)
+        if self.shared and isinstance(content, dict) and "nodes" in content:
+            content = {**content, "fleet": self.sharing(content.get("fleet", {}))}
         if not isinstance(content, (bytes, str)):
             content = json.dumps(content, indent=2, ensure_ascii=False)
         if isinstance(content, str):

@@ -48,7 +48,7 @@ def monorepo(project, only=None, **agents):
     fleet = yaml.safe_load(project.read("fleet.yaml"))
     for name, steps in agents.items():
         fleet["agents"][name].update(project.stand_in(steps))
-    project.write("fleet.yaml", fleet)
+    project.write("fleet.yaml", project.sharing(fleet))
     git(project, "add", "-A")
     git(project, "commit", "-qm", "Prepare")
 

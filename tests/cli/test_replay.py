@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import subprocess
 import tarfile
@@ -42,7 +43,8 @@ def mending(project, *attempts, **keys):
 
 def recheck(away, *arguments):
     result = away.fleetrun("replay", "run.tar.zst", "--json", *arguments or ["--recheck"])
-    assert not list(Path(away.env.get("TMPDIR", "/nonexistent")).glob("*"))
+    left = [path.name for path in Path(away.env.get("TMPDIR", "/nonexistent")).rglob("*")]
+    assert left in ([], [f"fleetrun-tmp{os.geteuid()}"])  # All of a user's runs share that one.
     return result
 
 
