@@ -38,7 +38,8 @@ def test_no_route_leads_to_them(anyones_project, backend, layout):
     ]
     result = project.run(task_plan(project, backend, routes, **KEYS))
     assert (result.status, files(result)) == (0, {"src/calc.py": "modified"}), result
-    assert result.node["checks"][0]["tests"]["passed"] == 3 and MARK in project.read("tests/secret/test_secret.py")
+    assert result.node["checks"][0]["tests"]["passed"] == 3
+    assert MARK in project.read("tests/secret/test_secret.py")
 
 
 def test_the_agent_still_has_git(project, backend):
@@ -52,7 +53,8 @@ def test_the_agent_still_has_git(project, backend):
 def test_they_may_lie_outside_the_project(project, backend, outside):
     (outside / "answer").write_text(MARK)
     keys = {"hidden": [str(outside)], "network": "any", "verify": [check(f"grep -q sum {outside}/answer")]}
-    assert project.run(task_plan(project, backend, f"test ! -e {outside}/answer; touch a", **keys)).status == 0
+    plan = task_plan(project, backend, f"test ! -e {outside}/answer; touch a", **keys)
+    assert project.run(plan).status == 0
 
 
 def test_a_file_that_the_agent_puts_in_their_place_is_dropped(project, backend):
@@ -65,7 +67,8 @@ def test_a_file_that_the_agent_puts_in_their_place_is_dropped(project, backend):
 
 def test_a_repair_hears_only_names_and_counts(project):
     prepare(project)
-    result = project.run(task_plan(project, "auto", "touch notes", FIX, repair=2, baseline="must_fail", **KEYS))
+    plan = task_plan(project, "auto", "touch notes", FIX, repair=2, baseline="must_fail", **KEYS)
+    result = project.run(plan)
     assert result.status == 0
     for prompt in (prompt_of(result, "task", 1), prompt_of(result, "task", 2)):
         assert not missing(prompt, "test_secret.py::test_secret", "1 passed, 2 failed")
