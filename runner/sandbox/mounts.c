@@ -11,8 +11,8 @@
 
 struct step {
     char *path; /* through its symlinks */
-    int tree;   /* a mount that is attached nowhere yet; -1 for an empty folder */
-    bool is_folder, is_cover;
+    int tree;   /* the mount to attach; -1 for an empty folder */
+    bool is_folder, is_cover, is_moved;
 };
 
 static void clear_step(void *data) {
@@ -28,6 +28,14 @@ static bool set_read_only(int tree, const char *path, bool is_read_only) {
                          sizeof change) == 0;
 }
 
+/* A mount that was made to be shown elsewhere. Left behind under a cover, it would still be listed, and
+ * Codex's sandbox fails when it cannot reach every alias of /tmp. */
+static bool is_to_be_moved(const struct mount_rule *rule) {
+    struct statx status;
+    return rule->kind == MOUNT_WRITABLE && rule->source && !g_str_equal(rule->source, rule->path) &&
+           statx(AT_FDCWD, rule->source, 0, 0, &status) == 0 && status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 /* Every source is taken before anything is mounted, while each path still means what it does outside. */
 static bool take_source(const struct mount_rule *rule, GArray *steps, GError **error) {
     const char *source = rule->source ?: rule->path;
@@ -35,11 +43,11 @@ static bool take_source(const struct mount_rule *rule, GArray *steps, GError **e
     if (stat(source, &status) != 0)
         return true;
     struct step step = {realpath(rule->path, NULL) ?: g_strdup(rule->path), -1, S_ISDIR(status.st_mode),
-                        rule->kind == MOUNT_COVERED};
+                        rule->kind == MOUNT_COVERED, is_to_be_moved(rule)};
     bool is_empty_folder = rule->kind == MOUNT_COVERED && step.is_folder;
     if (!is_empty_folder)
         step.tree = open_tree(AT_FDCWD, rule->kind == MOUNT_COVERED ? "/dev/null" : source,
-                              OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+                              OPEN_TREE_CLOEXEC | (step.is_moved ? 0 : OPEN_TREE_CLONE | AT_RECURSIVE));
     g_array_append_val(steps, step);
     return is_empty_folder ||
            (step.tree >= 0 && (rule->kind == MOUNT_WRITABLE || set_read_only(step.tree, "", true))) ||
@@ -95,7 +103,8 @@ static bool attach(const struct step *step) {
         return mount("fleetrun", step->path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") == 0;
     if (!make_mount_point(step) && !(make_room(step->path) && make_mount_point(step)))
         return false;
-    return move_mount(step->tree, "", AT_FDCWD, step->path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+    return (!step->is_moved || set_read_only(step->tree, "", false)) &&
+           move_mount(step->tree, "", AT_FDCWD, step->path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 bool mounts_arrange(const GArray *rules, bool own_processes, GError **error) {
