@@ -8,6 +8,7 @@
 #include "spec/text/text.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TASK_COMMAND "fleetrun-task"
@@ -50,11 +51,15 @@ static void link_entry(const char *from, const char *to, const char *name) {
         g_debug("cannot link to %s", target); /* the CLI will say what it misses */
 }
 
+static bool is_shared(const char *name) {
+    static const char *const unshared[] = {"settings.json", "role.toml", "commands", "tmp", "history", NULL};
+    return text_index(unshared, name) < 0 && !g_str_has_prefix(name, "projects.json");
+}
+
 static void link_user_files(const char *theirs, const char *ours) {
-    static const char *const unshared[] = {"settings.json", "commands", "tmp", "history", NULL};
     g_autoptr(GDir) folder = g_dir_open(theirs, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));)
-        if (text_index(unshared, name) < 0 && !g_str_has_prefix(name, "projects.json"))
+        if (is_shared(name))
             link_entry(theirs, ours, name);
 }
 
@@ -68,7 +73,9 @@ static json_t *move_home(struct agent_stream *stream, const struct briefing *bri
                     *home = g_build_filename(briefing->temporary, "gemini", NULL);
     char *theirs = g_build_filename(their_home, ".gemini", NULL);
     g_ptr_array_add(startup->writable, theirs); /* a login gets renewed */
+    gemini->users_folder = arena_string(stream->arena, theirs);
     gemini->folder = arena_take(stream->arena, g_build_filename(home, ".gemini", NULL));
+    g_ptr_array_add(startup->writable, g_strdup(gemini->folder)); /* or it is covered, as any login is */
     g_mkdir_with_parents(theirs, 0700);
     g_mkdir_with_parents(gemini->folder, 0700);
     link_user_files(theirs, gemini->folder);
@@ -183,10 +190,41 @@ static bool prepare(struct agent_stream *stream, const struct briefing *briefing
            fits_stdin(startup->input ?: briefing->prompt, error);
 }
 
+static void return_file(int ours, const char *theirs, const char *name) {
+    g_auto(Descriptor) file = openat(ours, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    g_autoptr(GBytes) content =
+        file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) ? files_read_fd(file) : NULL;
+    g_autofree char *path = g_build_filename(theirs, name, NULL);
+    if (content)
+        g_file_set_contents_full(path, files_subject(content).bytes, (gssize)files_subject(content).size,
+                                 G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL);
+}
+
+/* The CLI renews a login by renaming a new file over our link. Such a file goes to the user, and nothing is
+ * left for a check to read. The agent could have put a link anywhere on the way, so none is followed. */
+static void leave_home(const struct gemini *gemini) {
+    g_autofree char *home = g_path_get_dirname(gemini->folder);
+    g_auto(Descriptor) parent = files_open_folder(AT_FDCWD, home);
+    g_auto(Descriptor) ours = files_open_folder(parent, ".gemini");
+    g_autoptr(GDir) theirs = g_dir_open(gemini->users_folder, 0, NULL);
+    for (const char *name; theirs && (name = g_dir_read_name(theirs));)
+        if (is_shared(name))
+            return_file(ours, gemini->users_folder, name);
+    files_remove(home, NULL);
+}
+
+static void finish(struct agent_stream *stream) {
+    const struct gemini *gemini = stream->own;
+    if (gemini->folder)
+        leave_home(gemini);
+    gemini_finish(stream);
+}
+
 const struct adapter gemini_adapter = {.own_size = sizeof(struct gemini),
                                        .prepare = prepare,
                                        .translate = gemini_translate,
                                        .overhear = gemini_overhear,
                                        .find_log = gemini_find_log,
                                        .translate_log = gemini_translate_log,
-                                       .finish = gemini_finish};
+                                       .finish = finish};

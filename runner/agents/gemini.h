@@ -7,7 +7,8 @@
 extern const struct known_tool gemini_tools[];
 
 struct gemini {
-    const char *folder; /* this attempt's .gemini */
+    const char *folder;       /* this attempt's .gemini */
+    const char *users_folder; /* the .gemini that it links to */
     struct toolset toolset;
     GString *pieces;          /* of the message that is still coming */
     GString *counted_reply;   /* the id of the last one in the log, which can hold it twice */
