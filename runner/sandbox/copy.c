@@ -14,7 +14,8 @@ static bool open_copy(struct workspace *workspace, GError **error) {
 }
 
 static void close_copy(struct workspace *workspace) {
-    files_remove_at(workspace->slot, SLOT_PRIVATE);
+    g_autofree char *private = g_build_filename(workspace->slot_path, SLOT_PRIVATE, NULL);
+    scratch_discard(workspace->project->scratch, workspace->project->remover, private);
 }
 
 struct walk {

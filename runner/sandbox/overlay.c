@@ -84,4 +84,8 @@ static bool find_touched(struct workspace *workspace, touched_visitor *visit, vo
                  : visit(data, "", false, error);
 }
 
-const struct backend overlay_backend = {"overlay", open_overlay, find_touched, empty_slot};
+static void close_overlay(struct workspace *workspace) {
+    scratch_discard(workspace->project->scratch, workspace->project->remover, workspace->slot_path);
+}
+
+const struct backend overlay_backend = {"overlay", open_overlay, find_touched, close_overlay};

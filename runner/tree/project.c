@@ -69,6 +69,7 @@ struct project *project_new(const struct project_request *request, GError **erro
         return NULL;
     }
     project->scratch = arena_take(arena, scratch_of(project->scratch_base, project->root));
+    project->remover = scratch_remover_new();
     g_autofree char *git = g_find_program_in_path("git");
     project->no_git = git ? NULL : "git is not on PATH";
     project->once_ignored =
@@ -83,8 +84,10 @@ void project_collect(const char *root) {
 }
 
 void project_free(struct project *project) {
-    if (project->scratch)
+    if (project->scratch) {
+        g_thread_pool_free(project->remover, false, true);
         scratch_sweep(project->scratch_base, project->root, true);
+    }
     descriptor_close(&project->tree);
     g_clear_pointer(&project->once_ignored, g_hash_table_unref);
     file_index_free(project->index);

@@ -14,6 +14,7 @@ typedef struct project {
     const char *blobs;
     const char *git_dir, *git_common;   /* NULL in a plain folder */
     const char *scratch_base, *scratch; /* outside the project: every project's slots, and this one's */
+    GThreadPool *remover;               /* of what is discarded there */
     const char *temporary;              /* outside it too */
     const struct mask *mask;
     const char *no_git; /* why not, or NULL */

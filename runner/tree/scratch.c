@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -17,6 +18,8 @@
 
 /* A copy of fewer than about 2,000 files is made again faster than it is worth keeping. */
 enum { SMALLEST_KEPT_MANIFEST = 128 << 10 };
+/* With more than these being removed, jobs wait, so that the disk does not fill. */
+enum { MAX_DISCARDED = 4 };
 
 static bool is_own_folder(const struct stat *status) {
     return S_ISDIR(status->st_mode) && status->st_uid == geteuid();
@@ -127,6 +130,24 @@ int slot_claim(const char *scratch, const char *root, const char *kind, char **p
     }
     fail_errno(error, "cannot make a workspace in %s", scratch);
     return -1;
+}
+
+static void remove_discarded(void *path, G_GNUC_UNUSED void *unused) {
+    files_remove(path, NULL);
+    g_free(path);
+}
+
+GThreadPool *scratch_remover_new(void) {
+    return g_thread_pool_new(remove_discarded, NULL, MAX_DISCARDED, false, NULL);
+}
+
+/* Beside the slots, where a sweep finds it if we die. */
+void scratch_discard(const char *scratch, GThreadPool *remover, const char *folder) {
+    g_autofree char *name = g_uuid_string_random(), *aside = g_build_filename(scratch, name, NULL);
+    if (!g_thread_pool_unprocessed(remover) && rename(folder, aside) == 0)
+        g_thread_pool_push(remover, g_steal_pointer(&aside), NULL);
+    else
+        files_remove(folder, NULL);
 }
 
 static void sweep_slots(const char *scratch, bool keep_large_copies) {

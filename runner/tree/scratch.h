@@ -20,6 +20,11 @@ const char *scratch_find_temporary(const char *root);
 char *scratch_find_temporaries(const char *temporary);
 /* Removes the project's unused slots, and those of projects that are gone. */
 void scratch_sweep(const char *base, const char *root, bool keep_large_copies);
+/* Threads for scratch_discard(), to be waited for with g_thread_pool_free() before a sweep. */
+GThreadPool *scratch_remover_new(void);
+/* Takes a slot, or a folder in one, away at once and removes it later, since each folder in it can mean a
+ * wait for the disk. */
+void scratch_discard(const char *scratch, GThreadPool *remover, const char *folder);
 
 /* Takes the first folder called KIND-N that no one is using. The returned descriptor holds it until closed.
  */
