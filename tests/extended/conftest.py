@@ -1,6 +1,8 @@
 """Fixtures for the tests that run real agent CLIs. harness.py says how to use them."""
 
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,25 @@ def project(tmp_path):
     from support import Project
 
     return Project(tmp_path)
+
+
+@pytest.fixture
+def who():
+    """Who runs fleetrun in a `housed_project`, "root" or "ordinary", unless the test has it as a parameter."""
+    return os.environ.get("TESTS_USER", "root")
+
+
+@pytest.fixture
+def housed_project(who):
+    """An empty project whose HOME is not in /tmp, as a real one is not."""
+    from harness import HousedProject
+    from support import REPOSITORY
+
+    with (
+        tempfile.TemporaryDirectory(prefix="extended-test-") as folder,
+        tempfile.TemporaryDirectory(prefix="extended-test-", dir=REPOSITORY / "build") as home,
+    ):
+        yield HousedProject(Path(folder), Path(home), who)
 
 
 @pytest.fixture

@@ -8,13 +8,18 @@
 
 `make extended EXTENDED='-k codex'` builds, installs the CLIs in $FLEETRUN_CLIS and tests. To test alone:
 `tests/extended/isolate python3 -m pytest tests/extended -k codex`, with $FLEETRUN and $FLEETRUN_CLIS set.
+A few tests run the CLIs as an ordinary user. With TESTS_USER=ordinary, the others do too.
 """
 
 import os
+import pwd
 import socket
+import stat
+import subprocess
 from pathlib import Path
 
 from support import REPOSITORY
+from workspaces import LaunchedProject
 
 INSTALLED = Path(os.environ.get("FLEETRUN_CLIS") or REPOSITORY / "build/clis").resolve()
 KEY_ENV = "MOCK_API_KEY"
@@ -38,6 +43,31 @@ def installed(name):
     return path
 
 
+class HousedProject(LaunchedProject):
+    """A project of "root", which `isolate` makes of anyone, or of an "ordinary" user, with HOME elsewhere."""
+
+    def __init__(self, folder, home, who):
+        super().__init__(folder, {"root": None, "ordinary": pwd.getpwnam("nobody")}[who])
+        self.home = home
+        self.env["HOME"] = str(home)
+        self.needs(home, INSTALLED)
+
+    def needs(self, *paths):
+        """If `nobody` cannot be had, or cannot get to these, the tester takes that id in a user namespace."""
+        if not self.user:
+            return
+        is_mapped = int(Path("/proc/self/uid_map").read_text().split()[2]) > self.user.pw_uid
+        is_open = all(folder.stat().st_mode & stat.S_IXOTH for path in paths for folder in path.parents)
+        if not (is_mapped and is_open):
+            self.launcher = ["unshare", f"--map-user={self.user.pw_uid}", f"--map-group={self.user.pw_gid}"]
+            self.user = None
+
+    def start(self, *arguments, **options):
+        if self.user:
+            subprocess.run(["chown", "-hR", f"{self.user.pw_uid}:{self.user.pw_gid}", self.home], check=True)
+        return super().start(*arguments, **options)
+
+
 def tool(name, arguments):
     """A turn in which the model calls one tool."""
     return {"tool": {"name": name, "input": arguments}}
@@ -47,9 +77,10 @@ class Cli:
     """One CLI in one project. Each kind gives `read`, `edit` and `shell` as turns that call its own tools.
 
     `edit` replaces a whole line, in a file that has been read. `wire_effort` finds the effort in a request.
+    `login` is the file below HOME in which it keeps one that expires.
     """
 
-    name = model = None
+    name = model = login = None
     url_path = ""
 
     def __init__(self, project, url):
@@ -75,6 +106,7 @@ class Cli:
 
 class Claude(Cli):
     name, model = "claude", "claude-opus-4-6"
+    login = ".claude/.credentials.json"
 
     def read(self, path):
         return tool("Read", {"file_path": path})
@@ -91,6 +123,7 @@ class Claude(Cli):
 
 class Codex(Cli):
     name, model, url_path = "codex", "gpt-5.5", "/v1"
+    login = ".codex/auth.json"
 
     def read(self, path):
         return self.shell(f"cat {path}")
@@ -109,6 +142,7 @@ class Codex(Cli):
 
 class Gemini(Cli):
     name, model = "gemini", "gemini-3.1-pro-preview"
+    login = ".gemini/oauth_creds.json"
 
     def read(self, path):
         return tool("read_file", {"file_path": path})
@@ -129,6 +163,7 @@ class Gemini(Cli):
 
 class Opencode(Cli):
     name, model, url_path = "opencode", "mock-coder", "/v1"
+    login = ".local/share/opencode/auth.json"
 
     def read(self, path):
         return tool("read", {"filePath": path})

@@ -12,6 +12,11 @@ MENDED = [{"name": "widget is mended", "run": ["sh", "-c", "cat widget.txt; grep
 READER = {"tools": ["read", "search"]}
 
 
+@pytest.fixture
+def project(housed_project):
+    return housed_project
+
+
 @pytest.fixture(autouse=True)
 def widget(project):
     project.write("widget.txt", "cracked\n")
@@ -26,6 +31,7 @@ def is_running(command):
     return subprocess.run(["pgrep", "-fx", command], stdout=subprocess.DEVNULL).returncode == 0
 
 
+@pytest.mark.parametrize("who, backend", [("root", "overlay"), ("root", "copy"), ("ordinary", "overlay")])
 def test_edit_that_passes_its_checks_lands(project, model, cli, backend):
     model.play(
         cli.read("widget.txt"),

@@ -20,6 +20,11 @@ TOTALS = """\
 APPROVAL = json.dumps({"approve": True, "findings": []})
 
 
+@pytest.fixture
+def project(housed_project):
+    return housed_project
+
+
 def rejection(task, text):
     return json.dumps({"approve": False, "findings": [{"task": task, "text": text}]})
 
