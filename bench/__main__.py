@@ -14,6 +14,7 @@ from bench import (
     commands,
     history,
     output,
+    sandbox,
     schedule,
     spawn,
     trials,
@@ -32,6 +33,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "attribute": attribute.run,
     "output": output.run,
     "workspaces": workspaces.run,
+    "sandbox": sandbox.run,
     "trials": trials.run,
     "bus": bus.run,
 }
