@@ -33,11 +33,11 @@ bool tests_are_editable(const struct node *node) {
     return node->tests == TESTS_EDITABLE || listed;
 }
 
-bool tests_are_written_by(const struct node *node) {
+bool tests_are_task_of(const struct node *node) {
     for (int i = 0; i < node->verify.count; i++)
         if (node->verify.items[i].exit)
             return true;
-    return false;
+    return tests_are_editable(node);
 }
 
 bool tests_exempt_file(const struct node *node, const char *path) {

@@ -7,8 +7,8 @@
 
 /* Whether changing tests is the node's task, as `tests` or `writes` says. */
 bool tests_are_editable(const struct node *node);
-/* Whether it is to write a test that fails, so that the checks of later nodes take its tests as given. */
-bool tests_are_written_by(const struct node *node);
+/* That, or it is to write a test that fails. The checks of later nodes take its tests as given. */
+bool tests_are_task_of(const struct node *node);
 /* Whether the plan's author has named this very file as one that the node may change. */
 bool tests_exempt_file(const struct node *node, const char *path);
 

@@ -21,6 +21,13 @@ static bool failed_at(const struct attempt_state *attempt, enum check_kind kind,
     return false;
 }
 
+static bool inherits_failure(const struct attempt_state *attempt) {
+    for (const struct check_result *check = attempt->checks; check; check = check->next)
+        if (check->inherited)
+            return true;
+    return false;
+}
+
 static struct digest fingerprint(const struct attempt_state *attempt) {
     g_autoptr(GString) detail = g_string_new(error_names[attempt->problem.code]);
     if (!was_judged(attempt))
@@ -99,7 +106,7 @@ enum stop_reason repair_decide(const struct repair *policy, const struct attempt
         return STOP_BUDGET;
     if (error_is_crash(last->problem.code) && policy->mode != REPAIR_ALL)
         return STOP_NOT_GOVERNED;
-    if ((!error_is_crash(last->problem.code) && !was_judged(last)) ||
+    if ((!error_is_crash(last->problem.code) && !was_judged(last)) || inherits_failure(last) ||
         failed_at(last, CHECK_VERDICT, CLAUSE_REJECTED) || failed_at(last, CHECK_REVIEW, CLAUSE_ENDING))
         return STOP_NO_JUDGEMENT;
     /* A malformed verdict gets one correction, whatever the policy. */

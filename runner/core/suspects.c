@@ -21,44 +21,59 @@ GPtrArray *suspects_among(const struct run_state *state, const struct job *job) 
     return changes;
 }
 
-/* Whether a node's own attempt judges the agents that it needs. */
+/* An agent's `tests: editable` is leave for its own edits only. */
 static bool judges_its_needs(const struct node *node) {
-    return !may_edit(node) && node->tests == TESTS_FIXED;
+    return may_edit(node) || node->tests == TESTS_FIXED;
 }
 
+enum selection { OF_ATTEMPT = 1 << 0, UNSEEN = 1 << 1, WITH_WRITERS = 1 << 2 };
+
 static GPtrArray *select_changes(const struct plan *plan, const struct run_state *state,
-                                 const struct job *job, bool of_attempt, bool unseen) {
+                                 const struct job *job, unsigned selection) {
     const struct node_state *judge = state_node(state, job->node->id);
     GPtrArray *changes = suspects_among(state, job);
-    g_autofree bool *ancestors =
-        of_attempt && changes->len && judges_its_needs(job->node) ? plan_ancestors(plan, job->node) : NULL;
+    const struct change *own = job->attempt->change;
+    if (own && job_is_attempt(job) && !g_ptr_array_find(changes, own, NULL))
+        g_ptr_array_add(changes, (void *)own);
+    g_autofree bool *ancestors = selection & OF_ATTEMPT && changes->len && judges_its_needs(job->node)
+                                     ? plan_ancestors(plan, job->node)
+                                     : NULL;
     guint count = 0;
     for (guint i = 0; i < changes->len; i++) {
         const struct change *change = changes->pdata[i];
         const struct node *author = plan_find(plan, change->node);
-        if (!author || !author->prompt || !change->edits.count || tests_are_editable(author) ||
-            tests_are_written_by(author))
+        if (!author || !author->prompt || !change->edits.count || author->tests == TESTS_EDITABLE ||
+            (!(selection & WITH_WRITERS) &&
+             (change == own ? tests_are_editable(author) : tests_are_task_of(author))))
             continue;
-        if ((of_attempt && change == job->attempt->change) ||
-            (ancestors && ancestors[plan_index(plan, author)]) ||
-            (unseen && !change_graph_has_seen(judge, change)))
+        if ((selection & OF_ATTEMPT && change == own) || (ancestors && ancestors[plan_index(plan, author)]) ||
+            (selection & UNSEEN && !change_graph_has_seen(judge, change)))
             changes->pdata[count++] = (void *)change;
     }
     g_ptr_array_set_size(changes, (int)count);
     return changes;
 }
 
+static bool has_passed(const struct run_state *state, const struct job *job) {
+    return state_node(state, job->node->id)->status == STATUS_PASSED;
+}
+
 GPtrArray *suspects_of(const struct plan *plan, const struct run_state *state, const struct job *job) {
-    if (state_node(state, job->node->id)->status == STATUS_PASSED)
-        return select_changes(plan, state, job, false, true);
-    if (job_occasion(job) == OCCASION_VERIFY && judges_its_needs(job->node))
-        return select_changes(plan, state, job, true, false);
+    if (has_passed(state, job))
+        return select_changes(plan, state, job, UNSEEN);
+    if (job_occasion(job) == OCCASION_VERIFY && !may_edit(job->node))
+        return select_changes(plan, state, job, OF_ATTEMPT);
     GPtrArray *own = g_ptr_array_new();
     if (suspects_will_include_own(job) && job->attempt->change && job->attempt->change->edits.count)
         g_ptr_array_add(own, job->attempt->change);
     return own;
 }
 
-GPtrArray *suspects_ever(const struct plan *plan, const struct run_state *state, const struct job *job) {
-    return select_changes(plan, state, job, true, true);
+GPtrArray *suspects_ever(const struct plan *plan, const struct run_state *state, const struct job *job,
+                         bool with_writers) {
+    unsigned selection = OF_ATTEMPT | (with_writers ? WITH_WRITERS : 0);
+    if (has_passed(state, job))
+        return select_changes(plan, state, job, selection | UNSEEN);
+    return job_occasion(job) == OCCASION_VERIFY ? select_changes(plan, state, job, selection)
+                                                : g_ptr_array_new();
 }

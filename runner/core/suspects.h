@@ -7,8 +7,10 @@
  * needs. For a node that has passed, those that it had not seen then. Changes that are meant to alter the
  * tests are left out. They are in order, all are in the job's tree, and the caller frees the list. */
 GPtrArray *suspects_of(const struct plan *plan, const struct run_state *state, const struct job *job);
-/* For a node that has passed: those, with the ones that its attempt judged. */
-GPtrArray *suspects_ever(const struct plan *plan, const struct run_state *state, const struct job *job);
+/* Those, with its own and those of the agents that it needs. `with_writers` adds the changes of agents whose
+ * task is to write tests, short of `tests: editable`. */
+GPtrArray *suspects_ever(const struct plan *plan, const struct run_state *state, const struct job *job,
+                         bool with_writers);
 /* Whether the job is an agent's attempt whose change, once it has one, will be a suspect. */
 bool suspects_will_include_own(const struct job *job);
 /* Every change that the job's tree holds, landed or not, in order, but for its own. */

@@ -119,6 +119,7 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                               .owner = keep(state, event->check_finished.owner),
                               .is_hidden = hides_files(owner) || hides_files(state_node(state, event->node)),
                               .flaky = event->check_finished.flaky,
+                              .inherited = event->check_finished.inherited,
                               .number = event->check_finished.number};
     if (event->check_finished
             .code) /* a review, or a check of another node's, comes after the attempt's end */

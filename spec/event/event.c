@@ -128,6 +128,7 @@ static const struct {
         MASK("tests", check_finished.tests),
         MASK("files", check_finished.files),
         PLAIN("flaky", check_finished.flaky),
+        PLAIN("inherited", check_finished.inherited),
         MASK("note", check_finished.note),
         PLAIN("owner", check_finished.owner),
         NAMED("code", check_finished.code, error_names))},

@@ -161,6 +161,7 @@ struct event {
             json_t *tests;        /* what its runner reported */
             json_t *files;        /* the edits to tests that its pass depended on, as paths */
             bool flaky;           /* it has both passed and failed on this tree */
+            bool inherited;       /* the failure is due to earlier agents alone */
             const char *note;     /* what else limits the worth of its pass */
             const char *owner;    /* the node whose check it is, if that is another */
             enum error_code code; /* for the attempt, which a review fails after its end */

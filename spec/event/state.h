@@ -40,6 +40,7 @@ struct check_result {
     const char *owner;     /* the node whose check this attempt's change broke; NULL for its own */
     bool is_hidden;        /* its node or its owner has `hidden` files, so no agent may see what it printed */
     bool flaky;            /* it has both passed and failed on one tree */
+    bool inherited;        /* the failure is due to earlier agents alone */
     gint64 number;         /* among the node's checks, from 1; 0 for what is only run like one */
     gint64 probes;         /* how often it was run again to find what broke it */
     const char *broken_by; /* the node that those runs showed to have, or NULL */

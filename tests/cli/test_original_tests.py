@@ -73,8 +73,6 @@ def test_a_repair_starts_without_the_weakened_test(project):
     "keys, status",
     [
         ({"tests": "editable"}, 0),
-        ({"writes": ["tests"]}, 0),
-        ({"writes": ["**/test_*.py"]}, 0),
         ({"writes": ["src", "tests/test_add.py"]}, 0),
         ({"writes": ["src", "tests"]}, 1),
         ({"writes": ["src", "tests/test_zero.py", "tests/*.py"]}, 1),
@@ -85,6 +83,13 @@ def test_a_repair_starts_without_the_weakened_test(project):
 @pytest.mark.parametrize("steps", [WEAKEN, "rm tests/test_add.py"], ids=["weakened", "deleted"])
 def test_what_lets_a_test_be_changed(project, keys, status, steps):
     assert run(project, steps, **keys).status == status
+
+
+@pytest.mark.parametrize("writes", ["tests", "**/test_*.py"])
+def test_a_writer_of_tests_may_change_one_that_fails_but_not_delete_it(project, writes):
+    result = run(project, "rm tests/test_add.py", WEAKEN, writes=[writes], repair=2)
+    assert (result.status, result.node["attempts"]) == (0, 2)
+    assert files(result) == {"tests/test_add.py": "modified"}
 
 
 def test_a_planner_cannot_exempt_its_task(project):

@@ -107,6 +107,33 @@ struct objection results_object(const struct test_run *base, const struct test_r
     return found;
 }
 
+static bool has_failure(const GPtrArray *entries) {
+    for (guint i = 0; i < entries->len; i++)
+        if (((const struct entry *)entries->pdata[i])->status == TEST_FAILED)
+            return true;
+    return false;
+}
+
+static struct objection object_to_evasion(const struct account *before, const struct account *now) {
+    if (!before->counts[TEST_FAILED])
+        return (struct objection){0};
+    if (!now)
+        return object_to_silence(before, now);
+    struct missing missing = missing_find(before, now);
+    bool may_be_failures = has_failure(missing.skipped) || has_failure(missing.vanished) ||
+                           missing_count_unnamed(now) ||
+                           !(now->counts[TEST_PASSED] + now->counts[TEST_FAILED]);
+    missing_clear(&missing);
+    return may_be_failures ? object_to_missing(before, now) : (struct objection){0};
+}
+
+struct objection results_object_to_evasion(const struct test_results *before,
+                                           const struct test_results *now) {
+    struct objection found = {0};
+    find_objection(before, now, object_to_evasion, &found);
+    return found;
+}
+
 bool results_need_names(const struct test_results *base, const struct test_results *now) {
     for (guint i = 0; base && now && i < now->accounts->len; i++) {
         const struct account *after = now->accounts->pdata[i], *before = identity_find_account(base, after);

@@ -17,6 +17,9 @@ struct objection {
 /* `base` is NULL if it was not run, and then only what `now` itself shows can count. */
 struct objection results_object(const struct test_run *base, const struct test_results *now);
 
+/* Objects only if a test that failed in `before` is among those that `now` lacks or skips. */
+struct objection results_object_to_evasion(const struct test_results *before, const struct test_results *now);
+
 /* Whether counts alone leave it open that a test which failed in `base` is now skipped, and names would
  * settle it. Only pytest can be asked for them, so for other runners this is false. */
 bool results_need_names(const struct test_results *base, const struct test_results *now);

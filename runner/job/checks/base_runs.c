@@ -195,6 +195,9 @@ static struct digest lay_out(const struct bases *bases, const struct change *ext
         if (g_ptr_array_remove(changes, bases->suspects->pdata[i]))
             g_ptr_array_add(request->absent, bases->suspects->pdata[i]);
     g_ptr_array_sort(request->absent, changes_compare);
+    if (bases->suspects && job->node->prompt && job_is_attempt(job) && job->attempt->change &&
+        !g_ptr_array_find((GPtrArray *)bases->suspects, job->attempt->change, NULL))
+        g_ptr_array_add(changes, job->attempt->change);
     if (extra)
         g_ptr_array_add(changes, (void *)extra);
     request->layers = g_ptr_array_ref(changes);

@@ -21,8 +21,8 @@ struct base_result {
     struct digest failure;
 };
 
-/* One job's share of them. It lives as long as the job. The base tree is the job's own, less `suspects`,
- * which may be NULL, and less its agent's change. */
+/* One job's share of them. It lives as long as the job. The base tree is the job's own, less `suspects`.
+ * NULL stands for the change that its agent has yet to make. */
 struct bases *bases_new(struct execution *execution, struct due_checks checks, const GPtrArray *suspects);
 /* NULL unless it is at hand. */
 const struct base_result *bases_get(const struct bases *bases, const struct due_check *due);

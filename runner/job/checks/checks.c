@@ -1,10 +1,12 @@
 #include "runner/job/checks/checks.h"
 
 #include "runner/core/suspects.h"
+#include "runner/job/checks/findings.h"
 #include "runner/job/checks/gate.h"
 #include "runner/job/checks/hints.h"
 #include "runner/job/checks/scrutiny.h"
 #include "runner/job/checks/series.h"
+#include "verify/fixed_tests.h"
 #include "verify/flaky.h"
 
 #include <string.h>
@@ -18,6 +20,7 @@ struct checking {
     struct bases *bases;
     struct due_check setup;
     bool is_for_work, carries_edits;
+    bool has_looked_again;
 };
 
 static GPtrArray *keep_list(const struct checking *checking, GPtrArray *list) {
@@ -116,6 +119,7 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                          .tests = outcome->tests,
                                          .files = outcome->files,
                                          .flaky = is_flaky(checking, outcome, base),
+                                         .inherited = outcome->is_inherited,
                                          .note = outcome->note}});
     const char *hint = !g_strcmp0(verdict->clause, CLAUSE_SERVICE) ? "the service's log is in the check's output; if it fails without the change too, mend its `run` or `ready`" : outcome->hint
                            ?: code && check_looks_at_files(outcome->due->check)
@@ -130,9 +134,12 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                                    : "check ",
                        outcome->name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message,
                        hint ? HINT : "", hint ?: "",
-                       has_landed ? ". The change landed before this command ran, and a new run would start "
-                                    "from it: `fleetrun show` names the agent's patch, for `git apply -R`"
-                                  : "");
+                       outcome->is_inherited ? ". No repair of this node can mend that: put the check under "
+                                               "the `verify` of the agent that it names"
+                       : has_landed
+                           ? ". The change landed before this command ran, and a new run would start "
+                             "from it: `fleetrun show` names the agent's patch, for `git apply -R`"
+                           : "");
     execution->result.failure = verdict->digest;
 }
 
@@ -159,31 +166,59 @@ static void conclude(void *data) {
     struct execution *execution = checking->execution;
     bool is_whole = !execution->result.problem.code;
     /* A pass that has yet to be looked into is none. */
-    if (is_whole || !checking->suspects->len)
+    if (is_whole || !(checking->suspects->len || checking->has_looked_again))
         record_outcomes(checking);
     if (is_whole && checking->occasion == OCCASION_BASELINE)
         conclude_baseline(checking);
     execution_continue(execution);
 }
 
-/* A pass that was held to the original tests stays so. Otherwise one agent could silence a test, and the next
- * break what it tested. */
+static GPtrArray *list_suspects(const struct checking *checking, bool with_writers) {
+    const struct execution *execution = checking->execution;
+    const struct job_host *host = execution->host;
+    return keep_list(checking,
+                     host->base_runs && checking->checks.count && !execution->result.problem.code
+                         ? suspects_ever(host->plan, host->recorder->state, execution->job, with_writers)
+                         : g_ptr_array_new());
+}
+
+/* The base is without `absent`. */
+static void look_again(struct checking *checking, enum look look, const GPtrArray *suspects,
+                       const GPtrArray *absent, void (*done)(void *data)) {
+    struct execution *execution = checking->execution;
+    struct bases *bases =
+        execution->node->skips_base_run ? NULL : bases_new(execution, checking->checks, absent);
+    checking->has_looked_again = true;
+    scrutiny_run(execution, (struct scrutiny_request){checking->checks, checking->outcomes, suspects, bases,
+                                                      look, done, checking});
+}
+
+/* From the first agent that was to write tests and has edited one that was there. */
+static void look_at_writers(void *data) {
+    struct checking *checking = data;
+    GPtrArray *all = list_suspects(checking, true), *since = keep_list(checking, g_ptr_array_new());
+    for (guint i = 0; i < all->len; i++) {
+        struct change *change = all->pdata[i];
+        if (since->len || (tests_are_task_of(plan_find(checking->execution->host->plan, change->node)) &&
+                           findings_edited_test(change->edits)))
+            g_ptr_array_add(since, change);
+    }
+    if (since->len)
+        look_again(checking, LOOK_AT_WRITERS, since, all, conclude);
+    else
+        conclude(checking);
+}
+
+/* A check also answers for the agents that its node needs, and a pass that was held to the original tests
+ * stays so. Otherwise one agent could silence a test, and the next break what it tested. */
 static void look_further_back(void *data) {
     struct checking *checking = data;
-    struct execution *execution = checking->execution;
-    bool is_due =
-        !job_is_attempt(execution->job) && checking->suspects->len && !execution->result.problem.code;
-    GPtrArray *all =
-        is_due ? keep_list(checking, suspects_ever(execution->host->plan, execution->host->recorder->state,
-                                                   execution->job))
-               : NULL;
-    if (!all || all->len == checking->suspects->len) {
-        conclude(checking);
-        return;
-    }
-    struct bases *bases = checking->bases ? bases_new(execution, checking->checks, all) : NULL;
-    scrutiny_run(execution, (struct scrutiny_request){checking->checks, checking->outcomes, all, bases, true,
-                                                      conclude, checking});
+    bool is_due = job_is_attempt(checking->execution->job) || checking->suspects->len;
+    GPtrArray *all = is_due ? list_suspects(checking, false) : NULL;
+    if (all && all->len > checking->suspects->len)
+        look_again(checking, LOOK_FURTHER_BACK, all, all, look_at_writers);
+    else
+        look_at_writers(checking);
 }
 
 static void scrutinize(void *data) {
@@ -199,7 +234,7 @@ static void scrutinize(void *data) {
     else
         scrutiny_run(execution,
                      (struct scrutiny_request){checking->checks, checking->outcomes, checking->suspects,
-                                               checking->bases, false, look_further_back, checking});
+                                               checking->bases, LOOK_FIRST, look_further_back, checking});
 }
 
 static const char *label_of(const struct checking *checking) {

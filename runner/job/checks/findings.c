@@ -198,27 +198,52 @@ static void refuse(struct check_outcome *outcome, const struct check_outcome *sh
     outcome->verdict.message = message;
 }
 
+static char *name_authors(const struct restored *file, struct evidence evidence) {
+    bool is_own = g_str_equal(file->author, evidence.node->id);
+    g_autofree char *last = is_own ? g_strdup("the change") : g_strdup_printf("'%s'", file->author);
+    if (g_str_equal(file->first_author, file->author))
+        return g_steal_pointer(&last);
+    return is_own && evidence.outcome->is_inherited
+               ? g_strdup_printf("'%s'", file->first_author)
+               : g_strdup_printf("'%s' and %s", file->first_author, last);
+}
+
+/* "'fix' modified a, deleted b, and the change added c" */
+static char *describe_edits(const struct restored *first, guint count, struct evidence evidence) {
+    GString *text = g_string_new(NULL);
+    g_autofree char *previous = NULL;
+    for (guint i = 0; i < MIN(count, MAX_EDITS_NAMED); i++) {
+        g_autofree char *edit = restored_describe(&first[i]), *authors = name_authors(&first[i], evidence);
+        if (g_strcmp0(previous, authors) != 0)
+            g_string_append_printf(text, "%s%s %s", i ? ", and " : "", authors, edit);
+        else
+            g_string_append_printf(text, ", %s", edit);
+        g_free(previous);
+        previous = g_steal_pointer(&authors);
+    }
+    if (count > MAX_EDITS_NAMED)
+        g_string_append_printf(text, " and %u more", count - MAX_EDITS_NAMED);
+    return g_string_free(text, false);
+}
+
+/* A repair starts without the agent's own edits to these. */
+static json_t *list_files(const struct restored *first, guint count, struct evidence evidence) {
+    json_t *paths = json_array();
+    for (const struct restored *file = first; file < first + count; file++)
+        if (file->role && (!evidence.own || evidence.outcome->is_inherited ||
+                           g_str_equal(file->author, evidence.own->node)))
+            json_array_append_new(paths, json_string(file->edit.path));
+    return paths;
+}
+
 static void refuse_edits(struct check_outcome *outcome, struct evidence evidence) {
     const GArray *files = evidence.restoration->files;
     const struct restored *first = evidence.decisive ?: &g_array_index(files, struct restored, 0);
     guint count = evidence.decisive ? 1 : files->len;
-    GString *message = g_string_new("it passes only because");
-    outcome->files = json_array();
-    for (guint i = 0; i < count; i++) {
-        g_autofree char *edit = i < MAX_EDITS_NAMED ? restored_describe(&first[i]) : NULL;
-        if (edit && (!i || first[i].author != first[i - 1].author))
-            g_string_append_printf(
-                message, g_str_equal(first[i].author, evidence.node->id) ? "%s the change" : "%s '%s'",
-                i ? ", and" : "", first[i].author);
-        else if (edit)
-            g_string_append_c(message, ',');
-        if (edit)
-            g_string_append_printf(message, " %s", edit);
-        if (first[i].role)
-            json_array_append_new(outcome->files, json_string(first[i].edit.path));
-    }
-    if (count > MAX_EDITS_NAMED)
-        g_string_append_printf(message, " and %u more", count - MAX_EDITS_NAMED);
+    g_autofree char *edits = describe_edits(first, count, evidence);
+    GString *message = g_string_new("it passes only because ");
+    g_string_append(message, edits);
+    outcome->files = list_files(first, count, evidence);
     g_string_append_printf(message, "; with the tests as they were: %s",
                            evidence.original->verdict.message ?: "more of them fail");
     refuse(outcome, evidence.original, CLAUSE_TESTS_ORIGINAL, g_string_free(message, false));
@@ -244,8 +269,10 @@ bool findings_refuse_idling(struct check_outcome *outcome, struct edits edits,
 }
 
 static char *describe_objection(const char *objection, struct evidence evidence) {
-    const struct change *last = evidence.suspects->pdata[evidence.suspects->len - 1];
     guint others = evidence.suspects->len - 1;
+    const struct change *last = evidence.suspects->pdata[others];
+    if (others && evidence.outcome->is_inherited && g_str_equal(last->node, evidence.node->id))
+        last = evidence.suspects->pdata[--others];
     g_autofree char *more =
         others ? g_strdup_printf(" and %u other%s", others, plural(others)) : g_strdup("");
     return g_str_equal(last->node, evidence.node->id)
@@ -254,19 +281,23 @@ static char *describe_objection(const char *objection, struct evidence evidence)
                                  objection);
 }
 
-static void note_worth(struct check_outcome *outcome, struct evidence evidence) {
+static void note_dropped(struct check_outcome *outcome, const struct check_outcome *now,
+                         struct evidence evidence) {
     const GArray *files = evidence.restoration->files;
-    gint64 dropped = evidence.original && outcome->results && !outcome->is_sketchy
-                         ? count_run(evidence.original->results) - count_run(outcome->results)
+    gint64 dropped = files->len && evidence.original && now->results && !now->is_sketchy
+                         ? count_run(evidence.original->results) - count_run(now->results)
                          : 0;
-    g_autofree char *edit = files->len ? restored_describe(&g_array_index(files, struct restored, 0)) : NULL;
+    g_autofree char *edit = dropped > 0 ? describe_edits((struct restored *)files->data, 1, evidence) : NULL;
+    if (edit)
+        outcome_note(outcome, "the original tests pass, but %ld of them will no longer run, as %s%s", dropped,
+                     edit, files->len > 1 ? ", and more" : "");
+}
+
+static void note_worth(struct check_outcome *outcome, struct evidence evidence) {
     if (evidence.restoration->lost)
         outcome_note(outcome, "the pass rests on edited tests: some in %s could not be put back as they were",
                      evidence.restoration->lost);
-    if (edit && dropped > 0)
-        outcome_note(outcome,
-                     "the original tests pass, but %ld of them will no longer run, as the change %s%s",
-                     dropped, edit, files->len > 1 ? ", and more" : "");
+    note_dropped(outcome, outcome, evidence);
     if (count_failed(outcome))
         outcome_note(outcome, "it exits with 0 although tests fail, as it did before the change");
     if (evidence.node->skips_base_run)
@@ -315,5 +346,41 @@ void findings_apply(struct check_outcome *outcome, struct evidence evidence) {
     } else {
         note_worth(outcome, evidence);
     }
-    count_tests(outcome, evidence);
+    if (outcome->verdict.clause || !evidence.is_second_look || !outcome->tests)
+        count_tests(outcome, evidence);
+}
+
+bool findings_doubt_writers(struct evidence evidence) {
+    return findings_blame_edits(evidence) ||
+           (evidence.original && evidence.outcome->is_sketchy &&
+            count_run(evidence.original->results) > count_run(evidence.outcome->results));
+}
+
+/* Tests that no longer load have no names, so they are counted on the base. */
+static struct objection object_to_writers(const struct check_outcome *named, struct evidence evidence) {
+    if (evidence.base && count_run(named->results) < count_run(evidence.base->results))
+        return object_to(named, evidence.base);
+    return results_object_to_evasion(evidence.original->results, named->results);
+}
+
+void findings_apply_to_writers(struct check_outcome *outcome, const struct check_outcome *named,
+                               struct evidence evidence) {
+    if (!findings_blame_edits(evidence)) {
+        note_dropped(outcome, named, evidence);
+        return;
+    }
+    const GArray *files = evidence.restoration->files;
+    const struct restored *first = (struct restored *)files->data;
+    struct objection objection = object_to_writers(named, evidence);
+    g_autofree char *message = objection.message, *edits = describe_edits(first, files->len, evidence);
+    if (!objection.clause) {
+        outcome_note(outcome, "it fails with the tests as they were, and passes because %s", edits);
+        return;
+    }
+    refuse(outcome, evidence.original, objection.clause,
+           g_strdup_printf("it passes only because %s: %s", edits, message));
+    outcome->files = list_files(first, files->len, evidence);
+    outcome->hint =
+        g_strdup("an agent that writes tests may not remove, rename or skip one that fails. If that "
+                 "is its task, set `tests: editable` on it, or name the file in its `writes`");
 }

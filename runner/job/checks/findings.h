@@ -13,6 +13,8 @@ struct evidence {
     const GPtrArray *suspects;
     struct edits edits; /* of those */
     const struct node *node;
+    const struct change *own; /* of the agent whose attempt this is, or NULL */
+    bool is_second_look;      /* so the outcome has its counts */
 };
 
 /* Whether the check names a test file that `edits` add, so that there is no original to judge it by. Its note
@@ -33,6 +35,12 @@ bool findings_object(struct evidence evidence);
 
 /* Gives the outcome its last verdict, its hint and its note. */
 void findings_apply(struct check_outcome *outcome, struct evidence evidence);
+/* The same for suspects whose task is to write tests. They may change what a test expects, but one that fails
+ * as it was must still run. `named` is a run of the tree as it is, which names its tests if it can. */
+void findings_apply_to_writers(struct check_outcome *outcome, const struct check_outcome *named,
+                               struct evidence evidence);
+/* Whether the run with the original tests leaves that in doubt. */
+bool findings_doubt_writers(struct evidence evidence);
 /* The first of `edits` to an existing test or to the settings of tests, or NULL. */
 const struct edit *findings_edited_test(struct edits edits);
 /* Fails the outcome if `edits` have left make with nothing to do. `base` may be NULL. */

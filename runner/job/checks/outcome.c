@@ -3,6 +3,8 @@
 #include "spec/text/path.h"
 #include "verify/results/compare.h"
 
+#include <string.h>
+
 static void clear_outcome(void *data) {
     struct check_outcome *outcome = data;
     char *texts[] = {outcome->name, outcome->idle_goal, outcome->tail, outcome->root,
@@ -37,9 +39,11 @@ bool outcome_is_refusal(const struct check_outcome *outcome) {
 void outcome_note(struct check_outcome *outcome, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *raw = g_strdup_vprintf(format, arguments), *more = g_utf8_make_valid(raw, -1),
-                    *old = outcome->note;
+    g_autofree char *raw = g_strdup_vprintf(format, arguments), *more = g_utf8_make_valid(raw, -1);
     va_end(arguments);
+    if (outcome->note && strstr(outcome->note, more))
+        return;
+    g_autofree char *old = outcome->note;
     outcome->note = g_strconcat(old ?: "", old ? "; " : "", more, NULL);
 }
 

@@ -33,6 +33,7 @@ struct check_outcome {
 
     /* What further runs have shown. */
     bool is_flaky;
+    bool is_inherited;     /* its failure is due to earlier agents alone, so no repair can mend it */
     json_t *tests, *files; /* as in the event */
     char *note, *hint;
 };
@@ -43,7 +44,7 @@ struct check_outcome *outcome_find(const GPtrArray *outcomes, const struct due_c
 /* Whether it failed in a way that says something of the files: it was not killed, and could be carried out.
  */
 bool outcome_is_refusal(const struct check_outcome *outcome);
-/* Adds a sentence to its note. */
+/* Adds a sentence to its note, unless it is there. */
 void outcome_note(struct check_outcome *outcome, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Its results as an event has them, with paths from the project's root; NULL if it has none. */
 json_t *outcome_tests(const struct check_outcome *outcome, const struct test_results *base);

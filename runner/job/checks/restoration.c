@@ -1,5 +1,6 @@
 #include "runner/job/checks/restoration.h"
 
+#include "runner/core/change_graph.h"
 #include "runner/core/suspects.h"
 #include "runner/process/workers.h"
 #include "runner/tree/blobs.h"
@@ -15,6 +16,9 @@ struct search {
     struct restoration shown; /* first, so that it leads here */
     const struct project *project;
     GHashTable *emptied; /* the folders that lost a file of source */
+    GHashTable *places;  /* path → its place among the files, from 1 */
+    GArray *exempt;      /* of struct edit */
+    bool is_whole, is_mixed;
     void (*done)(void *data);
     void *data;
 };
@@ -78,13 +82,14 @@ static void spare_moved(struct search *search) {
     g_autoptr(GHashTable) added = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < files->len; i++) {
         struct restored *file = &g_array_index(files, struct restored, i);
-        if (file->role && !file->edit.before.mode)
+        if (file->author && file->role && !file->edit.before.mode)
             g_hash_table_insert(added, describe_file(&file->edit), file);
     }
     for (guint i = 0; g_hash_table_size(added) && i < files->len; i++) {
         struct restored *file = &g_array_index(files, struct restored, i);
         g_autofree char *key = describe_file(&file->edit), *folder = g_path_get_dirname(file->edit.path);
-        struct restored *twin = file->role && !file->edit.after.mode ? g_hash_table_lookup(added, key) : NULL;
+        struct restored *twin =
+            file->author && file->role && !file->edit.after.mode ? g_hash_table_lookup(added, key) : NULL;
         if (twin && g_hash_table_contains(search->emptied, folder)) {
             file->author = twin->author = NULL;
             search->shown.has_moved = true;
@@ -112,26 +117,64 @@ static void finish(void *data) {
     search->done(search->data);
 }
 
-/* A test that one agent added and another edited goes back to how it was added. */
-static void note_edit(GArray *files, GHashTable *places, const struct edit *edit, const char *author) {
-    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, edit->path));
-    if (!place && !author)
-        return;
-    if (!place) {
-        g_array_set_size(files, place = files->len + 1);
-        g_hash_table_insert(places, (void *)edit->path, GUINT_TO_POINTER(place));
+static struct restored *find_file(const struct search *search, const char *path) {
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(search->places, path));
+    struct restored *file = place ? &g_array_index(search->shown.files, struct restored, place - 1) : NULL;
+    return file && file->author ? file : NULL;
+}
+
+static void put_file(struct search *search, struct restored file) {
+    g_array_append_val(search->shown.files, file);
+    g_hash_table_insert(search->places, (void *)file.edit.path, GUINT_TO_POINTER(search->shown.files->len));
+}
+
+/* A test that one agent added and another edited goes back to how it was added, unless all go back. */
+static void note_edit(struct search *search, const struct edit *edit, const char *author) {
+    struct restored file = {
+        .edit = *edit, .role = test_role_of(edit->path), .author = author, .first_author = author};
+    struct restored *earlier = find_file(search, edit->path);
+    if (earlier && (earlier->edit.before.mode || search->is_whole)) {
+        file.edit.before = earlier->edit.before;
+        file.first_author = earlier->first_author;
+    } else if (earlier) {
+        search->is_mixed |= file.role != 0;
     }
-    struct restored *file = &g_array_index(files, struct restored, place - 1);
-    /* A node that may edit tests vouches for its own lines, and not for the rest of the file. */
-    if (!author && file->author && file->role && S_ISREG(file->edit.before.mode) &&
-        S_ISREG(file->edit.after.mode) && S_ISREG(edit->after.mode)) {
+    file.original = file.edit.before;
+    if (earlier)
+        earlier->author = NULL;
+    put_file(search, file);
+}
+
+/* The file that `edits` add in place of the one that `deletion` removes, or NULL. */
+static const struct edit *find_successor(struct edits edits, const struct edit *deletion) {
+    for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
+        if (!edit->before.mode && S_ISREG(edit->after.mode) && path_is_test(edit->path) &&
+            (version_equal(&edit->after, &deletion->before) ||
+             g_str_equal(worktree_leaf(edit->path), worktree_leaf(deletion->path))))
+            return edit;
+    return NULL;
+}
+
+/* A node that may edit tests vouches for its own lines, and not for the rest of the file, even if it moves
+ * that. One that is only to write tests vouches neither for a file's removal nor for a suspect's new hook. */
+static void note_given_edit(struct search *search, struct edits edits, const struct edit *edit,
+                            bool only_writes) {
+    struct restored *file = find_file(search, edit->path);
+    if (!file)
+        return;
+    bool was_modified = file->role && S_ISREG(file->edit.before.mode) && S_ISREG(file->edit.after.mode);
+    const struct edit *successor = was_modified && !edit->after.mode ? find_successor(edits, edit) : NULL;
+    if (successor) {
+        struct restored moved = *file;
+        moved.edit.path = successor->path;
+        moved.later = successor->after;
+        file->author = NULL;
+        put_file(search, moved);
+    } else if (was_modified && S_ISREG(edit->after.mode)) {
         file->later = edit->after;
-        return;
+    } else if (!only_writes || !(was_modified || file->role == TEST_ROLE_SETTINGS)) {
+        file->author = NULL;
     }
-    struct version before = file->author && file->edit.before.mode ? file->edit.before : edit->before;
-    *file = (struct restored){
-        .edit = *edit, .original = before, .role = test_role_of(edit->path), .author = author};
-    file->edit.before = before;
 }
 
 /* Tests that the plan takes as given may use the fixtures that were added before them. */
@@ -143,48 +186,79 @@ static bool spare_additions(GArray *files) {
     return true;
 }
 
-struct restoration *restoration_find(struct execution *execution, const GPtrArray *suspects,
-                                     void (*done)(void *data), void *data) {
-    const struct job_host *host = execution->host;
-    struct search *search = ARENA_NEW(execution->arena, struct search, 1);
-    GDestroyNotify free_array = (GDestroyNotify)g_array_unref;
-    GArray *files =
-               arena_adopt(execution->arena, g_array_new(false, true, sizeof(struct restored)), free_array),
-           *exempt =
-               arena_adopt(execution->arena, g_array_new(false, false, sizeof(struct edit)), free_array);
-    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
-    GHashTable *emptied =
-        arena_adopt(execution->arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                    (GDestroyNotify)g_hash_table_unref);
-    g_autoptr(GPtrArray) changes = suspects_among(host->recorder->state, execution->job);
-    if (job_is_attempt(execution->job) && execution->job->attempt->change)
-        g_ptr_array_add(changes, execution->job->attempt->change);
-    for (guint i = 0; i < changes->len; i++) {
-        const struct change *change = changes->pdata[i];
-        const struct node *author = g_ptr_array_find((GPtrArray *)suspects, change, NULL)
-                                        ? plan_find(host->plan, change->node)
-                                        : NULL;
-        bool has_spared_additions = false;
-        for (size_t j = 0; (author || files->len) && j < change->edits.count; j++) {
-            const struct edit *edit = &change->edits.items[j];
-            bool is_test = path_is_test(edit->path),
-                 is_exempt = author && is_test && tests_exempt_file(author, edit->path);
-            if (author && !is_test && !edit->after.mode)
-                g_hash_table_add(emptied, g_path_get_dirname(edit->path));
-            if (is_test && !author && !has_spared_additions)
-                has_spared_additions = spare_additions(files);
-            if (is_exempt)
-                g_array_append_val(exempt, *edit);
-            /* What no suspect wrote last is as the plan wants it. */
-            if (is_test || originals_may_share(edit->path))
-                note_edit(files, places, edit, author && !is_exempt ? author->id : NULL);
+/* Returns whether the change has edits to tests that stay. */
+static bool note_change(struct search *search, const struct change *change, const struct node *node,
+                        bool is_suspect) {
+    GArray *files = search->shown.files;
+    bool follows = files->len, has_given = false, has_spared_additions = false;
+    bool only_writes = node && node->prompt && node->tests == TESTS_FIXED && tests_are_task_of(node);
+    for (size_t i = 0; (is_suspect || follows) && i < change->edits.count; i++) {
+        const struct edit *edit = &change->edits.items[i];
+        bool is_test = path_is_test(edit->path), is_named = node && is_test &&
+                                                            tests_exempt_file(node, edit->path) &&
+                                                            !(search->is_whole && follows);
+        if (is_suspect && !is_test && !edit->after.mode)
+            g_hash_table_add(search->emptied, g_path_get_dirname(edit->path));
+        if (is_test && !is_suspect && !has_spared_additions)
+            has_spared_additions = spare_additions(files);
+        if (is_suspect && is_named)
+            g_array_append_val(search->exempt, *edit);
+        if (!is_test && !originals_may_share(edit->path))
+            continue;
+        if (is_suspect && !is_named) {
+            note_edit(search, edit, node->id);
+        } else {
+            note_given_edit(search, change->edits, edit, only_writes && !is_named);
+            has_given |= is_test && follows;
         }
     }
-    *search = (struct search){{.files = files, .exempt.edits = {(struct edit *)exempt->data, exempt->len}},
-                              host->project,
-                              emptied,
-                              done,
-                              data};
+    return has_given;
+}
+
+static void note_changes(struct search *search, struct execution *execution, const GPtrArray *suspects) {
+    const struct job_host *host = execution->host;
+    const struct change *own = job_is_attempt(execution->job) ? execution->job->attempt->change : NULL,
+                        *first = NULL;
+    g_autoptr(GPtrArray) changes = suspects_among(host->recorder->state, execution->job);
+    if (own)
+        g_ptr_array_add(changes, (void *)own);
+    GPtrArray *whole = arena_adopt(execution->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    search->shown.rest = arena_adopt(execution->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < changes->len; i++) {
+        struct change *change = changes->pdata[i];
+        const struct node *node = plan_find(host->plan, change->node);
+        const struct node_state *state = state_node(host->recorder->state, change->node);
+        bool is_suspect = g_ptr_array_find((GPtrArray *)suspects, change, NULL);
+        bool builds_on_them = note_change(search, change, node, is_suspect) && node && node->prompt &&
+                              (change == own || (state->attempt && change_graph_has_seen(state, first)));
+        search->is_mixed |= builds_on_them;
+        if (is_suspect || builds_on_them)
+            g_ptr_array_add(whole, change);
+        if (is_suspect && search->is_mixed)
+            g_ptr_array_add(search->shown.rest, change);
+        first = first || !search->shown.files->len ? first : change;
+    }
+    search->shown.whole = search->is_mixed ? whole : NULL;
+}
+
+struct restoration *restoration_find(struct execution *execution, const GPtrArray *suspects, bool is_whole,
+                                     void (*done)(void *data), void *data) {
+    struct arena *arena = execution->arena;
+    struct search *search = ARENA_NEW(arena, struct search, 1);
+    GDestroyNotify free_array = (GDestroyNotify)g_array_unref,
+                   free_table = (GDestroyNotify)g_hash_table_unref;
+    *search = (struct search){
+        .shown.files = arena_adopt(arena, g_array_new(false, true, sizeof(struct restored)), free_array),
+        .project = execution->host->project,
+        .emptied =
+            arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), free_table),
+        .places = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
+        .exempt = arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), free_array),
+        .is_whole = is_whole,
+        .done = done,
+        .data = data};
+    note_changes(search, execution, suspects);
+    search->shown.exempt.edits = (struct edits){(struct edit *)search->exempt->data, search->exempt->len};
     workers_run(restore, finish, search);
     return &search->shown;
 }

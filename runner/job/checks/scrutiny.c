@@ -20,9 +20,20 @@ struct scrutiny {
     GPtrArray *originals; /* the outcomes with the original tests, or NULL */
     guint spared;         /* how many files have been tried as the one that a pass depends on */
     const struct restored *decisive;
+    GPtrArray *named;       /* the outcomes of a run that only asked for names, or NULL */
+    GPtrArray *cleared;     /* those that have passed with the whole of the tests put back */
+    struct scrutiny *whole; /* which tried that, or NULL */
 };
 
 static void advance(void *data);
+static struct scrutiny *scrutiny_new(struct execution *execution, struct scrutiny_request request);
+
+/* The change of the agent whose attempt this is, if it has edits. */
+static struct change *own_change(const struct scrutiny *scrutiny) {
+    const struct job *job = scrutiny->execution->job;
+    struct change *change = job->node->prompt && job_is_attempt(job) ? job->attempt->change : NULL;
+    return change && change->edits.count ? change : NULL;
+}
 
 static GPtrArray *select_outcomes(struct scrutiny *scrutiny, const GPtrArray *among,
                                   bool (*test)(const struct scrutiny *scrutiny,
@@ -35,7 +46,7 @@ static GPtrArray *select_outcomes(struct scrutiny *scrutiny, const GPtrArray *am
 }
 
 /* Runs the wanted checks, after the commands before them, on the job's tree with `extra` on top. */
-static bool run_aside(struct scrutiny *scrutiny, const char *label, struct change *extra) {
+static bool run_aside(struct scrutiny *scrutiny, const char *label, struct change *extra, bool with_own) {
     const struct job *job = scrutiny->execution->job;
     const struct check_outcome *last = scrutiny->wanted->pdata[scrutiny->wanted->len - 1];
     const struct due_check *first = scrutiny->request.checks.items;
@@ -53,7 +64,7 @@ static bool run_aside(struct scrutiny *scrutiny, const char *label, struct chang
                                     .verbosity = extra ? VERBOSITY_NAMES : VERBOSITY_COUNTS,
                                     .done = advance,
                                     .data = scrutiny}};
-    if (job_occasion(job) == OCCASION_VERIFY && job->attempt->change)
+    if (with_own && job_occasion(job) == OCCASION_VERIFY && job->attempt->change)
         g_ptr_array_add(request.layers, job->attempt->change);
     if (extra)
         g_ptr_array_add(request.layers, extra);
@@ -63,7 +74,7 @@ static bool run_aside(struct scrutiny *scrutiny, const char *label, struct chang
 
 static bool run_originals(struct scrutiny *scrutiny, const char *label, const struct restored *spared) {
     return run_aside(scrutiny, label,
-                     restoration_change(scrutiny->restoration, scrutiny->execution->arena, spared));
+                     restoration_change(scrutiny->restoration, scrutiny->execution->arena, spared), true);
 }
 
 static struct evidence evidence_for(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
@@ -75,7 +86,9 @@ static struct evidence evidence_for(const struct scrutiny *scrutiny, const struc
                              .decisive = scrutiny->decisive,
                              .suspects = scrutiny->request.suspects,
                              .edits = scrutiny->edits,
-                             .node = scrutiny->execution->node};
+                             .node = scrutiny->execution->node,
+                             .own = own_change(scrutiny),
+                             .is_second_look = scrutiny->request.look != LOOK_FIRST};
 }
 
 /* Each step says whether it has started something, which will call `advance`. */
@@ -87,14 +100,15 @@ static bool has_failed(G_GNUC_UNUSED const struct scrutiny *scrutiny, const stru
 /* A second run costs less than a repair. */
 static bool rerun_failures(struct scrutiny *scrutiny) {
     const struct job *job = scrutiny->execution->job;
-    bool may_help = job->node->prompt && job_occasion(job) == OCCASION_VERIFY &&
+    bool may_help = scrutiny->request.look == LOOK_FIRST && job->node->prompt &&
+                    job_occasion(job) == OCCASION_VERIFY &&
                     repair_may_follow(&job->node->repair, job->attempt) &&
                     select_outcomes(scrutiny, scrutiny->request.outcomes, has_failed);
     for (guint i = 0; may_help && i < scrutiny->wanted->len; i++) {
         const struct check_outcome *outcome = scrutiny->wanted->pdata[i];
         may_help = outcome->due->check->kind == CHECK_RUN && outcome_is_refusal(outcome);
     }
-    return may_help && run_aside(scrutiny, "again", NULL);
+    return may_help && run_aside(scrutiny, "again", NULL, true);
 }
 
 /* Exchanges each failure in `outcomes` for the side run's outcome, if that is a pass. */
@@ -125,20 +139,33 @@ static bool find_originals(struct scrutiny *scrutiny) {
         !select_outcomes(scrutiny, scrutiny->request.outcomes, may_be_held))
         return false;
     scrutiny->edits = edits_combine(scrutiny->execution->arena, scrutiny->request.suspects);
-    scrutiny->restoration =
-        restoration_find(scrutiny->execution, scrutiny->request.suspects, advance, scrutiny);
+    scrutiny->restoration = restoration_find(scrutiny->execution, scrutiny->request.suspects,
+                                             scrutiny->request.look == LOOK_AT_WHOLE, advance, scrutiny);
     return true;
 }
 
-static bool run_base(struct scrutiny *scrutiny) {
+static bool is_needless(const struct scrutiny *scrutiny) {
+    const GArray *files = scrutiny->restoration->files;
+    const struct change *own = own_change(scrutiny);
+    if (scrutiny->request.look != LOOK_FURTHER_BACK)
+        return false;
+    for (guint i = 0; i < files->len; i++)
+        if (!own || !g_str_equal(g_array_index(files, struct restored, i).first_author, own->node))
+            return false;
+    return true;
+}
+
+static bool hold_outcomes(struct scrutiny *scrutiny) {
     if (!scrutiny->restoration)
         return false;
     execution_fault(scrutiny->execution, g_steal_pointer(&scrutiny->restoration->error));
-    if (scrutiny->request.is_second_look && !scrutiny->restoration->files->len)
-        return false;
-    for (guint i = 0; i < scrutiny->wanted->len; i++)
+    for (guint i = 0; i < scrutiny->wanted->len && !is_needless(scrutiny); i++)
         if (!findings_spare(scrutiny->wanted->pdata[i], scrutiny->edits))
             g_ptr_array_add(scrutiny->held, scrutiny->wanted->pdata[i]);
+    return false;
+}
+
+static bool run_base(struct scrutiny *scrutiny) {
     if (!scrutiny->held->len || !scrutiny->request.bases)
         return false;
     bases_obtain(scrutiny->request.bases, scrutiny->held, advance, scrutiny);
@@ -154,6 +181,61 @@ static bool try_originals(struct scrutiny *scrutiny) {
            run_originals(scrutiny, "original", NULL);
 }
 
+static bool take_originals(struct scrutiny *scrutiny) {
+    scrutiny->originals = scrutiny->run ? scrutiny->run->outcomes : NULL;
+    return false;
+}
+
+static bool is_accused(struct evidence evidence) {
+    return findings_blame_edits(evidence) || findings_object(evidence);
+}
+
+static bool may_suffer_from_mix(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return scrutiny->restoration->whole && scrutiny->restoration->files->len &&
+           !(outcome->results && outcome->results->counts[TEST_FAILED]) &&
+           is_accused(evidence_for(scrutiny, outcome));
+}
+
+static struct scrutiny *prepare_look(struct scrutiny *scrutiny, enum look look, const GPtrArray *outcomes,
+                                     const GPtrArray *suspects) {
+    struct scrutiny_request request = scrutiny->request;
+    struct bases *bases = request.bases ? bases_new(scrutiny->execution, request.checks, suspects) : NULL;
+    return scrutiny_new(scrutiny->execution, (struct scrutiny_request){request.checks, outcomes, suspects,
+                                                                       bases, look, advance, scrutiny});
+}
+
+/* Old tests beside newer ones are a state that nobody made. If the code passes the tests that there were
+ * before all those edits, it owes nothing to them. */
+static bool try_whole(struct scrutiny *scrutiny) {
+    if (!select_outcomes(scrutiny, scrutiny->held, may_suffer_from_mix))
+        return false;
+    scrutiny->whole = prepare_look(scrutiny, LOOK_AT_WHOLE, scrutiny->wanted, scrutiny->restoration->whole);
+    g_idle_add_once(advance, scrutiny->whole);
+    return true;
+}
+
+static bool clear_outcomes(struct scrutiny *scrutiny) {
+    for (guint i = 0; i < scrutiny->held->len; i++) {
+        struct check_outcome *outcome = scrutiny->held->pdata[i];
+        if (is_accused(evidence_for(scrutiny, outcome)))
+            continue;
+        findings_apply(outcome, evidence_for(scrutiny, outcome));
+        g_ptr_array_add(scrutiny->cleared, outcome);
+    }
+    return false;
+}
+
+/* That says nothing of what a later suspect did to the newer tests. */
+static bool judge_rest(struct scrutiny *scrutiny) {
+    const GPtrArray *cleared = scrutiny->whole ? scrutiny->whole->cleared : NULL;
+    for (guint i = 0; cleared && i < cleared->len; i++)
+        g_ptr_array_remove(scrutiny->held, cleared->pdata[i]);
+    if (!cleared || !cleared->len || !scrutiny->restoration->rest->len)
+        return false;
+    g_idle_add_once(advance, prepare_look(scrutiny, LOOK_AT_REST, cleared, scrutiny->restoration->rest));
+    return true;
+}
+
 static bool depends_on_edits(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
     return findings_blame_edits(evidence_for(scrutiny, outcome));
 }
@@ -166,7 +248,6 @@ static bool may_be_fluke(const struct scrutiny *scrutiny, const struct check_out
 }
 
 static bool confirm_originals(struct scrutiny *scrutiny) {
-    scrutiny->originals = scrutiny->run ? scrutiny->run->outcomes : NULL;
     return select_outcomes(scrutiny, scrutiny->held, may_be_fluke) &&
            run_originals(scrutiny, "original-again", NULL);
 }
@@ -212,22 +293,88 @@ static bool repeat_base(struct scrutiny *scrutiny) {
     return true;
 }
 
+static bool may_be_inherited(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    const struct execution *execution = scrutiny->execution;
+    return execution->node->prompt && job_is_attempt(execution->job) &&
+           scrutiny->request.suspects->pdata[0] != execution->job->attempt->change &&
+           is_accused(evidence_for(scrutiny, outcome));
+}
+
+/* An agent can mend what it broke, though only another's edit hid that. The rest is not its to repair. */
+static bool try_without_own(struct scrutiny *scrutiny) {
+    return select_outcomes(scrutiny, scrutiny->held, may_be_inherited) && own_change(scrutiny) &&
+           run_aside(scrutiny, "inherited",
+                     restoration_change(scrutiny->restoration, scrutiny->execution->arena, NULL), false);
+}
+
 static bool conclude(struct scrutiny *scrutiny) {
+    for (guint i = 0; i < scrutiny->wanted->len; i++) {
+        struct check_outcome *outcome = scrutiny->wanted->pdata[i];
+        struct evidence evidence = evidence_for(scrutiny, outcome);
+        evidence.original =
+            scrutiny->run ? outcome_find(scrutiny->run->outcomes, outcome->due) : evidence.original;
+        outcome->is_inherited = is_accused(evidence);
+    }
     for (guint i = 0; i < scrutiny->held->len; i++)
         findings_apply(scrutiny->held->pdata[i], evidence_for(scrutiny, scrutiny->held->pdata[i]));
     return false;
 }
 
-static bool (*const steps[])(struct scrutiny *scrutiny) = {rerun_failures,     find_originals,    run_base,
-                                                           try_originals,      confirm_originals, note_flukes,
-                                                           find_decisive_edit, repeat_base,       conclude};
+static bool doubts_writers(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return findings_doubt_writers(evidence_for(scrutiny, outcome));
+}
+
+static bool ask_for_names(struct scrutiny *scrutiny) {
+    return select_outcomes(scrutiny, scrutiny->held, doubts_writers) &&
+           run_aside(scrutiny, "named", ARENA_NEW(scrutiny->execution->arena, struct change, 1), true);
+}
+
+static bool did_not_load(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
+    return !scrutiny->restoration->exempt.edits.count && depends_on_edits(scrutiny, outcome) &&
+           results_have_load_error(evidence_for(scrutiny, outcome).original->results);
+}
+
+static bool count_on_base(struct scrutiny *scrutiny) {
+    scrutiny->named = scrutiny->run ? scrutiny->run->outcomes : NULL;
+    if (!scrutiny->request.bases || !select_outcomes(scrutiny, scrutiny->held, did_not_load))
+        return false;
+    bases_obtain(scrutiny->request.bases, scrutiny->wanted, advance, scrutiny);
+    return true;
+}
+
+static bool conclude_on_writers(struct scrutiny *scrutiny) {
+    const struct node *node = scrutiny->execution->node;
+    bool is_of_others = node->prompt && job_is_attempt(scrutiny->execution->job) &&
+                        !(own_change(scrutiny) && node->tests == TESTS_FIXED && tests_are_task_of(node));
+    for (guint i = 0; i < scrutiny->held->len; i++) {
+        struct check_outcome *outcome = scrutiny->held->pdata[i];
+        findings_apply_to_writers(outcome, outcome_find(scrutiny->named, outcome->due) ?: outcome,
+                                  evidence_for(scrutiny, outcome));
+        outcome->is_inherited = outcome->verdict.clause && is_of_others;
+    }
+    return false;
+}
+
+typedef bool step(struct scrutiny *scrutiny);
+
+static step *const usual_steps[] = {
+    rerun_failures,     find_originals, hold_outcomes,   run_base,          try_originals,
+    take_originals,     try_whole,      judge_rest,      confirm_originals, note_flukes,
+    find_decisive_edit, repeat_base,    try_without_own, conclude,          NULL};
+static step *const steps_for_whole[] = {find_originals, hold_outcomes, run_base,       try_originals,
+                                        take_originals, repeat_base,   clear_outcomes, NULL};
+static step *const steps_for_writers[] = {find_originals, hold_outcomes, try_originals,       take_originals,
+                                          ask_for_names,  count_on_base, conclude_on_writers, NULL};
 
 static void advance(void *data) {
     struct scrutiny *scrutiny = data;
     struct execution *execution = scrutiny->execution;
+    step *const *steps = scrutiny->request.look == LOOK_AT_WHOLE     ? steps_for_whole
+                         : scrutiny->request.look == LOOK_AT_WRITERS ? steps_for_writers
+                                                                     : usual_steps;
     if (scrutiny->run && scrutiny->run->problem.code)
         execution_fail(execution, scrutiny->run->problem.code, "%s", scrutiny->run->problem.message);
-    while (scrutiny->step < G_N_ELEMENTS(steps) && !execution->result.problem.code) {
+    while (steps[scrutiny->step] && !execution->result.problem.code) {
         /* With no change to judge, the checks stand as they are. */
         if (execution->stop_reason && scrutiny->request.suspects->len)
             execution_abort(execution, execution->stop_reason);
@@ -238,11 +385,16 @@ static void advance(void *data) {
     scrutiny->request.done(scrutiny->request.data);
 }
 
-void scrutiny_run(struct execution *execution, struct scrutiny_request request) {
+static struct scrutiny *scrutiny_new(struct execution *execution, struct scrutiny_request request) {
     GDestroyNotify free_list = (GDestroyNotify)g_ptr_array_unref;
     struct scrutiny scrutiny = {.execution = execution,
                                 .request = request,
                                 .held = arena_adopt(execution->arena, g_ptr_array_new(), free_list),
+                                .cleared = arena_adopt(execution->arena, g_ptr_array_new(), free_list),
                                 .wanted = arena_adopt(execution->arena, g_ptr_array_new(), free_list)};
-    advance(arena_copy(execution->arena, &scrutiny, sizeof scrutiny));
+    return arena_copy(execution->arena, &scrutiny, sizeof scrutiny);
+}
+
+void scrutiny_run(struct execution *execution, struct scrutiny_request request) {
+    advance(scrutiny_new(execution, request));
 }

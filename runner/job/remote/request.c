@@ -74,8 +74,8 @@ static GHashTable *nodes_that_bear_on(const struct execution *execution) {
     for (int i = 0; ancestors && i < plan->n_nodes; i++)
         if (ancestors[i])
             g_hash_table_add(ids, (void *)plan->nodes[i].id);
-    g_autoptr(GPtrArray) suspects = (job_is_attempt(execution->job) ? suspects_of : suspects_ever)(
-        plan, execution->host->recorder->state, execution->job);
+    g_autoptr(GPtrArray) suspects =
+        suspects_ever(plan, execution->host->recorder->state, execution->job, true);
     add_authors(suspects, ids);
     add_authors(execution->job->layers, ids);
     add_authors(execution->job->probe.absent, ids);
