@@ -95,6 +95,19 @@ static bool is_flaky(const struct checking *checking, const struct check_outcome
            flaky_by_history(execution->host->recorder->state, attempt, outcome->due->number, passed);
 }
 
+static const char *choose_hint(struct execution *execution, const struct check_outcome *outcome) {
+    if (!g_strcmp0(outcome->verdict.clause, CLAUSE_SERVICE))
+        return "the service's log is in the check's output; if it fails without the change too, mend its "
+               "`run` or `ready`";
+    if (outcome->is_inherited)
+        return "an earlier agent is at fault, so this one gets no repair. Give that one this check and "
+               "`repair`, or `tests: editable` if its task is to change the tests";
+    if (outcome->hint)
+        return outcome->hint;
+    return check_looks_at_files(outcome->due->check) ? hints_for_failure(execution, outcome->verdict.evidence)
+                                                     : NULL;
+}
+
 static void record_outcome(struct checking *checking, struct check_outcome *outcome) {
     struct execution *execution = checking->execution;
     const struct verdict *verdict = &outcome->verdict;
@@ -121,10 +134,7 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                          .flaky = is_flaky(checking, outcome, base),
                                          .inherited = outcome->is_inherited,
                                          .note = outcome->note}});
-    const char *hint = !g_strcmp0(verdict->clause, CLAUSE_SERVICE) ? "the service's log is in the check's output; if it fails without the change too, mend its `run` or `ready`" : outcome->hint
-                           ?: code && check_looks_at_files(outcome->due->check)
-                              ? hints_for_failure(execution, verdict->evidence)
-                              : NULL;
+    const char *hint = code ? choose_hint(execution, outcome) : NULL;
     bool has_landed = outcome->hint && !execution->job->attempt->change;
     /* The first failure stands, so a program that a failed build never made is not the plan's fault. */
     if (code)
@@ -134,12 +144,9 @@ static void record_outcome(struct checking *checking, struct check_outcome *outc
                                                    : "check ",
                        outcome->name, code == ERROR_CHECK_BROKEN ? "is broken" : "failed", message,
                        hint ? HINT : "", hint ?: "",
-                       outcome->is_inherited ? ". No repair of this node can mend that: put the check under "
-                                               "the `verify` of the agent that it names"
-                       : has_landed
-                           ? ". The change landed before this command ran, and a new run would start "
-                             "from it: `fleetrun show` names the agent's patch, for `git apply -R`"
-                           : "");
+                       has_landed ? ". The change landed before this command ran, and a new run would start "
+                                    "from it: `fleetrun show` names the agent's patch, for `git apply -R`"
+                                  : "");
     execution->result.failure = verdict->digest;
 }
 
