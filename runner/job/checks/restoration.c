@@ -206,7 +206,7 @@ static bool note_change(struct search *search, const struct change *change, cons
         if (!is_test && !originals_may_share(edit->path))
             continue;
         if (is_suspect && !is_named) {
-            note_edit(search, edit, node->id);
+            note_edit(search, edit, change->node);
         } else {
             note_given_edit(search, change->edits, edit, only_writes && !is_named);
             has_given |= is_test && follows;

@@ -330,8 +330,9 @@ static bool ask_for_names(struct scrutiny *scrutiny) {
 }
 
 static bool did_not_load(const struct scrutiny *scrutiny, const struct check_outcome *outcome) {
-    return !scrutiny->restoration->exempt.edits.count && depends_on_edits(scrutiny, outcome) &&
-           results_have_load_error(evidence_for(scrutiny, outcome).original->results);
+    struct evidence evidence = evidence_for(scrutiny, outcome);
+    return evidence.original && results_have_load_error(evidence.original->results) &&
+           !scrutiny->restoration->exempt.edits.count && findings_blame_edits(evidence);
 }
 
 static bool count_on_base(struct scrutiny *scrutiny) {
