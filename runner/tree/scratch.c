@@ -115,7 +115,9 @@ int slot_claim(const char *scratch, const char *root, const char *kind, char **p
     enum { MAX_SLOTS = 100 * 1000 };
     for (int number = 1; number < MAX_SLOTS; number++) {
         g_autofree char *candidate = g_strdup_printf("%s/%s-%d", scratch, kind, number);
-        if (g_mkdir_with_parents(candidate, 0700) != 0 && errno != ENOENT)
+        /* In two steps, since GLib fails on a slot that is discarded while it looks. */
+        if ((g_mkdir_with_parents(scratch, 0700) != 0 || mkdir(candidate, 0700) != 0) && errno != ENOENT &&
+            errno != EEXIST)
             break;
         int slot = try_slot(candidate);
         if (slot < 0 && (errno == EWOULDBLOCK || errno == ENOENT))

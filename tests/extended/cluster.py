@@ -142,7 +142,8 @@ class Cluster:
     def boot(self, name, daemon, setup="true"):
         """Starts a machine. Its first process is a shell, which reaps orphans as init would."""
         network = ["unshare", "--net"] if name == "login" else ["nsenter", "-t", self.init("login"), "--net"]
-        machine = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        # A machine is known by its UTS namespace, since a sandbox on it has a PID namespace of its own.
+        machine = ["unshare", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
         script = f"{setup} && echo booted && {{ {daemon} & wait; }}"
         log = self.folder / f"{name}.log"
         with log.open("w") as output:
@@ -176,7 +177,8 @@ class Cluster:
 
     def on_login(self, folder):
         """A command prefix that runs on the login machine, in `folder`."""
-        return ["nsenter", "-t", self.init("login"), "--net", "--pid", "--mount", "env", "-C", str(folder)]
+        namespaces = ["--net", "--uts", "--pid", "--mount"]
+        return ["nsenter", "-t", self.init("login"), *namespaces, "env", "-C", str(folder)]
 
     def run(self, *command, check=True):
         """What a command prints on the login machine."""
@@ -186,17 +188,17 @@ class Cluster:
         return done.stdout.strip()
 
     def machine_of(self, namespace):
-        """The machine on which `readlink /proc/self/ns/pid` printed this."""
-        names = {os.readlink(f"/proc/{self.init(name)}/ns/pid"): name for name in self.machines}
+        """The machine on which `readlink /proc/self/ns/uts` printed this."""
+        names = {os.readlink(f"/proc/{self.init(name)}/ns/uts"): name for name in self.machines}
         return names[namespace.strip()]
 
     def processes(self, *machines):
         """The words of each live process on these machines, or on all, by its id."""
-        namespaces = {os.readlink(f"/proc/{self.init(name)}/ns/pid") for name in machines or self.machines}
+        namespaces = {os.readlink(f"/proc/{self.init(name)}/ns/uts") for name in machines or self.machines}
         found = {}
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):  # It has ended.
-                if os.readlink(folder / "ns/pid") in namespaces:
+                if os.readlink(folder / "ns/uts") in namespaces:
                     found[int(folder.name)] = os.fsdecode((folder / "cmdline").read_bytes()).split("\0")[:-1]
         return {pid: words for pid, words in found.items() if words}
 

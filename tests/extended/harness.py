@@ -53,13 +53,14 @@ class HousedProject(LaunchedProject):
         self.needs(home, INSTALLED)
 
     def needs(self, *paths):
-        """If `nobody` cannot be had, or cannot get to these, the tester takes that id in a user namespace."""
+        """If `nobody` cannot be had, or cannot get to these, the tester gives up root in a user namespace."""
         if not self.user:
             return
         is_mapped = int(Path("/proc/self/uid_map").read_text().split()[2]) > self.user.pw_uid
         is_open = all(folder.stat().st_mode & stat.S_IXOTH for path in paths for folder in path.parents)
         if not (is_mapped and is_open):
-            self.launcher = ["unshare", f"--map-user={self.user.pw_uid}", f"--map-group={self.user.pw_gid}"]
+            # Not nobody's id, which there would seem to own every stranger's file.
+            self.launcher = ["unshare", "--map-user=daemon", "--map-group=daemon"]
             self.user = None
 
     def start(self, *arguments, **options):

@@ -19,7 +19,7 @@ pytestmark = [
 EVERY_WAY = pytest.mark.parametrize("way", ["steps", "jobs", "ssh"])
 ON_SLURM = pytest.mark.parametrize("way", ["steps", "jobs"])
 
-WHERE = "readlink /proc/self/ns/pid"
+WHERE = "readlink /proc/self/ns/uts"
 HANG_ONCE = f"if mkdir tried; then {HANG}; fi; {WHERE}"
 AWKWARD = """it's "a b" $HOME `id` ; * \\ é"""
 
@@ -135,8 +135,8 @@ def test_commands_repairs_and_trials_end_as_in_a_local_run(project, remote):
 
 @EVERY_WAY
 def test_commands_agents_and_checks_run_on_the_far_side(cluster, remote, way):
-    here = os.readlink(f"/proc/{cluster.init('login')}/ns/pid")
-    plan = remote.agent_plan(WHERE, verify=[{"run": WHERE, "matches": "^pid", "not_matches": here[5:-1]}])
+    here = os.readlink(f"/proc/{cluster.init('login')}/ns/uts")
+    plan = remote.agent_plan(WHERE, verify=[{"run": WHERE, "matches": "^uts", "not_matches": here[5:-1]}])
     plan["nodes"]["command"] = {"run": WHERE}
     result = remote.run(plan)
     machines = {cluster.machine_of(result.output(name)) for name in plan["nodes"]}
@@ -232,7 +232,7 @@ def test_resume_after_a_kill_leaves_nothing_of_the_old_attempt(remote):
     if not remote.allocation:
         assert wait_until(lambda: not remote.cluster.jobs(), seconds=10), "the watchdog left a job"
     result = remote.fleetrun("resume", "--json")
-    assert result.output().startswith("pid:") and result.stopped_early and not remote.hanging()
+    assert result.output().startswith("uts:") and result.stopped_early and not remote.hanging()
 
 
 @EVERY_WAY
