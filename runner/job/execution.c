@@ -99,7 +99,7 @@ void execution_hint_at_network(struct execution *execution) {
         problem->message = arena_take(
             execution->arena,
             g_strdup_printf("%s" HINT "a connection to %s was refused; if that is needed, the `network` of "
-                                      "the node, of its role and of the fleet's `policy` must all allow it",
+                            "the node, of its role and of the fleet's `policy` must all allow it",
                             problem->message, execution->refused_host));
 }
 

@@ -40,7 +40,8 @@ static void guard_path(const struct finder *finder, const char *absolute, enum g
     const struct guard *earlier = path ? g_hash_table_lookup(plan->guards, path) : NULL;
     if (path && (!earlier || earlier->gate || kind < earlier->kind))
         g_hash_table_insert(plan->guards, (void *)arena_string(plan->arena, path),
-                            arena_copy(plan->arena, &(struct guard){kind, finder->reason, finder->gate, earlier},
+                            arena_copy(plan->arena,
+                                       &(struct guard){kind, finder->reason, finder->gate, earlier},
                                        sizeof(struct guard)));
 }
 

@@ -4,8 +4,8 @@
 struct loader;
 struct node;
 
-/* Adds to the plan's `guards`: its files, what the checks of its own nodes run, and what those of its commands run
- * that may follow an agent. */
+/* Adds to the plan's `guards`: its files, what the checks of its own nodes run, and what those of its
+ * commands run that may follow an agent. */
 void find_guards(struct loader *loader);
 /* A script of the project's own is an input whether or not the plan says so. */
 void add_programs_to_inputs(struct loader *loader, struct node *node);

@@ -112,8 +112,8 @@ static void classify(struct loader *loader, const struct tree *map, struct check
     bool has_pattern = check->matches || check->not_matches || tree_get(map, "schema");
     const char *of_run = tree_get(map, "exit") ? "exit" : "results";
     if (check->kind != CHECK_RUN && tree_get(map, of_run))
-        complain(loader, tree_get(map, of_run), "`%s` belongs to a `run` check" HINT "add `run`, or remove `%s`",
-                 of_run, of_run);
+        complain(loader, tree_get(map, of_run),
+                 "`%s` belongs to a `run` check" HINT "add `run`, or remove `%s`", of_run, of_run);
     else if (!check_looks_at_files(check) && tree_get(map, "lasting"))
         complain(loader, tree_get(map, "lasting"),
                  "`lasting` belongs to a `run` or `file` check" HINT "remove it; no other is run again");

@@ -1,5 +1,5 @@
-/* test_paths.h: which of a project's files are its tests, by the conventions of the main ecosystems. Paths are
- * from the project's root, and only their names are looked at. */
+/* test_paths.h: which of a project's files are its tests, by the conventions of the main ecosystems. Paths
+ * are from the project's root, and only their names are looked at. */
 #pragma once
 
 #include <stdbool.h>

@@ -129,7 +129,7 @@ class TestInNamespacesOfTheJobsOwn:
 
     def test_nothing_is_lost_when_a_part_cannot_be_copied_up(self, project, backend):
         if not project.user and os.geteuid() == 0:
-            pytest.skip("root's overlay renames a folder without copying it")
+            pytest.skip("root renames a folder without copying it")
         script = "mount -t tmpfs none src/deep/er; " + python(CALLS["rename"]) + " 2>&1 | grep cross-device"
         steps = [
             f"before=$(cd src; {LISTING})",

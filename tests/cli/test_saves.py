@@ -205,7 +205,8 @@ def test_a_check_of_a_large_file_survives_its_being_rewritten(project):
 
 def test_few_open_files_give_an_error_and_no_heap_of_folders(project):
     project.write("plan.yaml", task_plan(project, "auto", "touch made", verify=[check("true")]))
-    for limit in range(8, 30, 2):
+    state = project.root.with_name("home") / ".local/state/fleetrun"
+    for limit in [*range(8, 30, 2), 256]:
         done = subprocess.run(
             ["sh", "-c", f'ulimit -n {limit}; exec "$0" plan.yaml', FLEETRUN],
             cwd=project.root,
@@ -217,4 +218,5 @@ def test_few_open_files_give_an_error_and_no_heap_of_folders(project):
         assert (
             project.has("made") if done.returncode == 0 else "open files" in done.stdout + done.stderr
         ), limit
-        assert len(list(project.root.with_name("home").rglob("*"))) < 100
+        assert len(list(state.glob("*/*"))) < 20
+    assert not list(state.glob("*/*/*")), "a run with enough files clears away what the others had to leave"
