@@ -52,25 +52,28 @@ static gint64 first_failure(const struct node_state *tally) {
 }
 
 /* A tally with a trial that has no result is never green, however many others passed. */
-static struct node_end count_trials(const struct node *node, const struct node_state *state) {
-    const struct node_state *open = NULL;
-    for (guint i = 0; i < state->children->len && !open; i++)
-        open = trial_is_scored(state->children->pdata[i]) ? NULL : state->children->pdata[i];
-    struct tally tally = tally_of(state);
-    gint64 needed = (gint64)ceil(node->trials->min_pass * (double)tally.count - 1e-9),
-           left = tally.count - tally.scored;
-    if (open && open->status == STATUS_SKIPPED)
+static struct node_end leave_open(struct tally tally, const struct node_state *open) {
+    if (open->status == STATUS_SKIPPED)
         return (struct node_end){.status = STATUS_SKIPPED,
                                  .problem.message = open->skip_note,
                                  .reason = open->reason,
                                  .blockers = json_incref((json_t *)open->blocked_by)};
-    if (open) {
-        struct node_end end = node_end_of(open->problem, STOP_NOT_YET);
-        end.text = g_strdup_printf("%ld of its %ld trials %s pending: %s", left, tally.count,
-                                   left == 1 ? "is" : "are", open->problem.message);
-        end.problem.message = end.text;
-        return end;
-    }
+    gint64 left = tally.count - tally.scored;
+    struct node_end end = node_end_of(open->problem, STOP_NOT_YET);
+    end.text = g_strdup_printf("%ld of its %ld trials %s pending: %s", left, tally.count,
+                               left == 1 ? "is" : "are", open->problem.message);
+    end.problem.message = end.text;
+    return end;
+}
+
+static struct node_end count_trials(const struct node *node, const struct node_state *state) {
+    guint scored = 0;
+    while (scored < state->children->len && trial_is_scored(state->children->pdata[scored]))
+        scored++;
+    struct tally tally = tally_of(state);
+    if (scored < state->children->len)
+        return leave_open(tally, state->children->pdata[scored]);
+    gint64 needed = (gint64)ceil(node->trials->min_pass * (double)tally.count - 1e-9);
     if (tally.passed >= needed)
         return (struct node_end){.status = STATUS_PASSED};
     return node_end_failed(

@@ -188,14 +188,14 @@ static json_t *describe_services(struct scope *scope, struct services services) 
     json_t *all = services.count ? json_object() : NULL;
     for (const struct service *service = services.items; all && service < services.items + services.count;
          service++) {
-        json_t *object = json_object();
-        json_object_set_new(all, service->name, object);
-        set(object, "run",
+        json_t *entry = json_object();
+        json_object_set_new(all, service->name, entry);
+        set(entry, "run",
             service->run.script ? resolved(scope, service->run.written)
                                 : resolved_words(scope, service->run.words));
-        set_count(object, "port", service->ready.port);
-        set(object, "file", resolved(scope, service->ready.file));
-        set(object, "matches", resolved(scope, service->ready.matches));
+        set_count(entry, "port", service->ready.port);
+        set(entry, "file", resolved(scope, service->ready.file));
+        set(entry, "matches", resolved(scope, service->ready.matches));
     }
     return all;
 }

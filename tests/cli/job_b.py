@@ -146,7 +146,7 @@ class Study:
         return Study(self.folder / name, tasks)
 
     def hand_on(self, name, shell='exec /bin/sh "$@"'):
-        """A folder with only the archive. Its only program is `sh`, which tells `self.witness` of each use."""
+        """A folder with only the archive. Its only program, `sh`, tells `self.witness` of each use."""
         folder = self.folder / name
         (folder / "bin").mkdir(parents=True)
         self.witness = Witness()

@@ -160,7 +160,7 @@ def test_a_gate_that_it_breaks_tells_it_only_names(project):
     nodes = {
         "fix": agent(FIX),
         "gate": {"run": UNIT["run"], "needs": "fix"},
-        "task": agent("sed -i 's,a + b,a - b,' src/calc.py", needs="gate", repair=2, **{**KEYS, "verify": []}),
+        "task": agent("sed -i 's,a + b,a - b,' src/calc.py", needs="gate", repair=2, **KEYS | {"verify": []}),
     }
     prompt = prompt_of(project.run(plan_of(project, "auto", nodes)), "task", 2)
     assert "test_secret" in prompt and MARK not in prompt

@@ -29,7 +29,7 @@ def project(tmp_path):
 
 @pytest.fixture
 def who():
-    """Who runs fleetrun in a `housed_project`, "root" or "ordinary", unless the test has it as a parameter."""
+    """Who runs fleetrun in a `housed_project`, "root" or "ordinary", unless it is a test's parameter."""
     return os.environ.get("TESTS_USER", "root")
 
 

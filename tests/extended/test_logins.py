@@ -4,7 +4,6 @@ import json
 
 import pytest
 from changes import check
-from harness import CLIS
 from login_server import SCOPE, login_server
 
 OLD, NEW = "made-up-login-of-monday", "made-up-login-of-tuesday"

@@ -119,10 +119,13 @@ struct pool_function {
     void *data;
 };
 
+static char tasks_done;
+
 static void run_task(void *task, void *data) {
     const struct pool_function *pool = data;
     __tsan_acquire(task);
     pool->function(task, pool->data);
+    __tsan_release(&tasks_done);
 }
 
 WRAP(g_thread_pool_new, GThreadPool *, GFunc function, void *data, int threads, gboolean exclusive,
@@ -138,6 +141,11 @@ WRAP(g_thread_pool_push, gboolean, GThreadPool *pool, void *task, GError **error
     __tsan_release(task);
     UNSEEN(pushed = __real_g_thread_pool_push(pool, task, error));
     return pushed;
+}
+
+WRAP(g_thread_pool_free, void, GThreadPool *pool, gboolean immediate, gboolean wait) {
+    UNSEEN(__real_g_thread_pool_free(pool, immediate, wait));
+    __tsan_acquire(&tasks_done);
 }
 
 struct idle_call {
