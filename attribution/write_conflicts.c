@@ -18,7 +18,7 @@ static const struct node *conflict_among(struct search *search, const GQueue *wr
     const struct node *nodes = search->plan->nodes;
     for (const GList *link = writers ? writers->head : NULL; link; link = link->next) {
         const struct node *other = link->data;
-        if (other != node && nodes_are_exclusive(node, other) &&
+        if (other != node && nodes_take_turns(node, other) &&
             !ancestry_may_follow(search->ancestry, (int)(node - nodes), (int)(other - nodes),
                                  &search->steps_left))
             return other;

@@ -153,7 +153,8 @@ static const struct kind {
     [CHECK_VERDICT] = {CHECK_KIND_VERDICT, judge_verdict},
     [CHECK_CHANGED] = {"changed", judge_change},
     [CHECK_UNCHANGED] = {"unchanged", judge_change},
-    [CHECK_REVIEW] = {"review", NULL}, /* its reviewer judges */
+    [CHECK_REVIEW] = {"review", NULL},              /* its reviewer judges */
+    [CHECK_APPROVAL] = {CHECK_KIND_APPROVAL, NULL}, /* a person does */
     [CHECK_TASKS] = {"tasks", judge_tasks},
 };
 

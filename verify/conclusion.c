@@ -37,6 +37,9 @@ static char *describe_unmet(const struct plan *plan, const struct run_state *sta
 enum status conclude_run(const struct plan *plan, const json_t *only, const struct run_state *state,
                          char **why) {
     bool any_ran = false;
+    for (guint i = 0; i < state->nodes->len; i++)
+        if (((const struct node_state *)state->nodes->pdata[i])->status == STATUS_WAITING)
+            return STATUS_WAITING;
     for (guint i = 0; i < state->nodes->len; i++) {
         if (!is_acceptable(state->nodes->pdata[i]))
             return STATUS_FAILED;

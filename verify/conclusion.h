@@ -6,8 +6,9 @@
 
 #define NOTHING_RAN "nothing ran"
 
-/* Failed if a node did, or if nothing came of a name in `only`, which may be NULL. Otherwise skipped if
- * nothing ran, or passed. Where the nodes do not speak for themselves, sets *why, for the caller to free. */
+/* Waiting if a node is. Failed if one did, or if nothing came of a name in `only`, which may be NULL.
+ * Otherwise skipped if nothing ran, or passed. Where the nodes do not speak for themselves, sets *why, for
+ * the caller to free. */
 enum status conclude_run(const struct plan *plan, const json_t *only, const struct run_state *state,
                          char **why);
 

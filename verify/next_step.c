@@ -1,5 +1,6 @@
 #include "verify/next_step.h"
 
+#include "verify/conflict.h"
 #include "verify/repair.h"
 #include "verify/review.h"
 
@@ -13,6 +14,8 @@ struct next_step next_step_of(const struct node *node, const struct node_state *
         return (struct next_step){.kind = ATTEMPT_BASELINE};
     if (last && review_due(node, last) >= 0)
         return (struct next_step){.awaits_review = true};
+    if (last && last->problem.code == ERROR_CONFLICT && conflict_of(last))
+        return (struct next_step){.is_over = !conflict_earns_attempt(node, last), .kind = ATTEMPT_MERGE};
     /* A cached result that fails its checks is as if there had been none. */
     if (!last || (last->kind == ATTEMPT_CACHE && last->problem.code))
         return (struct next_step){0};

@@ -87,11 +87,14 @@ static bool failed_this_way_before(const struct attempt_state *last) {
     return false;
 }
 
+/* The first attempt at a conflict is free. */
 static gint64 count_attempts(const struct attempt_state *last) {
-    gint64 attempts = 0;
-    for (; last; last = repair_subject(last))
+    gint64 attempts = 0, merges = 0;
+    for (; last; last = repair_subject(last)) {
         attempts++;
-    return attempts;
+        merges += last->kind == ATTEMPT_MERGE;
+    }
+    return attempts - MIN(merges, 1);
 }
 
 enum stop_reason repair_decide(const struct repair *policy, const struct attempt_state *last) {
@@ -169,7 +172,7 @@ static void describe_hidden(const struct check_result *check, GString *prompt) {
 
 void repair_describe_checks(const struct check_result *checks, GString *prompt) {
     for (const struct check_result *check = checks; check; check = check->next) {
-        if (!check->clause)
+        if (!check->clause || g_str_equal(check->kind, CHECK_KIND_MERGE))
             continue;
         if (check->is_hidden && (g_str_equal(check->kind, "run") || g_str_equal(check->kind, "file"))) {
             describe_hidden(check, prompt);

@@ -29,18 +29,10 @@ struct dirty_check {
     bool works_in_tree;
 };
 
-static GPtrArray *list_landed(const struct run_state *state) {
-    GPtrArray *landed = g_ptr_array_new();
-    for (guint i = 0; i < state->changes->len; i++)
-        if (((const struct change *)state->changes->pdata[i])->status == CHANGE_LANDED)
-            g_ptr_array_add(landed, state->changes->pdata[i]);
-    return landed;
-}
-
 static struct dirty_check *dirty_check_begin(const struct plan *plan, const struct run_state *state,
                                              gint64 stopped) {
     struct arena *arena = arena_new();
-    g_autoptr(GPtrArray) landed = list_landed(state);
+    const GPtrArray *landed = state->landed;
     struct dirty_check check = {.plan = plan,
                                 .state = state,
                                 .arena = arena,
@@ -270,8 +262,7 @@ struct dirty_check *dirty_check_new_for_trials(const struct plan *plan, const st
 }
 
 bool dirty_check_is_outdated(const struct dirty_check *check) {
-    g_autoptr(GPtrArray) landed = list_landed(check->state);
-    return landed->len != check->n_landed;
+    return check->state->landed->len != check->n_landed;
 }
 
 /* Whatever became of the node, a resume may keep its work, judge it again or go on from it. */

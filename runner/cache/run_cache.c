@@ -171,7 +171,7 @@ static void after_tracing(void *data, const struct ancestry *ancestry) {
                        lookup);
 }
 
-void run_cache_look_up(struct run_cache *cache, const struct node *node, const GPtrArray *layers,
+void run_cache_look_up(struct run_cache *cache, const struct node *node, const struct edits *layers,
                        run_cache_found *then, void *data) {
     struct arena *arena = arena_new();
     struct lookup *lookup = ARENA_NEW(arena, struct lookup, 1);
@@ -179,8 +179,8 @@ void run_cache_look_up(struct run_cache *cache, const struct node *node, const G
                               .node = node,
                               .arena = arena,
                               .entry = cache_entry_new(&cache->context, cache->plan, node),
-                              .overlay = layers->len ? edits_combine(arena, layers) : (struct edits){0},
-                              .on_workspace = node->isolated || layers->len,
+                              .overlay = layers ? edits_copy(arena, *layers) : (struct edits){0},
+                              .on_workspace = layers,
                               .then = then,
                               .data = data};
     g_hash_table_insert(cache->lookups, (void *)node, lookup);

@@ -22,7 +22,7 @@ void run_cache_flush(struct run_cache *cache);
 typedef void run_cache_found(void *data, const struct node *node, bool is_hit, const char *inputs,
                              const char *key);
 /* Looks the node up as it would be with these changes on the tree. Calls `then`, perhaps before returning. */
-void run_cache_look_up(struct run_cache *cache, const struct node *node, const GPtrArray *layers,
+void run_cache_look_up(struct run_cache *cache, const struct node *node, const struct edits *layers,
                        run_cache_found *then, void *data);
 void run_cache_forget(struct run_cache *cache, const struct node *node, const char *key, const char *reason);
 

@@ -40,15 +40,24 @@ int command_ask(int argc, char **argv) {
         {"tests", "fixed|editable",
          "Whether changing tests is the task; by default the original ones must pass"},
         {"timeout", "TIME", "The limit on each attempt"},
+        {"setup", "COMMAND", "A command to run first in each workspace, such as npm ci"},
+        {"branch", "NAME", "Put the change on a new branch, and leave your files alone"},
+        {"commit", "MESSAGE", "The message of that branch's commit"},
     };
     g_auto(Session) session = {.prints_answer = true};
     g_auto(GStrv) checks = NULL;
     g_auto(GStrv) writes = NULL;
+    g_autofree char *cost = NULL, *tokens = NULL;
+    gboolean wants_approval = false;
     char *values[G_N_ELEMENTS(flags)] = {0};
     const GOptionEntry rest[] = {
         {"check", 0, 0, G_OPTION_ARG_STRING_ARRAY, &checks, "A command that must pass; may be repeated",
          "COMMAND"},
         {"writes", 0, 0, G_OPTION_ARG_STRING_ARRAY, &writes, "What it may change; may be repeated", "GLOB"},
+        {"budget", 0, 0, G_OPTION_ARG_STRING, &cost, "The most that all its attempts may cost", "COST"},
+        {"budget-tokens", 0, 0, G_OPTION_ARG_STRING, &tokens, "The most tokens that they may use", "N"},
+        {"approval", 0, 0, G_OPTION_ARG_NONE, &wants_approval, "Hold the change until a person approves it",
+         NULL},
         FLEET_OPTION(session),
         CONSOLE_OPTIONS(session),
         OUTPUT_OPTIONS(session.outputs),
@@ -76,6 +85,14 @@ int command_ask(int argc, char **argv) {
         return cli_fail(EXIT_USAGE,
                         "no agent is named" HINT "pass --agent claude, for example, or --fleet FILE");
     g_autofree char *task = g_str_equal(argv[1], "-") ? read_stdin() : g_utf8_make_valid(argv[1], -1);
-    session_ask(&session, task, node);
+    if (wants_approval && !checks)
+        json_object_set_new(node, "verify", json_array());
+    if (wants_approval)
+        json_array_append_new(json_object_get(node, "verify"),
+                              json_pack("{ss}", "approval", "Is this what you asked for?"));
+    g_autoptr(json_t) settings = json_pack(
+        "{ss* so*}", "land", json_object_get(node, "branch") ? "branches" : NULL, "budget",
+        cost || tokens ? json_pack("{so* so*}", "cost", literal(cost), "tokens", literal(tokens)) : NULL);
+    session_ask(&session, task, node, settings);
     return session_start(&session);
 }

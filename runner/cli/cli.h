@@ -24,4 +24,4 @@ command_main command_bus, command_help, command_manual, command_completion, comm
 command_main command_run, command_resume, command_cancel, command_runs, command_show, command_logs,
     command_report, command_gc, command_doctor, command_ask, command_prompt, command_check, command_graph,
     command_init, command_replay, command_attribute, command_serve, command_schema, command_mcp,
-    command_listen, command_skill;
+    command_listen, command_skill, command_diff, command_approve, command_reject;

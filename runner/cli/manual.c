@@ -64,6 +64,7 @@ int command_manual(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv) {
          ".TP\n1\nA node failed, the run timed out, or what \\-\\-only named was skipped.\n"
          ".TP\n2\nThe arguments, plan or fleet are wrong; nothing ran.\n"
          ".TP\n3\nfleetrun itself failed.\n"
+         ".TP\n4\nThe run waits for a person's approval.\n"
          ".TP\n128+N\nSignal N cancelled the run.\n"
          ".SH ENVIRONMENT\n"
          ".TP\n.B NO_COLOR\nUnless empty, turns colour off.\n"

@@ -89,6 +89,18 @@ struct sweep {
     gboolean dry_run;
 };
 
+/* A run that was stopped may have a question open too. */
+static bool is_waiting(const struct run_folder *folder) {
+    g_auto(RunSummary) summary = history_summary(folder);
+    int status = text_index(status_names, summary.status);
+    g_autoptr(Recorder) recorder =
+        status < 0 || status == STATUS_CANCELLED ? recorder_open(folder->journal, JOURNAL_READ, NULL) : NULL;
+    for (guint i = 0; recorder && i < recorder->state->nodes->len; i++)
+        if (state_awaits_answer(recorder->state->nodes->pdata[i]))
+            return true;
+    return status == STATUS_WAITING;
+}
+
 static int sweep_runs(const char *root, struct sweep sweep) {
     g_autoptr(GPtrArray) ids = store_list_runs(root);
     int removed = 0, seen = 0, status = EXIT_PASSED;
@@ -98,7 +110,8 @@ static int sweep_runs(const char *root, struct sweep sweep) {
         bool begun = store_has_begun(folder);
         /* One that has not begun is either just starting, or was killed as it did. */
         gint64 least_age = begun ? sweep.older_than : G_TIME_SPAN_MINUTE;
-        if ((begun && seen++ < sweep.keep) || store_runner(folder) || store_idle_time(folder) < least_age)
+        if ((begun && seen++ < sweep.keep) || store_runner(folder) || store_idle_time(folder) < least_age ||
+            (begun && is_waiting(folder)))
             continue;
         if (sweep.dry_run)
             printf("would remove %s\n", folder->id);
@@ -124,8 +137,9 @@ int command_gc(int argc, char **argv) {
         PROJECT_OPTION(project),
         G_OPTION_ENTRY_NULL,
     };
-    const struct usage_text usage = {"", "Removes old runs with their archives, but never one under way.", 0,
-                                     0};
+    const struct usage_text usage = {
+        "", "Removes old runs with their archives, but never one that is under way or waits for approval.", 0,
+        0};
     if (!cli_parse(&argc, &argv, entries, usage))
         return EXIT_USAGE;
     gint64 count = age ? 0 : RUNS_KEPT;

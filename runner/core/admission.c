@@ -98,6 +98,21 @@ static struct admission refuse_stack(const struct change *needed, const struct c
                               needed->node, base->node)));
 }
 
+/* False if no reviewer of the change is still to come, or if those that are wait for the node. */
+static bool await_verdict(const struct change_graph *graph, struct schedule *schedule,
+                          const struct node *node, const struct change *change, bool *is_undecided) {
+    g_autoptr(GPtrArray) reviewers = change_graph_reviewers(graph, change);
+    *is_undecided = true;
+    for (guint i = 0; i < reviewers->len; i++) {
+        const struct node *reviewer = reviewers->pdata[i];
+        if (reviewer != node &&
+            schedule_await(schedule, plan_index(graph->plan, node), plan_index(graph->plan, reviewer)))
+            return true;
+        *is_undecided &= state_node(graph->state, reviewer->id)->status == STATUS_PENDING;
+    }
+    return false;
+}
+
 /* A command sees no unapproved change of a node that it does not need. It waits for the verdict, or else runs
  * without that change, if what it does need can stand alone. */
 static struct admission admit_on_workspace(struct change_graph *graph, struct schedule *schedule,
@@ -105,17 +120,13 @@ static struct admission admit_on_workspace(struct change_graph *graph, struct sc
     g_autoptr(GPtrArray) unapproved = change_graph_unapproved(graph, node, stack);
     for (guint i = 0; i < unapproved->len; i++) {
         const struct change *base = unapproved->pdata[i];
-        g_autoptr(GPtrArray) reviewers = change_graph_reviewers(graph, base);
-        bool is_undecided = true;
-        for (guint j = 0; j < reviewers->len; j++) {
-            const struct node *reviewer = reviewers->pdata[j];
-            if (schedule_await(schedule, plan_index(graph->plan, node), plan_index(graph->plan, reviewer)))
-                return (struct admission){.kind = ADMIT_AWAIT};
-            is_undecided &= state_node(graph->state, reviewer->id)->status == STATUS_PENDING;
-        }
+        bool is_undecided;
+        if (await_verdict(graph, schedule, node, base, &is_undecided))
+            return (struct admission){.kind = ADMIT_AWAIT};
         for (guint j = 0; j < stack->len; j++) {
             const struct change *needed = stack->pdata[j];
             if (change_builds_on(needed, base) && !g_ptr_array_find(unapproved, needed, NULL) &&
+                !change_graph_is_independent(graph->plan, needed, base) &&
                 (!is_undecided || changes_share_a_path(needed, base)))
                 return refuse_stack(needed, base, is_undecided);
         }
@@ -125,8 +136,11 @@ static struct admission admit_on_workspace(struct change_graph *graph, struct sc
         if (lost)
             return refuse_stack(stack->pdata[i], lost, false);
     }
-    return node->prompt ? (struct admission){.kind = ADMIT_WORK}
-                        : (struct admission){.kind = ADMIT_VET, .changes = change_graph_layers(graph, node)};
+    GPtrArray *layers = change_graph_layers(graph, node);
+    for (guint i = layers->len; i-- > 0;)
+        if (!state_change_waits(graph->state, layers->pdata[i]))
+            g_ptr_array_remove_index(layers, i);
+    return (struct admission){.kind = ADMIT_VET, .changes = layers};
 }
 
 static struct admission admit_on_changes(struct change_graph *graph, struct schedule *schedule,
@@ -144,12 +158,33 @@ static struct admission admit_on_changes(struct change_graph *graph, struct sche
     return (struct admission){.kind = ADMIT_MERGE, .changes = g_steal_pointer(&stack)};
 }
 
+/* It comes before the node's `if`, which may read a branch. A command waits for a verdict that stands between
+ * a change and its branch. */
+static struct admission admit_on_branches(struct change_graph *graph, struct schedule *schedule,
+                                          const struct node *node) {
+    g_autoptr(GPtrArray) stack = change_graph_stack(graph, node), held = change_graph_held(graph, stack);
+    for (guint i = 0; i < held->len; i++) {
+        if (!node->prompt && await_verdict(graph, schedule, node, held->pdata[i], &(bool){0}))
+            return (struct admission){.kind = ADMIT_AWAIT};
+        g_ptr_array_remove(stack, held->pdata[i]);
+    }
+    for (guint i = 0; i < stack->len; i++)
+        if (change_graph_lacks_branch(stack->pdata[i]))
+            return (struct admission){.kind = ADMIT_MERGE, .changes = g_steal_pointer(&stack)};
+    return (struct admission){.kind = ADMIT_WORK};
+}
+
 struct admission admission_decide(struct change_graph *graph, struct need_source *needs,
                                   struct schedule *schedule, const struct node *node, bool is_halted) {
     if (node->kind == NODE_REVIEW)
         return (struct admission){.kind = ADMIT_WORK};
     if (node->kind == NODE_TALLY)
         return ends(count_trials(node, state_node(graph->state, node->id)));
+    struct admission first = graph->plan->land == LAND_BRANCHES && !is_halted
+                                 ? admit_on_branches(graph, schedule, node)
+                                 : (struct admission){0};
+    if (first.kind != ADMIT_WORK)
+        return first;
     g_autoptr(GError) error = NULL;
     enum needs_answer answer = needs_decide(graph->plan, node, needs, &error);
     if (answer == NEEDS_ERROR)

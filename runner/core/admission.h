@@ -11,8 +11,8 @@ struct admission {
         ADMIT_WORK,
         ADMIT_END,   /* as `end` says */
         ADMIT_GROW,  /* its cells are to be laid out */
-        ADMIT_MERGE, /* `changes`, which the caller takes, must land first */
-        ADMIT_VET,   /* they cannot, but must still be checked together first */
+        ADMIT_MERGE, /* `changes`, which the caller takes, must land or get their branches first */
+        ADMIT_VET,   /* it is to work on `changes`, likewise taken, once they are known to go together */
         ADMIT_AWAIT, /* the schedule will start it again once a reviewer is over */
     } kind;
     struct node_end end;

@@ -51,6 +51,7 @@ bool bisect_probe(struct bisect *bisect, struct output *output, int number) {
     struct job job = bisect->probe;
     job.layers = bisect->given ? g_ptr_array_copy((GPtrArray *)bisect->given, NULL, NULL) : g_ptr_array_new();
     g_ptr_array_extend_and_steal(job.layers, present(bisect));
+    changes_sort(job.layers);
     job.probe.number = number;
     job.probe.absent = slice(bisect->changes, (guint)bisect->search.tried, bisect->changes->len);
     output_start_job(output, job);

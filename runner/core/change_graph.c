@@ -1,13 +1,21 @@
 #include "runner/core/change_graph.h"
 
 #include "spec/event/trials.h"
+#include "verify/conflict.h"
+#include <string.h>
 
-struct change_graph *change_graph_new(const struct plan *plan, const struct run_state *state) {
-    return g_memdup2(&(struct change_graph){.plan = plan, .state = state, .seq_at_start = state->seq},
-                     sizeof(struct change_graph));
+struct change_graph *change_graph_new(const struct plan *plan, const struct run_state *state,
+                                      const struct run_state *recorded) {
+    struct change_graph graph = {.plan = plan,
+                                 .state = state,
+                                 .recorded = recorded,
+                                 .seq_at_start = state->seq,
+                                 .authors = g_array_new(false, false, sizeof(int))};
+    return g_memdup2(&graph, sizeof graph);
 }
 
 void change_graph_free(struct change_graph *graph) {
+    g_array_unref(graph->authors);
     g_free(graph->followers);
     g_free(graph);
 }
@@ -29,14 +37,6 @@ GPtrArray *change_graph_waiting(const struct run_state *state) {
     return waiting;
 }
 
-GPtrArray *change_graph_landed(const struct run_state *state) {
-    GPtrArray *landed = g_ptr_array_new();
-    for (guint i = 0; i < state->landable->len; i++)
-        if (((const struct change *)state->landable->pdata[i])->status == CHANGE_LANDED)
-            g_ptr_array_add(landed, state->landable->pdata[i]);
-    return landed;
-}
-
 GPtrArray *change_graph_bases(const struct run_state *state, const struct change *change) {
     GPtrArray *bases = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(change->builds_on); i++)
@@ -48,9 +48,9 @@ GPtrArray *change_graph_bases(const struct run_state *state, const struct change
 bool change_graph_can_spare(const struct plan *plan, const struct change *change, const struct change *base) {
     const struct node *node = plan_find(plan, change->node), *other = plan_find(plan, base->node);
     bool can_tell = false;
-    for (int i = 0; node && node->prompt && i < node->verify.count; i++)
+    for (int i = 0; node && i < node->verify.count; i++)
         can_tell |= check_is_lasting(&node->verify.items[i]);
-    return can_tell && plan->recheck && other && !changes_share_a_path(change, base) &&
+    return node && node->prompt && other && (other->prompt || (can_tell && plan->recheck)) &&
            !change_graph_follows(plan, change, other);
 }
 
@@ -65,6 +65,13 @@ const struct change *change_graph_lost_base(const struct change_graph *graph, co
     return NULL;
 }
 
+static int by_order_in_tree(const void *left, const void *right) {
+    const struct change *a = *(const struct change *const *)left, *b = *(const struct change *const *)right;
+    gint64 first = a->status == CHANGE_LANDED ? a->landed_seq : G_MAXINT64,
+           second = b->status == CHANGE_LANDED ? b->landed_seq : G_MAXINT64;
+    return (first > second) - (first < second) ?: changes_compare(left, right);
+}
+
 GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_state *state,
                                   const struct node *node) {
     const struct change *own = state_node(state, node->id)->attempt->change;
@@ -76,63 +83,101 @@ GPtrArray *change_graph_inherited(const struct plan *plan, const struct run_stat
             (ancestors[author_of(plan, other)] || (own && change_builds_on(own, other))))
             g_ptr_array_add(inherited, (void *)other);
     }
+    g_ptr_array_sort(inherited, by_order_in_tree);
     return inherited;
 }
 
-static bool any_builds_on(const GPtrArray *changes, const struct change *base) {
-    for (guint i = 0; i < changes->len; i++)
-        if (change_builds_on(changes->pdata[i], base))
-            return true;
-    return false;
-}
-
-/* Whether an attempt of the node has broken a check of `other`, so that its repair must see that one's work.
- */
-static bool has_broken(const struct node_state *node, const char *other) {
-    for (const struct attempt_state *attempt = node->attempt; attempt; attempt = attempt->previous)
-        for (const struct check_result *check = attempt->checks; check; check = check->next)
-            if (!g_strcmp0(check->owner, other))
-                return true;
-    return false;
-}
-
-/* Spares the many commands that follow no change a walk over all their ancestors. */
-static bool follows_a_change(struct change_graph *graph, const struct node *node) {
+/* Spares each node a walk over all the changes, and most commands one over their ancestors. */
+static void catch_up(struct change_graph *graph) {
     const struct plan *plan = graph->plan;
-    const GPtrArray *changes = graph->state->landable;
-    if (graph->n_changes != changes->len || graph->n_nodes != plan->n_nodes) {
-        g_autofree bool *authors = g_new0(bool, (size_t)plan->n_nodes);
-        for (guint i = 0; i < changes->len; i++)
-            if (plan_find(plan, ((const struct change *)changes->pdata[i])->node))
-                authors[author_of(plan, changes->pdata[i])] = true;
+    if (graph->n_nodes != plan->n_nodes) {
+        g_autofree bool *isolated = g_new(bool, (size_t)plan->n_nodes);
+        for (int i = 0; i < plan->n_nodes; i++) {
+            const struct attempt_state *attempt = state_node(graph->state, plan->nodes[i].id)->attempt;
+            isolated[i] = plan->nodes[i].isolated || (attempt && attempt->change);
+            graph->has_editing_commands |= node_is_editing_command(&plan->nodes[i]);
+        }
         g_free(graph->followers);
-        graph->followers = plan_descendants(plan, authors);
-        graph->n_changes = changes->len;
+        graph->followers = plan_descendants(plan, isolated);
         graph->n_nodes = plan->n_nodes;
+        g_array_set_size(graph->authors, 0);
     }
-    return graph->followers[plan_index(plan, node)];
+    for (guint i = graph->authors->len; i < graph->state->landable->len; i++) {
+        const struct node *author =
+            plan_find(plan, ((const struct change *)graph->state->landable->pdata[i])->node);
+        int index = author ? plan_index(plan, author) : -1;
+        g_array_append_val(graph->authors, index);
+    }
+}
+
+static void add_bases(const struct run_state *state, const struct change *change, GPtrArray *stack) {
+    g_ptr_array_extend_and_steal(stack, change_graph_bases(state, change));
+}
+
+/* It settles a conflict, and a person has yet to approve that. */
+static bool is_unapproved_resolution(const struct run_state *state, const struct change *change) {
+    const struct node_state *author = state_node(state, change->node);
+    return author && author->status == STATUS_WAITING && author->attempt &&
+           author->attempt->change == change && conflict_subject(author);
+}
+
+/* All that will land, so that the node's next change fits on it. What may never land is left out, unless it
+ * is what the node conflicted with, or an earlier turn at the same files. */
+static void add_newest_base(const struct change_graph *graph, const struct attempt_state *conflicted,
+                            GPtrArray *stack) {
+    const struct run_state *state = graph->state;
+    g_autoptr(GPtrArray) waiting = change_graph_waiting(state), held = change_graph_held(graph, waiting);
+    for (guint i = 0; i < state->landable->len; i++) {
+        struct change *change = state->landable->pdata[i];
+        bool is_rival = conflicted->change && changes_share_a_path(conflicted->change, change);
+        if (state_change_waits(state, change)
+                ? !g_ptr_array_find(held, change, NULL) || conflict_of(conflicted)->against == change->seq ||
+                      (is_rival && conflict_subject(state_node(state, change->node)))
+                : is_rival && conflicted->kind != ATTEMPT_MERGE && is_unapproved_resolution(state, change))
+            g_ptr_array_add(stack, change);
+    }
 }
 
 GPtrArray *change_graph_stack(struct change_graph *graph, const struct node *node) {
     const struct plan *plan = graph->plan;
-    if (node->kind == NODE_REVIEW) {
-        struct change *work = state_node(graph->state, node->owner->id)->attempt->change;
-        GPtrArray *bases = change_graph_bases(graph->state, work);
-        g_ptr_array_add(bases, work);
-        return bases;
-    }
+    const struct run_state *state = graph->state;
     GPtrArray *stack = g_ptr_array_new();
-    if (!graph->state->landable->len || (!node->isolated && !follows_a_change(graph, node)))
+    if (node->kind == NODE_REVIEW) {
+        struct change *work = state_node(state, node->owner->id)->attempt->change;
+        add_bases(state, work, stack);
+        g_ptr_array_add(stack, work);
         return stack;
-    g_autoptr(GPtrArray) waiting = change_graph_waiting(graph->state);
-    g_autofree bool *ancestors = waiting->len ? plan_ancestors(plan, node) : NULL;
-    for (guint i = waiting->len; i-- > 0;) {
-        int author = author_of(plan, waiting->pdata[i]);
-        if (ancestors[author] || nodes_are_exclusive(node, &plan->nodes[author]) ||
-            any_builds_on(stack, waiting->pdata[i]) ||
-            has_broken(state_node(graph->state, node->id), plan->nodes[author].id))
-            g_ptr_array_insert(stack, 0, waiting->pdata[i]);
     }
+    if (!state->landable->len)
+        return stack;
+    catch_up(graph);
+    if (!node->isolated && !graph->followers[plan_index(plan, node)])
+        return stack;
+    const struct node_state *own = state_node(state, node->id);
+    bool may_share = plan->land != LAND_BRANCHES,
+         takes_turns = may_share && graph->has_editing_commands && node->isolated;
+    g_autofree bool *ancestors = plan_ancestors(plan, node);
+    for (guint i = graph->authors->len; i-- > 0 && (node->n_needs || takes_turns);) {
+        int author = g_array_index(graph->authors, int, i);
+        if (author >= 0 &&
+            (ancestors[author] || (takes_turns && nodes_take_turns(node, &plan->nodes[author]))) &&
+            state_change_waits(state, state->landable->pdata[i]))
+            g_ptr_array_add(stack, state->landable->pdata[i]);
+    }
+    if (may_share && node->prompt && conflict_subject(own))
+        add_newest_base(graph, conflict_subject(own), stack);
+    else if (own->sent_back && own->sent_back->change)
+        add_bases(state, own->sent_back->change, stack);
+    changes_sort(stack);
+    g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL); /* as bases of a later one */
+    for (guint i = stack->len; i-- > 0;) {
+        guint known = stack->len;
+        if (!g_hash_table_contains(covered, stack->pdata[i]))
+            add_bases(state, stack->pdata[i], stack);
+        while (known < stack->len)
+            g_hash_table_add(covered, stack->pdata[known++]);
+    }
+    changes_sort(stack);
     return stack;
 }
 
@@ -179,6 +224,11 @@ static bool owes_approval(const struct change_graph *graph, const struct node *n
     return state->is_tally && 2 * tally_of(state).passed <= tally_of(state).count;
 }
 
+bool change_graph_is_independent(const struct plan *plan, const struct change *change,
+                                 const struct change *base) {
+    return plan_find(plan, base->node)->prompt && change_graph_can_spare(plan, change, base);
+}
+
 GPtrArray *change_graph_held(const struct change_graph *graph, const GPtrArray *changes) {
     const struct plan *plan = graph->plan;
     GPtrArray *held = g_ptr_array_new();
@@ -187,11 +237,14 @@ GPtrArray *change_graph_held(const struct change_graph *graph, const GPtrArray *
     g_autofree bool *undecided = g_new(bool, (size_t)plan->n_nodes);
     for (int i = 0; i < plan->n_nodes; i++)
         undecided[i] = owes_approval(graph, &plan->nodes[i]);
+    if (!memchr(undecided, true, (size_t)plan->n_nodes))
+        return held;
     g_autofree bool *under_review = plan_ancestors_of(plan, undecided);
     for (guint i = 0; i < changes->len; i++) {
         bool is_held = under_review[author_of(plan, changes->pdata[i])];
         for (guint j = 0; j < held->len && !is_held; j++)
-            is_held = change_builds_on(changes->pdata[i], held->pdata[j]);
+            is_held = change_builds_on(changes->pdata[i], held->pdata[j]) &&
+                      !change_graph_is_independent(plan, changes->pdata[i], held->pdata[j]);
         if (is_held)
             g_ptr_array_add(held, changes->pdata[i]);
     }
@@ -208,6 +261,13 @@ GPtrArray *change_graph_reviewers(const struct change_graph *graph, const struct
     return reviewers;
 }
 
+bool change_graph_is_chain(const GPtrArray *changes) {
+    for (guint i = 0; i + 1 < changes->len; i++)
+        if (!change_builds_on(changes->pdata[changes->len - 1], changes->pdata[i]))
+            return false;
+    return true;
+}
+
 bool change_graph_follows(const struct plan *plan, const struct change *change, const struct node *node) {
     g_autofree bool *ancestors = plan_ancestors(plan, plan_find(plan, change->node));
     return ancestors[plan_index(plan, node)];
@@ -217,6 +277,10 @@ gint64 change_graph_checked_at(const struct node_state *node) {
     const struct check_result *first = node->attempt->checks ?: node->attempt->baseline;
     /* Nothing holds a landing back while a command runs in the tree. */
     return !node->attempt->change ? node->attempt->start_seq : first ? first->seq : 0;
+}
+
+gint64 change_graph_checks_began(const struct run_state *state, const struct node_state *node) {
+    return MAX(state_time(state, node->attempt->work_seq), node->attempt->started);
 }
 
 bool change_graph_has_seen(const struct node_state *node, const struct change *other) {

@@ -4,27 +4,31 @@
 
 #include "runner/core/admission.h"
 #include "runner/core/agent_pool.h"
+#include "runner/core/approval.h"
+#include "runner/core/backoffs.h"
 #include "runner/core/diagnosis.h"
 #include "runner/core/merge_queue.h"
 #include "runner/core/planned.h"
 #include "runner/core/replay.h"
 #include "runner/core/review.h"
 #include "runner/core/revision.h"
+#include "runner/core/start.h"
+#include "runner/core/turns.h"
+#include "verify/conflict.h"
 #include "verify/review.h"
 
 /* Guesses for nodes with no history. Only their proportion matters. */
 #define COMMAND_DURATION G_TIME_SPAN_SECOND
 #define AGENT_DURATION G_TIME_SPAN_MINUTE
 
-#define FIRST_BACKOFF (500 * G_TIME_SPAN_MILLISECOND)
-#define MAX_BACKOFF G_TIME_SPAN_MINUTE
+#define CLEAN_UP_TIME (30 * G_TIME_SPAN_SECOND)
 
 struct progress {
     enum node_phase phase;
-    gint64 duration;             /* expected */
-    struct lookup *lookup;       /* from its look at the cache until it is over */
-    struct lease lease;          /* in PHASE_RUNNING */
-    gint64 wake_at;              /* in PHASE_RETRY */
+    gint64 duration;       /* expected */
+    struct lookup *lookup; /* from its look at the cache until it is over */
+    struct lease lease;    /* in PHASE_RUNNING */
+    bool cleans_up, began_after_halt;
     struct diagnosis *diagnosis; /* in PHASE_BISECT */
 };
 
@@ -36,7 +40,6 @@ struct lookup {
 struct core {
     struct core_config config;
     gint64 now, seq_at_start;
-    GRand *random;
     struct output *output;
     GArray *nodes; /* of struct progress */
     struct schedule *schedule;
@@ -44,10 +47,13 @@ struct core {
     struct change_graph *changes;
     struct merge_queue *merges;
     struct revisions *revisions;
-    GPtrArray *sleepers; /* the nodes in PHASE_RETRY */
-    gint64 wake_at;      /* of the first of them */
+    struct backoffs *backoffs;
+    struct turns *turns;
+    GPtrArray *questions; /* the nodes in PHASE_APPROVAL */
+    int n_busy;           /* nodes in a phase that will end with no person's help */
     char *halt_reason;
-    bool timed_out, is_closing;
+    gint64 clean_up_until; /* after a halt; 0 once that is final */
+    bool timed_out, is_closing, has_answers, has_begun_work;
 };
 
 static int index_of(const struct core *core, const struct node *node) {
@@ -68,11 +74,24 @@ static void drop_lookup(struct progress *progress) {
     g_clear_pointer(&progress->lookup, g_free);
 }
 
+/* The other phases wait for other nodes, or for a person. */
+static bool is_busy(enum node_phase phase) {
+    return phase != PHASE_QUEUED && phase != PHASE_VERDICT && phase != PHASE_APPROVAL &&
+           phase != PHASE_REVIEW && phase != PHASE_REVISION && phase != PHASE_DONE;
+}
+
 static void enter(struct core *core, const struct node *node, enum node_phase phase) {
     struct progress *progress = progress_of(core, node);
+    core->n_busy += is_busy(phase) - is_busy(progress->phase);
+    if (progress->phase == PHASE_APPROVAL)
+        g_ptr_array_remove(core->questions, (void *)node);
+    if (phase == PHASE_APPROVAL)
+        g_ptr_array_add(core->questions, (void *)node);
     progress->phase = phase;
-    /* After any of these its key would be out of date. */
-    if (phase == PHASE_DONE || phase == PHASE_VERDICT || phase == PHASE_MERGE)
+    bool steps_aside = phase == PHASE_DONE || phase == PHASE_VERDICT || phase == PHASE_APPROVAL;
+    if (steps_aside)
+        turns_leave(core->turns, node);
+    if (steps_aside || phase == PHASE_MERGE) /* its key would be out of date */
         drop_lookup(progress);
 }
 
@@ -80,6 +99,12 @@ static void enter(struct core *core, const struct node *node, enum node_phase ph
 static void pause_in(struct core *core, const struct node *node, enum node_phase phase) {
     schedule_pause(core->schedule, index_of(core, node));
     enter(core, node, phase);
+}
+
+/* And its lock, which what it waits for may need. */
+static void yield_in(struct core *core, const struct node *node, enum node_phase phase) {
+    pause_in(core, node, phase);
+    schedule_yield(core->schedule, index_of(core, node), phase == PHASE_APPROVAL);
 }
 
 static void wake_from(struct core *core, const struct node *node, enum node_phase phase) {
@@ -90,13 +115,18 @@ static void wake_from(struct core *core, const struct node *node, enum node_phas
 
 static bool tasks_collide(const void *data, int a, int b) {
     const struct plan *plan = data;
-    return nodes_are_exclusive(&plan->nodes[a], &plan->nodes[b]);
+    const struct node *first = &plan->nodes[a], *second = &plan->nodes[b];
+    return (first->lock && !g_strcmp0(first->lock, second->lock)) ||
+           (plan->land != LAND_BRANCHES && nodes_take_turns(first, second));
 }
 
 /* Tells the scheduler of the plan as it is now. */
 static void schedule_plan(struct core *core, const gint64 *durations) {
     const struct plan *plan = core->config.plan;
     g_autofree struct schedule_task *tasks = g_new(struct schedule_task, (size_t)plan->n_nodes);
+    bool has_turns = false;
+    for (int i = 0; i < plan->n_nodes; i++)
+        has_turns |= node_is_editing_command(&plan->nodes[i]);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->n_nodes; node++) {
         int index = index_of(core, node);
         const struct node_state *state = state_of(core, node);
@@ -113,11 +143,13 @@ static void schedule_plan(struct core *core, const gint64 *durations) {
             .n_needs = node->n_needs,
             .duration = progress_of(core, node)->duration,
             .done = progress_of(core, node)->phase == PHASE_DONE,
-            .is_exclusive = node->isolated && !node->trials && node->writes.count + node->outputs.count,
+            .is_exclusive = node->lock || (has_turns && node->isolated && !node->trials &&
+                                           node->writes.count + node->outputs.count),
             .unmetered =
                 node->kind == NODE_MATRIX || node->kind == NODE_TALLY ||
                 (core->config.agents_unmetered && node->prompt && (!node->baseline || state->baselined)),
-            .persists = node->minds_failure || node->need_sets};
+            .persists = node->minds_failure || node->need_sets,
+            .cleans_up = needs_may_clean_up(node)};
     }
     struct schedule_graph graph = {tasks, plan->order, plan->n_nodes, core->config.jobs, tasks_collide, plan};
     if (core->schedule)
@@ -126,14 +158,23 @@ static void schedule_plan(struct core *core, const gint64 *durations) {
         core->schedule = schedule_new(&graph);
 }
 
-static void halt(struct core *core, const char *reason, bool is_timeout) {
-    if (core->halt_reason)
+static void halt(struct core *core, const char *reason, bool is_timeout, bool is_final) {
+    if (core->halt_reason && !(is_final && core->clean_up_until))
         return;
-    core->halt_reason = g_strdup(reason);
-    core->timed_out = is_timeout;
-    schedule_halt(core->schedule);
+    if (!core->halt_reason) {
+        core->halt_reason = g_strdup(reason);
+        core->timed_out = is_timeout;
+    }
+    is_final |= !core->has_begun_work;
+    core->clean_up_until = is_final ? 0 : core->now + CLEAN_UP_TIME;
+    schedule_halt(core->schedule, is_final);
     merge_queue_halt(core->merges);
-    output_act(core->output, (struct action){ACTION_STOP_JOBS, .reason = core->halt_reason});
+    output_act(core->output,
+               (struct action){ACTION_STOP_JOBS, .reason = core->halt_reason, .is_final = is_final});
+}
+
+static bool is_halted(const struct core *core, const struct node *node) {
+    return core->halt_reason && !(core->clean_up_until && progress_of(core, node)->cleans_up);
 }
 
 /* For a node that the scheduler has ended. */
@@ -163,7 +204,7 @@ static void finish(struct core *core, const struct node *node, struct node_end e
     record_end(core, node, &end);
     if (!satisfied && end.status != STATUS_SKIPPED && core->config.fail_fast) {
         g_autofree char *reason = g_strdup_printf("stopped by --fail-fast, after '%s' failed", node->id);
-        halt(core, reason, false);
+        halt(core, reason, false, false);
     }
 }
 
@@ -171,7 +212,9 @@ static void finish_with(struct core *core, const struct node *node, struct probl
                         enum stop_reason stop_reason) {
     if (problem.code == ERROR_ABORTED && core->timed_out)
         problem = (struct problem){.code = ERROR_TIMEOUT, .message = core->halt_reason};
-    finish(core, node, node_end_of(problem, stop_reason));
+    struct node_end end = node_end_of(problem, stop_reason);
+    end.reason = progress_of(core, node)->began_after_halt ? RAN_AFTER_HALT : REASON_NONE;
+    finish(core, node, end);
 }
 
 static struct node_end cancellation(const struct core *core) {
@@ -179,13 +222,44 @@ static struct node_end cancellation(const struct core *core) {
 }
 
 static struct next_step next_step(const struct core *core, const struct node *node) {
-    struct next_step next = next_step_of(node, state_of(core, node));
-    return core->config.recorded ? replay_limit(core->config.recorded, node, state_of(core, node), next)
-                                 : next;
+    return replay_next_step(core->config.recorded, node, state_of(core, node));
 }
 
 static void finish_as_judged(struct core *core, const struct node *node) {
-    finish_with(core, node, state_of(core, node)->attempt->problem, next_step(core, node).stop_reason);
+    const struct node_state *state = state_of(core, node);
+    const struct attempt_state *conflicted = node->prompt ? conflict_subject(state) : NULL;
+    struct problem problem = state->attempt->problem;
+    g_autofree char *message = NULL;
+    if (conflicted && conflicted != state->attempt && problem.code == ERROR_VERIFY_FAILED) {
+        g_autofree char *cause = problem_message(conflicted->problem), *failure = problem_message(problem);
+        message = g_strdup_printf("%s; in the attempt to resolve that, %s" CONFLICT_HINT, cause, failure);
+        problem = (struct problem){.code = ERROR_CONFLICT, .message = message};
+    }
+    if (!node->prompt)
+        approval_record_given(core->changes, core->output, node);
+    finish_with(core, node, problem, next_step(core, node).stop_reason);
+}
+
+/* What it does next follows from the run's state. */
+static void requeue(struct core *core, const struct node *node) {
+    pause_in(core, node, PHASE_RETRY);
+    wake_from(core, node, PHASE_RETRY);
+}
+
+/* Returns true if the node may go on. */
+static bool settle_approval(struct core *core, const struct node *node) {
+    struct node_end refusal;
+    enum approval_step step =
+        approval_settle(core->changes, core->output, core->config.needs, node, &refusal);
+    if (step == APPROVAL_ASKED && core->halt_reason)
+        finish(core, node, cancellation(core));
+    else if (step == APPROVAL_ASKED)
+        yield_in(core, node, PHASE_APPROVAL);
+    else if (step == APPROVAL_REVISE)
+        requeue(core, node);
+    else if (step == APPROVAL_REFUSED)
+        finish(core, node, refusal);
+    return step == APPROVAL_GIVEN;
 }
 
 static void grow(struct core *core, const struct node *node) {
@@ -199,14 +273,19 @@ static void seek_culprit(struct core *core, const struct node *node) {
     if (diagnosis_advance(progress->diagnosis, core->now, core->halt_reason))
         return;
     g_clear_pointer(&progress->diagnosis, diagnosis_free);
-    finish_as_judged(core, node);
+    if (next_step(core, node).is_over)
+        finish_as_judged(core, node);
+    else
+        requeue(core, node);
 }
 
 /* For a node that will have no further attempt. */
 static void conclude(struct core *core, const struct node *node) {
     struct progress *progress = progress_of(core, node);
+    if (node->prompt && !state_of(core, node)->attempt->problem.code && !settle_approval(core, node))
+        return;
     if (revisions_request(core->revisions, node, core->halt_reason))
-        pause_in(core, node, PHASE_REVISION);
+        yield_in(core, node, PHASE_REVISION);
     else if ((progress->diagnosis = diagnosis_new(core->changes, core->output, node, core->now)))
         seek_culprit(core, node);
     else if (node->expansion && !state_of(core, node)->attempt->problem.code)
@@ -215,41 +294,18 @@ static void conclude(struct core *core, const struct node *node) {
         finish_as_judged(core, node);
 }
 
-static void record_start(struct core *core, const struct job *job, enum attempt_kind kind,
-                         struct budget budget) {
-    const struct node_state *state = state_of(core, job->node);
-    const struct attempt_state *last = state_last_whole_attempt(state), *recorded = job->recorded;
-    const struct assignment *assignment = job->assignment;
-    const struct lookup_result *lookup =
-        job->was_looked_up ? &progress_of(core, job->node)->lookup->result : NULL;
-    g_autoptr(json_t) reserved = budget_encode(budget);
-    struct event event = {
-        .type = EVENT_ATTEMPT_STARTED,
-        .node = job->node->id,
-        .attempt = kind == ATTEMPT_BASELINE ? 0 : state->n_started + 1,
-        .attempt_started = {
-            .number = kind == ATTEMPT_BASELINE || kind == ATTEMPT_CACHE ? 0 : (last ? last->number : 0) + 1,
-            .kind = kind,
-            .agent = assignment ? assignment->agent->name
-                     : recorded ? recorded->agent
-                                : NULL,
-            .model = assignment ? assignment->model
-                     : recorded ? recorded->model
-                                : NULL,
-            .effort = assignment ? assignment->effort
-                      : recorded ? recorded->effort
-                                 : NULL,
-            .note = assignment ? assignment->note : NULL,
-            .reserved = reserved,
-            .inputs = lookup && *lookup->inputs.hex ? lookup->inputs.hex : NULL,
-            .cache_key = lookup && *lookup->key.hex ? lookup->key.hex : NULL}};
-    output_record(core->output, &event);
-}
-
 static void start_job(struct core *core, struct job job) {
     job.attempt = state_of(core, job.node)->attempt;
+    job.cleans_up = progress_of(core, job.node)->cleans_up;
+    progress_of(core, job.node)->began_after_halt = core->halt_reason;
+    core->has_begun_work = true;
+    /* Nothing lands after a halt, and what cleans up has to do that in the real tree. */
     job.layers = job.attempt->change ? change_graph_bases(core->config.state, job.attempt->change)
+                 : core->halt_reason ? g_ptr_array_new()
                                      : change_graph_layers(core->changes, job.node);
+    g_autoptr(GPtrArray) held =
+        job.layers->len && !job.node->isolated ? change_graph_held(core->changes, job.layers) : NULL;
+    job.is_unconfined = held && !held->len && !core->config.recorded;
     enter(core, job.node, PHASE_RUNNING);
     output_start_job(core->output, job);
 }
@@ -257,7 +313,7 @@ static void start_job(struct core *core, struct job job) {
 /* A result for the tree is no use on a workspace, nor the reverse. */
 static bool needs_lookup(struct core *core, const struct node *node) {
     struct progress *progress = progress_of(core, node);
-    if (!core->config.has_cache || !node_may_be_cached(node) ||
+    if (!core->config.has_cache || !node_may_be_cached(node) || core->halt_reason ||
         (progress->lookup && !progress->lookup->result.is_hit))
         return false;
     g_autoptr(GPtrArray) layers = change_graph_layers(core->changes, node);
@@ -301,7 +357,9 @@ static void start_attempt(struct core *core, const struct node *node, enum attem
         job.assignment = progress->lease.assignment;
     }
     job.was_looked_up = progress->lookup && kind != ATTEMPT_BASELINE;
-    record_start(core, &job, kind, progress->lease.budget);
+    start_record(
+        core->output, state_of(core, node), &job,
+        (struct start){kind, progress->lease.budget, job.was_looked_up ? &progress->lookup->result : NULL});
     start_job(core, job);
 }
 
@@ -347,8 +405,10 @@ static void go_on(struct core *core, const struct node *node) {
     bool resumes = can_resume(node, state);
     if (next.is_over && !resumes) {
         conclude(core, node);
-    } else if (core->halt_reason) {
+    } else if (is_halted(core, node)) {
         finish(core, node, cancellation(core));
+    } else if (!node->prompt && !resumes && !settle_approval(core, node)) {
+        return;
     } else if (resumes) {
         output_record(core->output, &(struct event){.type = EVENT_ATTEMPT_RESUMED,
                                                     .node = node->id,
@@ -360,20 +420,60 @@ static void go_on(struct core *core, const struct node *node) {
     }
 }
 
+/* Whether an attempt is to start, and not only checks or a verdict on one that is over. */
+static bool has_work_ahead(const struct core *core, const struct node *node) {
+    struct next_step next = next_step(core, node);
+    return !next.is_over && !next.awaits_review && !can_resume(node, state_of(core, node));
+}
+
+static bool resolves_conflict(const struct core *core, const struct node *node) {
+    return node->prompt && core->config.plan->land != LAND_BRANCHES &&
+           conflict_subject(state_of(core, node)) && has_work_ahead(core, node);
+}
+
+/* An agent's base need only merge, unless the agent has this one attempt to pass on it. */
+static void vet(struct core *core, const struct node *node, GPtrArray *changes) {
+    bool checks =
+        core->config.plan->land != LAND_BRANCHES && (!node->prompt || resolves_conflict(core, node));
+    const char *clash = NULL;
+    if (node->prompt && !has_work_ahead(core, node))
+        g_ptr_array_set_size(changes, 0);
+    if (merge_queue_vet(core->merges, changes, node, checks ? VET_CHECKS : VET_MERGE, &clash))
+        yield_in(core, node, PHASE_MERGE);
+    else if (clash)
+        finish(core, node, node_end_failed(ERROR_CONFLICT, g_strdup(clash)));
+    else
+        go_on(core, node);
+}
+
 /* For a node that holds a slot. What it does next follows from the run's state alone, so it starts here after
  * every wait, as after a resume. */
 static void admit(struct core *core, const struct node *node) {
+    struct progress *progress = progress_of(core, node);
+    progress->cleans_up = needs_cleans_up(core->config.plan, node, core->config.needs);
+    if (core->halt_reason && needs_may_clean_up(node)) {
+        if (is_halted(core, node))
+            finish(core, node, cancellation(core));
+        else
+            go_on(core, node);
+        return;
+    }
     if (!core->halt_reason && revisions_hold_back(core->revisions, node)) {
         pause_in(core, node, PHASE_QUEUED);
         schedule_reopen(core->schedule, index_of(core, node));
-        drop_lookup(progress_of(core, node));
+        turns_leave(core->turns, node);
+        drop_lookup(progress);
+        return;
+    }
+    if (!core->halt_reason && resolves_conflict(core, node) && !turns_take(core->turns, node)) {
+        yield_in(core, node, PHASE_TURN);
         return;
     }
     struct admission admission =
         admission_decide(core->changes, core->config.needs, core->schedule, node, core->halt_reason);
-    if (admission.kind == ADMIT_VET && merge_queue_vet(core->merges, admission.changes, node)) {
-        enter(core, node, PHASE_MERGE);
-    } else if (admission.kind == ADMIT_WORK || admission.kind == ADMIT_VET) {
+    if (admission.kind == ADMIT_VET) {
+        vet(core, node, admission.changes);
+    } else if (admission.kind == ADMIT_WORK) {
         go_on(core, node);
     } else if (admission.kind == ADMIT_END) {
         finish(core, node, admission.end);
@@ -382,18 +482,9 @@ static void admit(struct core *core, const struct node *node) {
     } else if (admission.kind == ADMIT_AWAIT) {
         enter(core, node, PHASE_VERDICT);
     } else {
-        enter(core, node, PHASE_MERGE);
+        yield_in(core, node, PHASE_MERGE);
         merge_queue_push(core->merges, admission.changes, node);
     }
-}
-
-/* Doubles each time, less up to half, so that nodes that failed together don't return together. */
-static void back_off(struct core *core, const struct node *node, gint64 retry) {
-    gint64 ceiling = MIN(FIRST_BACKOFF << CLAMP(retry - 1, 0, 20), MAX_BACKOFF);
-    gint64 wake_at = core->now + (gint64)((double)ceiling * g_rand_double_range(core->random, 0.5, 1));
-    progress_of(core, node)->wake_at = wake_at;
-    core->wake_at = MIN(core->wake_at ?: wake_at, wake_at);
-    g_ptr_array_add(core->sleepers, (void *)node);
 }
 
 static void after_attempt(struct core *core, const struct node *node) {
@@ -402,6 +493,8 @@ static void after_attempt(struct core *core, const struct node *node) {
     g_assert(progress->phase == PHASE_RUNNING && attempt->finished);
     if (progress->lease.assignment)
         agent_pool_release(core->agents, &progress->lease, attempt, core->now);
+    if (core->config.recorded)
+        replay_repeat_conflict(core->config.recorded, core->config.state, node, core->output);
     struct next_step next = next_step(core, node);
     if (next.is_over || attempt->problem.code == ERROR_ABORTED) {
         conclude(core, node);
@@ -411,7 +504,7 @@ static void after_attempt(struct core *core, const struct node *node) {
     if (node->prompt && core->config.agents_unmetered)
         schedule_unmeter(core->schedule, index_of(core, node));
     if (next.backoff)
-        back_off(core, node, next.backoff);
+        backoffs_add(core->backoffs, node, next.backoff, core->now);
     else
         wake_from(core, node, PHASE_RETRY);
 }
@@ -471,38 +564,70 @@ void core_apply(struct core *core, gint64 now, const struct core_input *input) {
         after_growing(core, input->node, input->grew.error, input->grew.durations);
         break;
     case INPUT_FITTED:
-        merge_queue_note_fit(core->merges, input->merged.conflict);
+        merge_queue_note_fit(core->merges, &input->fitted);
         break;
     case INPUT_LANDED:
-        merge_queue_note_landing(core->merges, input->merged.conflict, input->merged.failed);
+        merge_queue_note_landing(core->merges, input->landed);
+        break;
+    case INPUT_DELIVERED:
+        merge_queue_note_delivery(core->merges, input->delivered);
+        break;
+    case INPUT_ANSWERED:
+        core->has_answers = true;
         break;
     case INPUT_HALT:
-        halt(core, input->halt.reason, input->halt.is_timeout);
+        halt(core, input->halt.reason, input->halt.is_timeout, input->halt.is_final);
         break;
     }
 }
 
 /* Each of these takes one step if it can, and says whether it did. */
 
-static bool end_backoffs(struct core *core) {
-    if (!core->wake_at || (core->now < core->wake_at && !core->halt_reason))
+static bool end_clean_up(struct core *core) {
+    bool is_due = core->clean_up_until && core->now >= core->clean_up_until;
+    if (is_due)
+        halt(core, NULL, false, true);
+    return is_due;
+}
+
+static bool wake(struct core *core, const struct node *node, enum node_phase phase) {
+    if (node)
+        wake_from(core, node, phase);
+    return node;
+}
+
+static bool end_backoff(struct core *core) {
+    return wake(core, backoffs_next(core->backoffs, core->halt_reason ? G_MAXINT64 : core->now), PHASE_RETRY);
+}
+
+static bool hear_answers(struct core *core) {
+    if (!core->questions->len || !(core->has_answers || core->halt_reason) ||
+        (core->is_closing && !merge_queue_is_empty(core->merges)))
         return false;
-    core->wake_at = 0;
-    for (guint i = core->sleepers->len; i-- > 0;) {
-        gint64 wake_at = progress_of(core, core->sleepers->pdata[i])->wake_at;
-        if (wake_at <= core->now || core->halt_reason)
-            wake_from(core, g_ptr_array_remove_index_fast(core->sleepers, i), PHASE_RETRY);
-        else
-            core->wake_at = MIN(core->wake_at ?: wake_at, wake_at);
-    }
+    if (core->is_closing)
+        merge_queue_reopen(core->merges);
+    core->has_answers = core->is_closing = false;
+    for (guint i = core->questions->len; i-- > 0;)
+        if (core->halt_reason || !state_awaits_answer(state_of(core, core->questions->pdata[i])))
+            wake_from(core, core->questions->pdata[i], PHASE_APPROVAL);
     return true;
 }
 
-static bool leave_merge_queue(struct core *core) {
-    const struct node *command = merge_queue_pop(core->merges);
-    if (command)
-        admit(core, command);
-    return command;
+static bool move_merge_queue(struct core *core) {
+    return wake(core, merge_queue_pop(core->merges), PHASE_MERGE) || merge_queue_begin(core->merges, false);
+}
+
+static bool is_agents_work(const struct job *job, G_GNUC_UNUSED const void *unused) {
+    return job_is_attempt(job) && job->node->prompt;
+}
+
+static bool land_when_idle(struct core *core) {
+    return merge_queue_awaits_agents(core->merges) && !output_has_job(core->output, is_agents_work, NULL) &&
+           merge_queue_begin(core->merges, true);
+}
+
+static bool give_turn(struct core *core) {
+    return wake(core, turns_next(core->turns, core->halt_reason), PHASE_TURN);
 }
 
 static bool follow_schedule(struct core *core) {
@@ -524,10 +649,7 @@ static bool follow_schedule(struct core *core) {
 }
 
 static bool wake_for_agent(struct core *core) {
-    const struct node *node = agent_pool_next(core->agents, core->now, core->halt_reason);
-    if (node)
-        wake_from(core, node, PHASE_AGENT);
-    return node;
+    return wake(core, agent_pool_next(core->agents, core->now, core->halt_reason), PHASE_AGENT);
 }
 
 static bool revise(struct core *core) {
@@ -546,35 +668,42 @@ static bool revise(struct core *core) {
     return rejecter || reopened || gave_up;
 }
 
-static bool send_back(void *data, const struct node *node) {
+static void send_back(void *data, const struct node *node) {
     struct core *core = data;
-    if (core->halt_reason || !node->prompt || next_step(core, node).is_over)
-        return false;
     revisions_request_repair(core->revisions, node);
     core->is_closing = false;
-    return true;
 }
 
 static bool close_run(struct core *core) {
-    if (core->is_closing || !schedule_done(core->schedule))
+    bool is_over = schedule_done(core->schedule);
+    if (core->is_closing || !(is_over || (core->questions->len && !core->n_busy)))
         return false;
     core->is_closing = true;
-    merge_queue_push_last(core->merges);
+    merge_queue_close(core->merges, is_over);
     return true;
+}
+
+static bool take_step(struct core *core) {
+    return end_clean_up(core) || end_backoff(core) || hear_answers(core) || move_merge_queue(core) ||
+           follow_schedule(core) || wake_for_agent(core) || revise(core) || land_when_idle(core) ||
+           give_turn(core) || close_run(core);
 }
 
 bool core_next(struct core *core, gint64 now, struct action *action) {
     core->now = now;
     while (!output_take(core->output, action))
-        if (!end_backoffs(core) && !leave_merge_queue(core) && !follow_schedule(core) &&
-            !wake_for_agent(core) && !revise(core) && !close_run(core))
+        if (!take_step(core))
             return false;
     return true;
 }
 
+static gint64 earlier(gint64 time, gint64 other) {
+    return MIN(time ?: other, other ?: time);
+}
+
 gint64 core_wake_time(const struct core *core) {
-    gint64 agents = agent_pool_wake_time(core->agents);
-    return MIN(core->wake_at ?: agents, agents ?: core->wake_at);
+    return earlier(earlier(backoffs_wake_time(core->backoffs), agent_pool_wake_time(core->agents)),
+                   core->clean_up_until);
 }
 
 bool core_is_done(const struct core *core) {
@@ -594,16 +723,17 @@ struct core *core_new(const struct core_config *config) {
     *core = (struct core){
         .config = *config,
         .seq_at_start = config->state->seq,
-        .random = g_rand_new_with_seed(config->seed),
         .output = output_new(config->sink),
         .nodes = g_array_sized_new(false, false, sizeof(struct progress), (guint)config->plan->n_nodes),
-        .changes = change_graph_new(config->plan, config->state),
-        .sleepers = g_ptr_array_new()};
+        .changes = change_graph_new(config->plan, config->state, config->recorded),
+        .backoffs = backoffs_new(config->seed),
+        .questions = g_ptr_array_new()};
     core->agents = agent_pool_new(config->plan, config->state, core->output, config->agents, config->seed);
-    core->merges =
-        merge_queue_new(core->changes, core->output, config->jobs, (struct sender){send_back, core});
     core->revisions = revisions_new(config->plan, config->state, core->output);
+    core->turns = turns_new(core->changes, core->output);
     schedule_plan(core, config->durations);
+    core->merges =
+        merge_queue_new(core->changes, core->output, core->schedule, (struct sender){send_back, core});
     return core;
 }
 
@@ -614,14 +744,15 @@ void core_free(struct core *core) {
         g_clear_pointer(&progress->diagnosis, diagnosis_free);
     }
     g_array_unref(core->nodes);
-    g_ptr_array_unref(core->sleepers);
+    g_ptr_array_unref(core->questions);
+    backoffs_free(core->backoffs);
+    turns_free(core->turns);
     schedule_free(core->schedule);
     revisions_free(core->revisions);
     merge_queue_free(core->merges);
     agent_pool_free(core->agents);
     change_graph_free(core->changes);
     output_free(core->output);
-    g_rand_free(core->random);
     g_free(core->halt_reason);
     g_free(core);
 }

@@ -25,9 +25,11 @@ struct core_config {
 
 /* What a node waits for. */
 enum node_phase {
-    PHASE_QUEUED,   /* its needs, a slot, or a node that may write the same files */
+    PHASE_QUEUED,   /* its needs, a slot, or a node that it may not run beside */
     PHASE_VERDICT,  /* the review of a change that it may not see until then */
     PHASE_MERGE,    /* the landing of the changes that it needs, or their checks */
+    PHASE_TURN,     /* its turn to resolve a conflict */
+    PHASE_APPROVAL, /* a person */
     PHASE_GROW,     /* its cells, or the tasks that it has planned */
     PHASE_CACHE,    /* a look at the cache */
     PHASE_AGENT,    /* an agent and a share of the budget */
@@ -46,7 +48,9 @@ enum input_kind {
     INPUT_GREW,
     INPUT_FITTED,
     INPUT_LANDED,
-    INPUT_HALT, /* nothing more may start. The first reason stands */
+    INPUT_DELIVERED,
+    INPUT_ANSWERED, /* a person's answer about some node has been recorded */
+    INPUT_HALT,     /* nothing more may start, but for a while what cleans up. The first reason stands */
 };
 
 /* The core copies what it keeps. */
@@ -61,21 +65,18 @@ struct core_input {
             const char *text;
             gint64 delay;
         } provider_fault;
-        struct lookup_result {
-            bool is_hit;
-            struct digest inputs, key; /* empty where there is none */
-        } looked_up;
+        struct lookup_result looked_up;
         struct {
             const char *error;       /* why the plan could not grow, or NULL */
             const gint64 *durations; /* as in the config */
         } grew;
-        struct {
-            struct conflict conflict;
-            bool failed; /* nothing landed, and a halt has been given */
-        } merged;        /* for INPUT_FITTED and INPUT_LANDED */
+        struct fit fitted;
+        struct landing_result landed;
+        struct delivery delivered;
         struct {
             const char *reason;
             bool is_timeout;
+            bool is_final; /* not even a node that cleans up may go on */
         } halt;
     };
 };
@@ -92,7 +93,7 @@ bool core_next(struct core *core, gint64 now, struct action *action);
 /* 0 if time alone will change nothing. */
 gint64 core_wake_time(const struct core *core);
 
-/* Once core_next is false: whether every node is over, and what may land has. */
+/* Once core_next is false: whether every node is over or waits for a person, and what may land has. */
 bool core_is_done(const struct core *core);
 /* NULL unless it was halted. */
 const char *core_halt_reason(const struct core *core);

@@ -1,6 +1,7 @@
 #include "runner/core/diagnosis.h"
 
 #include "runner/core/bisect.h"
+#include "runner/core/overtaking.h"
 #include "spec/plan/test_paths.h"
 
 enum { MAX_PROBES = 24 };
@@ -15,26 +16,31 @@ struct diagnosis {
     int probes;
     const struct check_result *check; /* the one at hand, or the next to consider */
     struct bisect *bisect;            /* of that, or NULL */
+    struct overtaking *overtaking;    /* which is looked into first; or NULL */
 };
 
 struct diagnosis *diagnosis_new(const struct change_graph *graph, struct output *output,
                                 const struct node *node, gint64 now) {
     const struct attempt_state *attempt = state_node(graph->state, node->id)->attempt;
+    struct overtaking *overtaking = overtaking_new(graph, node);
     /* Under must_fail the plan itself says that the checks fail until this node's work is done. */
-    if (attempt->problem.code != ERROR_VERIFY_FAILED || !graph->plan->bisect || node->owner ||
-        node->baseline == BASELINE_MUST_FAIL)
+    bool seeks_culprit = attempt->problem.code == ERROR_VERIFY_FAILED && graph->plan->bisect &&
+                         !node->owner && node->baseline != BASELINE_MUST_FAIL;
+    if (!seeks_culprit && !overtaking)
         return NULL;
     struct diagnosis diagnosis = {.output = output,
                                   .node = node,
                                   .attempt = attempt,
                                   .changes = change_graph_inherited(graph->plan, graph->state, node),
                                   .deadline = now + MAX_SEARCH,
-                                  .check = attempt->checks};
+                                  .check = seeks_culprit ? attempt->checks : NULL,
+                                  .overtaking = overtaking};
     return g_memdup2(&diagnosis, sizeof diagnosis);
 }
 
 void diagnosis_free(struct diagnosis *diagnosis) {
     g_clear_pointer(&diagnosis->bisect, bisect_free);
+    g_clear_pointer(&diagnosis->overtaking, overtaking_free);
     g_ptr_array_unref(diagnosis->changes);
     g_free(diagnosis);
 }
@@ -79,6 +85,14 @@ static void record_finding(const struct diagnosis *diagnosis) {
 }
 
 bool diagnosis_advance(struct diagnosis *diagnosis, gint64 now, bool is_halted) {
+    if (diagnosis->overtaking && !is_halted &&
+        bisect_probe(overtaking_search(diagnosis->overtaking), diagnosis->output, diagnosis->probes + 1)) {
+        diagnosis->probes++;
+        return true;
+    }
+    if (diagnosis->overtaking && overtaking_conclude(diagnosis->overtaking, diagnosis->output))
+        return false;
+    g_clear_pointer(&diagnosis->overtaking, overtaking_free);
     bool may_go_on =
         !is_halted && diagnosis->changes->len && diagnosis->probes < MAX_PROBES && now < diagnosis->deadline;
     for (; diagnosis->check; diagnosis->check = diagnosis->check->next) {
@@ -100,5 +114,5 @@ bool diagnosis_advance(struct diagnosis *diagnosis, gint64 now, bool is_halted) 
 }
 
 void diagnosis_note(struct diagnosis *diagnosis, const struct job_result *result) {
-    bisect_note(diagnosis->bisect, result);
+    bisect_note(diagnosis->overtaking ? overtaking_search(diagnosis->overtaking) : diagnosis->bisect, result);
 }

@@ -9,6 +9,7 @@ struct inquest {
     const struct attempt_state *attempt;
     GPtrArray *seen, *unseen; /* the changes of the tree, by whether the node's pass had them */
     struct bisect *bisect;    /* of blame.check, or NULL */
+    GPtrArray *given;         /* once it seeks the culprit's partner: what is in every try */
     struct blame blame;
 };
 
@@ -38,8 +39,7 @@ struct inquest *inquest_new(const struct change_graph *graph, const struct node 
         graph, node, attempt, g_ptr_array_new(), g_ptr_array_new(), .blame.check = attempt->rechecks};
     while (inquest->blame.check && inquest->blame.check->seq <= seq)
         inquest->blame.check = inquest->blame.check->next;
-    g_autoptr(GPtrArray) landed = change_graph_landed(graph->state);
-    sort_changes(inquest, landed);
+    sort_changes(inquest, graph->state->landed);
     sort_changes(inquest, changes);
     if (!inquest->blame.check || !inquest->unseen->len)
         blame_in_doubt(inquest);
@@ -48,6 +48,7 @@ struct inquest *inquest_new(const struct change_graph *graph, const struct node 
 
 void inquest_free(struct inquest *inquest) {
     g_clear_pointer(&inquest->bisect, bisect_free);
+    g_clear_pointer(&inquest->given, g_ptr_array_unref);
     g_ptr_array_unref(inquest->seen);
     g_ptr_array_unref(inquest->unseen);
     g_free(inquest);
@@ -98,6 +99,28 @@ static void weigh(struct inquest *inquest, struct output *output) {
         let_pass(inquest, output, "it no longer passes, though no agent's change is the cause");
 }
 
+/* Where many nodes have the same check, the one whose check failed may be only a bystander. */
+static void seek_partner(struct inquest *inquest) {
+    const struct change_graph *graph = inquest->graph;
+    const struct change *culprit = inquest->blame.culprit;
+    if (inquest->blame.kind != BLAME_CULPRIT || !state_change_waits(graph->state, culprit) ||
+        !plan_find(graph->plan, culprit->node)->prompt ||
+        change_graph_follows(graph->plan, culprit, inquest->node))
+        return;
+    inquest->blame.partner =
+        inquest->attempt->change && inquest->attempt->change->edits.count ? inquest->attempt->change : NULL;
+    g_autoptr(GPtrArray) before = g_ptr_array_new();
+    inquest->given = change_graph_bases(graph->state, culprit);
+    g_ptr_array_extend(inquest->given, inquest->seen, NULL, NULL);
+    g_ptr_array_add(inquest->given, (void *)culprit);
+    for (guint i = 0; inquest->unseen->pdata[i] != culprit; i++)
+        if (!change_graph_has_seen(state_node(graph->state, culprit->node), inquest->unseen->pdata[i]))
+            g_ptr_array_add(before, inquest->unseen->pdata[i]);
+    if (before->len)
+        inquest->bisect = bisect_new(inquest->node, inquest->attempt, (int)inquest->blame.check->number - 1,
+                                     (struct bisect_changes){.given = inquest->given, .searched = before});
+}
+
 bool inquest_probe(struct inquest *inquest, struct output *output, int number) {
     while (inquest->blame.kind == BLAME_NOBODY && inquest->blame.check) {
         if (!inquest->bisect)
@@ -106,11 +129,18 @@ bool inquest_probe(struct inquest *inquest, struct output *output, int number) {
                            (struct bisect_changes){.given = inquest->seen, .searched = inquest->unseen});
         if (bisect_probe(inquest->bisect, output, number))
             return true;
+        bool has_culprit = bisect_finding(inquest->bisect).is_complete;
         weigh(inquest, output);
         g_clear_pointer(&inquest->bisect, bisect_free);
         if (inquest->blame.kind == BLAME_NOBODY)
             inquest->blame.check = inquest->blame.check->next;
+        else if (has_culprit)
+            seek_partner(inquest);
     }
+    if (inquest->bisect && bisect_probe(inquest->bisect, output, number))
+        return true;
+    if (inquest->bisect)
+        inquest->blame.partner = bisect_finding(inquest->bisect).culprit ?: inquest->blame.partner;
     return false;
 }
 

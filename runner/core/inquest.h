@@ -17,6 +17,7 @@ void inquest_note(struct inquest *inquest, const struct job_result *result);
 struct blame {
     enum { BLAME_NOBODY, BLAME_NODE, BLAME_CULPRIT } kind;
     const struct change *culprit;
+    const struct change *partner;     /* without which the culprit would do no harm; or NULL */
     const struct check_result *check; /* the failure; NULL if no check got to run */
 };
 /* Once there is no probe left. */

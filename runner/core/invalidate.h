@@ -16,6 +16,6 @@ void invalidate(const struct plan *plan, const struct run_state *state, bool *re
                 bool (*redo)(void *data, const struct node *node, struct undermined by), void *data);
 
 /* The author of one of the changes with these seqs, if it has not landed and is to be redone or has left the
- * plan. */
+ * plan, and `change`, which may be NULL, cannot spare it. */
 const char *invalidate_find_base(const struct plan *plan, const struct run_state *state, const json_t *seqs,
-                                 const bool *redone);
+                                 const struct change *change, const bool *redone);

@@ -22,6 +22,9 @@ struct job {
     const struct assignment *assignment;  /* NULL unless an agent is to work */
     const struct attempt_state *recorded; /* in a replay, the attempt that stands in for the work */
     bool was_looked_up;                   /* in the cache, which may then store its result */
+    bool cleans_up;                       /* so a halt spares it for a while */
+    bool is_unconfined; /* a plain command on accepted changes, which may write wherever it could from the
+                           tree */
 
     int batch; /* rechecks that share this number have the same layers; 0 for none */
     struct probe {

@@ -1,37 +1,52 @@
-/* merge_queue.h: brings accepted changes together, one landing at a time: drops those that conflict, checks
- * the rest as a whole, and puts them into the tree or the patch. Whenever one is dropped, it starts over
- * without it. */
+/* merge_queue.h: brings accepted changes together, one landing at a time: merges them, checks them as a
+ * whole, and puts them into the tree, the patch or a branch. One that conflicts is failed or sent back, and
+ * the landing starts over without it. Each function that is given changes takes them. */
 #pragma once
 
 #include "runner/core/change_graph.h"
 #include "runner/core/output.h"
+#include "runner/core/schedule.h"
 
-/* Asked about a node that was failed for breaking a check. If it answers that the node will be repaired,
- * every landing is given up, the last one too. */
+/* Told of a node that is to have another attempt. Every landing is then given up, the last one too. */
 struct sender {
-    bool (*send_back)(void *data, const struct node *node);
+    void (*send_back)(void *data, const struct node *node);
     void *data;
 };
 
-/* `jobs` is how many checks the last landing may run at once. */
-struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output, int jobs,
-                                    struct sender sender);
+/* Its checks borrow slots from `schedule`. */
+struct merge_queue *merge_queue_new(struct change_graph *graph, struct output *output,
+                                    struct schedule *schedule, struct sender sender);
 void merge_queue_free(struct merge_queue *queue);
 
-/* Takes `changes`, which the command waits for. */
-void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *command);
-/* Takes `changes`, which the command is to run on although they cannot land. They are checked as for a
- * landing. False, and it need not wait, if they have been or no check is due. */
-bool merge_queue_vet(struct merge_queue *queue, GPtrArray *changes, const struct node *command);
-/* At the end of the run: withholds what still lacks an approval, and lands the rest. */
-void merge_queue_push_last(struct merge_queue *queue);
-/* A command whose landing is over, whatever came of it; or NULL. */
+/* The node waits for the changes to land, or to get their branches. Those that wait together land together.
+ */
+void merge_queue_push(struct merge_queue *queue, GPtrArray *changes, const struct node *node);
+
+enum vetting { VET_MERGE, VET_CHECKS };
+/* The node is to work on the changes although they have not landed. True if it must wait while they are
+ * merged, and perhaps checked. Otherwise *clash says why they cannot go together, or is NULL. */
+bool merge_queue_vet(struct merge_queue *queue, GPtrArray *changes, const struct node *node,
+                     enum vetting vetting, const char **clash);
+
+/* Once nothing else can go on: lands all that has its reviewers' approval. With `is_over`, it withholds the
+ * rest. */
+void merge_queue_close(struct merge_queue *queue, bool is_over);
+/* The run goes on after all. The queue must be empty. */
+void merge_queue_reopen(struct merge_queue *queue);
+
+/* Begins the next landing if it can, and says whether it did. Each landing may check all that landed before
+ * it, so once they have cost a run of the checks for each agent, commands wait until no agent is at work. */
+bool merge_queue_begin(struct merge_queue *queue, bool agents_are_idle);
+/* Whether only that keeps it from beginning one. */
+bool merge_queue_awaits_agents(const struct merge_queue *queue);
+/* A node whose wait is over, whatever came of it; or NULL. */
 const struct node *merge_queue_pop(struct merge_queue *queue);
 bool merge_queue_is_empty(const struct merge_queue *queue);
 /* From now on each landing ends as soon as it can, and what has not landed goes on waiting. */
 void merge_queue_halt(struct merge_queue *queue);
 
 /* The answers to its actions. */
-void merge_queue_note_fit(struct merge_queue *queue, struct conflict conflict);
+void merge_queue_note_fit(struct merge_queue *queue, const struct fit *fit);
 void merge_queue_note_job(struct merge_queue *queue, const struct job *job, const struct job_result *result);
-void merge_queue_note_landing(struct merge_queue *queue, struct conflict conflict, bool failed);
+void merge_queue_note_landing(struct merge_queue *queue, struct landing_result result);
+void merge_queue_note_delivery(struct merge_queue *queue, struct delivery delivery);

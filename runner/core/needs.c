@@ -7,8 +7,11 @@ static struct need_result read_need(void *data, const char *id) {
     const char *unmasked = last && last->masked && source->secret_outputs
                                ? g_hash_table_lookup(source->secret_outputs, id)
                                : NULL;
-    struct need_result result = {status_names[need->status],
-                                 g_strdup(unmasked) ?: state_node_output(source->state, need), NULL};
+    const struct change *change = state_accepted_change(need);
+    struct need_result result = {.status = status_names[need->status],
+                                 .output = g_strdup(unmasked) ?: state_node_output(source->state, need),
+                                 .branch = change ? change->branch : NULL,
+                                 .commit = change ? change->commit : NULL};
     if (last && last->cut)
         result.unusable = "is too long to use as a value";
     else if (last && last->masked && !unmasked)
@@ -67,4 +70,17 @@ enum needs_answer needs_decide(const struct plan *plan, const struct node *node,
     scope.failure = false;
     scope.success = !skipped;
     return scope_condition(&scope, node->condition, &holds, NULL) && holds ? NEEDS_BLOCKED : NEEDS_CONDITION;
+}
+
+bool needs_may_clean_up(const struct node *node) {
+    return node->minds_failure && node->condition && node->kind == NODE_COMMAND && !node->trial;
+}
+
+bool needs_cleans_up(const struct plan *plan, const struct node *node, struct need_source *source) {
+    if (!needs_may_clean_up(node))
+        return false;
+    struct scope scope = needs_scope(plan, node, source);
+    scope.failure = any_ancestor_failed(plan, node, source->state);
+    bool holds;
+    return scope_condition(&scope, node->condition, &holds, NULL) && holds;
 }

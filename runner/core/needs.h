@@ -21,3 +21,8 @@ enum needs_answer needs_decide(const struct plan *plan, const struct node *node,
 /* As node_skipped_by, in a run. */
 const struct node *needs_find_skipped(const struct plan *plan, const struct node *node,
                                       const struct run_state *state);
+
+/* Whether it is a command whose `if` holds although the run is no success, so that a halt spares it for a
+ * while. The first says whether that could be so, before its needs are over. */
+bool needs_may_clean_up(const struct node *node);
+bool needs_cleans_up(const struct plan *plan, const struct node *node, struct need_source *source);

@@ -6,12 +6,49 @@
 
 enum action_kind {
     ACTION_START_JOB, /* answered by INPUT_JOB_DONE */
-    ACTION_STOP_JOBS, /* all that are under way, for `reason` */
+    ACTION_STOP_JOBS, /* all that are under way, for `reason`; those that clean up only if it `is_final` */
     ACTION_LOOK_UP,   /* `node` in the cache, as it would be with `changes`; answered by INPUT_LOOKED_UP */
     ACTION_FORGET,    /* the cached result of `node` under `key`, for `reason` */
     ACTION_GROW,      /* the plan, by the cells or tasks of `node`; answered by INPUT_GREW */
-    ACTION_FIT,       /* find the first of `changes` that conflicts; answered by INPUT_FITTED */
-    ACTION_LAND,      /* put `changes` into the tree, all or none; answered by INPUT_LANDED */
+    ACTION_FIT,       /* merge `changes` in order, without those that conflict; answered by INPUT_FITTED */
+    ACTION_LAND,      /* put `changes`, as merged, into the tree, all or none; answered by INPUT_LANDED */
+    ACTION_DELIVER, /* make a branch of the last of `changes`, which is `node`'s; answered by INPUT_DELIVERED
+                     */
+};
+
+/* When the tree last changed. Each time is 0 if it was not looked for. */
+struct tree_mark {
+    gint64 edited; /* by anyone */
+    gint64 landed; /* by a landing of any run */
+};
+
+/* The answer to ACTION_LOOK_UP. */
+struct lookup_result {
+    bool is_hit;
+    struct digest inputs, key; /* empty where there is none */
+};
+
+/* The answer to ACTION_FIT. */
+struct fit {
+    const struct conflict *conflicts;
+    size_t n_conflicts;
+    json_t *merged; /* as in a changes_merged */
+    struct tree_mark mark;
+    bool tells_nodes_apart; /* as for a recheck */
+};
+
+/* The answer to ACTION_LAND. Nothing has landed unless all of it is 0. */
+struct landing_result {
+    struct conflict conflict; /* a file is not as it was at the fit */
+    bool is_outdated;         /* nor is the tree's mark */
+    bool was_overtaken;       /* that is because another run has landed */
+    bool failed;              /* and a halt has been given */
+};
+
+/* The answer to ACTION_DELIVER. */
+struct delivery {
+    const char *branch, *commit;
+    const char *refusal; /* why there is none; or NULL */
 };
 
 /* What it points to lasts until it has been answered, or else as long as the run's state. */
@@ -21,6 +58,9 @@ struct action {
     const struct node *node;
     const GPtrArray *changes;
     const char *key, *reason;
+    bool is_final;
+    bool may_check;        /* of a fit: checks may follow, so its answer must have what they go by */
+    struct tree_mark mark; /* of a landing: what the tree's must still be */
 };
 
 /* Gives the event its seq and time, and applies it to the run's state before it returns. */

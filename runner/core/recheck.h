@@ -4,11 +4,18 @@
 #include "runner/core/change_graph.h"
 #include "runner/core/output.h"
 
-/* `changes` must outlive it. `jobs` is how many checks may run at once. `serial` numbers its batch and its
- * probes, and goes up with each. */
-struct recheck *recheck_new(struct change_graph *graph, struct output *output, GPtrArray *changes, int jobs,
-                            int *serial);
+struct recheck_request {
+    GPtrArray *changes;     /* must outlive it */
+    gint64 edited;          /* as for unchecked_nodes */
+    bool tells_nodes_apart; /* a check may ask which node it is run for, so one cannot stand for another's */
+    int *serial;            /* numbers its batch and its probes, and goes up with each */
+};
+
+struct recheck *recheck_new(struct change_graph *graph, struct output *output,
+                            struct recheck_request request);
 void recheck_free(struct recheck *recheck);
+/* How many nodes' checks it has to run. */
+int recheck_size(const struct recheck *recheck);
 
 enum recheck_status {
     RECHECK_RUNNING,
@@ -16,8 +23,8 @@ enum recheck_status {
     RECHECK_WITHHELD, /* a node was failed, so the rest must be checked anew */
     RECHECK_HALTED,
 };
-/* Starts what jobs it can. Call it again after each has been noted. */
-enum recheck_status recheck_advance(struct recheck *recheck, bool is_halted);
+/* Starts jobs, until `at_once` are running. Call it again after each has been noted. */
+enum recheck_status recheck_advance(struct recheck *recheck, int at_once, bool is_halted);
 void recheck_note(struct recheck *recheck, const struct job *job, const struct job_result *result);
-/* After RECHECK_WITHHELD: the node that was failed, if its attempt now has the evidence for a repair. */
+/* After RECHECK_WITHHELD: the node that was failed, if it is to be sent back; or NULL. */
 const struct node *recheck_culprit(const struct recheck *recheck);

@@ -1,11 +1,13 @@
 #include "runner/core/replay.h"
+#include "verify/conflict.h"
 
 /* A cached result has no number, and stands for a first attempt. */
 static gint64 place_of(const struct attempt_state *attempt) {
     return attempt && attempt->index ? MAX(attempt->number, 1) : 0;
 }
 
-const struct attempt_state *replay_next(const struct run_state *recorded, const struct node_state *node) {
+static const struct attempt_state *find_attempt(const struct run_state *recorded,
+                                                const struct node_state *node, gint64 place) {
     const struct node_state *then = state_node(recorded, node->id);
     /* A command's result is of that command, and a verdict is on those criteria. */
     const char *key = node->owner && !node->trial ? "prompt" : "run";
@@ -13,10 +15,31 @@ const struct attempt_state *replay_next(const struct run_state *recorded, const 
                             json_object_get(node->definition, key) ?: json_null()))
         return NULL;
     const struct attempt_state *attempt = then->attempt;
-    while (attempt && (place_of(attempt) != place_of(node->attempt) + 1 || attempt->problem.cause ||
-                       attempt->problem.code == ERROR_ABORTED))
+    while (attempt &&
+           (place_of(attempt) != place || attempt->problem.cause || attempt->problem.code == ERROR_ABORTED))
         attempt = attempt->previous;
     return attempt;
+}
+
+const struct attempt_state *replay_next(const struct run_state *recorded, const struct node_state *node) {
+    return find_attempt(recorded, node, place_of(node->attempt) + 1);
+}
+
+const struct attempt_state *replay_last(const struct run_state *recorded, const struct node_state *node) {
+    return find_attempt(recorded, node, place_of(node->attempt));
+}
+
+void replay_repeat_conflict(const struct run_state *recorded, const struct run_state *state,
+                            const struct node *node, struct output *output) {
+    const struct node_state *now = state_node(state, node->id);
+    const struct attempt_state *then = replay_last(recorded, now);
+    const struct check_result *check = then && !now->attempt->problem.code ? conflict_of(then) : NULL;
+    if (!check || !replay_next(recorded, now))
+        return;
+    struct event event = conflict_event((struct conflict){0}, then->problem.message);
+    event.node = node->id;
+    event.attempt = now->attempt->index;
+    output_record(output, &event);
 }
 
 struct node_end replay_end(const struct run_state *recorded, const struct node *node) {
@@ -31,8 +54,11 @@ struct node_end replay_end(const struct run_state *recorded, const struct node *
                              .reason = SKIP_UNRECORDED};
 }
 
-struct next_step replay_limit(const struct run_state *recorded, const struct node *node,
-                              const struct node_state *state, struct next_step next) {
+struct next_step replay_next_step(const struct run_state *recorded, const struct node *node,
+                                  const struct node_state *state) {
+    struct next_step next = next_step_of(node, state);
+    if (!recorded)
+        return next;
     if (!next.is_over && !next.awaits_review && state->attempt && state->attempt->index &&
         state->attempt->round == state->round && !replay_next(recorded, state))
         return (struct next_step){.is_over = true,

@@ -204,9 +204,10 @@ static bool is_void(void *data, const struct node *node, struct undermined by) {
 }
 
 static void record_reset(struct event_sink sink, const struct node_state *state, const char *reason) {
-    if (state->status == STATUS_PENDING && !(state->attempt && reason))
+    if (state->status == STATUS_PENDING && !((state->attempt || state->approval.subject) && reason))
         return;
     enum reset_kind kind = RESET_AFRESH;
+    bool is_waiting = !reason && state->status == STATUS_WAITING;
     if (!reason && !state_has_verdict(state)) {
         kind = RESET_CONTINUE;
         reason = state->status == STATUS_FAILED && state->problem.code != ERROR_TIMEOUT
@@ -220,7 +221,8 @@ static void record_reset(struct event_sink sink, const struct node_state *state,
         sink.data,
         &(struct event){.type = EVENT_NODE_RESET,
                         .node = state->id,
-                        .node_reset = {.kind = kind, .why = state->attempt ? reason ?: "it failed" : NULL}});
+                        .node_reset = {.kind = kind,
+                                       .why = state->attempt && !is_waiting ? reason ?: "it failed" : NULL}});
 }
 
 /* From each study to a changed limit that bears on one of its results. All its trials are then redone: a
@@ -243,6 +245,8 @@ static char *describe_own_change(const struct resumption *resumption, const stru
     char *reason = node->left_out && state ? NULL : redefine(resumption, node) ?: g_strdup(dirty);
     if (reason || node->left_out)
         return reason;
+    if (state && state->reason == RAN_AFTER_HALT)
+        return g_strdup("it ran to clean up when the run was stopped");
     if (node->expansion && !node->expansion->n_tasks && state && state->status == STATUS_PASSED)
         return g_strdup("its tasks no longer fit the plan");
     const char *limit = node->trial ? g_hash_table_lookup(felt, node->group) : NULL;

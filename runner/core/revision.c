@@ -76,25 +76,9 @@ bool revisions_give_up_repairs(struct revisions *revisions) {
     return had_any;
 }
 
-static bool can_spare_redone(const struct revision *revision, const struct change *change) {
-    const struct plan *plan = revision->all->plan;
-    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
-        const struct change *base =
-            state_change(revision->all->state, json_integer_value(json_array_get(change->builds_on, i)));
-        const struct node *author = plan_find(plan, base->node);
-        if (base->status != CHANGE_LANDED && (!author || revision->redone[plan_index(plan, author)]) &&
-            !change_graph_can_spare(plan, change, base))
-            return false;
-    }
-    return true;
-}
-
 static bool is_affected(void *data, const struct node *node, struct undermined by) {
     const struct revision *revision = data;
-    return by.need || node == revision->culprit || json_object_get(revision->shares, node->id) ||
-           (by.base &&
-            !(revision->culprit &&
-              can_spare_redone(revision, state_node(revision->all->state, node->id)->attempt->change)));
+    return by.need || node == revision->culprit || json_object_get(revision->shares, node->id) || by.base;
 }
 
 /* Gives it its `redone`, for the caller to free. */
@@ -121,7 +105,7 @@ static bool is_affected_job(const struct job *job, const void *data) {
     const struct plan *plan = revision->all->plan;
     g_autoptr(json_t) bases = changes_encode(job->layers);
     return revision->redone[plan_index(plan, job->node)] ||
-           invalidate_find_base(plan, revision->all->state, bases, revision->redone);
+           invalidate_find_base(plan, revision->all->state, bases, NULL, revision->redone);
 }
 
 static bool is_rejecter(const struct revisions *revisions, const struct node *node) {
@@ -154,7 +138,7 @@ static void record_reset(const struct revision *revision, const struct node *nod
             ? g_strdup_printf(findings ? "'%s' sent it back" : "'%s' sent back work that it rests on",
                               revision->reviewer->id)
         : node == revision->culprit
-            ? g_strdup("it broke a check of another node")
+            ? NULL
             : g_strdup_printf("it rests on '%s', which is being repaired", revision->culprit->id);
     enum reset_kind kind = findings ? RESET_REVISE : has_work ? RESET_RERUN : RESET_AFRESH;
     output_record(revision->all->output,

@@ -4,15 +4,21 @@
 #include "runner/core/change_graph.h"
 #include "runner/core/output.h"
 
-#define STALE_MESSAGE                                                                                        \
-    "%s was changed in the project after this node's workspace was made, and that version stays" HINT        \
-    "resume to redo the node on it; its own version is in its patch"
-
 struct revocation {
     const char *node;
-    const char *source; /* the node whose failure this one follows from, or NULL */
-    bool is_own_fault;  /* so its error is VERIFY_FAILED, not CONFLICT */
+    const char *source;  /* the node whose failure this one follows from, or NULL */
+    bool is_own_fault;   /* so its error is VERIFY_FAILED, not CONFLICT */
+    bool is_undelivered; /* nothing is wrong with its work */
 };
 
-void revoke_pass(struct change_graph *graph, struct output *output, struct revocation revocation,
-                 const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* Returns the node if its attempt has been given evidence that earns it another, or else NULL. */
+const struct node *revoke_pass(struct change_graph *graph, struct output *output,
+                               struct revocation revocation, const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* The same for a change that does not merge. */
+const struct node *revoke_for_conflict(struct change_graph *graph, struct output *output,
+                                       struct conflict conflict);
+/* Of two changes that do not go together, the later is sent back. True if it should be `earlier` after all,
+ * since only that one's agent has an attempt left. */
+bool revoke_prefers_earlier(const struct change_graph *graph, const struct change *later,
+                            const struct change *earlier);

@@ -6,7 +6,7 @@ struct task {
     enum phase phase;
     int blockers; /* needs that are not over */
     bool doomed;  /* one of them failed or was skipped */
-    bool is_exclusive, has_lock, unmetered, persists;
+    bool is_exclusive, has_lock, unmetered, persists, cleans_up, rests;
     bool failed;      /* once it is over */
     GSList *parked;   /* the tasks that wait for its lock */
     GSList *awaiting; /* and those that wait for it to end, without needing it */
@@ -24,7 +24,8 @@ struct schedule {
     struct heap ready[2]; /* by whether they are unmetered */
     int *doomed, n_doomed, next_doomed;
     int free_slots, n_tasks, n_left;
-    bool halted;
+    bool halted, is_final;
+    GArray *deferred; /* tasks that clean up after a halt, and wait for a slot */
     GArray *lock_holders;
     bool (*collide)(const void *data, int a, int b);
     const void *data;
@@ -96,7 +97,8 @@ static void make_room(struct schedule *schedule, const struct schedule_graph *gr
         schedule->tasks[schedule->n_tasks] = (struct task){.phase = task->done ? OVER : WAITING,
                                                            .is_exclusive = task->is_exclusive,
                                                            .unmetered = task->unmetered,
-                                                           .persists = task->persists};
+                                                           .persists = task->persists,
+                                                           .cleans_up = task->cleans_up};
         schedule->n_left += !task->done;
     }
     for (int i = 0; i < graph->n_tasks; i++)
@@ -133,6 +135,7 @@ struct schedule *schedule_new(const struct schedule_graph *graph) {
     struct schedule *schedule = g_new(struct schedule, 1);
     *schedule = (struct schedule){.free_slots = graph->jobs,
                                   .lock_holders = g_array_new(false, false, sizeof(int)),
+                                  .deferred = g_array_new(false, false, sizeof(int)),
                                   .collide = graph->collide,
                                   .data = graph->data};
     schedule_grow(schedule, graph);
@@ -145,6 +148,7 @@ void schedule_free(struct schedule *schedule) {
     for (int i = 0; i < schedule->n_tasks; i++)
         g_slist_free(schedule->tasks[i].awaiting);
     g_array_unref(schedule->lock_holders);
+    g_array_unref(schedule->deferred);
     g_free(schedule->tasks);
     g_free(schedule->edges);
     g_free(schedule->ready[false].tasks);
@@ -212,15 +216,22 @@ struct schedule_decision schedule_next(struct schedule *schedule) {
         end_task(schedule, task, SCHEDULE_FAILED);
         return (struct schedule_decision){SCHEDULE_SKIP, task};
     }
+    for (guint i = 0; (schedule->free_slots || schedule->is_final) && i < schedule->deferred->len; i++)
+        push_ready(schedule, g_array_index(schedule->deferred, int, i));
+    if (schedule->deferred->len && (schedule->free_slots || schedule->is_final))
+        g_array_set_size(schedule->deferred, 0);
     for (int unmetered = 0; unmetered <= 1; unmetered++) {
         struct heap *ready = &schedule->ready[unmetered];
         while (ready->count && (schedule->halted || unmetered || schedule->free_slots)) {
             int task = pop_ready(schedule, ready);
-            if (schedule->halted) {
+            if (schedule->halted && (schedule->is_final || !schedule->tasks[task].cleans_up)) {
                 end_task(schedule, task, SCHEDULE_CANCELLED);
                 return (struct schedule_decision){SCHEDULE_CANCEL, task};
             }
-            if (try_locking(schedule, task)) {
+            if (!unmetered && !schedule->free_slots) {
+                schedule->tasks[task].phase = PARKED;
+                g_array_append_val(schedule->deferred, task);
+            } else if (try_locking(schedule, task)) {
                 schedule->tasks[task].phase = RUNNING;
                 schedule->free_slots -= !unmetered;
                 return (struct schedule_decision){SCHEDULE_START, task};
@@ -238,7 +249,15 @@ void schedule_unmeter(struct schedule *schedule, int task) {
 void schedule_pause(struct schedule *schedule, int task) {
     g_assert(schedule->tasks[task].phase == RUNNING);
     schedule->tasks[task].phase = PAUSED;
+    schedule->tasks[task].rests = false;
     schedule->free_slots += !schedule->tasks[task].unmetered;
+}
+
+void schedule_yield(struct schedule *schedule, int task, bool rests) {
+    g_assert(schedule->tasks[task].phase == PAUSED);
+    schedule->tasks[task].rests = rests;
+    if (schedule->tasks[task].has_lock)
+        unlock(schedule, task);
 }
 
 void schedule_wake(struct schedule *schedule, int task) {
@@ -292,7 +311,8 @@ void schedule_recall(struct schedule *schedule, int task) {
 }
 
 bool schedule_is_under_way(const struct schedule *schedule, int task) {
-    return schedule->tasks[task].phase != WAITING && schedule->tasks[task].phase != OVER;
+    enum phase phase = schedule->tasks[task].phase;
+    return phase != WAITING && phase != OVER && !(phase == PAUSED && schedule->tasks[task].rests);
 }
 
 void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome outcome) {
@@ -301,8 +321,19 @@ void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome 
     end_task(schedule, task, outcome);
 }
 
-void schedule_halt(struct schedule *schedule) {
+int schedule_borrow(struct schedule *schedule, int most) {
+    int slots = CLAMP(most, 0, schedule->free_slots);
+    schedule->free_slots -= slots;
+    return slots;
+}
+
+void schedule_give_back(struct schedule *schedule, int slots) {
+    schedule->free_slots += slots;
+}
+
+void schedule_halt(struct schedule *schedule, bool is_final) {
     schedule->halted = true;
+    schedule->is_final |= is_final;
 }
 
 bool schedule_done(const struct schedule *schedule) {

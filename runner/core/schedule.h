@@ -13,6 +13,7 @@ struct schedule_task {
     bool is_exclusive; /* may collide with others that do */
     bool unmetered;    /* takes no slot, for something else limits it */
     bool persists;     /* starts once its needs are over, however they ended */
+    bool cleans_up;    /* starts even after a halt, unless that is final */
 };
 
 struct schedule_graph {
@@ -20,7 +21,8 @@ struct schedule_graph {
     const int *order; /* every task, each after its needs */
     int n_tasks;
     int jobs; /* the most that run at once */
-    /* Two tasks that collide are never under way together, from the first start of one to its end. */
+    /* Two tasks that collide are never under way together, from the first start of one until it ends or
+     * yields. */
     bool (*collide)(const void *data, int a, int b);
     const void *data;
 };
@@ -54,6 +56,8 @@ struct schedule_decision schedule_next(struct schedule *schedule);
 void schedule_finish(struct schedule *schedule, int task, enum schedule_outcome outcome);
 /* Frees a started task's slot without ending it. It starts again some time after schedule_wake. */
 void schedule_pause(struct schedule *schedule, int task);
+/* Makes a paused task give up its lock as well. With `rests`, it does not count as under way meanwhile. */
+void schedule_yield(struct schedule *schedule, int task, bool rests);
 void schedule_wake(struct schedule *schedule, int task);
 /* Makes a started task give up its slot and its lock, and start again once `other` is over, however that
  * ends. Does nothing and returns false if it is over already, or waits for this one. */
@@ -68,7 +72,11 @@ bool schedule_is_under_way(const struct schedule *schedule, int task);
 /* Makes a paused task unmetered. */
 void schedule_unmeter(struct schedule *schedule, int task);
 
-/* From now on nothing starts. */
-void schedule_halt(struct schedule *schedule);
+/* Takes up to `most` free slots for work that is no task's, and returns how many. */
+int schedule_borrow(struct schedule *schedule, int most);
+void schedule_give_back(struct schedule *schedule, int slots);
+
+/* From now on nothing starts but what cleans up, and with `is_final` not even that. */
+void schedule_halt(struct schedule *schedule, bool is_final);
 /* True once every task is over. */
 bool schedule_done(const struct schedule *schedule);

@@ -12,7 +12,7 @@ bool suspects_will_include_own(const struct job *job) {
 }
 
 GPtrArray *suspects_among(const struct run_state *state, const struct job *job) {
-    GPtrArray *changes = change_graph_landed(state);
+    GPtrArray *changes = g_ptr_array_copy(state->landed, NULL, NULL);
     for (guint i = 0; job->probe.absent && i < job->probe.absent->len; i++)
         g_ptr_array_remove(changes, job->probe.absent->pdata[i]);
     for (guint i = 0; i < job->layers->len; i++)

@@ -7,19 +7,17 @@ static bool has_lasting_checks(const struct node *node, const struct attempt_sta
     return !node->prompt && state_check(attempt, node->verify.count + 1); /* its own command ran tests */
 }
 
-static bool touches_sources(const struct change *change) {
-    for (size_t i = 0; i < change->edits.count; i++)
-        if (!(change->edits.items[i].traits & EDIT_IGNORED))
-            return true;
-    return false;
-}
-
 bool unchecked_binds(const struct change_graph *graph, const struct node *node, const struct change *change) {
     const struct node *author = plan_find(graph->plan, change->node);
     if (!author || author->prompt)
         return true;
     return state_node(graph->state, node->id)->attempt->change &&
            !change_graph_follows(graph->plan, change, node);
+}
+
+static bool is_among(const GPtrArray *changes, const struct change *change) {
+    return changes->len &&
+           bsearch(&change, changes->pdata, changes->len, sizeof *changes->pdata, changes_compare);
 }
 
 /* What has become of the changes that a node's own was made on. */
@@ -39,7 +37,7 @@ static struct footing footing_of(const struct change_graph *graph, const struct 
         if (!author || !base->edits.count || base->status == CHANGE_LANDED)
             continue;
         footing.is_unsettled = true;
-        if (changes && g_ptr_array_find((GPtrArray *)changes, base, NULL))
+        if (changes && is_among(changes, base))
             continue;
         footing.lacks_a_need = footing.lacks_a_need || change_graph_follows(graph->plan, own, author);
         footing.has_lost_one |= !state_change_waits(graph->state, base);
@@ -69,13 +67,13 @@ static gint64 last_written(const struct change_graph *graph) {
 struct landing {
     const struct change_graph *graph;
     const GPtrArray *changes, *landed;
-    gint64 written;
+    gint64 written, edited;
 };
 
 static bool has_missed_any(const struct landing *landing, const struct node *node, const GPtrArray *changes) {
     const struct node_state *state = state_node(landing->graph->state, node->id);
     for (guint i = changes->len; i-- > 0;)
-        if (!change_graph_has_seen(state, changes->pdata[i]) && touches_sources(changes->pdata[i]) &&
+        if (!change_graph_has_seen(state, changes->pdata[i]) && change_touches_sources(changes->pdata[i]) &&
             unchecked_binds(landing->graph, node, changes->pdata[i]))
             return true;
     return false;
@@ -89,15 +87,17 @@ static bool is_due(const struct landing *landing, const struct node *node) {
         return false;
     const struct change *own = state->attempt->change;
     bool has_edits = own && own->edits.count, waits = has_edits && own->status != CHANGE_LANDED;
-    if (waits && !g_ptr_array_find((GPtrArray *)landing->changes, own, NULL))
+    if (waits && !is_among(landing->changes, own))
         return false;
     struct footing footing =
         has_edits && !waits ? (struct footing){0} : footing_of(graph, own, landing->changes);
     if (footing.lacks_a_need && !waits)
         return false;
     /* The tree has been written since its change was checked, or may have been while the run was stopped. */
-    bool has_waited_too_long = waits && (state->finished_seq <= graph->seq_at_start ||
-                                         landing->written > change_graph_checked_at(state));
+    bool has_waited_too_long =
+        waits && !own->commit &&
+        (change_graph_checked_at(state) <= MAX(graph->seq_at_start, landing->written) ||
+         landing->edited >= change_graph_checks_began(graph->state, state));
     /* Once a node has been checked at one landing, it is at each that follows. */
     bool knows_tree = !waits && !footing.is_unsettled && (has_edits || state->attempt->was_rechecked) &&
                       !state->attempt->was_broken;
@@ -111,13 +111,28 @@ static int by_end(const void *left, const void *right, void *state) {
     return (a > b) - (a < b);
 }
 
-GPtrArray *unchecked_nodes(const struct change_graph *graph, const GPtrArray *changes) {
-    g_autoptr(GPtrArray) landed = change_graph_landed(graph->state);
-    struct landing landing = {graph, changes, landed, changes->len ? last_written(graph) : 0};
+/* A branch answers to its own node and to those that it needs. NULL if all nodes have a say. */
+static bool *find_judges(const struct plan *plan, const GPtrArray *changes) {
+    if (plan->land != LAND_BRANCHES)
+        return NULL;
+    const struct node *author =
+        plan_find(plan, ((const struct change *)changes->pdata[changes->len - 1])->node);
+    bool *judges = plan_ancestors(plan, author);
+    judges[plan_index(plan, author)] = true;
+    return judges;
+}
+
+GPtrArray *unchecked_nodes(const struct change_graph *graph, const GPtrArray *changes, gint64 edited) {
+    const struct plan *plan = graph->plan;
     GPtrArray *nodes = g_ptr_array_new();
-    for (struct node *node = graph->plan->nodes; node < graph->plan->nodes + graph->plan->n_nodes; node++)
-        if (is_due(&landing, node))
-            g_ptr_array_add(nodes, node);
+    if (!plan->recheck)
+        return nodes;
+    g_autofree bool *judges = find_judges(plan, changes);
+    struct landing landing = {graph, changes, graph->state->landed,
+                              changes->len && !judges ? last_written(graph) : 0, edited};
+    for (int i = 0; i < plan->n_nodes; i++)
+        if ((!judges || judges[i]) && is_due(&landing, &plan->nodes[i]))
+            g_ptr_array_add(nodes, &plan->nodes[i]);
     g_ptr_array_sort_with_data(nodes, by_end, (void *)graph->state);
     return nodes;
 }

@@ -5,8 +5,8 @@
 #include "runner/core/change_graph.h"
 
 /* The nodes whose lasting checks must pass on the tree with `changes` added, in the order in which they
- * passed. */
-GPtrArray *unchecked_nodes(const struct change_graph *graph, const GPtrArray *changes);
+ * passed. `edited` is when a file of the tree last changed, or 0 if that is not known. */
+GPtrArray *unchecked_nodes(const struct change_graph *graph, const GPtrArray *changes, gint64 edited);
 /* Whether the node's pass itself is still in question, and not only what others might do to it: its change
  * has yet to land, or it was made on one that never will. */
 bool unchecked_is_provisional(const struct change_graph *graph, const struct node *node);

@@ -4,7 +4,9 @@
 #include "runner/core/growth.h"
 #include "runner/core/planned.h"
 #include "runner/core/resume.h"
+#include "runner/job/recording.h"
 #include "runner/store/files.h"
+#include "runner/tree/commits.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
 #include "spec/version.h"
@@ -82,6 +84,16 @@ static void resume(struct plan *plan, const struct run_folder *folder, struct re
                  (struct event_sink){record_event, recorder});
 }
 
+/* The commit that the run starts from, or NULL. */
+static char *find_base(const struct plan *plan, const struct run_state *state,
+                       const struct recording *recording) {
+    const char *known = json_text((recording ? recording_state(recording) : state)->request, "base");
+    if (known && !recording)
+        return g_strdup(known);
+    return plan->has_workspaces && (known || !recording) ? commits_find(plan->project, known ?: "HEAD")
+                                                         : NULL;
+}
+
 bool begin_run(struct plan *plan, const struct plan_request *request, const struct run_options *options,
                const char *tag, const struct run_folder *folder, struct recorder *recorder, GError **error) {
     bool resumes = recorder->state->seq > 0;
@@ -92,6 +104,8 @@ bool begin_run(struct plan *plan, const struct plan_request *request, const stru
                   describe_given(request->params, recorder->mask), "jobs", options->jobs, "fail_fast",
                   options->fail_fast, "mark", tag);
     g_autofree char *text = request->text ? mask_text(recorder->mask, request->text) : NULL;
+    g_autofree char *base = find_base(plan, recorder->state, options->recording);
+    json_object_set_new(asked, "base", json_string(base));
     if (plan->has_agents)
         json_object_set_new(asked, "slots", describe_slots(&plan->fleet));
     if (request->only)

@@ -4,7 +4,9 @@
 #include "runner/core/replay.h"
 #include "runner/engine/begin.h"
 #include "runner/engine/capacity.h"
+#include "runner/engine/delivery.h"
 #include "runner/engine/landing.h"
+#include "runner/engine/lookup.h"
 #include "runner/engine/plan_lock.h"
 #include "runner/job/archive_inputs.h"
 #include "runner/job/checkout.h"
@@ -19,6 +21,7 @@
 #include "runner/sandbox/sandbox.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
+#include "runner/store/inbox.h"
 #include "runner/tree/land.h"
 #include "spec/text/text.h"
 #include "verify/conclusion.h"
@@ -32,14 +35,18 @@
 /* Work that needs no waiting would otherwise keep signals and timers from being heard. */
 #define MAX_BUSY_TIME (5 * G_TIME_SPAN_MILLISECOND)
 
-enum { MAX_NOTICE_SIZE = 1000 };
+enum { MAX_NOTICE_SIZE = 1000, INBOX_POLL_MILLISECONDS = 50 };
 
 struct engine {
     struct job_host host;
     struct core_config config;
     struct core *core;
     GHashTable *executions; /* job → its execution */
+    struct lander *lander;
+    const bool *is_asking;
+    guint inbox_timer; /* 0 until a person has been asked */
     const char *halt_reason;
+    bool spares_clean_up; /* the halt does, so far */
     struct signal_count signals;
     int signal;
     bool is_forced; /* by a second signal */
@@ -51,9 +58,24 @@ static void tell(struct engine *engine, struct core_input input) {
     engine->halt_reason = core_halt_reason(engine->core);
 }
 
+static bool read_inbox(struct engine *engine) {
+    bool has_any = inbox_take(engine->host.folder, engine->host.recorder);
+    if (has_any)
+        tell(engine, (struct core_input){.kind = INPUT_ANSWERED});
+    return has_any;
+}
+
+static gboolean poll_inbox(void *engine) {
+    read_inbox(engine);
+    return G_SOURCE_CONTINUE;
+}
+
 static void record_event(void *data, struct event *event) {
-    const struct job_host *host = &((struct engine *)data)->host;
+    struct engine *engine = data;
+    const struct job_host *host = &engine->host;
     record(host->recorder, event);
+    if (event->type == EVENT_APPROVAL_ASKED && !engine->inbox_timer)
+        engine->inbox_timer = g_timeout_add(INBOX_POLL_MILLISECONDS, poll_inbox, engine);
     if (host->cache)
         run_cache_observe(host->cache, event);
 }
@@ -61,8 +83,9 @@ static void record_event(void *data, struct event *event) {
 static void stop_jobs(struct engine *engine, const char *reason) {
     GHashTableIter executions;
     g_hash_table_iter_init(&executions, engine->executions);
-    for (void *execution; g_hash_table_iter_next(&executions, NULL, &execution);)
-        execution_stop(execution, reason, engine->is_forced ? 0 : PROCESS_GRACE);
+    for (void *job, *execution; g_hash_table_iter_next(&executions, &job, &execution);)
+        if (!engine->spares_clean_up || !((const struct job *)job)->cleans_up)
+            execution_stop(execution, reason, engine->is_forced ? 0 : PROCESS_GRACE);
     if (engine->host.cache)
         run_cache_halt(engine->host.cache, reason);
 }
@@ -71,7 +94,8 @@ static void halt(void *data, const char *reason, GError *fault) {
     struct engine *engine = data;
     if (fault)
         g_propagate_error(engine->fault ? NULL : &engine->fault, fault);
-    tell(engine, (struct core_input){INPUT_HALT, .halt.reason = reason ?: CANNOT_GO_ON});
+    tell(engine, (struct core_input){INPUT_HALT, .halt = {.reason = reason ?: CANNOT_GO_ON,
+                                                          .is_final = fault || engine->is_forced}});
 }
 
 static bool commit(struct engine *engine) {
@@ -112,17 +136,12 @@ static void on_looked_up(void *engine, const struct node *node, bool is_hit, con
                                      .looked_up = {is_hit, digest_from_hex(inputs), digest_from_hex(key)}});
 }
 
-static void on_fitted(void *engine, struct conflict conflict, G_GNUC_UNUSED GError *error) {
-    tell(engine, (struct core_input){INPUT_FITTED, .merged.conflict = conflict});
-}
-
-static void on_landed(void *engine, struct conflict conflict, GError *error) {
-    bool failed = error;
-    if (failed)
+static void on_merged(void *engine, struct core_input input, GError *error) {
+    if (error)
         halt(engine, NULL, error);
-    tell(engine,
-         (struct core_input){INPUT_LANDED, .merged = {failed ? (struct conflict){0} : conflict, failed}});
-    commit(engine);
+    tell(engine, input);
+    if (input.kind != INPUT_FITTED)
+        commit(engine);
 }
 
 static const struct executor *executor_for(const struct job_host *host, const struct job *job) {
@@ -138,7 +157,7 @@ static void start_job(struct engine *engine, const struct job *job) {
     struct execution *execution = execution_new(&engine->host, job);
     g_hash_table_insert(engine->executions, (void *)job, execution);
     commit_needs(engine, job->node);
-    if (engine->halt_reason)
+    if (engine->halt_reason && !(engine->spares_clean_up && job->cleans_up))
         execution_stop(execution, engine->halt_reason, 0);
     executor_run(executor_for(&engine->host, job), execution);
 }
@@ -155,11 +174,12 @@ static void perform(struct engine *engine, const struct action *action) {
         start_job(engine, action->job);
         break;
     case ACTION_STOP_JOBS:
+        engine->spares_clean_up = !action->is_final;
         stop_jobs(engine, engine->halt_reason = action->reason);
         break;
     case ACTION_LOOK_UP:
         commit_needs(engine, action->node);
-        run_cache_look_up(engine->host.cache, action->node, action->changes, on_looked_up, engine);
+        lookup_start(&engine->host, action, on_looked_up, engine);
         break;
     case ACTION_FORGET:
         if (engine->host.cache)
@@ -169,13 +189,16 @@ static void perform(struct engine *engine, const struct action *action) {
         grow(engine, action->node);
         break;
     case ACTION_FIT:
-        landing_fit(&engine->host, action->changes, on_fitted, engine);
+        lander_fit(engine->lander, action);
         break;
     case ACTION_LAND:
         if (commit(engine))
-            landing_write(&engine->host, action->changes, on_landed, engine);
+            lander_land(engine->lander, action);
         else
-            tell(engine, (struct core_input){INPUT_LANDED, .merged.failed = true});
+            tell(engine, (struct core_input){INPUT_LANDED, .landed.failed = true});
+        break;
+    case ACTION_DELIVER:
+        delivery_start(&engine->host, action, on_merged, engine);
         break;
     }
 }
@@ -202,7 +225,7 @@ static gboolean on_timeout(void *data) {
     struct engine *engine = data;
     g_autofree char *reason = g_strdup_printf("the run reached its time limit of %s",
                                               duration_format(engine->host.plan->timeout).text);
-    tell(engine, (struct core_input){INPUT_HALT, .halt = {reason, true}});
+    tell(engine, (struct core_input){INPUT_HALT, .halt = {reason, true, false}});
     return G_SOURCE_REMOVE;
 }
 
@@ -221,13 +244,21 @@ static GSource *alarm_new(gint64 time, GSourceFunc callback, void *data) {
     return alarm;
 }
 
+/* Sets *has_answer if one has just come. */
+static bool awaits_person(struct engine *engine, bool *has_answer) {
+    if (!engine->inbox_timer || engine->halt_reason)
+        return false;
+    *has_answer = read_inbox(engine);
+    return *has_answer || (engine->is_asking && *engine->is_asking);
+}
+
 static void loop(struct engine *engine, GSource *alarm) {
     for (gint64 now = g_get_monotonic_time(), polled = now;; now = g_get_monotonic_time()) {
         struct action action;
         bool is_busy = core_next(engine->core, now, &action);
         if (is_busy)
             perform(engine, &action);
-        else if (core_is_done(engine->core))
+        else if (core_is_done(engine->core) && !awaits_person(engine, &is_busy))
             return;
         if (is_busy && now < polled + MAX_BUSY_TIME)
             continue;
@@ -256,6 +287,7 @@ static void run_core(struct engine *engine) {
     g_source_destroy(limit);
     g_source_destroy(alarm);
     g_source_remove(watch);
+    g_clear_handle_id(&engine->inbox_timer, g_source_remove);
     host->recorder->on_failure = NULL;
     g_clear_pointer(&engine->host.cache, run_cache_close);
 }
@@ -275,6 +307,8 @@ static void tell_of_lacks(const struct job_host *host) {
 
 static void run_nodes(struct engine *engine, const struct run_options *options) {
     struct job_host *host = &engine->host;
+    if (host->project)
+        landing_recover(host);
     gint64 seq_at_start = host->recorder->state->seq;
     capacity_share_out(&engine->config, options->jobs);
     g_autofree gint64 *durations = capacity_durations(&engine->config, host->folder);
@@ -289,7 +323,11 @@ static void run_nodes(struct engine *engine, const struct run_options *options) 
     host->input_guard = host->project && !host->recording ? input_guard_new() : NULL;
     host->base_runs = host->project && host->plan->has_agents ? base_runs_new() : NULL;
     tell_of_lacks(host);
+    if (host->plan->land == LAND_BRANCHES && host->project && !host->recording)
+        delivery_tell_of_uncommitted(host);
+    engine->lander = lander_new(host, on_merged, engine);
     run_core(engine);
+    g_clear_pointer(&engine->lander, lander_free);
     g_clear_pointer(&host->base_runs, base_runs_free);
     g_clear_pointer(&host->archive_inputs, archive_inputs_free);
     g_clear_pointer(&host->input_guard, input_guard_free);
@@ -300,6 +338,9 @@ static void run_nodes(struct engine *engine, const struct run_options *options) 
 
 static bool open_project(struct job_host *host, GError **error) {
     g_autofree char *store = g_build_filename(host->folder->root, STORE_FOLDER, NULL);
+    if (host->plan->land == LAND_BRANCHES && host->plan->has_workspaces && !host->recording &&
+        !json_text(host->recorder->state->request, "base"))
+        return fail(error, "branches need a commit to start from" HINT "commit the project, then resume");
     return land_recover(store, error) &&
            ((!host->plan->has_workspaces && !host->recorder->state->changes->len) ||
             checkouts_open(host, host->recording ? recording_state(host->recording)->changes : NULL, error));
@@ -324,6 +365,7 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
                 struct recorder *recorder, const struct run_options *options, int *signal, GError **error) {
     g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) secret_outputs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GHashTable) locks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct need_source needs = {recorder->state, secret_outputs};
     struct engine engine = {
         .host = {.plan = plan,
@@ -331,6 +373,7 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
                  .recorder = recorder,
                  .needs = &needs,
                  .listener = {on_job_done, on_provider_fault, halt, &engine},
+                 .locks = locks,
                  .recording = options->recording},
         .config = {.plan = plan,
                    .state = recorder->state,
@@ -340,7 +383,8 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
                    .has_cache = plan->has_inputs,
                    .recorded = options->recording ? recording_state(options->recording) : NULL,
                    .seed = g_random_int()},
-        .executions = executions};
+        .executions = executions,
+        .is_asking = options->is_asking};
     supervisor_sweep(json_text(recorder->state->request, "mark"));
     g_auto(GStrv) sweeper = launcher_sweeper(plan->fleet.launcher, folder->id);
     if (recorder->state->seq)

@@ -13,6 +13,8 @@ struct run_options {
     bool fail_fast;
     bool no_cache;                     /* take nothing from the cache; results are still stored */
     const struct recording *recording; /* if not NULL, stands in for all commands and agents */
+    const bool *is_asking; /* or NULL. While it is true a person is about to answer, so the run does not end
+                              as waiting */
 };
 
 /* Begins the run, or goes on with the one that `recorder` holds, and records it to its end.

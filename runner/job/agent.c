@@ -133,7 +133,7 @@ static bool allow_provider(const struct execution *execution, const struct invoc
     return true;
 }
 
-bool monitor_start(struct monitor *monitor, const struct review_context *context, struct launch *launch,
+bool monitor_start(struct monitor *monitor, const struct prompt_context *context, struct launch *launch,
                    GError **error) {
     struct execution *execution = monitor->execution;
     const struct job_host *host = execution->host;

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "runner/job/execution.h"
-#include "runner/job/review_context.h"
+#include "runner/job/prompt.h"
 
 struct monitor *monitor_new(struct execution *execution);
 /* Starts the agent with `launch`, which lacks only its invocation and input. */
-bool monitor_start(struct monitor *monitor, const struct review_context *context, struct launch *launch,
+bool monitor_start(struct monitor *monitor, const struct prompt_context *context, struct launch *launch,
                    GError **error);
 /* Records one event of the agent's, and holds it to the rules. A stream_listener, whose data is the monitor.
  */

@@ -1,14 +1,18 @@
 #include "runner/job/audit.h"
 
 #include "runner/cache/outputs.h"
-#include "runner/core/revoke.h"
+#include "runner/job/layers.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/tree/blobs.h"
 #include "runner/tree/dropped.h"
+#include "runner/tree/merge.h"
 #include "runner/tree/patch.h"
+#include "runner/tree/worktree.h"
 #include "spec/text/path.h"
 #include "verify/check.h"
+#include "verify/conflict.h"
+#include "verify/repair.h"
 #include "verify/writes.h"
 
 #include <string.h>
@@ -23,7 +27,7 @@ struct search {
     struct workspace *workspace; /* or NULL */
     struct cache_job *cache;     /* or NULL */
     const char *patch;
-    bool failed, needs_outputs, has_layers, is_paid_for;
+    bool failed, needs_outputs, has_layers, is_paid_for, is_for_branch;
 
     struct audit audit;
     struct node *judged; /* the node, with its globs followed through symlinks */
@@ -38,6 +42,27 @@ struct auditing {
     enum backend_kind backend;
 };
 
+/* An overlay shows what the user saves meanwhile, so the agent's version of such a file may have that in it.
+ */
+static void take_out_saves(struct search *job) {
+    struct edits *edits = &job->audit.edits;
+    size_t count = 0;
+    for (struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
+        struct version saved = {0};
+        g_autoptr(GBytes) content = NULL;
+        if (edit->traits & EDIT_OUTDATED &&
+            worktree_read(job->project->tree, edit->path, &saved, &content, NULL) && content &&
+            blob_store(job->project, &saved.digest, content, NULL)) {
+            struct version own =
+                merge_versions(job->project, edit->path, (struct versions){saved, edit->before, edit->after});
+            edit->after = own.mode ? own : edit->after;
+        }
+        if (!version_equal(&edit->before, &edit->after))
+            edits->items[count++] = *edit;
+    }
+    edits->count = count;
+}
+
 static void find_change(struct search *job) {
     struct links links = {job->root, job->project->tree, NULL};
     job->judged = writes_through_links(&links, job->audit.arena, job->node);
@@ -46,8 +71,11 @@ static void find_change(struct search *job) {
         job->judged->protect = links_follow(&links, job->audit.arena, job->judged->protect, LINKS_ALL);
     job->audit.outputs = job->judged->outputs;
     job->audit.writes = job->judged->writes;
-    if (workspace_audit(job->workspace, &job->audit, &job->error) && job->audit.edits.count &&
-        patch_write(job->project, job->audit.edits, PATCH_TO_APPLY, job->patch, &job->late_error) &&
+    if (!workspace_audit(job->workspace, &job->audit, &job->error))
+        return;
+    if (job->is_for_branch)
+        take_out_saves(job);
+    if (job->audit.edits.count && patch_write(job->project, job->audit.edits, job->patch, &job->late_error) &&
         job->is_paid_for)
         blobs_sync(job->project->blobs, job->audit.edits, &job->late_error);
 }
@@ -125,15 +153,30 @@ static void judge_edits(struct execution *execution, const struct node *judged, 
     for (int i = 0; i < n_refusals && execution->result.problem.code != ERROR_ABORTED; i++)
         execution_violate(execution, refusals[i].clause, refusals[i].message, causes);
     if (stale)
-        execution_fail(execution, ERROR_CONFLICT, STALE_MESSAGE, stale);
+        execution_conflict(execution, (struct conflict){execution->job->attempt->change, stale, NULL});
+}
+
+/* Its checks may well pass without the edits that were left out of its workspace. */
+static void require_resolution(struct execution *execution) {
+    const struct attempt_state *attempt = execution->job->attempt, *conflicted = repair_subject(attempt);
+    const struct blending *carried = &execution->layers->last;
+    if (attempt->kind != ATTEMPT_MERGE || !conflicted || !conflict_of(conflicted) ||
+        !g_str_equal(conflict_of(conflicted)->kind, CHECK_KIND_MERGE) || attempt->unfinished ||
+        !edits_equal(attempt->change->edits, carried->edits) || !carried->rivals.count)
+        return;
+    g_autofree char *why = problem_message(conflicted->problem);
+    execution_fail(execution, ERROR_CONFLICT, "%s, and its agent did nothing to resolve that" CONFLICT_HINT,
+                   why);
 }
 
 static void after_audit(void *data) {
     const struct auditing *auditing = data;
     const struct search *job = &auditing->search;
     struct execution *execution = auditing->execution;
-    if (job->audit.dropped && !job->error)
+    if (job->audit.dropped && !job->error) {
         judge_edits(execution, job->judged, &job->audit, auditing->backend);
+        require_resolution(execution);
+    }
     if (job->missing_output && !execution->result.problem.code) {
         g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
         execution_record(execution, &(struct event){.type = EVENT_CHECK_FINISHED,
@@ -168,6 +211,7 @@ void audit_work(struct execution *execution, struct cache_job *cache, enum backe
          .needs_outputs = !failed && node->outputs.count && !(job->recorded && !node->prompt),
          .has_layers = job->layers->len,
          .is_paid_for = job->assignment,
+         .is_for_branch = execution->host->plan->land == LAND_BRANCHES,
          .audit = {.keep_ignored = !node->prompt && !node->limits_writes,
                    .dropped_folder =
                        execution->workspace ? execution_file(execution, "dropped", "files") : NULL,

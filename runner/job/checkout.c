@@ -1,16 +1,19 @@
 #include "runner/job/checkout.h"
 
-#include "runner/core/change_graph.h"
 #include "runner/job/gateway.h"
+#include "runner/job/layers.h"
 #include "runner/process/workers.h"
 #include "runner/sandbox/sandbox.h"
+#include "spec/text/path.h"
+#include "verify/conflict.h"
 #include "verify/repair.h"
 
 /* The layers of a batch of jobs, written once by the first that needs them. It is counted, and safe in any
  * thread. */
 struct shared_layers {
     GMutex lock;
-    bool is_written;
+    struct arena *arena; /* NULL until they have been */
+    struct layers layers;
     struct workspace *frozen; /* NULL where that would save nothing */
 };
 
@@ -24,6 +27,9 @@ struct checkouts {
 struct opening {
     struct project *project;
     enum backend_kind backend;
+    struct arena *arena; /* lives as long as the job */
+    struct layering layering;
+    struct layers layers;
     struct workspace_contents contents;
     struct snapshot_scope scope;
     struct hiding hiding;
@@ -44,6 +50,7 @@ struct checkout {
 static void clear_shared(void *data) {
     struct shared_layers *shared = data;
     g_clear_pointer(&shared->frozen, workspace_close);
+    g_clear_pointer(&shared->arena, arena_free);
     g_mutex_clear(&shared->lock);
 }
 
@@ -106,24 +113,44 @@ static void finish_step(void *data) {
     struct checkout *checkout = data;
     struct execution *execution = checkout->execution;
     execution->workspace = checkout->opening.workspace;
+    execution->layers = execution->workspace ? &checkout->opening.layers : NULL;
     if (checkout->is_for_work || !execution->workspace)
         unlock(checkout);
     execution_workspace_error(execution, g_steal_pointer(&checkout->opening.error));
     execution_continue(execution);
 }
 
+static bool share_layers(struct opening *opening) {
+    struct shared_layers *shared = opening->shared;
+    g_mutex_lock(&shared->lock);
+    if (!shared->arena) {
+        shared->arena = arena_new();
+        if (!layers_compose(&opening->layering, shared->arena, &shared->layers, &opening->error))
+            g_clear_pointer(&shared->arena, arena_free);
+        else if (opening->backend == BACKEND_OVERLAY)
+            shared->frozen = workspace_freeze(opening->project, shared->layers.edits);
+    }
+    opening->layers = shared->layers;
+    opening->contents.frozen = shared->frozen;
+    g_mutex_unlock(&shared->lock);
+    return !opening->error;
+}
+
+static bool is_refused(const struct opening *opening) {
+    return opening->layering.blend == BLEND_WHOLE && opening->layers.last.conflict.change;
+}
+
 static void open_workspace(void *data) {
     struct opening *opening = data;
-    struct shared_layers *shared = opening->shared;
     g_clear_pointer(&opening->outdated, release_shared);
-    if (shared) {
-        g_mutex_lock(&shared->lock);
-        shared->frozen = shared->is_written ? shared->frozen
-                                            : workspace_freeze(opening->project, opening->contents.layers);
-        shared->is_written = true;
-        opening->contents.frozen = shared->frozen;
-        g_mutex_unlock(&shared->lock);
-    }
+    if (!(opening->shared
+              ? share_layers(opening)
+              : layers_compose(&opening->layering, opening->arena, &opening->layers, &opening->error)) ||
+        is_refused(opening))
+        return;
+    opening->contents.layers = opening->layers.edits;
+    if (opening->layering.keeps_last_apart)
+        opening->contents.carried = opening->layers.last.edits;
     opening->workspace =
         workspace_open(opening->project, opening->backend, opening->contents, &opening->error);
     if (opening->workspace && opening->gateway)
@@ -131,10 +158,13 @@ static void open_workspace(void *data) {
 }
 
 static void finish_opening(void *data) {
-    struct opening *opening = data;
+    struct checkout *checkout = data;
+    const struct opening *opening = data;
     if (opening->workspace && opening->gateway)
         gateway_open(opening->gateway);
-    finish_step(opening);
+    if (!opening->error && is_refused(opening))
+        execution_conflict(checkout->execution, opening->layers.last.conflict);
+    finish_step(checkout);
 }
 
 static bool weakened_a_check(const struct check_result *checks, const char *path) {
@@ -155,52 +185,57 @@ static struct edits allowed_edits(struct arena *arena, const struct change *chan
     return edits;
 }
 
-/* Earlier work is kept, but not over a file that another node has changed meanwhile. */
-static struct edits still_fitting(const struct execution *execution, const struct change *change,
-                                  struct edits all, struct edits layers) {
-    g_autoptr(GPtrArray) bases = g_ptr_array_new();
-    for (size_t i = 0; change && i < json_array_size(change->builds_on); i++) {
-        struct change *base = state_change(execution->host->recorder->state,
-                                           json_integer_value(json_array_get(change->builds_on, i)));
-        if (base && base->status != CHANGE_LANDED)
-            g_ptr_array_add(bases, base);
+/* A repair starts from the edits that it corrects. So does new work on a new base, as far as they fit on it.
+ */
+static void carry_earlier_work(const struct checkout *checkout, struct layering *layering) {
+    struct execution *execution = checkout->execution;
+    const struct attempt_state *attempt = execution->job->attempt, *corrected = repair_subject(attempt);
+    const struct change *sent_back = attempt->revises ? attempt->revises->change : NULL;
+    struct change *carried = ARENA_NEW(execution->arena, struct change, 1);
+    layering->last = carried;
+    layering->keeps_last_apart = true;
+    layering->blend = attempt->kind == ATTEMPT_MERGE || !corrected ? BLEND_PARTLY : BLEND_BY_FORCE;
+    if (checkout->carry) {
+        carried->edits = checkout->carry(execution);
+        layering->blend = BLEND_OVERWRITE;
+    } else if (attempt->unfinished) {
+        carried->edits = allowed_edits(execution->arena, attempt->unfinished, NULL);
+    } else if (corrected) {
+        carried->edits = allowed_edits(execution->arena, corrected->change, corrected->checks);
+    } else if (sent_back && sent_back->status != CHANGE_LANDED) {
+        carried->edits = allowed_edits(execution->arena, sent_back, NULL);
     }
-    struct edits old = edits_combine(execution->arena, bases), kept = {all.items, 0};
-    for (size_t i = 0; i < all.count; i++) {
-        const struct edit *now = edits_find(layers, all.items[i].path);
-        if (now ? version_equal(&now->after, &all.items[i].before) : !edits_find(old, all.items[i].path))
-            kept.items[kept.count++] = all.items[i];
-    }
-    return kept;
 }
 
-static struct edits earlier_edits(const struct execution *execution, struct edits layers) {
-    const struct attempt_state *attempt = execution->job->attempt, *corrected = repair_subject(attempt);
-    if (attempt->unfinished)
-        return allowed_edits(execution->arena, attempt->unfinished, NULL);
-    if (corrected)
-        return still_fitting(execution, corrected->change,
-                             allowed_edits(execution->arena, corrected->change, corrected->checks), layers);
-    const struct change *sent_back = attempt->revises ? attempt->revises->change : NULL;
-    return sent_back && sent_back->status != CHANGE_LANDED
-               ? still_fitting(execution, sent_back, allowed_edits(execution->arena, sent_back, NULL), layers)
-               : (struct edits){0};
+static GPtrArray *keep_list(const struct execution *execution, GPtrArray *list) {
+    return arena_adopt(execution->arena, list, (GDestroyNotify)g_ptr_array_unref);
+}
+
+/* The program that does the work need not be committed. */
+static GPtrArray *list_own_programs(const struct execution *execution) {
+    const struct assignment *assignment = execution->job->assignment;
+    struct strings words = assignment ? assignment->agent->run.words : execution->node->run.words;
+    GPtrArray *paths = keep_list(execution, g_ptr_array_new());
+    for (int i = 0; i < words.count; i++) {
+        g_autofree char *path = g_canonicalize_filename(words.items[i], execution->dir);
+        if (path_within(execution->host->plan->project, path))
+            g_ptr_array_add(paths, (void *)arena_string(execution->arena,
+                                                        path_within(execution->host->plan->project, path)));
+    }
+    return paths;
 }
 
 /* What has landed meanwhile is in the tree already. */
-static struct edits find_layers(const struct checkout *checkout) {
-    const struct job *job = checkout->execution->job;
-    struct arena *arena = checkout->execution->arena;
-    g_autoptr(GPtrArray) layers = g_ptr_array_new();
+static GPtrArray *list_layers(const struct execution *execution) {
+    const struct job *job = execution->job;
+    GPtrArray *layers = keep_list(execution, g_ptr_array_new());
     for (guint i = job->probe.absent ? job->probe.absent->len : 0; i-- > 0;)
         if (((const struct change *)job->probe.absent->pdata[i])->status == CHANGE_LANDED)
-            g_ptr_array_add(layers, change_reverse(arena, job->probe.absent->pdata[i]));
+            g_ptr_array_add(layers, change_reverse(execution->arena, job->probe.absent->pdata[i]));
     for (guint i = 0; i < job->layers->len; i++)
         if (((const struct change *)job->layers->pdata[i])->status != CHANGE_LANDED)
             g_ptr_array_add(layers, job->layers->pdata[i]);
-    if (checkout->with_own_change)
-        g_ptr_array_add(layers, job->attempt->change);
-    return edits_combine(arena, layers);
+    return layers;
 }
 
 static void join_batch(struct checkouts *checkouts, int batch, struct opening *opening) {
@@ -230,8 +265,12 @@ static void begin_opening(void *data) {
     struct execution *execution = checkout->execution;
     struct opening *opening = &checkout->opening;
     checkout->holds_lock = !checkout->is_aside;
+    opening->arena = arena_adopt(execution->arena, arena_new(), (GDestroyNotify)arena_free);
+    opening->layering = layers_describe(execution->host, list_layers(execution));
+    opening->layering.last = checkout->with_own_change ? execution->job->attempt->change : NULL;
+    /* In a replay, the user's edits of that time are not there to be merged with. */
+    opening->layering.blend = execution->host->recording ? BLEND_BY_FORCE : BLEND_WHOLE;
     opening->contents = (struct workspace_contents){
-        .layers = find_layers(checkout),
         .stand_ins = execution->host->recording ? find_stand_ins(execution) : NULL};
     if (checkout->is_for_work) {
         opening->scope = (struct snapshot_scope){execution->node->writes, execution->node->outputs};
@@ -240,13 +279,12 @@ static void begin_opening(void *data) {
                                           execution->host->plan->cache.dir};
         opening->contents.hiding =
             node_hides_files(execution->node) && execution->job->assignment ? &opening->hiding : NULL;
-        opening->contents.carried =
-            checkout->carry ? checkout->carry(execution) : earlier_edits(execution, opening->contents.layers);
+        carry_earlier_work(checkout, &opening->layering);
+        opening->layering.spared = opening->layering.from_commit ? list_own_programs(execution) : NULL;
         opening->contents.landed =
-            arena_adopt(execution->arena, change_graph_landed(execution->host->recorder->state),
-                        (GDestroyNotify)g_ptr_array_unref);
+            keep_list(execution, g_ptr_array_copy(execution->host->recorder->state->landed, NULL, NULL));
     }
-    if (execution->job->batch && opening->backend == BACKEND_OVERLAY)
+    if (execution->job->batch)
         join_batch(execution->host->checkouts, execution->job->batch, opening);
     opening->gateway = gateway_new(execution, opening->contents.hiding, !checkout->is_aside);
     workers_run(open_workspace, finish_opening, checkout);

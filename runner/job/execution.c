@@ -1,4 +1,5 @@
 #include "runner/job/execution.h"
+#include "verify/conflict.h"
 
 #include <errno.h>
 #include <string.h>
@@ -110,6 +111,19 @@ void execution_blame_provider(struct execution *execution, enum provider_fault c
 void execution_abort(struct execution *execution, const char *reason) {
     execution->result.problem.code = ERROR_NONE;
     execution_fail(execution, ERROR_ABORTED, "%s", reason);
+}
+
+void execution_conflict(struct execution *execution, struct conflict conflict) {
+    if (execution->result.problem.code)
+        return;
+    const GPtrArray *landed = execution->host->recorder->state->landed;
+    conflict.with = conflict.with
+                        ?: conflict_find_landed(landed, conflict.change, execution->job->attempt->start_seq,
+                                                conflict.path);
+    g_autofree char *message = conflict_describe(conflict);
+    struct event event = conflict_event(conflict, message);
+    execution_record(execution, &event);
+    execution_fail(execution, ERROR_CONFLICT, "%s" CONFLICT_HINT, message);
 }
 
 void execution_violate(struct execution *execution, const char *clause, const char *message, json_t *causes) {

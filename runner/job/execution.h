@@ -39,6 +39,7 @@ struct job_host {
     struct archive_inputs *archive_inputs;
     struct input_guard *input_guard;
     struct remote *remote;
+    GHashTable *locks; /* from the name of a `lock` to its struct rwlock */
     const struct recording *recording;
 };
 
@@ -54,6 +55,7 @@ struct execution {
 
     const char *dir;             /* that its commands run in */
     struct workspace *workspace; /* the one that is open now, or NULL */
+    const struct layers *layers; /* what that was made of */
     struct proxy *proxy;         /* of that workspace, if it has a network of its own; or NULL */
     const char *refused_host;    /* the last that a proxy of its refused, or NULL */
     bool awaits_turn;            /* so its silence means nothing */
@@ -88,6 +90,8 @@ void execution_hint_at_network(struct execution *execution);
 void execution_blame_provider(struct execution *execution, enum provider_fault cause);
 /* Ends it as ABORTED, whatever it had found so far. */
 void execution_abort(struct execution *execution, const char *reason);
+/* Fails its attempt, whose change does not merge. */
+void execution_conflict(struct execution *execution, struct conflict conflict);
 void execution_violate(struct execution *execution, const char *clause, const char *message, json_t *causes);
 /* For a failure of fleetrun's own, which ends the run. Takes `error`, and does nothing for NULL. */
 void execution_fault(struct execution *execution, GError *error);

@@ -2,6 +2,7 @@
 #include "runner/job/executor.h"
 
 #include "runner/job/agent.h"
+#include "runner/job/conflict_brief.h"
 #include "runner/job/invoke.h"
 #include "runner/job/review_diff.h"
 #include "runner/process/workers.h"
@@ -31,7 +32,7 @@ struct excerpting {
 struct local_work {
     struct excerpting excerpting; /* first, so that it leads here */
     struct execution *execution;
-    struct review_context context;
+    struct prompt_context context;
     struct launch launch;
     struct log *logs[STREAMS];
     struct monitor *monitor; /* NULL for a command */
@@ -130,7 +131,8 @@ static bool start_command(struct local_work *work, GError **error) {
                     (GDestroyNotify)invocation_free);
     work->launch.may_be_brief = !execution->workspace;
     return work->launch.invocation &&
-           execution_start_process(execution, &work->launch, (struct access){0}, error);
+           execution_start_process(execution, &work->launch,
+                                   (struct access){.writes_anywhere = execution->job->is_unconfined}, error);
 }
 
 static void start(void *data) {
@@ -171,7 +173,9 @@ static void run_work(struct execution *execution, struct work *result) {
         .work = result, .arena = execution->arena, .mask = execution->host->recorder->mask};
     work->execution = execution;
     if (node_gives_verdict(execution->node))
-        review_diff_gather(execution, &work->context, start, work);
+        review_diff_gather(execution, &work->context.review, start, work);
+    else if (execution->node->prompt && conflict_brief_is_due(execution))
+        conflict_brief_gather(execution, &work->context.conflict, start, work);
     else if (!execution->workspace && result->cache && cache_job_owns_outputs(result->cache))
         workers_run_unless(cache_job_is_brief(result->cache), clear_outputs, start, work);
     else

@@ -24,6 +24,7 @@ struct pipeline {
     enum occasion occasion;    /* of its checks */
     struct checkout *checkout; /* NULL if it runs in the user's tree */
     struct checking *checking;
+    struct rwlock *lock;     /* that it holds, or NULL */
     struct servers *servers; /* those of the work, once they have been started */
     struct work work;
 };
@@ -69,6 +70,21 @@ static void prepare(struct pipeline *pipeline) {
         pipeline->executor->prepare(execution);
     else
         execution_continue(execution);
+}
+
+/* The scheduler keeps the nodes of one `lock` apart, but their checks may run again at any time. */
+static void take_lock(struct pipeline *pipeline) {
+    GHashTable *locks = pipeline->execution->host->locks;
+    const char *name = pipeline->job->node->lock;
+    if (!g_hash_table_contains(locks, name))
+        g_hash_table_insert(locks, (void *)name, g_new0(struct rwlock, 1));
+    pipeline->lock = g_hash_table_lookup(locks, name);
+    rwlock_enter(pipeline->lock, true, execution_continue, pipeline->execution);
+}
+
+static void leave_lock(struct pipeline *pipeline) {
+    rwlock_leave(pipeline->lock);
+    execution_continue(pipeline->execution);
 }
 
 static void guard_inputs(struct pipeline *pipeline) {
@@ -191,6 +207,14 @@ static bool always(G_GNUC_UNUSED const struct pipeline *pipeline) {
     return true;
 }
 
+static bool needs_lock(const struct pipeline *pipeline) {
+    return pipeline->job->node->lock && pipeline->execution->host->locks;
+}
+
+static bool holds_lock(const struct pipeline *pipeline) {
+    return pipeline->lock;
+}
+
 static bool is_trial_with_inputs(const struct pipeline *pipeline) {
     const struct execution *execution = pipeline->execution;
     return execution->host->input_guard && execution->node->trial && execution->node->inputs.count &&
@@ -224,6 +248,11 @@ static bool needs_workspace(const struct pipeline *pipeline) {
 
 static bool has_base_run(const struct pipeline *pipeline) {
     return pipeline->executor->runs_work && checks_have_base_run(pipeline->job);
+}
+
+/* What a `lock` guards is not to be shared with the node's own checks either. */
+static bool has_early_base_run(const struct pipeline *pipeline) {
+    return has_base_run(pipeline) && !pipeline->job->node->lock;
 }
 
 static bool may_be_gate(const struct pipeline *pipeline) {
@@ -276,6 +305,7 @@ static const struct pipeline_step {
     bool (*applies)(const struct pipeline *pipeline);
     bool tidies; /* runs even after a failure or a stop */
 } steps[] = {
+    {STAGE_PREPARE, take_lock, needs_lock, false},
     {STAGE_PREPARE, prepare, always, false},
     {STAGE_PREPARE, guard_inputs, is_trial_with_inputs, false},
     {STAGE_PREPARE, keep_inputs, has_inputs_to_keep, false},
@@ -285,7 +315,7 @@ static const struct pipeline_step {
     {STAGE_WORK, settle, has_setup, false},
     {STAGE_WORK, start_services, has_services, false},
     {STAGE_WORK, settle, has_services, false},
-    {STAGE_WORK, start_base_run, has_base_run, false},
+    {STAGE_WORK, start_base_run, has_early_base_run, false},
     {STAGE_WORK, work, always, false},
     {STAGE_WORK, stop_services, has_started_services, true},
     {STAGE_WORK, audit, has_files_to_audit, true},
@@ -303,6 +333,7 @@ static const struct pipeline_step {
     {STAGE_CHECK, record_baseline, passed_baseline, true},
     {STAGE_CHECK, close_workspace, has_checkout, true},
     {STAGE_CHECK, guard_inputs, is_trial_with_inputs, true},
+    {STAGE_END, leave_lock, holds_lock, true},
     {STAGE_END, record_end, is_attempt, true},
     {STAGE_END, save, had_agent, true},
 };

@@ -1,12 +1,11 @@
 #include "runner/job/review_diff.h"
 
 #include "runner/core/change_graph.h"
+#include "runner/job/layers.h"
 #include "runner/process/workers.h"
 #include "runner/store/files.h"
 #include "runner/tree/patch.h"
 #include "spec/text/text.h"
-
-#include <unistd.h>
 
 enum { DIFF_LIMIT = 400 << 10 };
 
@@ -14,7 +13,6 @@ enum { DIFF_LIMIT = 400 << 10 };
 struct diffing {
     const struct project *project;
     struct arena *arena;
-    const char *path;
     struct edits since;
     struct review_context *context;
     GError *error;
@@ -28,11 +26,7 @@ struct gathering {
 };
 
 static const char *diff_of(struct diffing *job, struct edits edits) {
-    g_autoptr(GBytes) patch =
-        !job->error && patch_write(job->project, edits, PATCH_TO_READ, job->path, &job->error)
-            ? files_map(job->path)
-            : NULL;
-    unlink(job->path);
+    g_autoptr(GBytes) patch = job->error ? NULL : patch_make(job->project, edits, PATCH_TO_READ, &job->error);
     struct subject text = files_subject(patch);
     job->context->cut |= text.size > DIFF_LIMIT;
     return arena_take(job->arena, text_excerpt(text.bytes, text.size, DIFF_LIMIT, 0));
@@ -59,12 +53,19 @@ static GPtrArray *changes_under_review(const struct plan *plan, const struct run
     return own;
 }
 
-static struct edits combine_visible(const struct execution *execution, const GPtrArray *changes) {
-    struct edits all = edits_combine(execution->arena, changes), visible = {all.items, 0};
-    for (size_t i = 0; i < all.count; i++)
-        if (!globs_match(execution->node->hidden, all.items[i].path))
-            visible.items[visible.count++] = all.items[i];
+struct edits review_diff_visible(const struct execution *execution, struct edits edits) {
+    struct edits visible = {ARENA_NEW(execution->arena, struct edit, edits.count), 0};
+    for (size_t i = 0; i < edits.count; i++)
+        if (!globs_match(execution->node->hidden, edits.items[i].path))
+            visible.items[visible.count++] = edits.items[i];
     return visible;
+}
+
+static struct edits combine_visible(struct execution *execution, const GPtrArray *changes) {
+    g_autoptr(GPtrArray) seen = g_ptr_array_new();
+    for (guint i = 0; i < changes->len; i++)
+        g_ptr_array_add(seen, (void *)layers_as_seen(execution, changes->pdata[i]));
+    return review_diff_visible(execution, edits_combine(execution->arena, seen));
 }
 
 void review_diff_gather(struct execution *execution, struct review_context *context, void (*then)(void *data),
@@ -84,11 +85,10 @@ void review_diff_gather(struct execution *execution, struct review_context *cont
     g_autoptr(json_t) seqs = changes_encode(changes);
     execution_record(execution, &(struct event){.type = EVENT_BRIEFED, .briefed.changes = seqs});
     *context = (struct review_context){.edits = combine_visible(execution, changes), .earlier = earlier};
-    struct gathering gathering = {{execution->host->project, arena,
-                                   execution_file(execution, "diffs", "patch"),
-                                   combine_visible(execution, path), context, NULL},
-                                  execution,
-                                  then,
-                                  data};
+    struct gathering gathering = {
+        {execution->host->project, arena, combine_visible(execution, path), context, NULL},
+        execution,
+        then,
+        data};
     workers_run(write_diffs, after_diffs, arena_copy(arena, &gathering, sizeof gathering));
 }

@@ -11,7 +11,7 @@ bool catalogue_load(struct session *session, const struct plan_bounds *bounds, j
     launch_bind(session, bounds);
     session->to_inspect = true;
     if (wishes)
-        session_ask(session, "?", wishes);
+        session_ask(session, "?", wishes, NULL);
     else
         session_idle(session, "(catalogue)");
     return session_load(session);

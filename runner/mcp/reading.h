@@ -7,7 +7,7 @@
 // clang-format off
 #define RUN_ARGUMENT JSON("run": {"type": "string", "pattern": "^([0-9-]+|latest)$", \
                                   "description": "A run id, or latest."})
-#define STATUS_MEMBERS JSON("run": {"type": "string"}, "status": {"enum": ["running", "passed", "failed", "skipped", "cancelled"]})
+#define STATUS_MEMBERS JSON("run": {"type": "string"}, "status": {"enum": ["running", "passed", "failed", "skipped", "cancelled", "waiting"]})
 /* The data of a tool that gives a status or a result. */
 #define RUN_DATA "{\"properties\": {" STATUS_MEMBERS "}," JSON("type": "object", "required": ["run", "status"]) "}"
 // clang-format on

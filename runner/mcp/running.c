@@ -22,7 +22,7 @@ static bool read_plan(struct session *session, const struct plan_bounds *bounds,
     session->only = json_incref(json_object_get(arguments, "only"));
     if (task) {
         g_autoptr(json_t) node = json_incref(with) ?: json_object();
-        session_ask(session, task, node);
+        session_ask(session, task, node, NULL);
         return true;
     }
     session->plan_path = g_strdup(path ?: INLINE_PLAN);

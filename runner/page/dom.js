@@ -104,7 +104,7 @@ function badge(status) {
 
 /** A sign, so that colour is not all that tells. @param {string} status */
 function mark(status) {
-  const sign = { passed: '✓', failed: '✕', running: '●', skipped: '–', cancelled: '■' }[status] ?? '○';
+  const sign = { passed: '✓', failed: '✕', running: '●', skipped: '–', cancelled: '■', waiting: '?' }[status] ?? '○';
   return el(`span.mark.${status}`, { role: 'img', 'aria-label': status }, sign);
 }
 

@@ -83,7 +83,7 @@ function causesView({ causes, root_causes, counted_causes }) {
 
 /** @param {Run} run */
 function headingView(run) {
-  const counts = ['failed', 'cancelled', 'skipped', 'passed', 'running', 'pending']
+  const counts = ['failed', 'waiting', 'cancelled', 'skipped', 'passed', 'running', 'pending']
     .map((status) => ({ status, count: run.counts[status] }))
     .filter(({ count }) => count);
   return [

@@ -14,7 +14,7 @@ enum { TICK_MILLISECONDS = 100 };
 struct console {
     struct screen *screen;
     enum verbosity verbosity;
-    bool on_github;
+    bool on_github, hides_progress;
     struct echo *echo; /* NULL unless verbose */
     struct progress progress;
     const struct run_state *state; /* NULL before the first event */
@@ -30,7 +30,7 @@ static gboolean on_tick(void *data) {
     struct console *console = data;
     if (console->echo)
         echo_poll(console->echo);
-    if (console->state && shows_progress(console))
+    if (console->state && shows_progress(console) && !console->hides_progress)
         screen_set_footer(console->screen, progress_describe(&console->progress, console->state,
                                                              screen_window(console->screen)));
     return G_SOURCE_CONTINUE;
@@ -80,6 +80,12 @@ struct console *console_new(FILE *out, enum verbosity verbosity, const struct pl
 
 struct observer console_observer(struct console *console) {
     return (struct observer){on_event, on_commit, console, on_notice};
+}
+
+void console_hide_progress(struct console *console, bool hides) {
+    console->hides_progress = hides;
+    if (hides)
+        screen_set_footer(console->screen, NULL);
 }
 
 void console_free(struct console *console) {

@@ -16,6 +16,8 @@ enum verbosity { VERBOSITY_USUAL, VERBOSITY_QUIET, VERBOSITY_VERBOSE };
 struct console *console_new(FILE *out, enum verbosity verbosity, const struct plan *plan,
                             const struct run_folder *folder);
 struct observer console_observer(struct console *console);
+/* Keeps the progress off the screen, as while a person types. */
+void console_hide_progress(struct console *console, bool hides);
 /* Waits until all is printed. */
 void console_free(struct console *console);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Console, console_free)

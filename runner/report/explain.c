@@ -68,14 +68,22 @@ void explain_quote(GString *out, const char *text) {
     }
 }
 
+static const struct check_result *find_evidence(const struct attempt_state *attempt) {
+    return attempt->rechecks ?: attempt->checks ?: attempt->work_seq ? NULL : attempt->baseline;
+}
+
 void explain_evidence(const struct run_state *state, const struct attempt_state *attempt, GString *out) {
     int failed = 0;
     const struct violation *more = attempt->violations ? attempt->violations->next : NULL;
     for (; more; more = more->next)
         g_string_append_printf(out, "it also %.*s\n", (int)strcspn(more->message, "\n"), more->message);
-    for (const struct check_result *check = attempt->rechecks ?: attempt->checks ?: attempt->work_seq ? NULL : attempt->baseline; check; check = check->next) {
+    for (const struct check_result *check = find_evidence(attempt); check; check = check->next) {
         if (!check->clause)
             continue;
+        if (g_str_equal(check->kind, CHECK_KIND_MERGE)) { /* the node's error says it all */
+            failed++;
+            continue;
+        }
         g_autofree char *message = problem_message((struct problem){.message = check->message});
         g_autofree char *title = recorded_title(check);
         /* The first is the node's own error. */
@@ -152,7 +160,7 @@ gint64 count_attempts(const struct node_state *node) {
 
 bool was_rescued(const struct node_state *node) {
     return node->status == STATUS_PASSED && node->attempt && repair_subject(node->attempt) &&
-           !repair_passed_by_chance(node->attempt);
+           node->attempt->kind != ATTEMPT_MERGE && !repair_passed_by_chance(node->attempt);
 }
 
 const char *explain_status(const struct node_state *node) {
@@ -172,6 +180,8 @@ const char *explain_change_status(const struct node_state *node) {
     if (node->trial)
         return NULL;
     const struct change *change = node->attempt->change;
+    if (change->commit)
+        return change_status_names[CHANGE_IN_BRANCH];
     if (change->status == CHANGE_LANDED || node->status != STATUS_FAILED)
         return change_status_names[change->status];
     return node->problem.code == ERROR_CONFLICT ? change_status_names[CHANGE_WITHHELD] : "refused";

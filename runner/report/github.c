@@ -158,7 +158,7 @@ void github_describe(GString *out, const char *project, const struct run_state *
                      const struct event *event) {
     const struct node_state *node =
         event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
-    if (!node || node->owner)
+    if (!node || node->owner || node->reason == FAILED_SENT_BACK)
         return;
     append_group(out, state, node);
     if (node->status != STATUS_FAILED)

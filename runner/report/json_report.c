@@ -140,6 +140,23 @@ static void put_sources(GString *out, const struct node_state *node) {
     g_string_append_c(out, ']');
 }
 
+static void put_approval(GString *out, const struct approval *approval) {
+    g_autoptr(GDateTime) time =
+        approval->answer ? g_date_time_new_from_unix_utc(approval->time / G_USEC_PER_SEC) : NULL;
+    g_autofree char *when = time ? g_date_time_format_iso8601(time) : NULL;
+    json_put_raw(out, "approval", "{");
+    json_put_text(out, "status",
+                  !approval->answer                   ? "waiting"
+                  : approval->answer == STATUS_PASSED ? "approved"
+                                                      : "rejected");
+    json_put_text(out, "question", approval->question);
+    json_put_text(out, "digest", approval->subject);
+    json_put_text(out, "by", approval->by);
+    json_put_text(out, "time", when);
+    json_put_text(out, "comment", approval->comment);
+    g_string_append_c(out, '}');
+}
+
 static void put_node(GString *out, const struct run_state *state, const struct node_state *node);
 
 /* Its trials, or the reviewers that were called. */
@@ -192,6 +209,11 @@ static void put_node(GString *out, const struct run_state *state, const struct n
         put_attempt(out, state, node->attempt);
     if (node->attempt && node->attempt->change)
         report_put_changes(out, node);
+    const struct change *accepted = state_accepted_change(node);
+    json_put_text(out, "branch", accepted ? accepted->branch : NULL);
+    json_put_text(out, "commit", accepted ? accepted->commit : NULL);
+    if (node->approval.subject)
+        put_approval(out, &node->approval);
     report_put_violations(out, node->attempt ? node->attempt->violations : NULL);
     report_put_error(out, node->problem, explain_hint(node));
     json_put_text(out, "differs", node->difference);

@@ -67,7 +67,10 @@ static void append_case(GString *out, const struct run_state *state, const struc
             explain_failure(state, node, detail);
         }
         g_string_append_printf(out, "      <%s", elements[result]);
-        append_attribute(out, "message", *message ? message : "did not finish");
+        append_attribute(out, "message",
+                         *message                         ? message
+                         : node->status == STATUS_WAITING ? "waits for approval"
+                                                          : "did not finish");
         if (result != SKIPPED)
             append_attribute(out, "type", error_names[node->problem.code ?: ERROR_ABORTED]);
         append_xml(g_string_append_c(out, '>'), detail->str);

@@ -129,6 +129,15 @@ static void print_trial(GString *out, const struct node_state *node) {
         print(out, g_string_append_c(line, '\n'));
 }
 
+static void append_question(GString *line, const struct approval *approval) {
+    g_autofree char *question = text_one_line(approval->question ?: "", MAX_MESSAGE_SIZE);
+    if (approval->answer)
+        g_string_append_printf(line, ": %s by %s; resume to go on",
+                               approval->answer == STATUS_PASSED ? "approved" : "rejected", approval->by);
+    else
+        g_string_append_printf(line, ": for approval%s%s", *question ? ": " : "", question);
+}
+
 static void print_node(GString *out, const struct run_state *state, const struct node_state *node) {
     const char *status = explain_status(node);
     g_autoptr(GString) line = begin_line(status == status_names[STATUS_FAILED] ? "FAILED" : status, node);
@@ -146,6 +155,8 @@ static void print_node(GString *out, const struct run_state *state, const struct
         g_string_append(line, ": its matrix is empty");
     } else if (node->status == STATUS_FAILED) {
         append_problem(line, node->problem);
+    } else if (node->status == STATUS_WAITING) {
+        append_question(line, &node->approval);
     }
     g_autoptr(GString) detail = g_string_new(NULL);
     if (node->status == STATUS_FAILED)
@@ -157,6 +168,16 @@ static void print_node(GString *out, const struct run_state *state, const struct
         append_ignored(line, node, node->attempt->change);
     if (node->attempt && node->attempt->change && node->status == STATUS_PASSED)
         append_replaced(line, node->attempt->change);
+    if (state_accepted_change(node) && state_accepted_change(node)->branch)
+        g_string_append_printf(line, "\n" INDENT "on the branch %s", state_accepted_change(node)->branch);
+    print(out, g_string_append_c(line, '\n'));
+}
+
+static void print_merge_start(GString *out, const struct node_state *node, const struct attempt_state *last) {
+    g_autoptr(GString) line = begin_line("merging", node);
+    g_string_append_printf(line, " (attempt %ld, on the newest base)", node->attempt->number);
+    if (!node->finished_seq) /* or the conflict has had its own line */
+        append_problem(line, last->problem);
     print(out, g_string_append_c(line, '\n'));
 }
 
@@ -169,6 +190,10 @@ static void print_start(GString *out, const struct run_state *state, const struc
     if ((!last && !attempt->agent) || node->trial || (node->owner && node->owner->trial))
         return;
     const char *again = turned_away || attempt->kind == ATTEMPT_RETRY ? "retrying" : "repairing";
+    if (attempt->kind == ATTEMPT_MERGE && last && !turned_away) {
+        print_merge_start(out, node, last);
+        return;
+    }
     g_autoptr(GString) line = begin_line(last ? again : attempt->findings ? "revising" : "started", node);
     if (last) {
         g_string_append_printf(line, " (attempt %ld%s%s)", attempt->number,
@@ -217,6 +242,17 @@ static void print_standing(GString *out, const struct event *event) {
         g_string_append(line, ": it keeps failing, so work goes elsewhere until a probe passes");
     g_string_append_printf(line, "%s%s\n", why ? ": " : "", why ?: "");
     print(out, line);
+}
+
+static void print_sent_back(GString *out, const struct node_state *node) {
+    g_autofree char *message = problem_message(node->problem),
+                    *line = text_one_line(message, MAX_MESSAGE_SIZE);
+    print_note(out, node->problem.code == ERROR_CONFLICT ? "conflict" : "sent back", node, line);
+}
+
+static void print_answer(GString *out, const struct node_state *node) {
+    g_autofree char *note = g_strconcat("by ", node->approval.by, NULL);
+    print_note(out, node->approval.answer == STATUS_PASSED ? "approved" : "rejected", node, note);
 }
 
 /* The node has had its line by then. */
@@ -270,6 +306,14 @@ void lines_of_event(GString *out, const struct run_state *state, const struct ev
         print_start(out, state, state_node(state, event->node));
     else if (event->type == EVENT_ATTEMPT_FINISHED)
         print_rejection(out, state_node(state, event->node));
+    else if (event->type == EVENT_APPROVAL_ASKED)
+        print_node(out, state, state_node(state, event->node));
+    else if (event->type == EVENT_APPROVAL_ANSWERED)
+        print_answer(out, state_node(state, event->node));
+    else if (event->type == EVENT_BRANCH_MADE)
+        print_note(out, "branch", state_node(state, event->node), event->branch_made.branch);
+    else if (node && node->reason == FAILED_SENT_BACK)
+        print_sent_back(out, node);
     else if (node && node->trial)
         print_trial(out, node);
     else if (node && !node->hidden && !node->owner)
@@ -280,7 +324,8 @@ bool lines_tell_of_trouble(const struct run_state *state, const struct event *ev
     const struct node_state *node =
         event->type == EVENT_NODE_FINISHED ? state_node(state, event->node) : NULL;
     return event->type == EVENT_VERDICT_DIFFERS || finds_flaky_late(event) ||
-           (node && !node->trial && (node->status == STATUS_FAILED || worth_is_limited(node)));
+           (node && !node->trial && node->reason != FAILED_SENT_BACK &&
+            (node->status == STATUS_FAILED || worth_is_limited(node)));
 }
 
 static void print_attempts(GString *out, const struct run_state *state, const struct node_state *node) {

@@ -43,11 +43,12 @@ static void append_block(GString *out, const GString *text) {
 static void append_heading(GString *out, const struct run_state *state) {
     g_string_append(out, state->status == STATUS_PASSED    ? "## ✅ "
                          : state->status == STATUS_SKIPPED ? "## ➖ "
+                         : state->status == STATUS_WAITING ? "## ⏳ "
                                                            : "## ❌ ");
     append_code(out, state->name);
     g_string_append_printf(out, " %s in %s\n\n", status_names[state->status],
                            duration_format(state->duration).text);
-    for (enum status status = STATUS_PENDING, shown = 0; status <= STATUS_CANCELLED; status++)
+    for (enum status status = STATUS_PENDING, shown = 0; status < STATUSES; status++)
         if (count_nodes(state, status))
             g_string_append_printf(out, "%s%d %s", shown++ ? ", " : "", count_nodes(state, status),
                                    status_names[status]);

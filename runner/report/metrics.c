@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-static const char *const run_statuses[] = {"running",   "passed",      "failed",     "skipped",
-                                           "cancelled", "interrupted", "unreadable", NULL};
+static const char *const run_statuses[] = {"running", "passed",      "failed",     "skipped", "cancelled",
+                                           "waiting", "interrupted", "unreadable", NULL};
 
 /* An agent's figures are reals, so that one which is unknown can be NAN, as is any sum with it. */
 enum figure { RUNNING, SLOTS, ATTEMPTS, INPUT_TOKENS, OUTPUT_TOKENS, COST, FIGURES };

@@ -9,7 +9,7 @@
 enum { MAX_LABEL_SIZE = 300, ROOMY_COLUMNS = 60, LEAST_ROOM_FOR_ID = 22 };
 
 struct census {
-    int by_status[STATUS_CANCELLED + 1], nodes, trials, trials_over;
+    int by_status[STATUSES], nodes, trials, trials_over;
     GPtrArray *running;
 };
 
@@ -59,8 +59,10 @@ static void append_usage(GString *line, const struct usage *usage) {
 static void append_counts(GString *line, const struct census *census) {
     const int *counts = census->by_status;
     g_string_append_printf(line, "%d/%d done",
-                           census->nodes - counts[STATUS_PENDING] - counts[STATUS_RUNNING], census->nodes);
-    for (enum status status = STATUS_FAILED; status <= STATUS_CANCELLED; status++)
+                           census->nodes - counts[STATUS_PENDING] - counts[STATUS_RUNNING] -
+                               counts[STATUS_WAITING],
+                           census->nodes);
+    for (enum status status = STATUS_FAILED; status < STATUSES; status++)
         if (counts[status])
             g_string_append_printf(line, ", %d %s", counts[status], status_names[status]);
     if (census->trials)

@@ -18,7 +18,8 @@ static const struct {
     {NULL, "retrying", "  ", YELLOW},  {NULL, "repairing", "  ", YELLOW}, {NULL, "revising", "  ", YELLOW},
     {NULL, "rejects", "  ", YELLOW},   {NULL, "running", "  ", BOLD},     {NULL, "root causes:", " ", RED},
     {": ", "passed", " in ", GREEN},   {": ", "FAILED", " in ", RED},     {": ", "cancelled", " in ", YELLOW},
-    {": ", "skipped", " in ", YELLOW}, {NULL, "flaky", "  ", YELLOW},
+    {": ", "skipped", " in ", YELLOW}, {NULL, "flaky", "  ", YELLOW},     {NULL, "conflict", "  ", YELLOW},
+    {NULL, "merging", "  ", YELLOW},   {NULL, "waiting", "  ", YELLOW},   {": ", "waiting", " in ", YELLOW},
 };
 
 bool style_is_terminal(FILE *out) {

@@ -110,7 +110,8 @@ static void append_changes(GString *text, const struct run_state *state) {
     static const char *const phrases[] = {[CHANGE_PENDING] = "not landed yet",
                                           [CHANGE_LANDED] = "landed",
                                           [CHANGE_IN_PATCH] = "in the run's patch",
-                                          [CHANGE_WITHHELD] = "withheld for want of approval"};
+                                          [CHANGE_WITHHELD] = "withheld for want of approval",
+                                          [CHANGE_IN_BRANCH] = "on branches"};
     gint64 files[G_N_ELEMENTS(phrases)] = {0};
     int named = 0;
     for (guint i = 0; i < state->nodes->len; i++) {
@@ -122,7 +123,8 @@ static void append_changes(GString *text, const struct run_state *state) {
                 text, "withheld: the change of %s, or one that it builds on, lacks a reviewer's approval\n",
                 node->id);
         for (size_t j = 0; change && j < change->edits.count; j++)
-            files[change->status] += !(change->edits.items[j].traits & EDIT_IGNORED);
+            files[change->commit ? CHANGE_IN_BRANCH : change->status] +=
+                !(change->edits.items[j].traits & EDIT_IGNORED);
     }
     for (size_t fate = 0; fate < G_N_ELEMENTS(phrases); fate++)
         if (files[fate])
@@ -144,7 +146,7 @@ void summary_append_verdict(GString *out, const struct run_state *state) {
     g_string_append_printf(text, "%s: %s in %s (", state->name,
                            state->status == STATUS_FAILED ? "FAILED" : status_names[state->status],
                            duration_format(state->duration).text);
-    for (enum status status = STATUS_PENDING, shown = 0; status <= STATUS_CANCELLED; status++) {
+    for (enum status status = STATUS_PENDING, shown = 0; status < STATUSES; status++) {
         int count = count_nodes(state, status);
         if (count)
             g_string_append_printf(text, "%s%d %s", shown++ ? ", " : "", count, status_names[status]);

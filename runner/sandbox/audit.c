@@ -252,7 +252,7 @@ static bool rebase(struct workspace *workspace, struct edits *edits, GError **er
     size_t count = 0;
     for (const struct edit *edit = edits->items; edit < edits->items + edits->count; edit++)
         if (!version_equal(&edit->before, &edit->after) &&
-            !(edit->traits & EDIT_IGNORED && edit->traits & EDIT_STALE) &&
+            !(edit->traits & EDIT_IGNORED && edit->traits & (EDIT_STALE | EDIT_OUTDATED)) &&
             !remade_explains_content(workspace, edit))
             edits->items[count++] = *edit;
     edits->count = count;

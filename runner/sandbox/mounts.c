@@ -110,11 +110,16 @@ static bool attach(const struct step *step) {
 bool mounts_arrange(const GArray *rules, bool own_processes, GError **error) {
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
     g_array_set_clear_func(steps, clear_step);
-    for (guint i = 0; i < rules->len; i++)
-        if (!take_source(&g_array_index(rules, struct mount_rule, i), steps, error))
+    bool is_open = false;
+    for (guint i = 0; i < rules->len; i++) {
+        const struct mount_rule *rule = &g_array_index(rules, struct mount_rule, i);
+        if (rule->kind == MOUNT_WRITABLE && g_str_equal(rule->path, "/"))
+            is_open = true;
+        else if (!take_source(rule, steps, error))
             return false;
+    }
     /* A sandbox inside ours writes its map of users to /proc. */
-    if (!set_read_only(AT_FDCWD, "/", true) || !set_read_only(AT_FDCWD, "/proc", false) ||
+    if ((!is_open && (!set_read_only(AT_FDCWD, "/", true) || !set_read_only(AT_FDCWD, "/proc", false))) ||
         (own_processes && mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0))
         return fail_errno(error, "cannot make the sandbox's mounts");
     g_array_sort(steps, by_depth); /* it is stable */

@@ -6,6 +6,7 @@
 #include "runner/tree/git.h"
 #include "runner/tree/worktree.h"
 #include "spec/text/path.h"
+#include "verify/conflict.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -74,13 +75,26 @@ static void add_start(struct start *start, const char *path, struct version vers
         g_array_append_val(start->files, file);
 }
 
-/* False for work that a resume has done again. */
-static bool is_replayed(const struct run_state *state, const struct change *change) {
+/* NULL for work that a resume has done again. */
+static const struct attempt_state *find_replayed(const struct run_state *state, const struct change *change) {
     const struct node_state *node = state_node(state, change->node);
     const struct attempt_state *attempt = node ? node->attempt : NULL;
     while (attempt && attempt->change != change)
         attempt = attempt->previous;
     return attempt;
+}
+
+/* A change that was made again after a conflict may have been made on a file that the user then replaced. */
+static void add_bases(struct start *start, const struct run_state *state, bool of_conflicted) {
+    for (guint i = 0; i < state->changes->len; i++) {
+        const struct change *change = state->changes->pdata[i];
+        const struct attempt_state *attempt = find_replayed(state, change);
+        for (size_t j = 0;
+             attempt && (conflict_of(attempt) != NULL) == of_conflicted && j < change->edits.count; j++)
+            if (!(change->edits.items[j].traits & EDIT_IGNORED) ||
+                blob_is_at_hand(start->blobs, &change->edits.items[j].after))
+                add_start(start, change->edits.items[j].path, change->edits.items[j].before);
+    }
 }
 
 /* The first word on a path stands. The first edit that is replayed knows best what the file was. */
@@ -91,13 +105,8 @@ static bool put_start(const struct restaged *restaged, GError **error) {
     g_autoptr(GArray) files = g_array_sized_new(false, false, sizeof(struct edit), 1);
     g_auto(Descriptor) root = files_open_folder(AT_FDCWD, restaged->root);
     struct start start = {blobs, seen, files};
-    for (guint i = 0; i < state->changes->len; i++) {
-        const struct change *change = state->changes->pdata[i];
-        for (size_t j = 0; j < change->edits.count && is_replayed(state, change); j++)
-            if (!(change->edits.items[j].traits & EDIT_IGNORED) ||
-                blob_is_at_hand(blobs, &change->edits.items[j].after))
-                add_start(&start, change->edits.items[j].path, change->edits.items[j].before);
-    }
+    add_bases(&start, state, false);
+    add_bases(&start, state, true);
     for (guint i = state->changes->len; i-- > 0;) {
         const struct change *change = state->changes->pdata[i];
         for (size_t j = 0; j < change->edits.count && change->status == CHANGE_LANDED; j++)

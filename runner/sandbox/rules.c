@@ -218,8 +218,12 @@ void rules_add(GPtrArray *options, const struct workspace *workspace, struct inv
     g_autoptr(GPtrArray) allowed = g_ptr_array_new_with_free_func(g_free);
     struct rules rules = {options, workspace, workspace->sandbox, invocation, {get_variable, invocation},
                           allowed};
-    allow_temporary_folders(&rules);
-    allow_caches(&rules);
+    if (access.writes_anywhere) {
+        add(&rules, INIT_WRITE, "/");
+    } else {
+        allow_temporary_folders(&rules);
+        allow_caches(&rules);
+    }
     allow_what_was_asked(&rules, access);
     if (!access.keeps_credentials) {
         deny_credentials(&rules);

@@ -259,8 +259,8 @@ static bool examine(struct judging *judging, struct edit *edit, GError **error) 
 }
 
 static char *top_of_stash(const struct git *git) {
-    return git_line(git, (struct git_call){GIT_WORDS("rev-parse", "-q", "--verify", "refs/stash"), NULL, 1},
-                    NULL);
+    return git_line(
+        git, (struct git_call){GIT_WORDS("rev-parse", "-q", "--verify", "refs/stash"), NULL, 1, NULL}, NULL);
 }
 
 /* A pop writes the stash too, if the user has one of their own below. */

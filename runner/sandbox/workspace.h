@@ -53,6 +53,7 @@ struct access {
     bool is_ours;                /* it is git, run by us, so nothing is hidden from it */
     bool is_agent;               /* so it keeps its provider's credentials */
     bool keeps_credentials; /* it is a plain command, which is here only for files that have not landed */
+    bool writes_anywhere;   /* and those are accepted, so only the project is its own */
     bool keeps_network;     /* the machine's, as a `setup` does */
     int network;            /* a namespace to join, owned by workspace_user_namespace; or 0 */
 };

@@ -4,7 +4,7 @@
 #include "spec/text/failure.h"
 #include "spec/text/mask.h"
 
-enum exit_status { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE, EXIT_FAULT, EXIT_SIGNAL_BASE = 128 };
+enum exit_status { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE, EXIT_FAULT, EXIT_WAITING, EXIT_SIGNAL_BASE = 128 };
 
 /* Prints "fleetrun: error: …" and returns `status`. */
 int cli_fail(enum exit_status status, const char *format, ...) G_GNUC_PRINTF(2, 3);

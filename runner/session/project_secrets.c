@@ -68,7 +68,7 @@ static GBytes *find_in_tracked_files(const struct plan *plan, GBytes *lines) {
     }
     g_auto(GStrv) words = g_strv_builder_end(builder);
     return git_call(&(struct git){.dir = plan->project, .git_dir = ".git"},
-                    (struct git_call){(const char *const *)words, lines, 1}, NULL);
+                    (struct git_call){(const char *const *)words, lines, 1, NULL}, NULL);
 }
 
 struct mask *project_secrets_mask(const struct plan *plan) {

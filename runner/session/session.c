@@ -5,12 +5,16 @@
 #include "runner/report/console.h"
 #include "runner/report/github.h"
 #include "runner/report/report.h"
+#include "runner/session/answers.h"
 #include "runner/session/lookup.h"
 #include "runner/session/project_secrets.h"
+#include "runner/session/prompter.h"
 #include "runner/store/archive.h"
 #include "runner/store/files.h"
 #include "runner/store/history.h"
+#include "runner/store/inbox.h"
 #include "runner/store/runs.h"
+#include "runner/tree/commits.h"
 #include "spec/plan/template.h"
 #include "spec/text/path.h"
 #include "spec/text/text.h"
@@ -63,7 +67,7 @@ bool session_read_options(struct session *session) {
     if (session->jobs && !g_ascii_string_to_signed(session->jobs, 10, 1, G_MAXINT, &jobs, NULL))
         return !cli_fail(EXIT_USAGE, "'%s' is not a number of jobs" HINT "give -j a whole number, 1 or more",
                          session->jobs);
-    session->options = (struct run_options){(int)jobs, session->fail_fast, session->no_cache, NULL};
+    session->options = (struct run_options){(int)jobs, session->fail_fast, session->no_cache, NULL, NULL};
     return true;
 }
 
@@ -92,10 +96,11 @@ bool session_recall(struct session *session, const json_t *before, const char *r
     return true;
 }
 
-void session_ask(struct session *session, const char *task, json_t *node) {
+void session_ask(struct session *session, const char *task, json_t *node, json_t *settings) {
     g_autofree char *literal = template_escape(task);
     json_object_set_new(node, "prompt", json_string(literal));
     g_autoptr(json_t) plan = json_pack("{ss s{sO}}", "name", "ask", "nodes", ASKED_NODE, node);
+    json_object_update(plan, settings);
     session->plan_path = g_strdup("(ask)");
     session->plan_text = json_dumps(plan, JSON_INDENT(2));
 }
@@ -185,6 +190,10 @@ static void print_where(const struct session *session, FILE *out, bool archived)
     g_autofree char *run = g_strconcat(session->folder->id, here ? NULL : " -C ", quoted, NULL);
     if (session->recorder->state->status == STATUS_FAILED)
         (void)fprintf(out, "to see more: fleetrun show %s\n", run);
+    g_autoptr(GString) commands = g_string_new(NULL), printable = g_string_new(NULL);
+    answers_list_commands(commands, session->recorder->state, run);
+    text_append_printable(printable, commands->str);
+    (void)fputs(printable->str, out);
     g_autofree char *reports = outputs_spell(&session->outputs);
     if (!run_succeeded(session->recorder->state->status))
         (void)fprintf(out, "to go on: fleetrun resume %s%s\n", run, reports);
@@ -198,11 +207,13 @@ static struct console *open_console(const struct session *session, FILE *out) {
     return console_new(out, verbosity, session->plan, session->folder);
 }
 
-static bool run_observed(struct session *session, struct console *console, int *signal, GError **error) {
+static bool run_observed(struct session *session, struct console *console, struct prompter *prompter,
+                         int *signal, GError **error) {
     struct plan_request request = request_of(session);
     outputs_remove_stale(&session->outputs);
     session->recorder->mask = session->mask;
-    session->recorder->observer = console_observer(console);
+    session->recorder->observer = prompter ? prompter_observer(prompter) : console_observer(console);
+    session->options.is_asking = prompter ? prompter_is_asking(prompter) : NULL;
     bool ok = engine_run(session->plan, &request, session->folder, session->recorder, &session->options,
                          signal, error);
     session->recorder->observer = (struct observer){0};
@@ -211,7 +222,7 @@ static bool run_observed(struct session *session, struct console *console, int *
 
 bool session_run(struct session *session, FILE *out, int *signal, GError **error) {
     g_autoptr(Console) console = open_console(session, out);
-    return run_observed(session, console, signal, error);
+    return run_observed(session, console, NULL, signal, error);
 }
 
 int session_carry_out(struct session *session) {
@@ -223,7 +234,9 @@ int session_carry_out(struct session *session) {
     unlink(old_report);
     unlink(session->folder->archive);
     int signal = 0;
-    bool ok = run_observed(session, console, &signal, &error);
+    g_autoptr(Prompter) prompter = session->bounds ? NULL : prompter_new(out, console, session->folder);
+    bool ok = run_observed(session, console, prompter, &signal, &error);
+    g_clear_pointer(&prompter, prompter_free);
     g_autoptr(GError) archive_error = NULL;
     bool ended = recorder->state->seq && recorder->state->status != STATUS_RUNNING;
     bool archived = ended && !recorder->failure && keep_record(session, &archive_error);
@@ -232,7 +245,7 @@ int session_carry_out(struct session *session) {
     cli_tell(!archive_error, &archive_error);
     if (!ended)
         return EXIT_FAULT;
-    if (!session->quiet)
+    if (!session->quiet || recorder->state->status == STATUS_WAITING)
         print_where(session, out, archived);
     if (!session->is_aside)
         cli_tell(github_summarise(recorder->state, &error), &error);
@@ -248,7 +261,19 @@ int session_carry_out(struct session *session) {
         return EXIT_FAULT;
     if (signal)
         return EXIT_SIGNAL_BASE + signal;
+    if (recorder->state->status == STATUS_WAITING)
+        return EXIT_WAITING;
     return run_succeeded(recorder->state->status) ? EXIT_PASSED : EXIT_FAILED;
+}
+
+static bool can_make_branches(const struct plan *plan, GError **error) {
+    bool wants = plan->land == LAND_BRANCHES && plan->has_workspaces;
+    g_autofree char *commit = wants ? commits_find(plan->project, "HEAD") : NULL;
+    return !wants || commit ||
+           fail(error,
+                "branches need a commit to start from, and %s has none" HINT
+                "run `git init` if need be, and commit the project",
+                plan->project);
 }
 
 bool session_create(struct session *session, const char *root, GError **error) {
@@ -273,6 +298,7 @@ int session_reopen(struct session *session) {
     if (!session_recall(session, session->recorder->state->request, session->folder->root) ||
         !session_load(session))
         return EXIT_USAGE;
+    inbox_take(session->folder, session->recorder);
     signals_hold();
     return EXIT_PASSED;
 }
@@ -305,13 +331,15 @@ static void warn_of_missing_inputs(const struct plan *plan) {
 int session_start(struct session *session) {
     if (!session_load(session))
         return EXIT_USAGE;
+    g_autoptr(GError) error = NULL;
+    if (!can_make_branches(session->plan, &error))
+        return cli_fail(EXIT_USAGE, "%s", error->message);
     g_autofree char *root = project_root(session->plan->folder);
     /* These are worth knowing before agents are paid. */
     if (session->plan->has_agents && !session->quiet && !session->prints_answer && !session->is_aside) {
         warn_of_killed_run(session->plan, root);
         warn_of_missing_inputs(session->plan);
     }
-    g_autoptr(GError) error = NULL;
     return session_create(session, root, &error) ? session_carry_out(session)
                                                  : cli_fail(EXIT_FAULT, "%s", error->message);
 }

@@ -52,8 +52,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 bool session_read_options(struct session *session);
 /* Asks for what an earlier run in the project `root` was asked, where the command line leaves it open. */
 bool session_recall(struct session *session, const json_t *before, const char *root);
-/* Makes up a plan whose one node, ASKED_NODE, has the keys in `node` and `task` as its prompt. */
-void session_ask(struct session *session, const char *task, json_t *node);
+/* Makes up a plan whose one node, ASKED_NODE, has the keys in `node` and `task` as its prompt. `settings` has
+ * keys of the plan's own, or is NULL. */
+void session_ask(struct session *session, const char *task, json_t *node, json_t *settings);
 /* Makes up a plan that does nothing, for a command that wants only its fleet or its project. */
 void session_idle(struct session *session, const char *path);
 bool session_load(struct session *session);

@@ -23,6 +23,8 @@ static struct invocation *describe_call(const struct git *git, const char *const
     invocation_set(invocation, "MALLOC_TOP_PAD_", "4194304");
     if (git->index)
         invocation_set(invocation, "GIT_INDEX_FILE", "/proc/self/fd/3");
+    if (git->own_index)
+        invocation_set(invocation, "GIT_INDEX_FILE", git->own_index);
     if (git->objects)
         invocation_set(invocation, "GIT_OBJECT_DIRECTORY", git->objects);
     if (git->bare) {
@@ -53,6 +55,8 @@ static int open_input(GBytes *input) {
 
 GBytes *git_call(const struct git *git, struct git_call call, GError **error) {
     g_autoptr(Invocation) invocation = describe_call(git, call.words);
+    for (const char *const *pair = call.variables; pair && *pair; pair += 2)
+        invocation_set(invocation, pair[0], pair[1]);
     g_auto(Descriptor) input = open_input(call.input);
     g_auto(Descriptor) output = input < 0 ? -1 : files_open_unnamed();
     g_auto(Descriptor) errors = output < 0 ? -1 : files_open_unnamed();

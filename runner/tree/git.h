@@ -5,20 +5,22 @@
 #include "runner/process/spawn.h"
 
 struct git {
-    const char *dir;     /* to run in: the top of the work tree, if there is one; absolute */
-    const char *git_dir; /* from there */
-    int index;           /* an open file to read in place of the repository's index, or 0 */
-    const char *objects; /* a folder to write objects to in place of the repository's, or NULL */
-    bool bare;           /* it is a scratch repository, with no work tree and none of the user's settings */
+    const char *dir;       /* to run in: the top of the work tree, if there is one; absolute */
+    const char *git_dir;   /* from there */
+    int index;             /* an open file to read in place of the repository's index, or 0 */
+    const char *own_index; /* or the path of one to write; or NULL */
+    const char *objects;   /* a folder to write objects to in place of the repository's, or NULL */
+    bool bare;             /* it is a scratch repository, with no work tree and none of the user's settings */
     /* Optional: makes git run in a workspace. */
     void (*enter)(const void *workspace, struct invocation *invocation);
     const void *workspace;
 };
 
 struct git_call {
-    const char *const *words; /* NULL-terminated */
-    GBytes *input;            /* or NULL */
-    int worst_status;         /* that is no error */
+    const char *const *words;     /* NULL-terminated */
+    GBytes *input;                /* or NULL */
+    int worst_status;             /* that is no error */
+    const char *const *variables; /* names and values in turn, NULL-terminated; or NULL */
 };
 #define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

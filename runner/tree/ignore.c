@@ -69,7 +69,8 @@ GHashTable *ignore_find(const struct project *project, int root, const GPtrArray
     git.dir = rules;
     g_autoptr(GBytes) list = git_join_paths(paths, "./"); /* so that a leading colon is no pathspec magic */
     g_autoptr(GBytes) found = git_call(
-        &git, (struct git_call){GIT_WORDS("check-ignore", "--no-index", "--stdin", "-z"), list, 1}, error);
+        &git, (struct git_call){GIT_WORDS("check-ignore", "--no-index", "--stdin", "-z"), list, 1, NULL},
+        error);
     size_t at = 0;
     for (const char *path; (path = git_next_record(found, &at));)
         g_hash_table_add(ignored, g_strdup(path + strlen("./")));

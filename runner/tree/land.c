@@ -2,6 +2,7 @@
 
 #include "runner/store/files.h"
 #include "runner/tree/blobs.h"
+#include "runner/tree/compose.h"
 #include "runner/tree/sparse.h"
 #include "runner/tree/submodule.h"
 #include "runner/tree/swap.h"
@@ -16,82 +17,7 @@
 #include <unistd.h>
 
 #define NOTE "landing.json"
-
-struct fitting {
-    const struct project *project;
-    GHashTable *final;    /* path → its edit, all changes combined */
-    GHashTable *left_out; /* as from sparse_find, or NULL */
-    bool is_blocked;      /* by a file that stays */
-};
-
-static void note_obstacle(void *data, const char *path) {
-    struct fitting *fitting = data;
-    const struct edit *edit = g_hash_table_lookup(fitting->final, path);
-    fitting->is_blocked |= !edit || edit->after.mode;
-}
-
-/* A file can go where no other will be left above or below it. */
-static bool has_room(struct fitting *fitting, const char *path) {
-    struct stat status;
-    g_autofree char *above = g_strdup(path);
-    for (char *slash; (slash = strrchr(above, '/'));) {
-        *slash = '\0';
-        const struct edit *edit = g_hash_table_lookup(fitting->final, above);
-        if (edit ? edit->after.mode && edit->after.mode != MODE_GITLINK
-                 : worktree_stat(fitting->project->tree, above, &status) && !S_ISDIR(status.st_mode))
-            return false;
-    }
-    return !worktree_stat(fitting->project->tree, path, &status) || !S_ISDIR(status.st_mode) ||
-           (worktree_list(fitting->project->tree, path, note_obstacle, fitting, NULL) &&
-            !fitting->is_blocked);
-}
-
-/* A file that is already as it should end up fits too: a crash may have come just after a landing. */
-static bool fits_tree(struct fitting *fitting, const struct edit *edit) {
-    const struct edit *final = g_hash_table_lookup(fitting->final, edit->path);
-    struct version now;
-    if (edit_is_gitlink(edit))
-        return submodule_fits(
-            &(struct git){.dir = fitting->project->root, .git_dir = ".git"},
-            &(struct edit){.path = edit->path, .before = edit->before, .after = final->after},
-            fitting->project->blobs);
-    return worktree_read(fitting->project->tree, edit->path, &now, NULL, NULL) &&
-           (edit->traits & EDIT_IGNORED || version_equal(&now, &edit->before) ||
-            version_equal(&now, &final->after) ||
-            (fitting->left_out && g_hash_table_contains(fitting->left_out, edit->path))) &&
-           (!final->after.mode || has_room(fitting, edit->path));
-}
-
-struct last_writer {
-    const struct change *change;
-    const struct version *version;
-};
-
-struct conflict land_find_conflict(const struct project *project, const GPtrArray *changes, bool with_tree) {
-    g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GHashTable) final = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) writers = g_hash_table_new(g_str_hash, g_str_equal);
-    struct edits combined = edits_combine(arena, changes);
-    GHashTable *left_out = with_tree ? sparse_find(project, combined, arena, NULL) : NULL;
-    for (size_t i = 0; i < combined.count; i++)
-        g_hash_table_insert(final, (void *)combined.items[i].path, &combined.items[i]);
-    for (guint i = 0; i < changes->len; i++) {
-        const struct change *change = changes->pdata[i];
-        for (const struct edit *edit = change->edits.items; edit < change->edits.items + change->edits.count;
-             edit++) {
-            const struct last_writer *last = g_hash_table_lookup(writers, edit->path);
-            bool fits =
-                last ? edit->traits & EDIT_IGNORED || version_equal(last->version, &edit->before) ||
-                           version_equal(last->version, &edit->after)
-                     : !with_tree || fits_tree(&(struct fitting){project, final, left_out, false}, edit);
-            if (!fits)
-                return (struct conflict){change, edit->path, last ? last->change : NULL};
-            g_hash_table_insert(writers, (void *)edit->path,
-                                arena_copy(arena, &(struct last_writer){change, &edit->after}, sizeof *last));
-        }
-    }
-    return (struct conflict){0};
-}
+#define TALLY "landings" /* has a byte for each */
 
 static int lock_store(const char *store, GError **error) {
     g_mkdir_with_parents(store, 0777);
@@ -203,22 +129,58 @@ static bool write_note(const struct project *project, struct edits edits, const 
 
 static const struct change *first_to_edit(const GPtrArray *changes, const char *path) {
     guint i = 0;
-    while (!edits_find(((const struct change *)changes->pdata[i])->edits, path))
+    while (!edits_find(((const struct change *)changes->pdata[i])->merged, path))
         i++;
     return changes->pdata[i];
 }
 
-bool land_changes(const struct project *project, const GPtrArray *changes, struct conflict *conflict,
-                  GError **error) {
+static struct conflict conflict_at(const GPtrArray *changes, const char *path) {
+    const struct change *change = first_to_edit(changes, path);
+    return (struct conflict){change, edits_find(change->merged, path)->path, NULL};
+}
+
+static struct edits combine_merged(struct arena *arena, const GPtrArray *changes) {
+    g_autoptr(GPtrArray) merged = g_ptr_array_new();
+    for (guint i = 0; i < changes->len; i++)
+        g_ptr_array_add(
+            merged,
+            arena_copy(arena, &(struct change){.edits = ((const struct change *)changes->pdata[i])->merged},
+                       sizeof(struct change)));
+    return edits_combine(arena, merged);
+}
+
+gint64 land_count(const struct project *project) {
+    g_autofree char *path = g_build_filename(project->store, TALLY, NULL);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : 0;
+}
+
+static bool count_landing(const struct project *project, GError **error) {
+    g_autofree char *path = g_build_filename(project->store, TALLY, NULL);
+    g_auto(Descriptor) tally = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    return tally >= 0 ? files_write_all(tally, ".", 1, path, error)
+                      : fail_errno(error, "cannot write %s", path);
+}
+
+bool land_changes(const struct project *project, const GPtrArray *changes, struct land_terms terms,
+                  struct land_refusal *refusal, GError **error) {
     g_auto(Descriptor) lock = lock_store(project->store, error);
     if (lock < 0 || !undo_noted(project->store, error))
         return false;
-    *conflict = land_find_conflict(project, changes, true);
-    if (conflict->change)
+    refusal->is_overtaken = land_count(project) != terms.count;
+    refusal->was_edited = !refusal->is_overtaken && terms.edited && survey_last_edit(project) != terms.edited;
+    if (refusal->is_overtaken || refusal->was_edited)
         return true;
     g_autoptr(Arena) arena = arena_new();
     g_autofree char *note = g_build_filename(project->store, NOTE, NULL);
-    struct edits edits = edits_combine(arena, changes);
+    struct change all = {.edits = combine_merged(arena, changes)};
+    struct blending fitting =
+        composer_add(composer_new(project, arena, (struct origin){0}, true), &all, BLEND_EXACT);
+    struct edits edits = fitting.edits;
+    if (fitting.conflict.change) {
+        refusal->conflict = conflict_at(changes, fitting.conflict.path);
+        return true;
+    }
     if (!check_out_edited(project, edits, arena, error) || !find_due(project, &edits, error) ||
         !write_note(project, edits, note, error))
         return false;
@@ -226,12 +188,29 @@ bool land_changes(const struct project *project, const GPtrArray *changes, struc
     const struct edit *refused;
     bool ok = swap_in(&swap, &refused, error);
     if (ok && refused) {
-        *conflict = (struct conflict){first_to_edit(changes, refused->path), NULL, NULL};
-        conflict->path = edits_find(conflict->change->edits, refused->path)->path;
+        refusal->conflict = conflict_at(changes, refused->path);
         return swap_undo(&swap, error) && remove_note(project->store, error);
     }
-    if (ok && move_pointers(&swap, project->root, false, error) && swap_finish(&swap, error))
+    if (ok && count_landing(project, error) && move_pointers(&swap, project->root, false, error) &&
+        swap_finish(&swap, error))
         return remove_note(project->store, error);
     undo_noted(project->store, NULL); /* if that fails too, the note stays for the next run */
     return false;
+}
+
+/* The user may have edited any of its files since. */
+bool land_was_done(const struct project *project, const GPtrArray *changes) {
+    g_autoptr(Arena) arena = arena_new();
+    struct edits edits = combine_merged(arena, changes);
+    bool shows = false;
+    for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
+        struct version now;
+        if (edit_is_gitlink(edit) || edit->traits & EDIT_IGNORED ||
+            version_equal(&edit->before, &edit->after))
+            continue;
+        if (!worktree_read(project->tree, edit->path, &now, NULL, NULL) || version_equal(&now, &edit->before))
+            return false;
+        shows |= version_equal(&now, &edit->after);
+    }
+    return shows;
 }

@@ -74,3 +74,13 @@ bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last) {
     struct tally removed = count_lacking(first, edited, last);
     return removed.all && removed.found == removed.all;
 }
+
+int lines_likeness(GBytes *a, GBytes *b) {
+    if (lines_are_same(a, b) || are_too_large(a, b, NULL))
+        return lines_are_same(a, b) ? 100 : 0;
+    g_autoptr(GHashTable) first = lines_of(a);
+    g_autoptr(GHashTable) second = lines_of(b);
+    g_autoptr(GHashTable) none = lines_of(NULL);
+    struct tally shared = count_extra(first, none, second);
+    return (int)(99 * (guint64)shared.found / MAX(MAX(shared.all, g_hash_table_size(second)), 1));
+}

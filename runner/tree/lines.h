@@ -11,3 +11,5 @@ bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last);
  * but an extension of `edited` counts as such. */
 bool lines_lose_added(GBytes *first, GBytes *edited, GBytes *last);
 bool lines_are_same(GBytes *a, GBytes *b);
+/* How alike two texts are, in percent: the share of the longer one's lines that the other has too. */
+int lines_likeness(GBytes *a, GBytes *b);

@@ -113,18 +113,6 @@ static bool put_edit(const struct patching *patching, const struct edit *edit, G
     return true;
 }
 
-/* A submodule's new pointer stands for the files in it. */
-static bool is_below_gitlink(struct edits edits, const char *path) {
-    g_autofree char *above = g_strdup(path);
-    for (char *slash; (slash = strrchr(above, '/'));) {
-        *slash = '\0';
-        const struct edit *edit = edits_find(edits, above);
-        if (edit && edit_is_gitlink(edit))
-            return true;
-    }
-    return false;
-}
-
 static GBytes *written_to(FILE *stream, GError **error) {
     GBytes *content = fflush(stream) == 0 && !ferror(stream) ? files_map_fd(fileno(stream)) : NULL;
     if (!content)
@@ -145,7 +133,7 @@ static GBytes *make_patch(const struct patching *patching, struct edits edits, G
                       "commit refs/heads/%s\ncommitter fleetrun <> 0 +0000\ndata 0\n",
                       after ? "after" : "before");
     for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
-        if (!(edit->traits & EDIT_IGNORED) && !is_below_gitlink(edits, edit->path) &&
+        if (!(edit->traits & EDIT_IGNORED) && !edits_have_gitlink_above(edits, edit->path) &&
             !put_edit(patching, edit, error))
             return NULL;
     struct git git = {.dir = patching->scratch, .git_dir = ".", .bare = true};
@@ -165,28 +153,33 @@ static GBytes *make_patch(const struct patching *patching, struct edits edits, G
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-bool patch_write(const struct project *project, struct edits edits, enum patch_use use, const char *path,
-                 GError **error) {
-    if (!edits.count)
-        return files_write(path, "", 0, error);
-    if (project->once_ignored)
-        return true;
+GBytes *patch_make(const struct project *project, struct edits edits, enum patch_use use, GError **error) {
+    if (!edits.count || project->once_ignored)
+        return g_bytes_new(NULL, 0);
     g_autofree char *slot_path = NULL;
     g_auto(Descriptor) slot = slot_claim(project->scratch, project->root, "patch", &slot_path, error);
     if (slot < 0)
-        return false;
+        return NULL;
     g_autoptr(FILE) before = fdopen(files_open_unnamed(), "w");
     g_autoptr(FILE) after = fdopen(files_open_unnamed(), "w");
     g_autoptr(FILE) large = fdopen(files_open_unnamed(), "w");
-    if (!before || !after || !large)
-        return fail(error, "cannot open a patch's temporary files" HINT "raise the limit on open files");
+    if (!before || !after || !large) {
+        fail(error, "cannot open a patch's temporary files" HINT "raise the limit on open files");
+        return NULL;
+    }
     g_autofree char *scratch = g_build_filename(slot_path, "work", NULL);
     g_autoptr(GHashTable) conversions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct patching patching = {project, scratch, conversions, {before, after}, large};
-    g_autoptr(GBytes) patch = files_remove(scratch, error) && (use == PATCH_TO_READ || !project->git_dir ||
-                                                               find_conversions(&patching, edits, error))
-                                  ? make_patch(&patching, edits, error)
-                                  : NULL;
+    GBytes *patch = files_remove(scratch, error) && (use == PATCH_TO_READ || !project->git_dir ||
+                                                     find_conversions(&patching, edits, error))
+                        ? make_patch(&patching, edits, error)
+                        : NULL;
     files_remove(scratch, NULL);
-    return patch && files_replace(path, files_subject(patch).bytes, files_subject(patch).size, error);
+    return patch;
+}
+
+bool patch_write(const struct project *project, struct edits edits, const char *path, GError **error) {
+    g_autoptr(GBytes) patch = patch_make(project, edits, PATCH_TO_APPLY, error);
+    return patch && ((project->once_ignored && edits.count) ||
+                     files_replace(path, files_subject(patch).bytes, files_subject(patch).size, error));
 }

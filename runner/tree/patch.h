@@ -10,6 +10,7 @@ enum patch_use {
     PATCH_TO_READ,
 };
 
-/* A replay with no git writes none. */
-bool patch_write(const struct project *project, struct edits edits, enum patch_use use, const char *path,
-                 GError **error);
+/* NULL on an error. A replay with no git gets an empty one. */
+GBytes *patch_make(const struct project *project, struct edits edits, enum patch_use use, GError **error);
+/* One to apply. A replay with no git writes none. */
+bool patch_write(const struct project *project, struct edits edits, const char *path, GError **error);

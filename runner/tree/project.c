@@ -1,6 +1,7 @@
 #include "runner/tree/project.h"
 
 #include "runner/store/files.h"
+#include "runner/tree/merges.h"
 #include "runner/tree/scratch.h"
 #include "spec/event/change.h"
 #include "spec/text/path.h"
@@ -53,6 +54,7 @@ struct project *project_new(const struct project_request *request, GError **erro
     project->blobs = arena_take(arena, g_strdup(request->blobs));
     project->mask = request->mask;
     project->index = file_index_new();
+    project->merges = merges_new();
     project->tree = files_open_folder(AT_FDCWD, project->root);
     if (project->tree < 0) {
         fail_errno(error, "cannot open the project, %s", project->root);
@@ -90,6 +92,7 @@ void project_free(struct project *project) {
     }
     descriptor_close(&project->tree);
     g_clear_pointer(&project->once_ignored, g_hash_table_unref);
+    merges_free(project->merges);
     file_index_free(project->index);
     arena_free(project->arena);
 }

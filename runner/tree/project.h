@@ -21,6 +21,7 @@ typedef struct project {
     /* Only in a replay with no git: the paths that it ignored in the recorded run. */
     GHashTable *once_ignored;
     struct file_index *index;
+    struct merges *merges;
     const struct sandbox *sandbox; /* opaque here; NULL unless it is to have workspaces */
 } Project;
 

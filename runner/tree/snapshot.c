@@ -164,7 +164,7 @@ static bool rebase_held(const struct snapshot *snapshot, struct edit *edit, cons
     struct version base = {file->mode, digest_of(text.bytes, text.size)};
     if (version_equal(&base, &edit->before))
         return true;
-    edit->traits |= EDIT_STALE;
+    edit->traits |= EDIT_OUTDATED;
     edit->before = base;
     return !base.mode || blob_store(snapshot->project, &base.digest, file->content, error);
 }
@@ -202,7 +202,7 @@ static bool restore_from_index(const struct snapshot *snapshot, const struct sna
     for (guint i = 0; i < edits->len; i++) {
         struct edit *edit = edits->pdata[i];
         g_autoptr(GBytes) content = NULL;
-        edit->traits |= EDIT_STALE;
+        edit->traits |= EDIT_OUTDATED;
         if (!worktree_read(root, edit->path + strlen(part->prefix), &edit->before, &content, error) ||
             (content && !blob_store(snapshot->project, &edit->before.digest, content, error)))
             return false;

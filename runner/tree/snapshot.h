@@ -28,6 +28,6 @@ const struct snapshot_part *snapshot_parts(const struct snapshot *snapshot);
 const struct snapshot_part *snapshot_part_of(const struct snapshot *snapshot, const char *path);
 
 /* Takes edits whose `before` has been read from the tree. Where that is no longer what the snapshot has,
- * marks the edit as stale, and makes `before` the snapshot's version, among the project's blobs, if that is
- * known. */
+ * makes `before` the snapshot's version, among the project's blobs, and marks the edit as outdated; or as
+ * stale, if that version is lost. */
 bool snapshot_rebase(struct snapshot *snapshot, const GPtrArray *edits, GError **error);

@@ -27,8 +27,9 @@ GBytes *sparse_read(const struct repository *repository, const struct index_entr
 
 bool sparse_check_out(const struct git *git, const GPtrArray *paths, GError **error) {
     g_autoptr(GBytes) list = git_join_paths(paths, "");
-    struct git_call include = {GIT_WORDS("update-index", "--no-skip-worktree", "-z", "--stdin"), list, 0},
-                    check_out = {GIT_WORDS("checkout-index", "-u", "-z", "--stdin"), list, 0};
+    struct git_call include = {GIT_WORDS("update-index", "--no-skip-worktree", "-z", "--stdin"), list, 0,
+                               NULL},
+                    check_out = {GIT_WORDS("checkout-index", "-u", "-z", "--stdin"), list, 0, NULL};
     return !paths->len || (git_do(git, include, error) && git_do(git, check_out, error));
 }
 

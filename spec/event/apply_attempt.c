@@ -117,17 +117,20 @@ static void add_check(struct run_state *state, struct attempt_state *attempt, co
                               .files = keep_json(state, event->check_finished.files),
                               .note = keep(state, event->check_finished.note),
                               .owner = keep(state, event->check_finished.owner),
+                              .is_conflict = event->check_finished.code == ERROR_CONFLICT,
+                              .against = event->check_finished.against,
                               .is_hidden = hides_files(owner) || hides_files(state_node(state, event->node)),
                               .flaky = event->check_finished.flaky,
                               .inherited = event->check_finished.inherited,
                               .number = event->check_finished.number};
-    if (event->check_finished
-            .code) /* a review, or a check of another node's, comes after the attempt's end */
-        attempt->problem =
-            (struct problem){event->check_finished.code,
-                             arena_take(state->arena, g_strdup_printf("the check `%s` failed: %s",
-                                                                      (*end)->name, (*end)->message)),
-                             PROVIDER_NONE};
+    /* A review, a conflict, or a check of another node's, may come after the attempt's end. */
+    if (event->check_finished.code)
+        attempt->problem = (struct problem){
+            .code = event->check_finished.code,
+            .message = g_str_equal((*end)->kind, CHECK_KIND_MERGE)
+                           ? (*end)->message
+                           : arena_take(state->arena, g_strdup_printf("the check `%s` failed: %s",
+                                                                      (*end)->name, (*end)->message))};
 }
 
 static bool gave_approval(const struct node_state *node) {
@@ -166,6 +169,7 @@ static void add_change(struct run_state *state, struct node_state *node, const s
                               .dropped = keep_json(state, json_object_get(data, "dropped")),
                               .dropped_in = keep(state, json_text(data, "dropped_in")),
                               .builds_on = keep_json(state, json_object_get(data, "builds_on"))};
+    change->merged = change->edits;
     g_ptr_array_add(state->changes, change);
     if (!node->owner)
         g_ptr_array_add(state->landable, change);
@@ -262,6 +266,13 @@ bool apply_attempt_event(struct run_state *state, struct node_state *node, const
         break;
     case EVENT_CHECK_FINISHED:
         add_check(state, attempt, event);
+        break;
+    case EVENT_BRANCH_MADE:
+        if (!attempt->change)
+            return false;
+        attempt->change->branch = keep(state, event->branch_made.branch);
+        attempt->change->commit = keep(state, event->branch_made.commit);
+        node->delivered = attempt->change;
         break;
     case EVENT_BISECTED:
         note_bisection(state, attempt, event);

@@ -66,6 +66,8 @@ static void reset_node(struct run_state *state, struct node_state *node, const s
     node->inherits_from = NULL;
     node->subject = event->node_reset.subject;
     node->rerun_reason = keep(state, event->node_reset.why) ?: node->rerun_reason;
+    if (kind != RESET_CONTINUE && kind != RESET_VERIFY)
+        node->approval = (struct approval){0};
     if (kind == RESET_VERIFY && node->attempt) {
         node->attempt->problem.code = ERROR_ABORTED;
     } else if (kind == RESET_REVISE || kind == RESET_RERUN) {
@@ -101,6 +103,23 @@ static void finish_node(struct run_state *state, struct node_state *node, const 
     set_hidden(state, node, node->reason == HIDDEN_EXPANDED);
 }
 
+static void ask_approval(struct run_state *state, struct node_state *node, const struct event *event) {
+    node->status = STATUS_WAITING;
+    node->approval = (struct approval){.subject = keep(state, event->approval_asked.subject ?: ""),
+                                       .question = keep(state, event->approval_asked.text ?: "")};
+}
+
+static bool answer_approval(struct run_state *state, struct node_state *node, const struct event *event) {
+    if (!state_awaits_answer(node) ||
+        g_strcmp0(node->approval.subject, event->approval_answered.subject) != 0)
+        return false;
+    node->approval.answer = event->approval_answered.status == STATUS_PASSED ? STATUS_PASSED : STATUS_FAILED;
+    node->approval.by = keep(state, event->approval_answered.by ?: "");
+    node->approval.comment = keep(state, event->approval_answered.text);
+    node->approval.time = event->time;
+    return true;
+}
+
 static bool change_node(struct run_state *state, struct node_state *node, const struct event *event) {
     if (event->type == EVENT_NODE_PLANNED && event->node)
         plan_node(state, node, event);
@@ -114,6 +133,10 @@ static bool change_node(struct run_state *state, struct node_state *node, const 
         apply_attempt_start(state, node, event);
     else if (event->type == EVENT_NODE_FINISHED)
         finish_node(state, node, event);
+    else if (event->type == EVENT_APPROVAL_ASKED)
+        ask_approval(state, node, event);
+    else if (event->type == EVENT_APPROVAL_ANSWERED)
+        return answer_approval(state, node, event);
     else if (event->type == EVENT_VERDICT_DIFFERS)
         node->difference = keep(state, event->verdict_differs.text);
     else

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-const char *const change_status_names[] = {"pending", "landed", "patch", "withheld", NULL};
+const char *const change_status_names[] = {"pending", "landed", "patch", "withheld", "branch", NULL};
 
 /* The traits that matter after an edit has been judged, in the order of their bits. */
 static const char *const trait_names[] = {"ignored", "refused", "stale", "forced", "replaces_work"};
@@ -78,11 +78,11 @@ void edits_sort(struct edits edits) {
 struct edits edits_combine(struct arena *arena, const GPtrArray *changes) {
     size_t most = 0, count = 0;
     for (guint i = 0; i < changes->len; i++)
-        most += ((const struct change *)changes->pdata[i])->edits.count;
+        most += change_effect(changes->pdata[i]).count;
     struct edit *items = ARENA_NEW(arena, struct edit, most);
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < changes->len; i++) {
-        struct edits edits = ((const struct change *)changes->pdata[i])->edits;
+        struct edits edits = change_effect(changes->pdata[i]);
         for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++) {
             struct edit *combined = g_hash_table_lookup(known, edit->path);
             if (!combined) {
@@ -107,9 +107,11 @@ const struct edit *edits_find(struct edits edits, const char *path) {
 
 struct change *change_reverse(struct arena *arena, const struct change *change) {
     struct change *reverse = arena_copy(arena, change, sizeof *change);
-    reverse->edits.items = ARENA_NEW(arena, struct edit, change->edits.count);
-    for (size_t i = 0; i < change->edits.count; i++) {
-        const struct edit *edit = &change->edits.items[i];
+    struct edits effect = change_effect(change);
+    reverse->merged = reverse->edits =
+        (struct edits){ARENA_NEW(arena, struct edit, effect.count), effect.count};
+    for (size_t i = 0; i < effect.count; i++) {
+        const struct edit *edit = &effect.items[i];
         reverse->edits.items[i] = (struct edit){edit->path, edit->after, edit->before, edit->traits, 0};
     }
     return reverse;
@@ -152,4 +154,40 @@ bool edits_equal(struct edits a, struct edits b) {
 int changes_compare(const void *left, const void *right) {
     gint64 a = (*(const struct change *const *)left)->seq, b = (*(const struct change *const *)right)->seq;
     return (a > b) - (a < b);
+}
+
+void changes_sort(GPtrArray *changes) {
+    guint count = 0;
+    g_ptr_array_sort(changes, changes_compare);
+    for (guint i = 0; i < changes->len; i++)
+        if (!count || changes->pdata[i] != changes->pdata[count - 1])
+            changes->pdata[count++] = changes->pdata[i];
+    g_ptr_array_set_size(changes, (int)count);
+}
+
+bool change_touches_sources(const struct change *change) {
+    for (size_t i = 0; i < change->edits.count; i++)
+        if (!(change->edits.items[i].traits & EDIT_IGNORED))
+            return true;
+    return false;
+}
+
+bool edits_have_gitlink_above(struct edits edits, const char *path) {
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        const struct edit *edit = edits_find(edits, above);
+        if (edit && edit_is_gitlink(edit))
+            return true;
+    }
+    return false;
+}
+
+struct edits edits_copy(struct arena *arena, struct edits edits) {
+    struct edits copy = {ARENA_NEW(arena, struct edit, edits.count), edits.count};
+    for (size_t i = 0; i < edits.count; i++) {
+        copy.items[i] = edits.items[i];
+        copy.items[i].path = arena_string(arena, edits.items[i].path);
+    }
+    return copy;
 }

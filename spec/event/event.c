@@ -131,6 +131,7 @@ static const struct {
         PLAIN("inherited", check_finished.inherited),
         MASK("note", check_finished.note),
         PLAIN("owner", check_finished.owner),
+        PLAIN("against", check_finished.against),
         NAMED("code", check_finished.code, error_names))},
     [EVENT_ATTEMPT_FINISHED] = {"attempt_finished", RUNNER, FIELDS(
         PLAIN("agent", attempt_finished.agent),
@@ -162,6 +163,20 @@ static const struct {
     [EVENT_CHANGES_SETTLED] = {"changes_settled", RUNNER, FIELDS(
         NAMED("status", changes_settled.status, change_status_names),
         PLAIN("data", changes_settled.changes))},
+    [EVENT_CHANGES_MERGED] = {"changes_merged", RUNNER, FIELDS(
+        PLAIN("data", changes_merged.changes),
+        PLAIN("merged", changes_merged.files))},
+    [EVENT_BRANCH_MADE] = {"branch_made", RUNNER, FIELDS(
+        PLAIN("name", branch_made.branch),
+        PLAIN("id", branch_made.commit))},
+    [EVENT_APPROVAL_ASKED] = {"approval_asked", RUNNER, FIELDS(
+        PLAIN("digest", approval_asked.subject),
+        MASK("text", approval_asked.text))},
+    [EVENT_APPROVAL_ANSWERED] = {"approval_answered", RUNNER, FIELDS(
+        PLAIN("digest", approval_answered.subject),
+        NAMED("status", approval_answered.status, status_names),
+        MASK("name", approval_answered.by),
+        MASK("text", approval_answered.text))},
     [EVENT_NOTICE] = {"notice", RUNNER, FIELDS(MASK("text", notice.text))},
     [EVENT_CONNECTION_REFUSED] = {"connection_refused", RUNNER, FIELDS(MASK("text", connection_refused.text))},
     [EVENT_RUN_FINISHED] = {"run_finished", RUNNER, FIELDS(

@@ -37,7 +37,11 @@ enum event_type {
     EVENT_VERDICT_DIFFERS,
     EVENT_FILES_KEPT,
     EVENT_AGENT_STANDING,
+    EVENT_CHANGES_MERGED,
     EVENT_CHANGES_SETTLED,
+    EVENT_BRANCH_MADE,
+    EVENT_APPROVAL_ASKED,
+    EVENT_APPROVAL_ANSWERED,
     EVENT_NOTICE,
     EVENT_CONNECTION_REFUSED,
     EVENT_RUN_FINISHED,
@@ -164,6 +168,7 @@ struct event {
             bool inherited;       /* the failure is due to earlier agents alone */
             const char *note;     /* what else limits the worth of its pass */
             const char *owner;    /* the node whose check it is, if that is another */
+            gint64 against;       /* of a conflict: the seq of the other change, if there is one */
             enum error_code code; /* for the attempt, which a review fails after its end */
         } check_finished;
         struct {
@@ -204,6 +209,22 @@ struct event {
             enum change_status status;
             json_t *changes; /* the seq of each */
         } changes_settled;
+        struct {
+            json_t *changes; /* the seq of each */
+            json_t *files;   /* by seq: the edits of those that did not apply just as they were made */
+        } changes_merged;
+        struct {
+            const char *branch, *commit;
+        } branch_made;
+        struct {
+            const char *subject; /* the digest of what is to be approved */
+            const char *text;
+        } approval_asked;
+        struct {
+            const char *subject;
+            enum status status; /* passed or failed */
+            const char *by, *text;
+        } approval_answered;
         struct {
             enum status status;
             const char *reason;

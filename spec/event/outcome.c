@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-const char *const status_names[] = {"pending", "running", "passed", "failed", "skipped", "cancelled", NULL};
+const char *const status_names[] = {"pending", "running",   "passed",  "failed",
+                                    "skipped", "cancelled", "waiting", NULL};
 
 const char *const error_names[] = {
     "",
@@ -33,8 +34,8 @@ const char *const provider_fault_names[] = {"",     "rate_limit", "overload", "u
 
 const char *const work_ending_names[] = {"", "unanswered", "serving", NULL};
 
-const char *const attempt_kind_names[] = {"",      "retry",    "repair", "revision",
-                                          "rerun", "baseline", "cache",  NULL};
+const char *const attempt_kind_names[] = {"",         "retry", "repair", "revision", "rerun",
+                                          "baseline", "cache", "merge",  NULL};
 
 const char *const reset_kind_names[] = {"afresh", "continue", "verify", "revise", "rerun", NULL};
 
@@ -43,7 +44,8 @@ const char *const occasion_names[] = {"", "baseline", "recheck", "setup", "bisec
 const char *const standing_names[] = {"ready", "throttled", "tripped", "stopped", NULL};
 
 const char *const node_reason_names[] = {
-    "", "blocked", "condition", "on_call", "unrecorded", "empty_matrix", "left_out", "expanded", NULL,
+    "",         "blocked",  "condition", "on_call",     "unrecorded", "empty_matrix",
+    "left_out", "expanded", "sent_back", "undelivered", "clean_up",   NULL,
 };
 
 bool error_is_crash(enum error_code code) {

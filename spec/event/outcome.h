@@ -16,7 +16,9 @@ enum status {
     STATUS_PASSED,
     STATUS_FAILED,
     STATUS_SKIPPED,
-    STATUS_CANCELLED
+    STATUS_CANCELLED,
+    STATUS_WAITING, /* for a person */
+    STATUSES
 };
 extern const char *const status_names[];
 
@@ -89,6 +91,7 @@ enum attempt_kind {
     ATTEMPT_RERUN,    /* or work that it rests on */
     ATTEMPT_BASELINE, /* the checks alone, as attempt 0 */
     ATTEMPT_CACHE,    /* a cached result in place of the work */
+    ATTEMPT_MERGE,    /* its change conflicted, and is made again on a newer base */
 };
 extern const char *const attempt_kind_names[];
 
@@ -110,7 +113,8 @@ extern const char *const occasion_names[];
 enum standing { STANDING_READY, STANDING_THROTTLED, STANDING_TRIPPED, STANDING_STOPPED };
 extern const char *const standing_names[];
 
-/* Why a node did no work. A hidden one counts as passed, and is in no report. */
+/* Why a node did no work, or why its end is not the last word. A hidden one counts as passed, and is in no
+ * report. */
 enum node_reason {
     REASON_NONE,
     SKIP_BLOCKED,
@@ -120,6 +124,9 @@ enum node_reason {
     PASSED_EMPTY_MATRIX, /* the matrix that it stood for turned out to have no cells */
     HIDDEN_LEFT_OUT,     /* by --only or --from */
     HIDDEN_EXPANDED,     /* it only stood for a matrix's cells until they were known */
+    FAILED_SENT_BACK,    /* it had passed, and is to have another attempt */
+    FAILED_UNDELIVERED,  /* its work stands, but its branch could not be made */
+    RAN_AFTER_HALT,      /* to clean up, so a resume runs it again */
 };
 extern const char *const node_reason_names[];
 
@@ -139,3 +146,7 @@ bool clause_is_of_tests(const char *clause);
 #define CHECK_KIND_VERDICT "verdict"
 /* The `clause` of a violation of the fleet's policy, not of the node's own contract. */
 #define CLAUSE_POLICY "policy"
+/* The `kind` and `clause` of what is recorded like a check when a change does not merge. */
+#define CHECK_KIND_MERGE "merge"
+#define CLAUSE_CONFLICT "conflict"
+#define CHECK_KIND_APPROVAL "approval"

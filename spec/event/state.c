@@ -6,7 +6,8 @@ struct run_state *state_new(void) {
     struct run_state *state = ARENA_NEW(arena, struct run_state, 1);
     GDestroyNotify free_table = (GDestroyNotify)g_hash_table_unref;
     state->arena = arena;
-    GPtrArray **lists[] = {&state->nodes, &state->changes, &state->landable, &state->spenders};
+    GPtrArray **lists[] = {&state->nodes, &state->changes, &state->landable, &state->landed,
+                           &state->spenders};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         *lists[i] = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     state->kept =
@@ -28,15 +29,27 @@ static void keep_files(struct run_state *state, const struct event *event) {
     g_array_append_vals(state->kept, files.items, (guint)files.count);
 }
 
-static void settle_changes(struct run_state *state, const struct event *event) {
-    for (size_t i = 0; i < json_array_size(event->changes_settled.changes); i++) {
-        struct change *change =
-            state_change(state, json_integer_value(json_array_get(event->changes_settled.changes, i)));
-        if (change) {
-            change->status = event->changes_settled.status;
-            change->landed_seq = event->seq;
-        }
+static void merge_changes(struct run_state *state, const struct event *event) {
+    g_autoptr(GPtrArray) changes = state_changes(state, event->changes_merged.changes);
+    for (guint i = 0; i < changes->len; i++) {
+        struct change *change = changes->pdata[i];
+        g_autofree char *key = g_strdup_printf("%ld", change->seq);
+        const json_t *files = json_object_get(event->changes_merged.files, key);
+        change->merged = files ? edits_decode(state->arena, files) : change->edits;
     }
+    state->landing = keep_json(state, event->changes_merged.changes);
+}
+
+static void settle_changes(struct run_state *state, const struct event *event) {
+    g_autoptr(GPtrArray) changes = state_changes(state, event->changes_settled.changes);
+    for (guint i = 0; i < changes->len; i++) {
+        struct change *change = changes->pdata[i];
+        change->status = event->changes_settled.status;
+        change->landed_seq = event->seq;
+        if (change->status == CHANGE_LANDED)
+            g_ptr_array_add(state->landed, change);
+    }
+    state->landing = NULL;
 }
 
 void state_interrupt(struct run_state *state) {
@@ -85,6 +98,8 @@ bool state_apply(struct run_state *state, const struct event *event) {
     } else if (event->type == EVENT_RUN_FINISHED) {
         state->status = event->run_finished.status;
         state->reason = keep(state, event->run_finished.reason);
+    } else if (event->type == EVENT_CHANGES_MERGED) {
+        merge_changes(state, event);
     } else if (event->type == EVENT_CHANGES_SETTLED) {
         settle_changes(state, event);
     } else if (event->type == EVENT_FILES_KEPT) {

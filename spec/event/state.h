@@ -38,6 +38,8 @@ struct check_result {
     const json_t *files;   /* the edits to tests that its pass depended on, as paths; or NULL */
     const char *note;      /* what limits the worth of its pass, or NULL */
     const char *owner;     /* the node whose check this attempt's change broke; NULL for its own */
+    bool is_conflict;      /* the change failed by meeting others, or the user's edits */
+    gint64 against;        /* then, the seq of the other change; or 0 */
     bool is_hidden;        /* its node or its owner has `hidden` files, so no agent may see what it printed */
     bool flaky;            /* it has both passed and failed on one tree */
     bool inherited;        /* the failure is due to earlier agents alone */
@@ -91,6 +93,15 @@ struct attempt_state {
     struct problem problem;
 };
 
+/* The latest question to a person about a node's present work. */
+struct approval {
+    const char *subject; /* NULL if there is none */
+    const char *question;
+    enum status answer; /* pending, passed or failed */
+    const char *by, *comment;
+    gint64 time; /* of the answer */
+};
+
 struct node_state {
     const char *id;
     const json_t *definition;
@@ -124,6 +135,8 @@ struct node_state {
     const struct attempt_state *sent_back;
     const json_t *findings;
     gint64 subject; /* of a `review` check's reviewer: the `work_seq` that it was last called for */
+    struct approval approval;
+    const struct change *delivered; /* the latest of its changes to have been given a branch, or NULL */
 };
 
 struct run_state {
@@ -143,6 +156,9 @@ struct run_state {
     GHashTable *by_id;
     GPtrArray *changes;  /* of every attempt, in order */
     GPtrArray *landable; /* those of them that are no trial's or other part's */
+    GPtrArray *landed;   /* those that have landed, in the order in which they did */
+    const json_t
+        *landing; /* the seq of each change of a landing that began and is not known to have ended; or NULL */
     GPtrArray *spenders; /* the nodes whose agent is at work, and so holds what it reserved */
     int agents_to_come;  /* how many other agent nodes are not yet over */
     GArray *times;       /* of each event, for state_time */
@@ -179,6 +195,10 @@ struct node_state *state_node(const struct run_state *state, const char *id);
 /* When the event with this seq happened; 0 if there is none. */
 gint64 state_time(const struct run_state *state, gint64 seq);
 struct change *state_change(const struct run_state *state, gint64 seq);
+/* Those of the changes with these seqs that it knows. The caller frees the list. */
+GPtrArray *state_changes(const struct run_state *state, const json_t *seqs);
+/* Whether a person has been asked about the node, and has yet to answer. */
+bool state_awaits_answer(const struct node_state *node);
 /* The result of the check with this number that judged the attempt's work, or NULL. */
 const struct check_result *state_check(const struct attempt_state *attempt, gint64 number);
 /* The change of a passed node, or NULL. */

@@ -17,6 +17,20 @@ struct change *state_change(const struct run_state *state, gint64 seq) {
     return found ? *found : NULL;
 }
 
+GPtrArray *state_changes(const struct run_state *state, const json_t *seqs) {
+    GPtrArray *changes = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(seqs); i++) {
+        struct change *change = state_change(state, json_integer_value(json_array_get(seqs, i)));
+        if (change)
+            g_ptr_array_add(changes, change);
+    }
+    return changes;
+}
+
+bool state_awaits_answer(const struct node_state *node) {
+    return node->approval.subject && !node->approval.answer;
+}
+
 char *state_output(const struct run_state *state, const struct attempt_state *attempt) {
     if (!attempt || !attempt->work_seq)
         return g_strdup("");
@@ -49,7 +63,8 @@ bool state_has_verdict(const struct node_state *node) {
     /* The run's own time limit fails a node whose attempt it cut short, or whose review it did. */
     bool cut_short = last && (last->problem.code == ERROR_ABORTED ||
                               (node->problem.code == ERROR_TIMEOUT && !last->problem.code));
-    return node->status == STATUS_FAILED && !turned_away && !cut_short;
+    return node->status == STATUS_FAILED && !turned_away && !cut_short && node->reason != FAILED_SENT_BACK &&
+           node->reason != FAILED_UNDELIVERED;
 }
 
 struct attempt_state *state_last_whole_attempt(const struct node_state *node) {

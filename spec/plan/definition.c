@@ -84,6 +84,7 @@ static json_t *describe_checks(struct scope *scope, struct checks checks) {
         set(object, "not_matches", resolved(scope, check->not_matches));
         set(object, check->kind == CHECK_CHANGED ? "changed" : "unchanged", describe_globs(check->globs));
         set(object, "review", check->reviewer ? describe_review(scope, check->reviewer) : NULL);
+        set(object, "approval", resolved(scope, check->approval));
         set(object, "schema", check->schema ? json_incref((json_t *)schema_document(check->schema)) : NULL);
         json_array_append_new(list, object);
     }
@@ -227,6 +228,9 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
     set_duration(object, "timeout", node->timeout);
     set_duration(object, "idle_timeout", node->idle_timeout);
     set_count(object, "retries", node->retries);
+    set(object, "lock", json_string(node->lock));
+    set(object, "branch", json_string(node->branch));
+    set(object, "commit", resolved(&scope, node->commit));
     set(object, "secrets", resolved_words(&scope, node->secrets));
     set(object, "allow_failure", node->allow_failure ? json_true() : NULL);
     set(object, "verify", describe_checks(&scope, node->verify));
@@ -261,6 +265,6 @@ json_t *node_definition(const struct plan *plan, const struct node *node) {
 bool definition_key_is_limit(const char *key) {
     return text_index((const char *[]){"timeout", "idle_timeout", "check_timeouts", "retries", "repair",
                                        "allow_failure", "workspace", "budget", "if", "revise", "expand",
-                                       "base_run", NULL},
+                                       "base_run", "lock", "branch", "commit", NULL},
                       key) >= 0;
 }

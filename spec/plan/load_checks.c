@@ -64,13 +64,14 @@ static const struct key keys[] = {
     {"changed", read_globs, FIELD(globs), 0},
     {"unchanged", read_globs, FIELD(globs), 0},
     {"review", keep_tree, FIELD(review), 0},
+    {"approval", read_template, FIELD(approval), 0},
     {"results", read_template, FIELD(results), 0},
     {"lasting", read_lasting, FIELD(is_transient), 0},
 };
 static const struct form form = FORM("a check", keys);
 
 static char *describe(const struct check *check) {
-    GString *name = g_string_new(check->review ? "review" : NULL);
+    GString *name = g_string_new(check->review ? "review" : check->approval ? "approval" : NULL);
     g_autofree char *globs = globs_describe(check->globs);
     if (check->globs.items)
         g_string_printf(name, "%s %s", check->kind == CHECK_CHANGED ? "changed" : "unchanged", globs);
@@ -92,11 +93,9 @@ static char *describe(const struct check *check) {
 
 /* Gives the check its kind, and refuses keys that would be passed over in a check of that kind. */
 static void classify(struct loader *loader, const struct tree *map, struct check *check) {
-    static const char *const kinds[] = {[CHECK_RUN] = "run",
-                                        [CHECK_FILE] = "file",
-                                        [CHECK_CHANGED] = "changed",
-                                        [CHECK_UNCHANGED] = "unchanged",
-                                        [CHECK_REVIEW] = "review"};
+    static const char *const kinds[] = {[CHECK_RUN] = "run",         [CHECK_FILE] = "file",
+                                        [CHECK_CHANGED] = "changed", [CHECK_UNCHANGED] = "unchanged",
+                                        [CHECK_REVIEW] = "review",   [CHECK_APPROVAL] = "approval"};
     const char *found = NULL;
     check->kind = CHECK_OUTPUT;
     for (enum check_kind kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
@@ -117,14 +116,14 @@ static void classify(struct loader *loader, const struct tree *map, struct check
     else if (!check_looks_at_files(check) && tree_get(map, "lasting"))
         complain(loader, tree_get(map, "lasting"),
                  "`lasting` belongs to a `run` or `file` check" HINT "remove it; no other is run again");
-    else if ((check->globs.items || check->review) && has_pattern)
+    else if ((check->globs.items || check->review || check->approval) && has_pattern)
         complain(loader, map, "`%s` takes no pattern" HINT "make them two checks, each after its own dash",
                  found);
     else if ((check->globs.items && !check->globs.count) ||
              (!found && !has_pattern && !diagnostics_any(loader->diagnostics)))
         complain(loader, map,
                  "this check tests nothing" HINT
-                 "give it run, file, matches, not_matches, schema, changed, unchanged or review");
+                 "give it run, file, matches, not_matches, schema, changed, unchanged, review or approval");
 }
 
 static void read_check(struct loader *loader, const struct tree *value, struct check *check) {

@@ -1,6 +1,7 @@
 #include "spec/plan/load_node.h"
 
 #include "spec/plan/assign.h"
+#include "spec/plan/branch_name.h"
 #include "spec/plan/defaults.h"
 #include "spec/plan/expansion.h"
 #include "spec/plan/form.h"
@@ -71,6 +72,20 @@ static void add_hidden_to_inputs(struct loader *loader, struct node *node) {
     node->inputs = globs_assemble(loader->arena, items, (struct globs){0});
 }
 
+static void check_approvals(struct loader *loader, const struct tree *verify, const struct node *node) {
+    int count = 0;
+    for (int i = 0; i < node->verify.count; i++)
+        count += node->verify.items[i].kind == CHECK_APPROVAL;
+    if (count > 1)
+        complain(loader, verify, "node '%s' has more than one `approval`" HINT "ask all of it in one",
+                 node->id);
+    else if (count && node->trials)
+        complain(loader, verify,
+                 "node '%s' has `trials`, whose changes never land, and an `approval`" HINT
+                 "remove one of them",
+                 node->id);
+}
+
 bool load_node(struct loader *loader, struct node *node) {
     const struct tree *map = node->group->map, *const *defaults = node->group->part->defaults;
     const struct tree *values[MAX_KEYS] = {0};
@@ -105,6 +120,8 @@ bool load_node(struct loader *loader, struct node *node) {
         if (draft.node.verify.items[i].review)
             load_reviewer(loader, &draft.node, &draft.node.verify.items[i]);
     complete_writes(&draft.node, asks_for_workspace);
+    load_branch(loader, values[KEY_BRANCH], &draft.node);
+    check_approvals(loader, values[KEY_VERIFY], &draft.node);
     if (draft.node.isolated)
         follow_links(loader, &draft.node);
     else

@@ -17,7 +17,8 @@
 #define DEFAULT_CACHE_SIZE ((gint64)5 * 1000 * 1000 * 1000)
 
 static void read_land(struct loader *loader, const struct tree *value, void *field) {
-    *(int *)field = choice_of(loader, value, "way to land", (const char *[]){"tree", "patch", NULL});
+    *(int *)field =
+        choice_of(loader, value, "way to land", (const char *[]){"tree", "patch", "branches", NULL});
 }
 
 /* The checkout that holds the plan, unless `dir` leads out of it. */
@@ -150,6 +151,7 @@ struct plan *plan_load(const struct plan_request *request, struct diagnostics *d
     plan->schemas = arena_adopt(arena, g_hash_table_new(NULL, NULL), free_table);
     plan->secret_names = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->followed = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
+    plan->branches = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->guards = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table);
     plan->recheck = plan->bisect = true;
     plan->fleet.agents = arena_adopt(arena, g_ptr_array_new(), free_array);

@@ -28,7 +28,8 @@ enum {
     KEY_VERIFY,
     KEY_TRIALS,
     KEY_EXPAND,
-    KEY_REVISE
+    KEY_REVISE,
+    KEY_BRANCH
 };
 
 /* Its target is a `struct draft`. */

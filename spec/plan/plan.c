@@ -30,8 +30,20 @@ bool checks_look_at_files(struct checks checks) {
     return false;
 }
 
-bool nodes_are_exclusive(const struct node *a, const struct node *b) {
-    return a->isolated && b->isolated && !a->trials && !b->trials &&
+int node_find_approval(const struct node *node) {
+    int index = node->verify.count - 1;
+    while (index >= 0 && node->verify.items[index].kind != CHECK_APPROVAL)
+        index--;
+    return index;
+}
+
+bool node_is_editing_command(const struct node *node) {
+    return !node->prompt && node->isolated && !node->trials && node->writes.count + node->outputs.count;
+}
+
+bool nodes_take_turns(const struct node *a, const struct node *b) {
+    return (node_is_editing_command(a) || node_is_editing_command(b)) && a->isolated && b->isolated &&
+           !a->trials && !b->trials &&
            (globs_may_overlap(a->writes, b->writes) || globs_may_overlap(a->writes, b->outputs) ||
             globs_may_overlap(a->outputs, b->writes) || globs_may_overlap(a->outputs, b->outputs));
 }

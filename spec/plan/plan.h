@@ -31,6 +31,7 @@ enum check_kind {
     CHECK_CHANGED,
     CHECK_UNCHANGED,
     CHECK_REVIEW,
+    CHECK_APPROVAL,
     CHECK_TASKS
 };
 
@@ -41,6 +42,7 @@ struct check {
     gint64 exit;
     const char *file, *matches, *not_matches; /* templates */
     const char *results;                      /* template: the file of test results that `run` writes */
+    const char *approval;                     /* template: what a person is asked */
     bool is_transient;                        /* `lasting: false` */
     struct globs globs;
     const struct schema *schema; /* or NULL */
@@ -70,7 +72,7 @@ enum baseline { BASELINE_NONE, BASELINE_SKIP, BASELINE_MUST_FAIL };
 extern const char *const baseline_names[];
 enum tests { TESTS_FIXED, TESTS_EDITABLE };
 extern const char *const tests_names[];
-enum land { LAND_TREE, LAND_PATCH };
+enum land { LAND_TREE, LAND_PATCH, LAND_BRANCHES };
 
 /* A file that decides what passes, and that a node may change only by naming it. Strictest first. */
 enum guard_kind { GUARD_ALWAYS, GUARD_IF_PRESENT, GUARD_SCRIPTS /* of a package.json that is there */ };
@@ -144,6 +146,8 @@ struct node {
     const char *dir;              /* template, relative to the plan's `dir`; or NULL */
     gint64 timeout, idle_timeout; /* 0 for none */
     gint64 retries;
+    const char *lock;            /* or NULL */
+    const char *branch, *commit; /* its branch's name, and a template of its commit's message; or NULL */
     const struct resources *resources; /* or NULL */
     struct strings secrets;            /* the names of those that its agent and checks may see */
     bool allow_failure;
@@ -237,6 +241,7 @@ struct plan {
     const char *dir;      /* that paths are relative to; absolute */
     const char *project;  /* the root of what workspaces show; absolute */
     GHashTable *guards;   /* path from there → struct guard */
+    GHashTable *branches; /* each `branch` → the id of its node */
     GHashTable *followed; /* the lists of globs that have been followed through symlinks */
     bool has_workspaces, has_inputs, has_agents, may_grow, recheck, bisect, to_inspect;
     struct cache_settings cache;
@@ -304,8 +309,14 @@ bool checks_look_at_files(struct checks checks);
 /* Those of them that later changes must not break. */
 bool check_is_lasting(const struct check *check);
 
-/* Whether both work on workspaces and may change the same file. */
-bool nodes_are_exclusive(const struct node *a, const struct node *b);
+/* The index of the node's `approval` check, or -1. */
+int node_find_approval(const struct node *node);
+
+/* Whether it is a command that changes files on a workspace. */
+bool node_is_editing_command(const struct node *node);
+/* Whether one is such a command, and the other may change the same file. A command cannot resolve a conflict,
+ * so the two never run at once, and the second works on the first's change. */
+bool nodes_take_turns(const struct node *a, const struct node *b);
 
 /* The need whose being skipped keeps the node from running, or NULL. An include is not skipped if any
  * ordinary node of it ran, since others may be meant for a failure or for another occasion. */

@@ -131,12 +131,14 @@ static GPtrArray *needs_named(const struct scope *scope, const char *name, const
     return needs;
 }
 
-enum field { STATUS, OUTPUT, JSON };
+enum field { STATUS, OUTPUT, JSON, BRANCH, COMMIT };
 
 static json_t *read_field(const struct scope *scope, const struct node *node, enum field field,
                           GError **error) {
     struct need_result need = scope->read_need(scope->data, node->id);
     g_autofree char *output = need.output;
+    if (field == BRANCH || field == COMMIT)
+        return json_string((field == BRANCH ? need.branch : need.commit) ?: "");
     if (field != STATUS && need.unusable) {
         fail(error, "the output of '%s' %s" HINT "pass it on in a file", node->id, need.unusable);
         return NULL;
@@ -148,7 +150,8 @@ static json_t *read_field(const struct scope *scope, const struct node *node, en
     return value;
 }
 
-/* Of a matrix's cells: the worst status, the outputs a line each, or their JSON as a list. */
+/* Of a matrix's cells: the worst status, the outputs, branches or commits a line each, or their JSON as a
+ * list. */
 static json_t *read_cells(const struct scope *scope, const GPtrArray *cells, enum field field,
                           GError **error) {
     g_autoptr(json_t) list = json_array();
@@ -164,6 +167,8 @@ static json_t *read_cells(const struct scope *scope, const GPtrArray *cells, enu
             json_array_append(list, value);
         else if (field == OUTPUT)
             g_string_append(g_string_append(text, i ? "\n" : ""), word);
+        else if (field != STATUS)
+            g_string_append(g_string_append(text, text->len && *word ? "\n" : ""), word);
         else if (!g_str_equal(word, status_names[STATUS_PASSED]) &&
                  !g_str_equal(text->str, status_names[STATUS_FAILED]))
             g_string_assign(text, word);
@@ -182,7 +187,7 @@ static bool is_paired(const struct node *node, const struct group *needed) {
 
 static bool resolve_need(struct scope *scope, const char *const *path, json_t **value, GError **error) {
     const char *id = path[0];
-    int field = text_index((const char *[]){"status", "output", "json", NULL}, path[1]);
+    int field = text_index((const char *[]){"status", "output", "json", "branch", "commit", NULL}, path[1]);
     const struct group *group;
     g_autoptr(GPtrArray) needs = needs_named(scope, id, &group);
     if (!group)
@@ -192,7 +197,11 @@ static bool resolve_need(struct scope *scope, const char *const *path, json_t **
                     id);
     if (field < 0 || (field != JSON && path[2]))
         return fail(error,
-                    "a need has a status, an output and json" HINT "write needs.%s.output, for example", id);
+                    "a need has a status, an output, json, a branch and a commit" HINT
+                    "write needs.%s.output, for example",
+                    id);
+    if (field >= BRANCH && scope->plan->land != LAND_BRANCHES)
+        return fail(error, "'%s' will have no %s" HINT "give the plan `land: branches`", id, path[1]);
     static const char *const endings[] = {"passed", "failed", "skipped", "cancelled", NULL};
     scope->resolver.words = field == STATUS ? endings : NULL;
     if (scope->reads && !g_ptr_array_find(scope->reads, group, NULL))

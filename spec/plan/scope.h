@@ -8,7 +8,8 @@
 struct need_result {
     const char *status;
     char *output;
-    const char *unusable; /* why the output cannot serve as a value, or NULL */
+    const char *unusable;        /* why the output cannot serve as a value, or NULL */
+    const char *branch, *commit; /* NULL if it has none */
 };
 
 struct scope {

@@ -22,7 +22,8 @@ static void record(const struct fake_job *fake, const struct fake_host *host, st
 
 static void record_change(const struct fake_job *fake, const struct fake_host *host, bool has_edit) {
     g_autofree char *content = g_strdup_printf("%u", g_rand_int(host->random));
-    struct edit edit = {.path = fake->job->node->id, .after = {0100644, digest_of(content, strlen(content))}};
+    struct edit edit = {.path = world_path(host->world, fake->job->node),
+                        .after = {0100644, digest_of(content, strlen(content))}};
     g_autoptr(json_t) data = json_pack("{so so}", "files", edits_encode((struct edits){&edit, has_edit}),
                                        "builds_on", changes_encode(fake->job->layers));
     record(fake, host, (struct event){.type = EVENT_CHANGED, .changed = {"copy", data}});
@@ -77,7 +78,7 @@ static void run_checks(struct fake_job *fake, const struct fake_host *host, enum
     for (int i = 0; i < job->node->verify.count; i++) {
         const struct check *check = &job->node->verify.items[i];
         if (job->kind == JOB_PROBE        ? i != job->probe.check
-            : occasion == OCCASION_VERIFY ? check->kind == CHECK_REVIEW
+            : occasion == OCCASION_VERIFY ? check->kind == CHECK_REVIEW || check->kind == CHECK_APPROVAL
                                           : !check_looks_at_files(check))
             continue;
         struct event event = {.type = EVENT_CHECK_FINISHED,
@@ -107,7 +108,8 @@ static void run_checks(struct fake_job *fake, const struct fake_host *host, enum
 bool fake_job_step(struct fake_job *fake, const struct fake_host *host) {
     const struct job *job = fake->job;
     enum occasion occasion = job_occasion(job);
-    if (host->stop_reason && fake->step < STEP_END && !fake->result.problem.code)
+    if (host->stop_reason && !(host->spares_clean_up && job->cleans_up) && fake->step < STEP_END &&
+        !fake->result.problem.code)
         fake->result.problem = (struct problem){ERROR_ABORTED, host->stop_reason, PROVIDER_NONE};
     if (fake->step == STEP_WORK && !fake->result.problem.code && job->kind == JOB_ATTEMPT &&
         occasion == OCCASION_VERIFY)

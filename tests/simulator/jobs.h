@@ -17,6 +17,7 @@ struct fake_host {
     GRand *random;
     int failure_odds;        /* one in this many steps fails; 0 for none */
     const char *stop_reason; /* once jobs have been told to stop */
+    bool spares_clean_up;
 };
 
 /* Takes the job's next step. True once it has its result. */

@@ -51,6 +51,14 @@ static struct coverage {
     {"spent budgets", EVENT_NODE_FINISHED, "BUDGET_EXCEEDED", 0},
     {"rechecks", EVENT_CHECK_FINISHED, "\"recheck\"", 0},
     {"bisections", EVENT_BISECTED, "", 0},
+    {"conflicts in text", EVENT_CHECK_FINISHED, "conflicts with", 0},
+    {"conflicts in checks", EVENT_CHECK_FINISHED, "\"owner\"", 0},
+    {"merge attempts", EVENT_ATTEMPT_STARTED, "\"merge\"", 0},
+    {"approvals", EVENT_APPROVAL_ANSWERED, "\"passed\"", 0},
+    {"rejections", EVENT_NODE_RESET, "Not so", 0},
+    {"waits", EVENT_RUN_FINISHED, "\"waiting\"", 0},
+    {"branches", EVENT_BRANCH_MADE, "", 0},
+    {"clean-ups", EVENT_NODE_FINISHED, "clean_up", 0},
     {"landings", EVENT_CHANGES_SETTLED, "\"landed\"", 0},
 };
 
@@ -96,9 +104,13 @@ static void require_room(const struct runner *runner) {
 static void take(struct runner *runner, struct action action) {
     if (action.kind == ACTION_STOP_JOBS)
         runner->host.stop_reason = action.reason;
+    if (action.kind == ACTION_STOP_JOBS)
+        runner->host.spares_clean_up = !action.is_final;
     if (action.kind == ACTION_STOP_JOBS || action.kind == ACTION_FORGET)
         return;
-    if (runner->host.stop_reason && (action.kind == ACTION_START_JOB || action.kind == ACTION_LAND))
+    if (runner->host.stop_reason &&
+        (action.kind == ACTION_START_JOB ? !action.job->cleans_up
+                                         : action.kind == ACTION_LAND || action.kind == ACTION_DELIVER))
         world_fail(runner->host.world, "work starts after a halt");
     if (action.kind == ACTION_START_JOB)
         world_start_job(runner->host.world, &runner->config, action.job);
@@ -112,12 +124,54 @@ static void take(struct runner *runner, struct action action) {
 }
 
 /* As if the user had edited a file meanwhile. */
-static struct conflict perhaps_conflict(const struct runner *runner, const GPtrArray *changes) {
-    if (!changes->len || !runner->host.failure_odds ||
-        !one_in(runner->host.random, 4 * runner->host.failure_odds))
-        return (struct conflict){0};
-    const struct change *change = changes->pdata[g_rand_int_range(runner->host.random, 0, (int)changes->len)];
-    return (struct conflict){change, change->node, NULL};
+static bool is_disturbed(const struct runner *runner) {
+    return runner->host.failure_odds && one_in(runner->host.random, 4 * runner->host.failure_odds);
+}
+
+static void fit(struct runner *runner, const GPtrArray *changes) {
+    g_autoptr(GArray) conflicts = world_fit(runner->host.world, changes);
+    if (!conflicts->len && changes->len && runner->plan->land != LAND_BRANCHES && is_disturbed(runner)) {
+        const struct change *change =
+            changes->pdata[g_rand_int_range(runner->host.random, 0, (int)changes->len)];
+        g_array_append_val(conflicts, ((struct conflict){change, change->node, NULL}));
+    }
+    tell(runner,
+         (struct core_input){INPUT_FITTED, .fitted = {.conflicts = (struct conflict *)conflicts->data,
+                                                      .n_conflicts = conflicts->len,
+                                                      .mark.edited = is_disturbed(runner) ? runner->now : 0,
+                                                      .tells_nodes_apart = true}});
+}
+
+static void land(struct runner *runner, const GPtrArray *changes) {
+    struct landing_result result = {.is_outdated = is_disturbed(runner)};
+    if (!result.is_outdated)
+        world_land(runner->host.world, &runner->config, changes);
+    tell(runner, (struct core_input){INPUT_LANDED, .landed = result});
+}
+
+static void deliver(struct runner *runner, const struct action *action) {
+    bool is_refused = is_disturbed(runner);
+    if (!is_refused)
+        world_deliver(runner->host.world, &runner->config, action->changes);
+    tell(runner, (struct core_input){INPUT_DELIVERED, .delivered = {action->node->id, "commit",
+                                                                    is_refused ? "it is taken" : NULL}});
+}
+
+/* A person answers some of the open questions. */
+static bool answer_questions(struct runner *runner, int odds) {
+    bool has_any = false;
+    for (guint i = 0; i < runner->state->nodes->len; i++) {
+        const struct node_state *node = runner->state->nodes->pdata[i];
+        if (!state_awaits_answer(node) || !one_in(runner->host.random, odds))
+            continue;
+        has_any = true;
+        enum status status = one_in(runner->host.random, 5) ? STATUS_FAILED : STATUS_PASSED;
+        record_event(runner, &(struct event){.type = EVENT_APPROVAL_ANSWERED,
+                                             .node = node->id,
+                                             .approval_answered = {node->approval.subject, status, "someone",
+                                                                   "Not so."}});
+    }
+    return has_any;
 }
 
 static void answer(struct runner *runner, struct pending *pending) {
@@ -132,12 +186,12 @@ static void answer(struct runner *runner, struct pending *pending) {
     } else if (action->kind == ACTION_LOOK_UP) {
         tell(runner, (struct core_input){INPUT_LOOKED_UP, .node = action->node,
                                          .looked_up.is_hit = one_in(runner->host.random, 2)});
+    } else if (action->kind == ACTION_FIT) {
+        fit(runner, action->changes);
+    } else if (action->kind == ACTION_LAND) {
+        land(runner, action->changes);
     } else {
-        struct conflict conflict = perhaps_conflict(runner, action->changes);
-        if (action->kind == ACTION_LAND && !conflict.change)
-            world_land(runner->host.world, &runner->config, action->changes);
-        tell(runner, (struct core_input){action->kind == ACTION_LAND ? INPUT_LANDED : INPUT_FITTED,
-                                         .merged.conflict = conflict});
+        deliver(runner, action);
     }
     g_free(pending);
 }
@@ -169,6 +223,8 @@ static bool drive(struct runner *runner) {
         if (core_next(runner->core, runner->now, &action)) {
             if (!is_dead(runner))
                 take(runner, action);
+        } else if (!is_dead(runner) && answer_questions(runner, 4)) {
+            tell(runner, (struct core_input){.kind = INPUT_ANSWERED});
         } else if (core_is_done(runner->core) || is_dead(runner)) {
             break;
         } else if (runner->state->seq >= runner->cancel_at && !core_halt_reason(runner->core)) {
@@ -193,6 +249,7 @@ static bool drive(struct runner *runner) {
 static void begin(struct runner *runner) {
     bool resumes = runner->state->seq;
     g_autoptr(json_t) request = json_object();
+    answer_questions(runner, 1);
     record_event(runner, &(struct event){.type = resumes ? EVENT_RUN_RESUMED : EVENT_RUN_STARTED,
                                          .run_started = {"run", "plan", request}});
     if (resumes) {
@@ -234,8 +291,8 @@ static bool run_once(struct world *world, const char *text, GRand *random, bool 
     runner.config.agents_unmetered = one_in(random, 2);
     runner.config.fail_fast = one_in(random, 10);
     runner.config.seed = g_rand_int(random);
-    runner.host = (struct fake_host){&runner.config, world, random,
-                                     one_in(random, 4) ? 0 : g_rand_int_range(random, 3, 12), NULL};
+    runner.host = (struct fake_host){
+        &runner.config, world, random, one_in(random, 4) ? 0 : g_rand_int_range(random, 3, 12), NULL, false};
     begin(&runner);
     runner.core = core_new(&runner.config);
     bool passed = drive(&runner);

@@ -18,6 +18,7 @@ static void add_checks(GString *text, GRand *random, bool may_review) {
         return;
     g_string_append(text, "    verify:\n      - run: check\n");
     perhaps(text, random, 4, "  - run: check-more");
+    perhaps(text, random, 8, "  - approval: Fine?");
     if (may_review)
         perhaps(text, random, 3, "  - review: {agent: second, criteria: Tidy.}");
 }
@@ -71,6 +72,8 @@ char *plans_random(GRand *random) {
         g_string_append_printf(text, "budget: {tokens: %d}\n", g_rand_int_range(random, 50000, 400000));
     if (one_in(random, 8))
         g_string_append(text, "land: patch\n");
+    else if (one_in(random, 6))
+        g_string_append(text, "land: branches\n");
     g_string_append(text, "nodes:\n");
     enum shape shapes[MAX_NODES];
     for (int i = 0, count = g_rand_int_range(random, 1, MAX_NODES + 1); i < count; i++) {
@@ -90,6 +93,9 @@ char *plans_random(GRand *random) {
         add_keys(text, random, shapes[i], first_need);
         if (shapes[i] == COMMAND || shapes[i] == AGENT)
             perhaps(text, random, 10, "allow_failure: true");
+        if (shapes[i] == COMMAND)
+            perhaps(text, random, 8, "if: always()");
+        perhaps(text, random, 6, "lock: shared");
     }
     return g_string_free(text, false);
 }

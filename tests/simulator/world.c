@@ -7,13 +7,17 @@
 
 #define REQUIRE(world, condition, ...) ((condition) ? (void)0 : world_fail(world, __VA_ARGS__))
 
-enum { CLASH_ODDS = 7 };
+enum { CLASH_ODDS = 7, SHARING_ODDS = 3 };
+
+#define SHARED_FILE "changelog"
 
 /* A node's latest work. */
 struct books {
-    gint64 change;      /* its seq, or 0 */
-    json_t *bases;      /* the seq of each change under it, or NULL */
-    int checks_passed;  /* on it */
+    gint64 change;     /* its seq, or 0 */
+    json_t *bases;     /* the seq of each change under it, or NULL */
+    int checks_passed; /* on it */
+    gint64
+        approved; /* the seq of the work that a person last approved; for a command, not 0 if it may start */
     bool is_still_good; /* it was finished, and nothing since has spoken against it */
 };
 
@@ -25,12 +29,14 @@ struct world {
     GHashTable *books; /* by node */
     GHashTable *tree;  /* the seq of each change in it → its node */
     gint64 spent;
+    gint64 shared;    /* the seq of the last change to land with SHARED_FILE, or 0 */
+    gint64 shared_at; /* and of the event before its landing */
 };
 
 struct world *world_new(guint32 seed, const char *text) {
     return g_memdup2(&(struct world){seed, text, arena_new(), g_ptr_array_new_with_free_func(g_free),
                                      g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(NULL, NULL),
-                                     0},
+                                     0, 0, 0},
                      sizeof(struct world));
 }
 
@@ -87,6 +93,7 @@ static void keep_books(struct world *world, const struct plan *plan, const struc
     if (event->type == EVENT_CHANGED) {
         *books = (struct books){
             .change = event->seq,
+            .approved = node && node->prompt ? 0 : books->approved,
             .bases = arena_adopt(world->arena, json_copy(json_object_get(event->changed.data, "builds_on")),
                                  (GDestroyNotify)json_delete)};
     } else if (event->type == EVENT_WORK_FINISHED) {
@@ -97,6 +104,8 @@ static void keep_books(struct world *world, const struct plan *plan, const struc
     } else if (event->type == EVENT_CHECK_FINISHED && event->check_finished.occasion == OCCASION_VERIFY) {
         books->checks_passed += event->check_finished.status == STATUS_PASSED;
         books->is_still_good &= event->check_finished.status == STATUS_PASSED;
+    } else if (event->type == EVENT_APPROVAL_ANSWERED) {
+        books->approved = event->approval_answered.status == STATUS_PASSED ? books->change ?: 1 : 0;
     } else if (is_rejection(event)) {
         books->is_still_good = false;
         if (event->type == EVENT_NODE_FINISHED)
@@ -165,6 +174,14 @@ void world_start_job(struct world *world, const struct core_config *config, cons
     const struct node *node = job->node;
     if (job->kind != JOB_ATTEMPT)
         return;
+    REQUIRE(world, node->prompt || node_find_approval(node) < 0 || books_of(world, node->id)->approved,
+            "%s starts unapproved", node->id);
+    for (const struct node *other = config->plan->nodes;
+         node->lock && other < config->plan->nodes + config->plan->n_nodes; other++) {
+        const struct attempt_state *attempt = state_node(config->state, other->id)->attempt;
+        REQUIRE(world, other == node || !other->lock || !attempt || attempt->finished,
+                "%s and %s hold one lock", node->id, other->id);
+    }
     REQUIRE(world,
             !job->assignment || (node->expansion && follows_a_failure(config, node)) ||
                 !is_worth_keeping(world, config->state, books_of(world, node->id)),
@@ -182,14 +199,16 @@ static void require_checked(const struct world *world, const struct core_config 
     const struct books *books = books_of(world, node->id);
     REQUIRE(world, books->change == change->seq && books->checks_passed >= node->verify.count && !node->trial,
             "the change of %s lands unchecked", node->id);
+    REQUIRE(world, !node->prompt || node_find_approval(node) < 0 || books->approved == change->seq,
+            "the change of %s lands unapproved", node->id);
     for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
         const struct change *base =
             state_change(config->state, json_integer_value(json_array_get(change->builds_on, i)));
         const struct node *author = plan_find(config->plan, base->node);
-        bool took_turns = node->prompt && checks_look_at_files(node->verify) && author &&
+        bool took_turns = node->prompt && author && (author->prompt || checks_look_at_files(node->verify)) &&
                           !change_graph_follows(config->plan, change, author);
         REQUIRE(world,
-                !base->edits.count || took_turns ||
+                !base->edits.count || took_turns || base->commit ||
                     g_hash_table_contains(world->tree, GINT_TO_POINTER(base->seq)),
                 "the change of %s lands without its base", node->id);
     }
@@ -234,10 +253,60 @@ static void require_harmless(const struct world *world, const struct core_config
             "the change of %s lands, and breaks the checks of %s", culprit, victim);
 }
 
+const char *world_path(const struct world *world, const struct node *node) {
+    return node->prompt && (g_str_hash(node->id) + world->seed) % SHARING_ODDS == 0 ? SHARED_FILE : node->id;
+}
+
+static bool is_shared(const struct change *change) {
+    return edits_find(change->edits, SHARED_FILE);
+}
+
+static bool has_seen_shared(const struct world *world, const struct change *change) {
+    return change->seq > world->shared_at || change_builds_on(change, &(struct change){.seq = world->shared});
+}
+
+GArray *world_fit(const struct world *world, const GPtrArray *changes) {
+    GArray *conflicts = g_array_new(false, false, sizeof(struct conflict));
+    const struct change *last = NULL;
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        bool is_orphan = false;
+        for (guint j = 0; j < conflicts->len; j++)
+            is_orphan |= change_builds_on(change, g_array_index(conflicts, struct conflict, j).change);
+        if (is_orphan || !is_shared(change) ||
+            g_hash_table_contains(world->tree, GINT_TO_POINTER(change->seq)))
+            continue;
+        if (last ? change_builds_on(change, last) : has_seen_shared(world, change))
+            last = change;
+        else
+            g_array_append_val(conflicts, ((struct conflict){change, SHARED_FILE, last}));
+    }
+    return conflicts;
+}
+
+void world_deliver(struct world *world, const struct core_config *config, const GPtrArray *changes) {
+    const struct change *change = changes->pdata[changes->len - 1];
+    REQUIRE(world, !change->commit, "the change of %s gets a second branch", change->node);
+    require_checked(world, config, change);
+    for (guint i = 0; i + 1 < changes->len; i++) {
+        const struct change *base = changes->pdata[i];
+        REQUIRE(world, change_graph_follows(config->plan, change, plan_find(config->plan, base->node)),
+                "the branch of %s has the work of %s, which it does not need", change->node, base->node);
+    }
+}
+
 void world_land(struct world *world, const struct core_config *config, const GPtrArray *changes) {
     for (guint i = 0; i < changes->len; i++) {
         const struct change *change = changes->pdata[i];
         require_checked(world, config, change);
+        REQUIRE(world,
+                !is_shared(change) || has_seen_shared(world, change) ||
+                    g_hash_table_contains(world->tree, GINT_TO_POINTER(change->seq)),
+                "the change of %s overwrites another", change->node);
+        if (is_shared(change) && change->seq > world->shared) {
+            world->shared = change->seq;
+            world->shared_at = config->state->seq;
+        }
         GHashTableIter tree;
         g_hash_table_iter_init(&tree, world->tree);
         for (void *other; g_hash_table_iter_next(&tree, NULL, &other);) {
@@ -255,18 +324,24 @@ void world_spend(struct world *world, const struct plan *plan, gint64 tokens) {
 }
 
 void world_end_run(const struct world *world, const struct core_config *config, bool is_halted, bool passed) {
+    bool is_waiting = false;
+    for (guint i = 0; i < config->state->nodes->len; i++)
+        is_waiting |= !is_halted && state_awaits_answer(config->state->nodes->pdata[i]);
     for (const struct node *node = config->plan->nodes; node < config->plan->nodes + config->plan->n_nodes;
          node++) {
         const struct node_state *state = state_node(config->state, node->id);
         const struct change *change = state_accepted_change(state);
-        REQUIRE(world, node->kind == NODE_REVIEW || state->status > STATUS_RUNNING, "%s never ends",
-                node->id);
+        REQUIRE(world, node->kind == NODE_REVIEW || state->status > STATUS_RUNNING || is_waiting,
+                "%s never ends", node->id);
         if (!passed || is_halted || node->owner)
             continue;
         GHashTableIter tree;
         g_hash_table_iter_init(&tree, world->tree);
         for (void *author; state->attempt && g_hash_table_iter_next(&tree, NULL, &author);)
             require_harmless(world, config, node->id, author);
+        REQUIRE(world,
+                !change || !change->edits.count || config->plan->land != LAND_BRANCHES || change->commit,
+                "the run passes, but %s has no branch", node->id);
         REQUIRE(world, state->status == STATUS_PASSED || node->allow_failure,
                 "the run passes, but %s does not", node->id);
         REQUIRE(world,

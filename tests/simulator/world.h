@@ -22,4 +22,10 @@ void world_start_job(struct world *world, const struct core_config *config, cons
 void world_land(struct world *world, const struct core_config *config, const GPtrArray *changes);
 void world_end_run(const struct world *world, const struct core_config *config, bool is_halted, bool passed);
 /* Counts what an agent spent. */
+/* The same for a branch of the last of the changes. */
+void world_deliver(struct world *world, const struct core_config *config, const GPtrArray *changes);
+/* The one file that the node edits. Some agents share theirs, and two edits of it never merge. */
+const char *world_path(const struct world *world, const struct node *node);
+/* The conflicts among the changes, and with the tree. The caller frees the array. */
+GArray *world_fit(const struct world *world, const GPtrArray *changes);
 void world_spend(struct world *world, const struct plan *plan, gint64 tokens);

@@ -218,7 +218,7 @@ static int simulate(struct hazards hazards, enum fate fate) {
                 move_a_task(&model, schedule, hazards);
             if (happens(&model, hazards.halt)) {
                 model.halted = true;
-                schedule_halt(schedule);
+                schedule_halt(schedule, true);
             }
             take_decisions(&model, schedule);
         }

@@ -82,12 +82,19 @@ static void describe_command(struct execution *execution, const struct check *ch
 
 /* The same for a change whether it has landed or not, and in any order. */
 static struct digest describe_tree(const struct execution *execution, GPtrArray *changes) {
-    g_autoptr(Arena) arena = arena_new();
     g_autoptr(GString) text = g_string_new(NULL);
-    struct edits edits = edits_combine(arena, changes);
-    g_string_printf(text, "%u", execution->host->base_runs->epoch);
-    for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
-        g_string_append_printf(text, "\n%o %s %s", edit->after.mode, edit->after.digest.hex, edit->path);
+    guint64 sum = 0;
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        guint64 bits = change->edits.count ? (guint64)change->seq : 0;
+        for (int round = 0; round < 3; round++)
+            bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15U;
+        sum += bits;
+        for (const struct edit *edit = change->edits.items;
+             !change->seq && edit < change->edits.items + change->edits.count; edit++)
+            g_string_append_printf(text, "%o %s %s\n", edit->after.mode, edit->after.digest.hex, edit->path);
+    }
+    g_string_append_printf(text, "%u %lx", execution->host->base_runs->epoch, sum);
     return digest_of(text->str, text->len);
 }
 
@@ -120,7 +127,7 @@ static void fill(struct entry *entry, const struct check_outcome *outcome, bool 
 void base_runs_keep(struct execution *execution, const GPtrArray *outcomes) {
     const struct job *job = execution->job;
     g_autoptr(GPtrArray) changes = suspects_among(execution->host->recorder->state, job);
-    if (job->attempt->change)
+    if (job->attempt->change && job_is_attempt(job))
         g_ptr_array_add(changes, job->attempt->change);
     struct digest tree = describe_tree(execution, changes);
     for (guint i = 0; i < outcomes->len; i++) {

@@ -36,7 +36,7 @@ struct checking *checks_new(struct execution *execution) {
 /* Before the work and long after it, only the state of the files is in question. */
 static bool is_due(const struct checking *checking, const struct check *check) {
     if (checking->occasion == OCCASION_VERIFY)
-        return check->kind != CHECK_REVIEW;
+        return check->kind != CHECK_REVIEW && check->kind != CHECK_APPROVAL;
     const struct execution *execution = checking->execution;
     return state_node(execution->host->recorder->state, execution->node->id)->status == STATUS_PASSED
                ? check_is_lasting(check)

@@ -2,6 +2,7 @@
 
 #include "runner/core/change_graph.h"
 #include "runner/core/suspects.h"
+#include "runner/job/layers.h"
 #include "runner/process/workers.h"
 #include "runner/tree/blobs.h"
 #include "runner/tree/merge.h"
@@ -224,12 +225,16 @@ static void note_changes(struct search *search, struct execution *execution, con
         g_ptr_array_add(changes, (void *)own);
     GPtrArray *whole = arena_adopt(execution->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     search->shown.rest = arena_adopt(execution->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) suspected = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < suspects->len; i++)
+        g_hash_table_add(suspected, suspects->pdata[i]);
     for (guint i = 0; i < changes->len; i++) {
         struct change *change = changes->pdata[i];
         const struct node *node = plan_find(host->plan, change->node);
         const struct node_state *state = state_node(host->recorder->state, change->node);
-        bool is_suspect = g_ptr_array_find((GPtrArray *)suspects, change, NULL);
-        bool builds_on_them = note_change(search, change, node, is_suspect) && node && node->prompt &&
+        bool is_suspect = g_hash_table_contains(suspected, change);
+        bool builds_on_them = note_change(search, layers_as_seen(execution, change), node, is_suspect) &&
+                              node && node->prompt &&
                               (change == own || (state->attempt && change_graph_has_seen(state, first)));
         search->is_mixed |= builds_on_them;
         if (is_suspect || builds_on_them)

@@ -3,6 +3,7 @@
 #include "runner/core/suspects.h"
 #include "spec/plan/expansion.h"
 #include "spec/version.h"
+#include "verify/conflict.h"
 
 #include <unistd.h>
 
@@ -76,6 +77,12 @@ static GHashTable *nodes_that_bear_on(const struct execution *execution) {
             g_hash_table_add(ids, (void *)plan->nodes[i].id);
     g_autoptr(GPtrArray) suspects =
         suspects_ever(plan, execution->host->recorder->state, execution->job, true);
+    const struct attempt_state *conflicted =
+        conflict_subject(state_node(execution->host->recorder->state, node->id));
+    const struct change *rival =
+        conflicted ? state_change(execution->host->recorder->state, conflict_of(conflicted)->against) : NULL;
+    if (rival)
+        g_hash_table_add(ids, (void *)rival->node);
     add_authors(suspects, ids);
     add_authors(execution->job->layers, ids);
     add_authors(execution->job->probe.absent, ids);
@@ -163,6 +170,7 @@ json_t *request_describe(struct request_index *index, const struct execution *ex
                   probe ? json_pack("{si si so}", "number", probe->number, "check", probe->check, "absent",
                                     changes_encode(probe->absent))
                         : NULL);
+    json_object_set_new(job, "unconfined", json_boolean(execution->job->is_unconfined));
     json_object_set_new(job, "secrets", describe_secrets(host->recorder->mask));
     if (!add_history(job, index, execution, error))
         g_clear_pointer(&job, json_release);

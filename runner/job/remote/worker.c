@@ -181,11 +181,8 @@ static bool load_plan(struct worker *worker, GError **error) {
 }
 
 static GPtrArray *changes_named(const struct worker *worker, const json_t *seqs) {
-    GPtrArray *changes = arena_adopt(worker->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    for (size_t i = 0; i < json_array_size(seqs); i++)
-        g_ptr_array_add(
-            changes, state_change(worker->host.recorder->state, json_integer_value(json_array_get(seqs, i))));
-    return changes;
+    return arena_adopt(worker->arena, state_changes(worker->host.recorder->state, seqs),
+                       (GDestroyNotify)g_ptr_array_unref);
 }
 
 static void on_done(void *data, G_GNUC_UNUSED const struct job *job, const struct job_result *result) {
@@ -221,6 +218,7 @@ static void read_job(struct worker *worker) {
                                .attempt = state_node(worker->host.recorder->state, node->id)->attempt,
                                .layers = changes_named(worker, json_object_get(worker->request, "layers")),
                                .assignment = assignment ? &node->assignments[assignment - 1] : NULL,
+                               .is_unconfined = json_flag(worker->request, "unconfined"),
                                .probe = {(int)json_count(probe, "number"), (int)json_count(probe, "check"),
                                          changes_named(worker, json_object_get(probe, "absent"))}};
 }
