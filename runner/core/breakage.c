@@ -99,7 +99,9 @@ bool breakage_settle(struct change_graph *graph, struct output *output, struct b
         blame.kind == BLAME_CULPRIT ? state_node(graph->state, blame.culprit->node) : NULL;
     if (blame.kind == BLAME_NOBODY || (author && author->status == STATUS_FAILED && !author->allow_failure))
         return false;
-    *sent_back = author && state_accepted_change(author) == blame.culprit
+    /* Or the run would pass with the check broken. */
+    bool would_be_excused = author && author->allow_failure && blame.culprit->status == CHANGE_LANDED;
+    *sent_back = author && state_accepted_change(author) == blame.culprit && !would_be_excused
                      ? blame_culprit(&settling, blame.culprit, blame.partner)
                      : blame_node(&settling, blame.culprit);
     return true;
