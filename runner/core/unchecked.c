@@ -22,7 +22,8 @@ static bool is_among(const GPtrArray *changes, const struct change *change) {
 
 /* What has become of the changes that a node's own was made on. */
 struct footing {
-    bool lacks_a_need; /* whose change is neither in the tree nor among those that land */
+    bool lacks_a_need; /* whose change is neither in the tree nor among those that land, and that the run
+                          cannot pass without */
     bool is_unsettled; /* one has yet to land */
     bool has_lost_one;
 };
@@ -39,7 +40,10 @@ static struct footing footing_of(const struct change_graph *graph, const struct 
         footing.is_unsettled = true;
         if (changes && is_among(changes, base))
             continue;
-        footing.lacks_a_need = footing.lacks_a_need || change_graph_follows(graph->plan, own, author);
+        bool is_excused =
+            author->allow_failure && state_node(graph->state, author->id)->status == STATUS_FAILED;
+        footing.lacks_a_need =
+            footing.lacks_a_need || (!is_excused && change_graph_follows(graph->plan, own, author));
         footing.has_lost_one |= !state_change_waits(graph->state, base);
     }
     return footing;

@@ -12,6 +12,9 @@
 #define MIN_TIME_LIMIT (20 * G_TIME_SPAN_SECOND)
 enum { SLOWER_AT_MOST = 10 /* than the same check after the change */ };
 
+/* A recheck compares with what the node's checks did when it passed, whatever commands have run since. */
+#define ANY_EPOCH G_MAXUINT
+
 struct base_runs {
     GHashTable *entries; /* by key */
     guint epoch;
@@ -81,7 +84,7 @@ static void describe_command(struct execution *execution, const struct check *ch
 }
 
 /* The same for a change whether it has landed or not, and in any order. */
-static struct digest describe_tree(const struct execution *execution, GPtrArray *changes) {
+static struct digest describe_tree(GPtrArray *changes, guint epoch) {
     g_autoptr(GString) text = g_string_new(NULL);
     guint64 sum = 0;
     for (guint i = 0; i < changes->len; i++) {
@@ -94,7 +97,7 @@ static struct digest describe_tree(const struct execution *execution, GPtrArray 
              !change->seq && edit < change->edits.items + change->edits.count; edit++)
             g_string_append_printf(text, "%o %s %s\n", edit->after.mode, edit->after.digest.hex, edit->path);
     }
-    g_string_append_printf(text, "%u %lx", execution->host->base_runs->epoch, sum);
+    g_string_append_printf(text, "%u %lx", epoch, sum);
     return digest_of(text->str, text->len);
 }
 
@@ -124,12 +127,7 @@ static void fill(struct entry *entry, const struct check_outcome *outcome, bool 
                              .failure = outcome->verdict.digest};
 }
 
-void base_runs_keep(struct execution *execution, const GPtrArray *outcomes) {
-    const struct job *job = execution->job;
-    g_autoptr(GPtrArray) changes = suspects_among(execution->host->recorder->state, job);
-    if (job->attempt->change && job_is_attempt(job))
-        g_ptr_array_add(changes, job->attempt->change);
-    struct digest tree = describe_tree(execution, changes);
+static void keep_for(struct execution *execution, const GPtrArray *outcomes, struct digest tree) {
     for (guint i = 0; i < outcomes->len; i++) {
         const struct check_outcome *outcome = outcomes->pdata[i];
         struct entry *entry = outcome->due->check->kind == CHECK_RUN && !outcome->is_sketchy
@@ -138,6 +136,17 @@ void base_runs_keep(struct execution *execution, const GPtrArray *outcomes) {
         if (entry && !entry->is_known && !entry->runner)
             fill(entry, outcome, false);
     }
+}
+
+void base_runs_keep(struct execution *execution, const GPtrArray *outcomes) {
+    const struct job *job = execution->job;
+    g_autoptr(GPtrArray) changes = suspects_among(execution->host->recorder->state, job);
+    bool adds_own = job->attempt->change && job_is_attempt(job);
+    if (adds_own)
+        g_ptr_array_add(changes, job->attempt->change);
+    keep_for(execution, outcomes, describe_tree(changes, execution->host->base_runs->epoch));
+    if (adds_own)
+        keep_for(execution, outcomes, describe_tree(changes, ANY_EPOCH));
 }
 
 struct bases *bases_new(struct execution *execution, struct due_checks checks, const GPtrArray *suspects) {
@@ -198,17 +207,26 @@ static struct digest lay_out(const struct bases *bases, const struct change *ext
     const struct job *job = bases->execution->job;
     g_autoptr(GPtrArray) changes = suspects_among(bases->execution->host->recorder->state, job);
     request->absent = job->probe.absent ? g_ptr_array_copy(job->probe.absent, NULL, NULL) : g_ptr_array_new();
+    g_autoptr(GHashTable) suspected = g_hash_table_new(NULL, NULL);
     for (guint i = 0; bases->suspects && i < bases->suspects->len; i++)
-        if (g_ptr_array_remove(changes, bases->suspects->pdata[i]))
-            g_ptr_array_add(request->absent, bases->suspects->pdata[i]);
+        g_hash_table_add(suspected, bases->suspects->pdata[i]);
+    guint count = 0;
+    for (guint i = 0; i < changes->len; i++)
+        if (g_hash_table_contains(suspected, changes->pdata[i]))
+            g_ptr_array_add(request->absent, changes->pdata[i]);
+        else
+            changes->pdata[count++] = changes->pdata[i];
+    g_ptr_array_set_size(changes, (int)count);
     g_ptr_array_sort(request->absent, changes_compare);
     if (bases->suspects && job->node->prompt && job_is_attempt(job) && job->attempt->change &&
-        !g_ptr_array_find((GPtrArray *)bases->suspects, job->attempt->change, NULL))
+        !g_hash_table_contains(suspected, job->attempt->change))
         g_ptr_array_add(changes, job->attempt->change);
     if (extra)
         g_ptr_array_add(changes, (void *)extra);
     request->layers = g_ptr_array_ref(changes);
-    return describe_tree(bases->execution, changes);
+    return describe_tree(changes, job->kind == JOB_RECHECK && !bases->wish.is_repeat
+                                      ? ANY_EPOCH
+                                      : bases->execution->host->base_runs->epoch);
 }
 
 /* Takes on what is wished for, and neither known nor under way. */
