@@ -19,7 +19,7 @@ static void pass_on_evidence(const struct settling *settling, const struct chang
                              enum error_code code, const struct change *against) {
     const struct check_result *check = settling->check;
     bool is_own = g_str_equal(change->node, settling->broken->id);
-    if (check && change->status != CHANGE_LANDED)
+    if (check)
         output_record(
             settling->output,
             &(struct event){.type = EVENT_CHECK_FINISHED,

@@ -12,6 +12,7 @@ const struct node *revoke_pass(struct change_graph *graph, struct output *output
     const struct node *node = plan_find(graph->plan, revocation.node);
     const struct node_state *state = state_node(graph->state, revocation.node);
     bool is_sent_back = node->prompt && state->attempt->problem.code &&
+                        state_change_waits(graph->state, state->attempt->change) &&
                         !replay_next_step(graph->recorded, node, state).is_over;
     enum node_reason reason = revocation.is_undelivered ? FAILED_UNDELIVERED : REASON_NONE;
     graph->had_conflict = true;
