@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import (
     agents,
     attribute,
+    backlog,
     bus,
     cache,
     check,
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Options], None]] = {
     "output": output.run,
     "workspaces": workspaces.run,
     "sandbox": sandbox.run,
+    "backlog": backlog.run,
     "trials": trials.run,
     "bus": bus.run,
 }

@@ -76,6 +76,7 @@ static void add_violation(struct run_state *state, struct attempt_state *attempt
 
 static void note_recheck(struct run_state *state, struct attempt_state *attempt, const struct event *event) {
     attempt->was_rechecked = true;
+    attempt->was_broken |= event->check_finished.clause != NULL;
     for (struct check_result *own = attempt->checks; own; own = own->next) {
         if (own->number != event->check_finished.number)
             continue;

@@ -75,9 +75,8 @@ struct attempt_state {
     struct violation *violations;
     struct check_result *checks, *baseline, *rechecks;
     bool passed_at_baseline;
-    bool was_rechecked,
-        was_broken; /* its checks ran again after it had passed; a change was failed for breaking one */
-    struct change *change; /* NULL unless it worked on a workspace */
+    bool was_rechecked, was_broken; /* its checks ran again after it had passed; one has failed since */
+    struct change *change;          /* NULL unless it worked on a workspace */
 
     gint64 work_seq;           /* of the event that holds the output; 0 while the command or agent runs */
     const char *output;        /* NULL if it was too long to keep: use state_output */
