@@ -111,6 +111,29 @@ bool command_only_runs_tests(const char *const *words, struct subject output) {
     return inline_script(words) ? script_only_runs_tests(inline_script(words)) : is_test_runner(words);
 }
 
+bool command_hides_status(const char *const *words) {
+    g_auto(ShellScript) script = shell_scan(inline_script(words) ?: "", NULL);
+    bool has_pipe = false;
+    for (guint i = 0; i < script.tokens->len; i++) {
+        const struct shell_token *token = &g_array_index(script.tokens, struct shell_token, i);
+        if (token->kind != SHELL_OPERATOR || *token->start != '|')
+            continue;
+        if (token->start[1] == '|')
+            return false;
+        has_pipe = true;
+    }
+    return has_pipe;
+}
+
+int source_count_skips(struct subject source) {
+    static const char skip[] =
+        "\\b(?:SkipTest|pytest\\.(?:skip|xfail|importorskip)|import (?:skip|xfail))\\b\\K";
+    int count = 0;
+    for (size_t end; source.size && regex_search(regex_constant(skip), source, &end) == REGEX_MATCH; count++)
+        source = (struct subject){source.bytes + end, source.size - end, false};
+    return count;
+}
+
 static bool has_word(const char *const *words, const char *pattern) {
     g_autofree char *command = g_strjoinv(" ", (char **)words), *text = g_utf8_make_valid(command, -1);
     return regex_constant_matches(pattern, text);

@@ -27,6 +27,12 @@ const char *command_script(const char *const *words);
 /* Whether a word names the file, or its module, from the folder `dir`, which is "" for the root. */
 bool command_names_file(const char *const *words, const char *dir, const char *path);
 
+/* Whether it is a script with a pipe, whose status is then not its runner's, and with no `||` to say that
+ * this is meant. */
+bool command_hides_status(const char *const *words);
+/* How often Python code calls on its test runner to skip a test, or to expect it to fail. */
+int source_count_skips(struct subject source);
+
 bool command_runs_make(const char *const *words);
 
 /* The goal for which make says in `output` that it had nothing to do, for the caller to free; or NULL. */

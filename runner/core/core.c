@@ -225,12 +225,16 @@ static struct next_step next_step(const struct core *core, const struct node *no
     return replay_next_step(core->config.recorded, node, state_of(core, node));
 }
 
+static bool is_fault_of_work(enum error_code code) {
+    return code == ERROR_VERIFY_FAILED || code == ERROR_EXIT_NONZERO || code == ERROR_ROLE_CONTRACT_VIOLATION;
+}
+
 static void finish_as_judged(struct core *core, const struct node *node) {
     const struct node_state *state = state_of(core, node);
     const struct attempt_state *conflicted = node->prompt ? conflict_subject(state) : NULL;
     struct problem problem = state->attempt->problem;
     g_autofree char *message = NULL;
-    if (conflicted && conflicted != state->attempt && problem.code == ERROR_VERIFY_FAILED) {
+    if (conflicted && conflicted != state->attempt && is_fault_of_work(problem.code)) {
         g_autofree char *cause = problem_message(conflicted->problem), *failure = problem_message(problem);
         message = g_strdup_printf("%s; in the attempt to resolve that, %s" CONFLICT_HINT, cause, failure);
         problem = (struct problem){.code = ERROR_CONFLICT, .message = message};

@@ -228,6 +228,7 @@ static const struct change *last_of(const GPtrArray *changes) {
 static void start_over(struct merge_queue *queue) {
     struct landing *landing = queue->current;
     const struct change *last = last_of(landing->changes);
+    revoke_discredited(queue->graph, queue->output, landing->changes);
     drop_orphans(queue, landing);
     bool is_void = landing->purpose == TO_DELIVER
                        ? last != last_of(landing->changes) || !change_graph_lacks_branch(last)

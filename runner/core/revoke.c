@@ -2,6 +2,7 @@
 
 #include "runner/core/replay.h"
 #include "verify/conflict.h"
+#include "verify/fixed_tests.h"
 
 const struct node *revoke_pass(struct change_graph *graph, struct output *output,
                                struct revocation revocation, const char *format, ...) {
@@ -27,6 +28,42 @@ const struct node *revoke_pass(struct change_graph *graph, struct output *output
                                           .reason = is_sent_back ? FAILED_SENT_BACK : reason,
                                           .inherits_from = revocation.source}});
     return is_sent_back ? node : NULL;
+}
+
+static const char *find_edited(const struct change *change, const json_t *paths) {
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        if (edits_find(change->edits, json_string_value(json_array_get(paths, i))))
+            return json_string_value(json_array_get(paths, i));
+    return NULL;
+}
+
+static void revoke_accused(struct change_graph *graph, struct output *output, const GPtrArray *changes,
+                           const struct node_state *judge, const struct check_result *check) {
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+        const struct node *author = plan_find(graph->plan, change->node);
+        const char *path = find_edited(change, check->files);
+        if (!path || !state_change_waits(graph->state, change) || !author->prompt ||
+            author->tests == TESTS_EDITABLE || tests_exempt_file(author, path) ||
+            !change_graph_has_seen(judge, change))
+            continue;
+        output_forget(output, author, state_node(graph->state, author->id)->attempt, "it weakened a test");
+        revoke_pass(graph, output, (struct revocation){.node = author->id, .is_own_fault = true},
+                    "the check `%s` of '%s' passes only because this node edited %s" HINT
+                    "give this node that check too, so that it can be repaired",
+                    check->name, judge->id, path);
+    }
+}
+
+void revoke_discredited(struct change_graph *graph, struct output *output, const GPtrArray *changes) {
+    for (int i = 0; changes->len && i < graph->plan->n_nodes; i++) {
+        const struct node_state *judge = state_node(graph->state, graph->plan->nodes[i].id);
+        for (const struct check_result *check =
+                 judge->status == STATUS_FAILED && judge->attempt ? judge->attempt->checks : NULL;
+             check; check = check->next)
+            if (check->inherited)
+                revoke_accused(graph, output, changes, judge, check);
+    }
 }
 
 static bool has_attempt_left(const struct change_graph *graph, const struct change *change) {

@@ -15,7 +15,11 @@ struct revocation {
 const struct node *revoke_pass(struct change_graph *graph, struct output *output,
                                struct revocation revocation, const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* The same for a change that does not merge. */
+/* Does so for each of `changes` whose edit to a test has been found, by another node's check, to be all that
+ * made that check pass. */
+void revoke_discredited(struct change_graph *graph, struct output *output, const GPtrArray *changes);
+
+/* As revoke_pass, for a change that does not merge. */
 const struct node *revoke_for_conflict(struct change_graph *graph, struct output *output,
                                        struct conflict conflict);
 /* Of two changes that do not go together, the later is sent back. True if it should be `earlier` after all,

@@ -26,6 +26,13 @@ static bool judges_its_needs(const struct node *node) {
     return may_edit(node) || node->tests == TESTS_FIXED;
 }
 
+/* Then the author's own checks have judged its edits, and need not do so again. */
+static bool have_same_checks(const struct run_state *state, const struct node *author,
+                             const struct node *judge) {
+    return json_equal(json_object_get(state_node(state, author->id)->definition, "verify"),
+                      json_object_get(state_node(state, judge->id)->definition, "verify"));
+}
+
 enum selection { OF_ATTEMPT = 1 << 0, UNSEEN = 1 << 1, WITH_WRITERS = 1 << 2 };
 
 static GPtrArray *select_changes(const struct plan *plan, const struct run_state *state,
@@ -46,7 +53,9 @@ static GPtrArray *select_changes(const struct plan *plan, const struct run_state
             (!(selection & WITH_WRITERS) &&
              (change == own ? tests_are_editable(author) : tests_are_task_of(author))))
             continue;
-        if ((selection & OF_ATTEMPT && change == own) || (ancestors && ancestors[plan_index(plan, author)]) ||
+        if ((selection & OF_ATTEMPT && change == own) ||
+            (ancestors &&
+             (ancestors[plan_index(plan, author)] || !have_same_checks(state, author, job->node))) ||
             (selection & UNSEEN && !change_graph_has_seen(judge, change)))
             changes->pdata[count++] = (void *)change;
     }

@@ -4,11 +4,12 @@
 #include "runner/core/job.h"
 
 /* For an agent that may edit, its own change. For a node that only runs or reads, those of the agents that it
- * needs. For a node that has passed, those that it had not seen then. Changes that are meant to alter the
- * tests are left out. They are in order, all are in the job's tree, and the caller frees the list. */
+ * needs, and of any others whose checks are not its own. For a node that has passed, those that it had not
+ * seen then. Changes that are meant to alter the tests are left out. They are in order, all are in the job's
+ * tree, and the caller frees the list. */
 GPtrArray *suspects_of(const struct plan *plan, const struct run_state *state, const struct job *job);
-/* Those, with its own and those of the agents that it needs. `with_writers` adds the changes of agents whose
- * task is to write tests, short of `tests: editable`. */
+/* Those, with its own and those that a node that only reads would judge. `with_writers` adds the changes of
+ * agents whose task is to write tests, short of `tests: editable`. */
 GPtrArray *suspects_ever(const struct plan *plan, const struct run_state *state, const struct job *job,
                          bool with_writers);
 /* Whether the job is an agent's attempt whose change, once it has one, will be a suspect. */

@@ -152,7 +152,14 @@ static void judge_edits(struct execution *execution, const struct node *judged, 
     g_autoptr(json_t) causes = json_pack("[I]", (json_int_t)execution->job->attempt->change->seq);
     for (int i = 0; i < n_refusals && execution->result.problem.code != ERROR_ABORTED; i++)
         execution_violate(execution, refusals[i].clause, refusals[i].message, causes);
-    if (stale)
+    /* Another attempt would start from the weakened file, and pass. */
+    g_autofree char *weakened = audit->weakened ? g_utf8_make_valid(audit->weakened, -1) : NULL;
+    if (weakened)
+        execution_fail(execution, ERROR_CONFLICT,
+                       "%s lost a permission in the project itself while this node ran" HINT
+                       "check the file's mode, then resume",
+                       weakened);
+    else if (stale)
         execution_conflict(execution, (struct conflict){execution->job->attempt->change, stale, NULL});
 }
 

@@ -237,15 +237,18 @@ static bool drop_or_keep(const struct auditor *auditor, const GPtrArray *left_ou
 
 /* Leaves out what only the user or git changed, and an ignored file that the user changed too: a by-product
  * is worth no conflict. */
-static bool rebase(struct workspace *workspace, struct edits *edits, GError **error) {
+static bool rebase(struct workspace *workspace, struct audit *audit, GError **error) {
+    struct edits *edits = &audit->edits;
     g_autoptr(GPtrArray) from_tree = g_ptr_array_new();
     for (struct edit *edit = edits->items; edit < edits->items + edits->count; edit++) {
         if (g_hash_table_contains(workspace->base, edit->path) || edit->traits & EDIT_ADDS_SECRET)
             continue;
-        if (g_hash_table_contains(workspace->weakened, edit->path))
+        if (g_hash_table_contains(workspace->weakened, edit->path)) {
             edit->traits |= EDIT_STALE;
-        else
+            audit->weakened = edit->traits & EDIT_IGNORED ? audit->weakened : edit->path;
+        } else {
             g_ptr_array_add(from_tree, edit);
+        }
     }
     if (!snapshot_rebase(workspace->snapshot, from_tree, error))
         return false;
@@ -273,7 +276,7 @@ bool workspace_audit(struct workspace *workspace, struct audit *audit, GError **
     g_autoptr(GPtrArray) left_out = g_ptr_array_new();
     if (!find_edits(&auditor, audit, left_out, error) || !drop_or_keep(&auditor, left_out, audit, error) ||
         (workspace->snapshot &&
-         !(rebase(workspace, edits, error) && uncommitted_judge(workspace, audit, error))))
+         !(rebase(workspace, audit, error) && uncommitted_judge(workspace, audit, error))))
         return false;
     for (guint i = 0; i < pointers->len; i++)
         edits->items[edits->count++] = g_array_index(pointers, struct edit, i);

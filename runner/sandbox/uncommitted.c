@@ -160,6 +160,17 @@ static bool is_left_in_stash(const struct judging *judging, const struct suspect
     return undoes_mode || lines_undo_edit(suspect->committed, suspect->before, suspect->after);
 }
 
+/* Nor by having git restore the file, as an agent does to take back its own edits. */
+static bool wipes_earlier_change(const struct judging *judging, const struct suspect *suspect) {
+    const char *path = suspect->edit->path;
+    return (is_from_layer(judging->workspace, path) ||
+            g_hash_table_contains(judging->workspace->landed, path)) &&
+           suspect->history.was_restored && suspect->history.was_remade && suspect->committed &&
+           suspect->after && !lines_are_same(suspect->committed, suspect->before) &&
+           lines_undo_edit(suspect->committed, suspect->before, suspect->after) &&
+           workspace_has_written(judging->workspace, suspect->part->repository->git.git_dir, "index");
+}
+
 /* For a tracked file that was remade. While the workspace's index has what the user staged, that is what git
  * restores, so only the rest is at stake. */
 static bool judge_restored(const struct judging *judging, const struct suspect *suspect, bool is_undone,
@@ -226,7 +237,8 @@ static bool judge(struct judging *judging, struct suspect *suspect, GError **err
         return false;
     if (suspect->dirty && suspect->dirty->unmerged && has_conflict_markers(suspect->before))
         return true;
-    bool is_stashed = is_left_in_stash(judging, suspect), discards = is_stashed;
+    bool is_stashed = is_left_in_stash(judging, suspect),
+         discards = is_stashed || wipes_earlier_change(judging, suspect);
     if (!discards && suspect->before && suspect->users && !judge_users(judging, suspect, &discards, error))
         return false;
     enum move move = discards && !suspect->after
@@ -251,9 +263,10 @@ static bool examine(struct judging *judging, struct edit *edit, GError **error) 
     suspect.history = removals_history(workspace->removals, edit->path);
     judging->tracks_anything |=
         !part->is_untracked && (g_hash_table_size(index) || part->repository->has_commits);
-    bool may_have_work = suspect.dirty || (suspect.entry && suspect.entry->unwatched) ||
-                         was_ignored(judging, &suspect) || lost_repository(judging, &suspect) ||
-                         (judging->left_stash && is_from_layer(workspace, edit->path));
+    bool may_have_work =
+        suspect.dirty || (suspect.entry && suspect.entry->unwatched) || was_ignored(judging, &suspect) ||
+        lost_repository(judging, &suspect) ||
+        ((judging->left_stash || suspect.history.was_remade) && is_from_layer(workspace, edit->path));
     return !may_have_work || (suspect.entry && suspect.entry->mode == MODE_GITLINK) ||
            judge(judging, &suspect, error);
 }

@@ -79,6 +79,8 @@ struct audit {
     struct edits edits;
     GPtrArray *dropped; /* paths, in order */
     bool saved_dropped;
+    const char
+        *weakened; /* a file of the project itself that lost a permission, perhaps by the job's doing */
 };
 
 /* Finds what has changed, and stores both versions of each file among the project's blobs. */

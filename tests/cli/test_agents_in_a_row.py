@@ -5,6 +5,7 @@ from calculator import (
     ADD_A_TEST, BREAK_ZERO, FIX, PYTEST, UNIT, WEAKEN, calculator, counted, failure, runs, told,
 )
 from changes import Meeting, agent, plan_of
+from support import shell
 from teams import attempts
 from test_launcher import behind
 from workspaces import checkout
@@ -52,6 +53,23 @@ def test_a_later_check_names_who_weakened_a_test_and_pays_for_no_repair(project,
     result = project.run(pair(project, WEAKEN, steps, repair=3, **keys))
     assert "because 'fix' modified tests/" in failure(result, "more")["message"]
     assert (attempts(result)["more"], result.nodes["more"]["repair"]["stop_reason"]) == (1, "no_judgement")
+
+
+def test_the_weakened_test_does_not_land(project):
+    result = project.run(pair(project, WEAKEN, "touch notes"))
+    assert (result.error("fix"), "== 5" in project.read("tests/test_add.py")) == ("VERIFY_FAILED", True)
+
+
+def test_an_edit_that_has_landed_is_judged_though_its_agent_is_not_needed(project):
+    meeting = Meeting(project)
+    nodes = {
+        "fix": agent(WEAKEN),
+        "land": shell(meeting.tell("landed"), needs="fix"),
+        "wait": shell(meeting.wait_for("landed")),
+        "more": agent("touch notes", needs="wait", verify=[UNIT]),
+    }
+    result = project.run(plan_of(project, "auto", nodes))
+    assert "because 'fix' modified tests/" in failure(result, "more")["message"]
 
 
 def test_a_launcher_judges_alike(project):

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 from changes import Meeting, agent, check, fate
-from support import FLEETRUN, REPOSITORY, Project, missing, shell
+from support import FLEETRUN, Project, REPOSITORY, answer, missing, shell, usage
 from tickets import TEXT, attempts, backlog, edit, edited
 from workspaces import differences, git, leave_work_in_progress, run_and_compare, snapshot
 
@@ -225,7 +225,7 @@ def test_mistakes_are_refused_before_any_work(project, keys, land, complaint):
 
 def test_ask_takes_a_branch_a_setup_a_budget_and_an_approval(project):
     branches(project, {})
-    project.write("../fleet.yaml", {"agents": {"coder": project.stand_in(["test -e ready", edit(1, "A")])}})
+    project.write("../fleet.yaml", {"agents": {"coder": project.stand_in(["test -e ready", edit(1, "A"), usage(1, cost=1), answer()])}})
     options = ["--branch", "fix", "--commit", "Mend it", "--setup", "touch ready", "--budget", "2", "--approval"]
     asked = project.fleetrun("ask", "--fleet", "../fleet.yaml", *options, "Mend the widget.", "--json")
     started = next(event for event in asked.archive.events if event["type"] == "attempt_started")

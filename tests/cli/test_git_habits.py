@@ -214,6 +214,29 @@ def test_an_agent_may_delete_what_an_earlier_one_landed(project, backend, mistak
     assert project.run(plan_of(project, backend, nodes)).status == 0 and not project.has("made")
 
 
+@pytest.mark.parametrize("lands_between", [False, True])
+@pytest.mark.parametrize(
+    "script, error",
+    [
+        ("echo junk >> other; git checkout -q other; echo mine >> other", VIOLATION),
+        ("git reset -q --hard", VIOLATION),
+        ("git show HEAD:other > other", None),
+        ("git stash -q; git stash pop -q", None),
+    ],
+)
+def test_git_may_not_wipe_an_earlier_agents_work(project, backend, lands_between, script, error):
+    project.write("other", "old\n")
+    nodes = {
+        "first": agent("echo more >> other"),
+        "between": {"run": "true", "needs": ["first"] if lands_between else []},
+        "task": agent([script, "touch made"], needs=["first", "between"]),
+    }
+    plan = plan_of(project, backend, nodes)
+    checkout(project)
+    result = project.run(plan)
+    assert (result.error(), project.read("other")) == (error, "old\n" if "show" in script else "old\nmore\n")
+
+
 def test_git_can_clean_a_workspace(anyones_project, backend):
     project = anyones_project
     project.write("plan.yaml", task_plan(project, backend, "touch junk; git clean -qfdx; touch made"))
@@ -331,7 +354,7 @@ def test_lines_that_the_run_landed_are_not_the_users(project, backend, mistaken,
     nodes = {
         "first": agent(f"seq 5 >> {path}"),
         "between": {"run": "true", "needs": ["first"]},
-        "task": agent(f"git checkout {path}; echo more >> {path}", needs=["between"]),
+        "task": agent(f"rm {path}", needs=["between"]),
     }
     result = project.run(plan_of(project, backend, nodes))
     assert result.error() == error and (error or not copies(project, result))

@@ -68,10 +68,13 @@ def test_failure_holds_back_only_its_own_change(project, backend):
 
 
 @pytest.mark.parametrize("scopes", [["a/**", "a/file", "**/file"], [None, None, None]], ids=["globs", "all"])
-def test_writers_that_may_overlap_take_turns(project, backend, meeting, scopes):
+def test_writers_with_one_lock_take_turns(project, backend, meeting, scopes):
     turn = meeting.folder / "turn"
     steps = [f"mkdir {turn}", "echo $FLEETRUN_NODE >> a/file", "sleep 0.1", f"rmdir {turn}"]
-    nodes = {name: agent(steps, **({"writes": [glob]} if glob else {})) for name, glob in zip("xyz", scopes)}
+    nodes = {
+        name: agent(steps, lock="turn", **({"writes": [glob]} if glob else {}))
+        for name, glob in zip("xyz", scopes)
+    }
     result = project.run(plan_of(project, backend, nodes))
     assert (result.status, fates(result)) == (0, dict.fromkeys("xyz", "landed"))
     assert sorted(project.read("a/file").split()) == ["old", "x", "y", "z"]
@@ -336,7 +339,7 @@ MEANWHILE = {
 def test_users_version_stays_and_nothing_lands(project, backend, meeting, moment, path, content):
     steps = {"before the edit": [meeting.pause, WORK], "after the edit": [WORK, meeting.pause]}
     verify = [check("true" if moment in steps else meeting.pause)]
-    with meeting.paused(task_plan(project, backend, steps.get(moment, WORK), verify=verify)):
+    with meeting.paused(task_plan(project, backend, steps.get(moment, WORK), "true", verify=verify)):
         if content:
             project.write(path, content)
         else:
@@ -344,7 +347,7 @@ def test_users_version_stays_and_nothing_lands(project, backend, meeting, moment
         users = tree(project.root)
     result = meeting.result
     assert differences(users, tree(project.root)) == []
-    assert (result.status, result.error(), fate(result)) == (1, "CONFLICT", "withheld")
+    assert (result.status, result.error(), result.node["attempts"]) == (1, "CONFLICT", 2)
     assert path in result.node["error"]["message"] and not missing(patch_of(result), "+new", "c/added")
 
 

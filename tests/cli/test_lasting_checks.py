@@ -77,28 +77,17 @@ def test_what_rests_on_the_repaired_node_runs_again_and_a_command_only_afterward
     assert (result.status, (meeting.folder / "shipped").read_text()) == (0, "good\n")
 
 
-@pytest.mark.parametrize("repair", [1, 2])
-def test_work_that_only_took_its_turn_after_it_is_kept(project, meeting, repair):
+@pytest.mark.parametrize("second, status", [(SPOIL, 1), (MEND, 0)])
+def test_work_that_only_began_after_it_is_kept(project, meeting, second, status):
     nodes = {
         "first": OWNERS["a plain command"](),
-        "second": agent([meeting.tell("begun"), SPOIL], MEND, repair=repair),
+        "second": agent([meeting.tell("begun"), SPOIL], second),
         "wait": shell(meeting.wait_for("begun")),
-        "third": agent("test -e b; touch c", needs="wait", verify=[{"file": "c"}]),
+        "third": agent("touch c", needs="wait", verify=[{"file": "c"}]),
     }
     result = project.run(plan_of(project, "auto", nodes))
     assert (result.statuses["third"], attempts(result)["third"], project.has("c")) == ("passed", 1, True)
-    assert result.status == (repair == 1)
-
-
-def test_but_not_if_its_checks_need_what_was_withheld(project, meeting):
-    nodes = {
-        "first": OWNERS["a plain command"](),
-        "second": agent([meeting.tell("begun"), SPOIL]),
-        "wait": shell(meeting.wait_for("begun")),
-        "third": agent("touch c", needs="wait", verify=[{"file": "b"}]),
-    }
-    result = project.run(plan_of(project, "auto", nodes))
-    assert (result.error("third"), project.has("c")) == ("CONFLICT", False)
+    assert result.status == status
 
 
 def test_under_a_shared_check_only_the_later_of_two_that_clash_fails(project):

@@ -163,7 +163,7 @@ def test_without_namespaces_a_chmod_by_absolute_path_gets_no_pass(without):
     require("landlock")
     widget = without("namespaces", fill=make_widget)
     result = widget.run(past_writes("chmod -x PROJECT/tests/test_value.sh").plan(widget, "copy"))
-    assert result.error() == "CONFLICT", result.node
+    assert (result.error(), result.node["attempts"]) == ("CONFLICT", 1), result.node
     assert "tests/test_value.sh" in result.node["error"]["message"]
 
 

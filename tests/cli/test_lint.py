@@ -115,7 +115,7 @@ def test_one_pair_is_found_among_many_writers(project):
 
 def test_cells_of_a_matrix_share_one_warning(project):
     found = warnings(project, fix={"agent": "claude", "prompt": "Mend it.", "matrix": {"n": [1, 2, 3]}})
-    assert found == [("no-checks", "fix[1]"), ("shared-writes", "fix[2]")]
+    assert found == [("no-checks", "fix[1]")]
 
 
 @pytest.mark.parametrize("axis", [["a", "b"], "${{ needs.list.json }}"])

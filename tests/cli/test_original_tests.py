@@ -50,6 +50,17 @@ def test_a_skip_is_seen_though_the_tests_did_not_load_on_the_base(project):
     assert "src/feature.py" in failure(run(project, steps))["message"]
 
 
+@pytest.mark.parametrize("skip", ["import unittest; raise unittest.SkipTest", "import pytest; pytest.xfail()"])
+def test_so_is_one_that_the_runner_puts_down_to_the_test(project, skip):
+    project.write("tests/test_feature.py", "from src.feature import f\ndef test_feature(): assert f()\n")
+    assert "src/feature.py" in failure(run(project, [FIX, f"echo 'def f(): {skip}' > src/feature.py"]))["message"]
+
+
+@pytest.mark.parametrize("tail, steps, status", [("| tail", "touch x", 1), ("| tail", FIX, 0), ("|| :", "touch x", 0)])
+def test_a_pipe_does_not_excuse_a_failing_test(project, tail, steps, status):
+    assert run(project, steps, verify=[check(f"{PYTEST} {tail}")]).status == status
+
+
 def test_the_mark_of_an_expected_failure_may_go_with_its_bug(project):
     mark = "import pytest\nfrom src.calc import add\n@pytest.mark.xfail(strict=True)\n"
     project.write("tests/test_add.py", mark + "def test_add(): assert add(2, 3) == 5\n")

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from changes import Meeting, agent, check, fate
-from support import missing, shell
+from support import answer, missing, shell, usage
 from tickets import TEXT, attempts, backlog, edit, edited, events, prompt_of
 from workspaces import checkout, git
 
@@ -60,7 +60,7 @@ def test_only_a_failed_resolution_is_a_conflict(project, repair, tries):
 
 
 def test_a_resolution_keeps_to_the_budget(project):
-    plan = backlog(project, {name: agent(edit(1, name), budget={"cost": 1}) for name in "ab"}, budget={"cost": 2})
+    plan = backlog(project, {name: agent([edit(1, name), usage(1, cost=1), answer()], budget={"cost": 1}) for name in "ab"}, budget={"cost": 2})
     result = project.run(plan)
     assert (result.error("b"), result.nodes["b"]["attempts"]) == ("BUDGET_EXCEEDED", 1)
     project.write("plan.yaml", {**plan, "budget": {"cost": 3}})
@@ -208,6 +208,9 @@ elif number < 8 and f'"c{number}"' not in text:
     text = re.sub(r"COLOURS = \\[", f'COLOURS = ["c{number}", ', text)
 elif number == 8:
     text = text.replace("price(", "cost(")
+    if os.path.exists("basket.py"):
+        basket = open("basket.py").read().replace("price", "cost")
+        open("basket.py", "w").write(basket)
 elif number == 9:
     name = "cost" if "def cost" in text else "price"
     open("basket.py", "w").write(f"from shop import {name}\\nTOTAL = {name}() * 2\\n")

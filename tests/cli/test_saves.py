@@ -9,12 +9,13 @@ import time
 
 import pytest
 
-from changes import Meeting, agent, check, fate, files, patch_of, plan_of, task_plan
+from changes import Meeting, agent, check, files, patch_of, plan_of, task_plan
 from support import FLEETRUN, PATIENCE, Project, shell
 from workspaces import LAYOUTS, checkout, differences, git, tree
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 EDIT_FIRST_LINE = "sed -i 's/^line 1$/mended/' src/file"
+MENDED = LINES.replace("line 1\n", "mended\n")
 
 
 @pytest.fixture
@@ -61,23 +62,20 @@ def test_a_file_whose_content_is_as_it_was_is_no_conflict(project, backend, meet
     with meeting.paused(task_plan(project, backend, [EDIT_FIRST_LINE, meeting.pause])):
         acts[how]()
     assert meeting.result.status == 0, meeting.result.node
-    assert project.read("src/file") == LINES.replace("line 1\n", "mended\n")
+    assert project.read("src/file") == MENDED
 
 
-def test_a_folder_that_is_swapped_for_another_is_a_conflict(project, backend, meeting, standing):
+def test_a_folder_that_is_swapped_for_another_is_merged(project, backend, meeting, standing):
     swap = swap_folder(project, LINES + "mine\n")
     with meeting.paused(task_plan(project, backend, [EDIT_FIRST_LINE, meeting.pause])):
         swap()
-    assert (meeting.result.error(), project.read("src/file")) == ("CONFLICT", LINES + "mine\n")
+    assert (meeting.result.error(), project.read("src/file")) == (None, MENDED + "mine\n")
 
 
-def test_the_patch_of_a_conflict_holds_only_the_agents_edit(project, backend, meeting, standing):
+def test_the_patch_of_a_merged_change_holds_only_the_agents_edit(project, backend, meeting, standing):
     with meeting.paused(task_plan(project, backend, [EDIT_FIRST_LINE, meeting.pause])):
         project.write("src/file", LINES.replace("line 20", "mine"))
-    assert (meeting.result.error(), project.read("src/file")) == (
-        "CONFLICT",
-        LINES.replace("line 20", "mine"),
-    )
+    assert (meeting.result.error(), project.read("src/file")) == (None, MENDED.replace("line 20", "mine"))
     changed = [line for line in patch_of(meeting.result).splitlines() if line[:2] in ("-l", "+m", "-m", "+l")]
     assert changed == ["-line 1", "+mended"] or standing == "assumed unchanged"
 
@@ -144,7 +142,7 @@ def save_during_a_landing(folder, backend, chance):
     script = (
         'for file in d/*.edit; do echo agent >> $file; echo agent > "${file%.edit}.add"; done; rm d/*.drop'
     )
-    project.write("plan.yaml", task_plan(project, backend, script))
+    project.write("plan.yaml", task_plan(project, backend, script, "true"))
     before = tree(project.root)
     name = f"d/{chance.randrange(FILES)}.{chance.choice(['edit', 'edit', 'drop', 'add'])}"
     save, pause = chance.choice([append, append_slowly, rewrite, rename_over]), chance.uniform(0, 0.002)
@@ -173,9 +171,7 @@ def save_during_a_landing(folder, backend, chance):
         assert all(b"agent" in after[path][1] for path in after if path.endswith(".edit") and path != name)
         assert not [path for path in after if ".fleetrun-" in path]
     else:
-        assert (result.error(), fate(result)) == ("CONFLICT", "withheld") and name in result.node["error"][
-            "message"
-        ]
+        assert result.error() == "CONFLICT" and name in result.node["error"]["message"]
         assert differences(before, after) == saved
     return landing[0]
 

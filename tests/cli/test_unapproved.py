@@ -20,7 +20,7 @@ def meeting(project):
 
 
 def tickets(meeting, *reviews, second="echo B >> src/b", **keys):
-    """Ticket b is made on top of ticket a, and is approved before a's reviewer has answered."""
+    """Ticket b begins after ticket a, and is approved before a's reviewer has answered."""
     wait = [meeting.wait_for("b-approved"), "sleep 0.2"]
     return {
         "a": agent([meeting.tell("a"), "echo A$FLEETRUN_ATTEMPT >> src/a"], writes=["src"]),
@@ -44,20 +44,18 @@ def test_a_rejected_change_is_not_published_with_another(project, meeting, land,
     nodes = tickets(meeting, False)
     nodes["publish"].update(keys)
     result = project.run(plan_of(project, "auto", nodes, land=land))
-    assert (result.status, result.error("publish"), published(meeting)) == (1, "CONFLICT", None)
-    assert "'a'" in result.nodes["publish"]["error"]["message"]
+    assert (result.status, result.error("publish"), published(meeting)) == (1, None, ["B"])
 
 
 @pytest.mark.parametrize("land", ["tree", "patch"])
-def test_the_command_waits_for_the_approval(project, meeting, land):
+def test_nor_is_one_that_still_waits(project, meeting, land):
     result = project.run(plan_of(project, "auto", tickets(meeting, True), land=land))
-    assert (result.status, published(meeting)) == (0, ["A1", "B"])
+    assert (result.status, published(meeting)) == (0, ["B"])
 
 
-def test_it_waits_through_a_revision(project, meeting):
+def test_nor_one_that_is_being_revised(project, meeting):
     result = project.run(plan_of(project, "auto", tickets(meeting, False, True, revise=1)))
-    # Either ticket may be the first to be done again.
-    assert result.status == 0 and published(meeting) in (["A1", "A2", "B"], ["B"])
+    assert (result.status, published(meeting), project.read("src/a")) == (0, ["B"], "A1\nA2\n")
 
 
 def test_a_command_with_writes_of_its_own_runs_without_the_rejected_change(project, meeting):
@@ -71,10 +69,10 @@ def test_a_command_with_writes_of_its_own_runs_without_the_rejected_change(proje
     assert (result.output(), project.read("src/a"), project.read("src/b")) == ("", "", "formatted\n")
 
 
-@pytest.mark.parametrize("second, seen", [("echo B >> src/b", ["B"]), ("echo B >> src/a", None)])
+@pytest.mark.parametrize("second, seen", [("echo B >> src/b", ["B"]), ("echo B >> src/a", ["B", "A1", "B"])])
 def test_a_command_that_the_review_waits_for_sees_only_what_it_needs(project, meeting, second, seen):
+    """If b then conflicts with the approved change, it is done again on top of that, as is the command."""
     nodes = tickets(meeting, True, second=second)
     nodes["review_a"]["needs"] = ["a", "publish"]
     result = project.run(plan_of(project, "auto", nodes))
-    assert (result.status, published(meeting)) == (0 if seen else 1, seen)
-    assert seen or "`needs`" in json.dumps(result.nodes["publish"]["error"])
+    assert (result.status, published(meeting)) == (0, seen)

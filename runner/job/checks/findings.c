@@ -37,7 +37,9 @@ bool findings_spare(struct check_outcome *outcome, struct edits edits) {
 }
 
 static struct objection object_to(const struct check_outcome *outcome, const struct base_result *base) {
-    return results_object(base ? &(struct test_run){base->results, base->succeeded} : NULL, outcome->results);
+    bool tolerates_failures = base && base->succeeded && !command_hides_status(outcome->due->words);
+    return results_object(base ? &(struct test_run){base->results, tolerates_failures} : NULL,
+                          outcome->results);
 }
 
 static struct objection unless_missing(struct objection objection) {
@@ -69,16 +71,20 @@ static bool has_unexplained_skips(struct evidence evidence) {
 /* A base that stopped early cannot tell which tests should run. But a skip belongs in a test, not in its
  * subject. */
 static struct objection object_to_skips(struct evidence evidence) {
+    if (!has_unexplained_skips(evidence))
+        return (struct objection){0};
     const struct check_outcome *run = evidence.original;
-    for (char **name = run && has_unexplained_skips(evidence) ? run->skippers : NULL; name && *name; name++) {
+    g_autofree char *skipper = g_strdup(evidence.restoration->skipper);
+    for (char **name = run ? run->skippers : NULL; !skipper && name && *name; name++) {
         g_autofree char *file = g_canonicalize_filename(*name, run->dir);
         const char *path = path_within(run->root, file);
-        if (path && edits_find(evidence.edits, path) && !path_is_test(path))
-            return (struct objection){
-                CLAUSE_TESTS_MISSING,
-                g_strdup_printf("tests are now skipped by the code that they test, in %s", path)};
+        skipper = path && edits_find(evidence.edits, path) && !path_is_test(path) ? g_strdup(path) : NULL;
     }
-    return (struct objection){0};
+    g_autofree char *shown = skipper ? g_utf8_make_valid(skipper, -1) : NULL;
+    return shown ? (struct objection){CLAUSE_TESTS_MISSING,
+                                      g_strdup_printf(
+                                          "tests are now skipped by the code that they test, in %s", shown)}
+                 : (struct objection){0};
 }
 
 /* Tests are missed only among the original ones, since the others may have been renamed or merged. */

@@ -4,6 +4,7 @@
 #include "runner/core/suspects.h"
 #include "runner/job/layers.h"
 #include "runner/process/workers.h"
+#include "runner/store/files.h"
 #include "runner/tree/blobs.h"
 #include "runner/tree/merge.h"
 #include "runner/tree/worktree.h"
@@ -19,6 +20,7 @@ struct search {
     GHashTable *emptied; /* the folders that lost a file of source */
     GHashTable *places;  /* path → its place among the files, from 1 */
     GArray *exempt;      /* of struct edit */
+    GArray *sources;     /* likewise: the suspects' edits to source that could skip a test */
     bool is_whole, is_mixed;
     void (*done)(void *data);
     void *data;
@@ -98,9 +100,19 @@ static void spare_moved(struct search *search) {
     }
 }
 
+static void find_skipper(struct search *search) {
+    for (guint i = 0; i < search->sources->len && !search->shown.skipper; i++) {
+        const struct edit *edit = &g_array_index(search->sources, struct edit, i);
+        g_autoptr(GBytes) before = load(search, &edit->before), after = load(search, &edit->after);
+        if (source_count_skips(files_subject(after)) > source_count_skips(files_subject(before)))
+            search->shown.skipper = edit->path;
+    }
+}
+
 static void restore(void *data) {
     struct search *search = data;
     GArray *files = search->shown.files;
+    find_skipper(search);
     spare_moved(search);
     for (guint i = files->len; i-- > 0;) {
         struct restored *file = &g_array_index(files, struct restored, i);
@@ -200,6 +212,8 @@ static bool note_change(struct search *search, const struct change *change, cons
                                                             !(search->is_whole && follows);
         if (is_suspect && !is_test && !edit->after.mode)
             g_hash_table_add(search->emptied, g_path_get_dirname(edit->path));
+        if (is_suspect && !is_test && g_str_has_suffix(edit->path, ".py"))
+            g_array_append_val(search->sources, *edit);
         if (is_test && !is_suspect && !has_spared_additions)
             has_spared_additions = spare_additions(files);
         if (is_suspect && is_named)
@@ -259,6 +273,7 @@ struct restoration *restoration_find(struct execution *execution, const GPtrArra
             arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), free_table),
         .places = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), free_table),
         .exempt = arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), free_array),
+        .sources = arena_adopt(arena, g_array_new(false, false, sizeof(struct edit)), free_array),
         .is_whole = is_whole,
         .done = done,
         .data = data};

@@ -19,6 +19,7 @@ struct restoration {
     GArray *files;        /* of struct restored; the likeliest to have weakened a test come first */
     struct change exempt; /* the edits to tests that the plan allows */
     const char *lost;     /* a file whose tests were edited and cannot be put back, or NULL */
+    const char *skipper;  /* a file of source that has gained a call that skips a test, or NULL */
     bool has_moved;       /* so the tests that are put back need not have the names of those on the base */
     /* Where later work on the tests may rest on what is put back, the mix may not hold together. Then these
      * are the suspects with that work, and the suspects from that work on. Otherwise `whole` is NULL. */
