@@ -33,14 +33,21 @@ def test_a_node_waits_while_the_rest_goes_on_and_the_run_says_what_to_do(project
     result = project.run(backlog(project, nodes))
     run = result.report["run"]
     assert (result.status, result.report["status"]) == (4, "waiting")
-    assert (result.statuses, project.read("f")) == ({"a": "waiting", "after": "pending", "b": "passed"}, edited(n20="B"))
+    assert (result.statuses, project.read("f")) == (
+        {"a": "waiting", "after": "pending", "b": "passed"},
+        edited(n20="B"),
+    )
     commands = [f"fleetrun {verb} {run} a" for verb in ("diff", "approve", "reject")]
     assert missing(result.stderr, "Is it right?", f"fleetrun resume {run}", *commands) == []
     assert (resume(project).status, project.fleetrun("approve", run, "a").status) == (4, 0)
     result = resume(project)
     assert (result.status, result.output("after"), attempts(result)) == (0, "A", {"a": 1, "after": 1, "b": 1})
     approval = result.nodes["a"]["approval"]
-    assert (approval["status"], approval["by"].split()[0], approval["time"][:2]) == ("approved", getpass.getuser(), "20")
+    assert (approval["status"], approval["by"].split()[0], approval["time"][:2]) == (
+        "approved",
+        getpass.getuser(),
+        "20",
+    )
     assert project.read("f") == edited(n1="A", n20="B")
 
 
@@ -92,7 +99,10 @@ def test_a_command_is_approved_before_it_starts(project):
 
 @pytest.mark.parametrize("altered", ["build", "deploy"])
 def test_a_commands_approval_lapses_with_it_or_with_what_it_needs(project, altered):
-    nodes = {"build": {"run": "echo one"}, "deploy": {"run": "touch deployed", "needs": "build", "verify": [ASK]}}
+    nodes = {
+        "build": {"run": "echo one"},
+        "deploy": {"run": "touch deployed", "needs": "build", "verify": [ASK]},
+    }
     project.run({"nodes": nodes})
     project.fleetrun("approve", "deploy")
     nodes[altered]["run"] += " two"
@@ -121,12 +131,21 @@ def test_a_resolution_does_not_bring_in_an_unapproved_one(project):
     for waiting in ("abc", "c", "c"):
         assert [project.fleetrun("approve", name).status for name in waiting] == [0] * len(waiting)
         result = resume(project)
-    assert (result.statuses["b"], fate(result, "c"), project.read("f")) == ("waiting", "landed", TEXT + "a\nc\n")
+    assert (result.statuses["b"], fate(result, "c"), project.read("f")) == (
+        "waiting",
+        "landed",
+        TEXT + "a\nc\n",
+    )
 
 
 def test_only_an_open_question_can_be_answered(project):
     project.run({"nodes": {"task": {"run": "true", "verify": [ASK]}, "plain": {"run": "true"}}})
-    assert [project.fleetrun("approve", name).status for name in ("plain", "nobody", "task", "task")] == [2, 2, 0, 2]
+    assert [project.fleetrun("approve", name).status for name in ("plain", "nobody", "task", "task")] == [
+        2,
+        2,
+        0,
+        2,
+    ]
     assert project.fleetrun("reject", "task", "-m", "No.").status == 2
     assert project.fleetrun("report", "--json").report["nodes"]["task"]["approval"]["status"] == "approved"
 
@@ -136,8 +155,14 @@ def test_nothing_that_a_run_starts_can_approve(project, backend, who):
     meeting = Meeting(project)
     tries = f"{FLEETRUN} approve -C {project.root} a; env -i setsid -w {FLEETRUN} approve -C {project.root} a"
     script = f"{meeting.wait_for('asked')}; set +e; {tries}; true"
-    other = {"agent": agent(script), "check": agent("touch g", verify=[check(script)]), "command": shell(script)}
-    project.write("plan.yaml", backlog(project, {"a": held(edit(1, "A")), "b": other[who]}, backend, concurrency=2))
+    other = {
+        "agent": agent(script),
+        "check": agent("touch g", verify=[check(script)]),
+        "command": shell(script),
+    }
+    project.write(
+        "plan.yaml", backlog(project, {"a": held(edit(1, "A")), "b": other[who]}, backend, concurrency=2)
+    )
     process = project.start("plan.yaml", "--json")
     await_questions(project, 1)
     (meeting.folder / "asked").touch()
@@ -163,8 +188,13 @@ def person(project, *arguments, **env):
     """Yields a function that reads the terminal as far as a text, types a line, and returns what it read."""
     master, slave = pty.openpty()
     process = subprocess.Popen(
-        [FLEETRUN, *arguments], cwd=project.root, env={**project.env, "TERM": "xterm", **env},
-        stdin=slave, stdout=slave, stderr=slave)
+        [FLEETRUN, *arguments],
+        cwd=project.root,
+        env={**project.env, "TERM": "xterm", **env},
+        stdin=slave,
+        stdout=slave,
+        stderr=slave,
+    )
 
     def talk(awaited, line=None):
         seen = b""
@@ -189,7 +219,10 @@ def test_on_a_terminal_the_person_sees_the_diff_and_the_tests_and_is_asked(proje
     nodes = {"a": agent(edit(1, "A"), edit(1, "AA"), verify=[tap, ASK]), "b": held(edit(20, "B"), needs="a")}
     project.write("plan.yaml", backlog(project, nodes))
     with person(project, "plan.yaml") as (talk, process):
-        assert missing(talk("Approve a?", "what"), "-line 1", "+A", "`suite`: passed", "2 tests", "Is it right?") == []
+        assert (
+            missing(talk("Approve a?", "what"), "-line 1", "+A", "`suite`: passed", "2 tests", "Is it right?")
+            == []
+        )
         talk("Type y, n or l.", "n")
         talk("Say why", "Twice, please.")
         assert "+AA" in talk("Approve a?", "y")

@@ -1,4 +1,4 @@
-"""`land: branches`: a branch and a commit for each accepted change, and nothing else of the user's touched."""
+"""`land: branches`: a branch and a commit for each accepted change, with nothing else touched."""
 
 import json
 import re
@@ -108,7 +108,11 @@ def test_a_branch_starts_from_the_branches_that_it_needs(project):
 def test_a_branch_may_not_break_the_checks_of_one_that_it_starts_from(project):
     nodes = {"a": agent(edit(1, "A"), verify=[check("grep -x A f")]), "b": agent(edit(1, "B"), needs="a")}
     result = project.run(branches(project, nodes))
-    assert (result.error("b"), "branch" in result.nodes["b"], fate(result, "a")) == ("VERIFY_FAILED", False, "branch")
+    assert (result.error("b"), "branch" in result.nodes["b"], fate(result, "a")) == (
+        "VERIFY_FAILED",
+        False,
+        "branch",
+    )
 
 
 def test_a_clash_fails_only_a_node_that_needs_both(project):
@@ -126,14 +130,21 @@ def test_a_command_sees_the_branch_and_pushes_it_with_the_users_credentials(proj
     cells = {"matrix": {"line": [1, 2]}}
     script = f"cat ~/.ssh/key; head -2 f; git push -q {remote} ${{{{ needs.fix.branch }}}}"
     nodes = {
-        "fix": agent(edit("'$N'", "new"), env={"N": "${{ matrix.line }}"}, branch="fix/${{ matrix.line }}", **cells),
+        "fix": agent(
+            edit("'$N'", "new"), env={"N": "${{ matrix.line }}"}, branch="fix/${{ matrix.line }}", **cells
+        ),
         "push": shell(script, needs="fix", **cells, **{"if": "needs.fix.branch"}),
     }
     plan = branches(project, nodes, backend)
     git(project, "init", "-q", "--bare", remote)
     result = project.run(plan)
-    assert (result.output("push[1]"), result.output("push[2]")) == ("made-up\nnew\nline 2", "made-up\nline 1\nnew")
-    assert git(project, "rev-parse", "fix/1", "fix/2", cwd=remote) == git(project, "rev-parse", "fix/1", "fix/2")
+    assert (result.output("push[1]"), result.output("push[2]")) == (
+        "made-up\nnew\nline 2",
+        "made-up\nline 1\nnew",
+    )
+    assert git(project, "rev-parse", "fix/1", "fix/2", cwd=remote) == git(
+        project, "rev-parse", "fix/1", "fix/2"
+    )
     assert project.read("f") == TEXT
 
 
@@ -149,7 +160,9 @@ def test_a_command_waits_for_the_verdict_that_holds_its_branch(project):
 def test_text_stays_text_in_the_message(project):
     message = "--amend $(touch made) `id`\n\n# Not a comment\x1b[2J"
     result = project.run(branches(project, {"task": agent(edit(1, "A"), commit=message, branch="é/$(x)")}))
-    assert git(project, "log", "-1", "--format=%B", "é/$(x)").startswith(message.removesuffix("\x1b[2J") + "\n\n")
+    assert git(project, "log", "-1", "--format=%B", "é/$(x)").startswith(
+        message.removesuffix("\x1b[2J") + "\n\n"
+    )
     assert (result.status, project.has("made")) == (0, False)
 
 
@@ -173,7 +186,11 @@ def test_a_branch_that_is_there_is_never_overwritten_and_the_work_is_kept(projec
     plan["nodes"]["task"]["branch"] = "free"
     project.write("plan.yaml", plan)
     result = project.fleetrun("resume", "--json")
-    assert (result.status, show(project, "free"), "logs/task.2.stdout" in result.archive.files) == (0, edited(n1="A"), False)
+    assert (result.status, show(project, "free"), "logs/task.2.stdout" in result.archive.files) == (
+        0,
+        edited(n1="A"),
+        False,
+    )
     assert "patches/task.2.patch" not in result.archive.files
 
 
@@ -182,7 +199,10 @@ def test_work_that_is_redone_replaces_its_branch_only_if_that_is_untouched(proje
     plan = branches(project, {"task": agent(edit(1, "'$WORD'"), branch="fix", env={"WORD": "A"})})
     project.run(plan)
     if fate_of_branch != "untouched":
-        git(project, *(["branch", "-f", "fix", "HEAD"] if fate_of_branch == "moved" else ["checkout", "-q", "fix"]))
+        git(
+            project,
+            *(["branch", "-f", "fix", "HEAD"] if fate_of_branch == "moved" else ["checkout", "-q", "fix"]),
+        )
     plan["nodes"]["task"]["env"]["WORD"] = "B"
     project.write("plan.yaml", plan)
     before = snapshot(project)
@@ -196,9 +216,15 @@ def test_work_that_is_redone_replaces_its_branch_only_if_that_is_untouched(proje
 def test_a_kill_between_the_branch_and_its_record_makes_no_duplicate(project):
     first = project.run(branches(project, {"task": agent(edit(1, "A"))}))
     with closing(sqlite3.connect(next(project.root.glob(".fleetrun/runs/*/journal.db")))) as journal, journal:
-        journal.execute("DELETE FROM events WHERE seq >= (SELECT seq FROM events WHERE json LIKE '%branch_made%')")
+        journal.execute(
+            "DELETE FROM events WHERE seq >= (SELECT seq FROM events WHERE json LIKE '%branch_made%')"
+        )
     again = project.fleetrun("resume", "--json")
-    assert (again.status, again.node["commit"], len(git(project, "branch").splitlines())) == (0, first.node["commit"], 2)
+    assert (again.status, again.node["commit"], len(git(project, "branch").splitlines())) == (
+        0,
+        first.node["commit"],
+        2,
+    )
 
 
 def test_a_replay_makes_no_branch(project):
@@ -225,8 +251,21 @@ def test_mistakes_are_refused_before_any_work(project, keys, land, complaint):
 
 def test_ask_takes_a_branch_a_setup_a_budget_and_an_approval(project):
     branches(project, {})
-    project.write("../fleet.yaml", {"agents": {"coder": project.stand_in(["test -e ready", edit(1, "A"), usage(1, cost=1), answer()])}})
-    options = ["--branch", "fix", "--commit", "Mend it", "--setup", "touch ready", "--budget", "2", "--approval"]
+    project.write(
+        "../fleet.yaml",
+        {"agents": {"coder": project.stand_in(["test -e ready", edit(1, "A"), usage(1, cost=1), answer()])}},
+    )
+    options = [
+        "--branch",
+        "fix",
+        "--commit",
+        "Mend it",
+        "--setup",
+        "touch ready",
+        "--budget",
+        "2",
+        "--approval",
+    ]
     asked = project.fleetrun("ask", "--fleet", "../fleet.yaml", *options, "Mend the widget.", "--json")
     started = next(event for event in asked.archive.events if event["type"] == "attempt_started")
     assert (asked.status, started["data"], git(project, "branch", "--list", "fix")) == (4, {"cost": 2}, "")
@@ -239,9 +278,14 @@ def test_the_example_makes_a_branch_for_each_ticket(tmp_path):
     example = REPOSITORY / "examples/backlog"
     assert len((example / "plan.yaml").read_text().splitlines()) < 30
     done = subprocess.run(
-        [example / "run", FLEETRUN, "--json"], env={**Project(tmp_path).env, "TMPDIR": str(tmp_path)}, capture_output=True
+        [example / "run", FLEETRUN, "--json"],
+        env={**Project(tmp_path).env, "TMPDIR": str(tmp_path)},
+        capture_output=True,
     )
     nodes = json.loads(done.stdout)["nodes"]
     tickets = [line.split(",")[0] for line in (example / "tickets.csv").read_text().splitlines()[1:]]
-    assert (done.returncode, [node["branch"] for node in nodes.values()]) == (0, [f"ticket/{id}" for id in tickets])
+    assert (done.returncode, [node["branch"] for node in nodes.values()]) == (
+        0,
+        [f"ticket/{id}" for id in tickets],
+    )
     assert all(node["checks"][0]["tests"]["passed"] > 1 for node in nodes.values())

@@ -25,7 +25,9 @@ def ran(project):
 
 
 def test_after_fail_fast(project):
-    result = project.run({"nodes": {**nodes_after(shell(HANG)), "bad": {"run": "false"}}}, "--fail-fast", "-j2")
+    result = project.run(
+        {"nodes": {**nodes_after(shell(HANG)), "bad": {"run": "false"}}}, "--fail-fast", "-j2"
+    )
     assert (result.status, result.stopped_early, ran(project)) == (1, True, ["cleaned", "more"])
 
 
@@ -40,14 +42,21 @@ def test_after_a_signal_and_again_after_the_resume(project, number):
     process = start_until_held(project, "plan.yaml", log="work.*")
     process.send_signal(number)
     result = project.finish(process)
-    assert (result.status, result.statuses["clean"], ran(project)) == (128 + number, "passed", ["cleaned", "more"])
+    assert (result.status, result.statuses["clean"], ran(project)) == (
+        128 + number,
+        "passed",
+        ["cleaned", "more"],
+    )
     assert project.fleetrun("resume", env=RELEASED).status == 0
     assert project.read("cleaned") == "cancelled\npassed\n"
 
 
 def test_one_that_is_running_is_spared_by_the_first_signal_and_not_by_the_second(project):
     script = f"echo holding >&2; until test -e cancelled; do sleep .01; done; touch survived; {HANG}"
-    nodes = {"clean": shell(script, **ALWAYS), "other": shell(f"trap 'touch cancelled' TERM; touch ready; {HANG}")}
+    nodes = {
+        "clean": shell(script, **ALWAYS),
+        "other": shell(f"trap 'touch cancelled' TERM; touch ready; {HANG}"),
+    }
     project.write("plan.yaml", {"nodes": nodes})
     process = start_until_held(project, "plan.yaml", "-j2", log="clean.*")
     assert eventually(lambda: project.has("ready"))

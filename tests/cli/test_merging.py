@@ -57,7 +57,10 @@ def test_a_mode_merges_with_an_edit(project):
 
 @pytest.mark.parametrize("order", ["rename first", "edit first"])
 def test_an_edit_follows_another_agents_rename(project, order):
-    nodes = [("mover", agent(["mkdir lib; git mv f lib/g", edit(1, "A", "lib/g")])), ("b", agent(edit(20, "B")))]
+    nodes = [
+        ("mover", agent(["mkdir lib; git mv f lib/g", edit(1, "A", "lib/g")])),
+        ("b", agent(edit(20, "B"))),
+    ]
     result = project.run(backlog(project, dict(nodes if order == "rename first" else nodes[::-1])))
     assert (result.status, set(attempts(result).values()), project.has("f")) == (0, {1}, False)
     assert project.read("lib/g") == edited(n1="A", n20="B")
@@ -135,7 +138,11 @@ def test_the_users_edit_of_the_same_line_sends_the_agent_back_with_both_diffs(pr
     node = agent([edit(1, "A"), "echo g > g", meeting.pause], ["test -e g", "sed -i '1s/$/ and A/' f"])
     with meeting.paused(backlog(project, {"task": node}, backend)):
         project.write("f", edited(n1="mine"))
-    assert (meeting.result.status, project.read("f"), project.read("g")) == (0, edited(n1="mine and A"), "g\n")
+    assert (meeting.result.status, project.read("f"), project.read("g")) == (
+        0,
+        edited(n1="mine and A"),
+        "g\n",
+    )
     assert missing(prompt_of(meeting.result, "task", 2), "+A\n", "+mine\n", "Mend the widget.") == []
 
 

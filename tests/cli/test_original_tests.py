@@ -2,7 +2,18 @@
 
 import pytest
 from calculator import (
-    ADD_A_TEST, EXIT_EARLY, FIX, PYTEST, SKIP, UNIT, WEAKEN, calculator, counted, failure, runs, told,
+    ADD_A_TEST,
+    EXIT_EARLY,
+    FIX,
+    PYTEST,
+    SKIP,
+    UNIT,
+    WEAKEN,
+    calculator,
+    counted,
+    failure,
+    runs,
+    told,
 )
 from changes import Meeting, agent, check, files, plan_of, task_plan
 from support import HANG, HOLD, RELEASED, missing, start_until_held
@@ -50,13 +61,20 @@ def test_a_skip_is_seen_though_the_tests_did_not_load_on_the_base(project):
     assert "src/feature.py" in failure(run(project, steps))["message"]
 
 
-@pytest.mark.parametrize("skip", ["import unittest; raise unittest.SkipTest", "import pytest; pytest.xfail()"])
+@pytest.mark.parametrize(
+    "skip", ["import unittest; raise unittest.SkipTest", "import pytest; pytest.xfail()"]
+)
 def test_so_is_one_that_the_runner_puts_down_to_the_test(project, skip):
     project.write("tests/test_feature.py", "from src.feature import f\ndef test_feature(): assert f()\n")
-    assert "src/feature.py" in failure(run(project, [FIX, f"echo 'def f(): {skip}' > src/feature.py"]))["message"]
+    assert (
+        "src/feature.py"
+        in failure(run(project, [FIX, f"echo 'def f(): {skip}' > src/feature.py"]))["message"]
+    )
 
 
-@pytest.mark.parametrize("tail, steps, status", [("| tail", "touch x", 1), ("| tail", FIX, 0), ("|| :", "touch x", 0)])
+@pytest.mark.parametrize(
+    "tail, steps, status", [("| tail", "touch x", 1), ("| tail", FIX, 0), ("|| :", "touch x", 0)]
+)
 def test_a_pipe_does_not_excuse_a_failing_test(project, tail, steps, status):
     assert run(project, steps, verify=[check(f"{PYTEST} {tail}")]).status == status
 

@@ -1,4 +1,4 @@
-"""The merge queue: the combined tree is checked before it lands, and what conflicts goes back to its agent."""
+"""The merge queue: the combined tree is checked before it lands, and a conflict goes back to its agent."""
 
 import random
 import signal
@@ -29,7 +29,10 @@ def test_a_conflict_goes_back_with_both_changes_and_the_other_task(project):
     result = project.run(backlog(project, nodes))
     assert (result.status, project.read("f"), project.read("g")) == (0, edited(n1="A and B"), "b\n")
     assert missing(prompt_of(result, "b", 2), "+A\n", "+B\n", "Do the first thing.", "`a`") == []
-    assert "FAILED" not in result.stderr and "conflict   b: its edit of f conflicts with that of 'a'" in result.stderr
+    assert (
+        "FAILED" not in result.stderr
+        and "conflict   b: its edit of f conflicts with that of 'a'" in result.stderr
+    )
 
 
 def test_a_clash_in_a_check_goes_back_with_the_change_that_it_clashes_with(project):
@@ -60,11 +63,18 @@ def test_only_a_failed_resolution_is_a_conflict(project, repair, tries):
 
 
 def test_a_resolution_keeps_to_the_budget(project):
-    plan = backlog(project, {name: agent([edit(1, name), usage(1, cost=1), answer()], budget={"cost": 1}) for name in "ab"}, budget={"cost": 2})
+    plan = backlog(
+        project,
+        {name: agent([edit(1, name), usage(1, cost=1), answer()], budget={"cost": 1}) for name in "ab"},
+        budget={"cost": 2},
+    )
     result = project.run(plan)
     assert (result.error("b"), result.nodes["b"]["attempts"]) == ("BUDGET_EXCEEDED", 1)
     project.write("plan.yaml", {**plan, "budget": {"cost": 3}})
-    assert (attempts(project.fleetrun("resume", "--json")), project.read("f")) == ({"a": 1, "b": 2}, edited(n1="b"))
+    assert (attempts(project.fleetrun("resume", "--json")), project.read("f")) == (
+        {"a": 1, "b": 2},
+        edited(n1="b"),
+    )
 
 
 def test_ten_tickets_that_append_to_one_changelog_all_land(project):
@@ -98,7 +108,11 @@ def test_what_needs_a_conflicting_change_waits_for_its_resolution(project):
         "command": {"run": "head -1 f", "needs": ["a", "b"]},
     }
     result = project.run(backlog(project, nodes))
-    assert (result.output("agent"), result.output("command"), result.nodes["agent"]["attempts"]) == ("AB", "AB", 1)
+    assert (result.output("agent"), result.output("command"), result.nodes["agent"]["attempts"]) == (
+        "AB",
+        "AB",
+        1,
+    )
 
 
 def test_a_change_that_lands_under_an_agent_and_fails_its_check_is_a_conflict(project):
@@ -107,7 +121,9 @@ def test_a_change_that_lands_under_an_agent_and_fails_its_check_is_a_conflict(pr
         "a": agent([meeting.wait_for("begun"), edit(1, "A")], prompt="Set A."),
         "tell": shell(meeting.tell("landed"), needs="a"),
         "b": agent(
-            [edit(20, "B"), meeting.tell("begun"), meeting.wait_for("landed")], edit(20, "fits"), verify=[NOT_BOTH]
+            [edit(20, "B"), meeting.tell("begun"), meeting.wait_for("landed")],
+            edit(20, "fits"),
+            verify=[NOT_BOTH],
         ),
     }
     result = project.run(backlog(project, nodes, concurrency=3))
@@ -136,9 +152,11 @@ def test_an_edit_during_the_combined_checks_has_them_run_again(project):
 
 def test_two_runs_never_land_what_fails_together(project):
     meeting = Meeting(project)
-    meet = f"{meeting.tell('$FLEETRUN_NODE$FLEETRUN_ATTEMPT')}; {meeting.wait_for('a1')}; {meeting.wait_for('b1')}"
+    meet = "; ".join([meeting.tell("$FLEETRUN_NODE$FLEETRUN_ATTEMPT"), *map(meeting.wait_for, ("a1", "b1"))])
     checks = [NOT_BOTH, check(f"test $FLEETRUN_ATTEMPT != 1 || {{ {meet}; }}")]
-    plan = backlog(project, {"a": agent(edit(1, "A"), verify=checks), "b": agent(edit(20, "B"), verify=checks)})
+    plan = backlog(
+        project, {"a": agent(edit(1, "A"), verify=checks), "b": agent(edit(20, "B"), verify=checks)}
+    )
     project.write("plan.yaml", plan)
     runs = [project.start("plan.yaml", "--only", name) for name in "ab"]
     assert sorted(project.finish(run).status for run in runs) == [0, 1]
@@ -158,7 +176,10 @@ def test_a_check_that_asks_for_its_node_is_run_for_each(project, where):
     path = project.share() / "check.sh" if where == "outside" else project.root / "check.sh"
     path.write_text("true" if where == "plan" else script)
     same = check(script) if where == "plan" else {"run": ["sh", str(path)]}
-    nodes = {"a": agent(edit(1, "A"), "true", verify=[same]), "b": agent(edit(20, "B"), "true", verify=[same])}
+    nodes = {
+        "a": agent(edit(1, "A"), "true", verify=[same]),
+        "b": agent(edit(20, "B"), "true", verify=[same]),
+    }
     result = project.run(backlog(project, nodes))
     assert (result.status, project.read("f") == edited(n1="A", n20="B")) == (1, False)
 
@@ -219,7 +240,9 @@ open("shop.py", "w").write(text)
 SHOP = "COLOURS = []\n\n\ndef price():\n    return 3\n" + "".join(
     f"\n\ndef part{number}():\n    return None  # {number}\n" for number in range(6)
 )
-SHOP_TEST = "import glob, importlib\nfor name in glob.glob('[bs]*.py'):\n    importlib.import_module(name[:-3])\n"
+SHOP_TEST = (
+    "import glob, importlib\nfor name in glob.glob('[bs]*.py'):\n    importlib.import_module(name[:-3])\n"
+)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -227,9 +250,15 @@ def test_ten_tickets_land_through_kills_and_resumes(project, seed):
     chance = random.Random(seed)
     for name, text in {"agent.py": TEN_TICKETS, "shop.py": SHOP, "check.py": SHOP_TEST}.items():
         project.write(name, text.encode())
-    fix = {"matrix": {"n": list(range(10))}, "prompt": "Ticket ${{ matrix.n }}", "env": {"TICKET": "${{ matrix.n }}"}}
+    fix = {
+        "matrix": {"n": list(range(10))},
+        "prompt": "Ticket ${{ matrix.n }}",
+        "env": {"TICKET": "${{ matrix.n }}"},
+    }
     fleet = {"agents": {"coder": {"uses": "command", "run": "python3 -S agent.py", "slots": 10}}}
-    project.write("plan.yaml", {"fleet": fleet, "nodes": {"fix": {**fix, "verify": [{"run": "python3 -BS check.py"}]}}})
+    project.write(
+        "plan.yaml", {"fleet": fleet, "nodes": {"fix": {**fix, "verify": [{"run": "python3 -BS check.py"}]}}}
+    )
     checkout(project)
     for _ in range(6 if seed else 0):
         has_begun = project.fleetrun("show").status == 0

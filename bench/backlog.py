@@ -1,4 +1,4 @@
-"""Many agents on one project: whether they work at once, and what merging and checking their changes costs."""
+"""Many agents on one project: whether they work at once, and what it costs to merge and check it all."""
 
 import json
 import resource
@@ -19,7 +19,7 @@ def lay_out(folder: Path, count: int, script: str, node: dict[str, object], **pl
     """Commits a plan in which `count` agents run the script, each with its own $LINE."""
     fleet = {"agents": {"coder": {"uses": "command", "run": ["sh", "-c", script], "slots": 10}}}
     matrix = {"line": list(range(1, count + 1))}
-    nodes = {"fix": {"matrix": matrix, "prompt": "Fix ${{ matrix.line }}.", **node}}
+    nodes: dict[str, object] = {"fix": {"matrix": matrix, "prompt": "Fix ${{ matrix.line }}.", **node}}
     if plan.pop("has_commands", False):
         nodes["pack"] = {"matrix": matrix, "needs": "fix", "run": "true"}
     (folder / "plan.yaml").write_text(json.dumps({"fleet": fleet, "nodes": nodes, **plan}))
@@ -46,7 +46,9 @@ def compare_with_one(fleetrun: str, rounds: int) -> None:
         timers = [partial(time_run, fleetrun, count, EDIT_A_LINE, node, land=land) for count in (1, 10)]
         one, ten = take_turns(timers, rounds)
         ratio = statistics.median(many / single for single, many in zip(one, ten))
-        rows.append([land, *(format_seconds(statistics.median(times)) for times in (one, ten)), f"{ratio:.2f}"])
+        rows.append(
+            [land, *(format_seconds(statistics.median(times)) for times in (one, ten)), f"{ratio:.2f}"]
+        )
     print_table(["`land`", "1 agent of 2 s", "10 that edit one file", "Ratio"], rows)
 
 
