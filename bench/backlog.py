@@ -19,7 +19,8 @@ def lay_out(folder: Path, count: int, script: str, node: dict[str, object], **pl
     """Commits a plan in which `count` agents run the script, each with its own $LINE."""
     fleet = {"agents": {"coder": {"uses": "command", "run": ["sh", "-c", script], "slots": 10}}}
     matrix = {"line": list(range(1, count + 1))}
-    nodes: dict[str, object] = {"fix": {"matrix": matrix, "prompt": "Fix ${{ matrix.line }}.", **node}}
+    fix: dict[str, object] = {"matrix": matrix, "prompt": "Fix ${{ matrix.line }}.", **node}
+    nodes = {"fix": fix}
     if plan.pop("has_commands", False):
         nodes["pack"] = {"matrix": matrix, "needs": "fix", "run": "true"}
     (folder / "plan.yaml").write_text(json.dumps({"fleet": fleet, "nodes": nodes, **plan}))

@@ -44,6 +44,27 @@ bool tests_exempt_file(const struct node *node, const char *path) {
     return globs_name(node->planner ? node->ceiling : node->writes, path) || globs_name(node->outputs, path);
 }
 
+const struct edit *edits_find_test(struct edits edits) {
+    for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
+        if (edit->before.mode ? path_is_test(edit->path) : test_role_of(edit->path) == TEST_ROLE_SETTINGS)
+            return edit;
+    return NULL;
+}
+
+bool edits_touch_tests(struct edits edits) {
+    for (size_t i = 0; i < edits.count; i++)
+        if (path_is_test(edits.items[i].path))
+            return true;
+    return false;
+}
+
+bool edits_alter_tests(struct edits edits) {
+    for (size_t i = 0; i < edits.count; i++)
+        if (edits.items[i].traits & EDIT_ALTERS_TESTS)
+            return true;
+    return false;
+}
+
 /* The command from its program on, without that one's folder or what starts it. */
 static char *plain_command(const char *const *words) {
     while (*words && shell_precedes_program(*words))

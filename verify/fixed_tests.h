@@ -11,6 +11,11 @@ bool tests_are_editable(const struct node *node);
 bool tests_are_task_of(const struct node *node);
 /* Whether the plan's author has named this very file as one that the node may change. */
 bool tests_exempt_file(const struct node *node, const char *path);
+/* The first of `edits` to an existing test or to the settings of tests, or NULL. */
+const struct edit *edits_find_test(struct edits edits);
+/* Whether any of them is to a test, and whether any has EDIT_ALTERS_TESTS. */
+bool edits_touch_tests(struct edits edits);
+bool edits_alter_tests(struct edits edits);
 
 /* False for a check that is meant to fail, and for a linter or formatter, which reads tests as any other
  * code. `words` is its command, and ends in NULL. */

@@ -1,5 +1,7 @@
 #include "verify/flaky.h"
 
+#include "verify/conflict.h"
+
 static bool has_landed_since(const struct run_state *state, gint64 seq) {
     for (guint i = 0; i < state->landable->len; i++) {
         const struct change *change = state->landable->pdata[i];
@@ -12,7 +14,8 @@ static bool has_landed_since(const struct run_state *state, gint64 seq) {
 bool flaky_by_history(const struct run_state *state, const struct attempt_state *attempt, int number,
                       bool passed) {
     const struct change *own = attempt->change;
-    for (const struct attempt_state *earlier = attempt->previous; own && earlier;
+    /* After a conflict the tree is another, even if only the user has changed it. */
+    for (const struct attempt_state *earlier = attempt->previous; own && earlier && !conflict_of(earlier);
          earlier = earlier->previous) {
         const struct check_result *check = state_check(earlier, number);
         if (check && !check->clause != passed && g_strcmp0(check->clause, CLAUSE_BROKEN) != 0 &&

@@ -89,14 +89,22 @@ struct sweep {
     gboolean dry_run;
 };
 
-/* A run that was stopped may have a question open too. */
+/* A question is open, or its answer has yet to take effect. */
+static bool has_approval_pending(const struct run_state *state, const struct node_state *node) {
+    if (node->status != STATUS_PASSED)
+        return node->approval.subject && node->status != STATUS_SKIPPED && !state_has_verdict(node);
+    const struct change *change = state_accepted_change(node);
+    return node->approval.subject && state_change_waits(state, change) && change->status == CHANGE_PENDING;
+}
+
+/* A run that was stopped, or timed out, may be waiting too. */
 static bool is_waiting(const struct run_folder *folder) {
     g_auto(RunSummary) summary = history_summary(folder);
     int status = text_index(status_names, summary.status);
     g_autoptr(Recorder) recorder =
-        status < 0 || status == STATUS_CANCELLED ? recorder_open(folder->journal, JOURNAL_READ, NULL) : NULL;
+        status != STATUS_PASSED ? recorder_open(folder->journal, JOURNAL_READ, NULL) : NULL;
     for (guint i = 0; recorder && i < recorder->state->nodes->len; i++)
-        if (state_awaits_answer(recorder->state->nodes->pdata[i]))
+        if (has_approval_pending(recorder->state, recorder->state->nodes->pdata[i]))
             return true;
     return status == STATUS_WAITING;
 }

@@ -8,7 +8,8 @@
 #define REJECTED "a person rejected it"
 
 /* An agent's is its change, or else its answer. A command's is what it will run, and on whose work. */
-static struct digest find_subject(const struct change_graph *graph, const struct node *node) {
+static struct digest find_subject(const struct change_graph *graph, const struct need_source *needs,
+                                  const struct node *node) {
     const struct node_state *state = state_node(graph->state, node->id);
     g_autoptr(GString) text = g_string_new(NULL);
     const struct change *change = node->prompt ? state->attempt->change : NULL;
@@ -19,6 +20,8 @@ static struct digest find_subject(const struct change_graph *graph, const struct
         json_put_count(text, "work", state->attempt->work_seq);
     else
         json_put(text, "definition", state->definition);
+    if (!node->prompt && needs->digest_scripts)
+        json_put_text(text, "scripts", needs->digest_scripts(graph->plan, node).hex);
     for (int i = 0; !node->prompt && i < node->n_needs; i++) {
         const struct attempt_state *work =
             state_node(graph->state, graph->plan->nodes[node->needs[i]].id)->attempt;
@@ -93,7 +96,7 @@ enum approval_step approval_settle(const struct change_graph *graph, struct outp
     const struct approval *approval = &state->approval;
     if (node_find_approval(node) < 0 || (node->prompt && state->attempt->passed_at_baseline))
         return APPROVAL_GIVEN;
-    struct digest subject = find_subject(graph, node);
+    struct digest subject = find_subject(graph, needs, node);
     if (!approval->answer || !g_str_equal(approval->subject, subject.hex)) {
         ask(graph, output, needs, node, subject.hex);
         if (graph->recorded)

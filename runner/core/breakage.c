@@ -79,17 +79,43 @@ static const struct node *blame_culprit(const struct settling *settling, const s
                                   : "with `repair`, an agent is sent back with this evidence");
 }
 
+static char *describe_failure(struct breakage breakage) {
+    const struct check_result *check = breakage.blame.check;
+    return check && check->number ? g_strdup_printf("the check `%s` failed: %s", check->name, check->message)
+                                  : g_strdup(breakage.why);
+}
+
+char *breakage_describe(struct breakage breakage) {
+    struct blame blame = breakage.blame;
+    g_autofree char *why = describe_failure(breakage);
+    const char *first = blame.partner ? blame.partner->node : breakage.node->id;
+    return blame.culprit ? g_strdup_printf("it needs '%s' and '%s', but on their branches together %s", first,
+                                           blame.culprit->node, why)
+                         : g_strdup_printf("it needs '%s', but on all its branches together %s", first, why);
+}
+
+/* The change was made on branches that do not work together, and has not mended that. */
+static const struct node *blame_bases(const struct settling *settling, struct breakage breakage,
+                                      const struct change *delivered) {
+    g_autofree char *why = breakage_describe(breakage);
+    pass_on_evidence(settling, delivered, ERROR_CONFLICT, breakage.blame.culprit);
+    return revoke_pass(settling->graph, settling->output, (struct revocation){.node = delivered->node},
+                       "%s" CONFLICT_HINT, why);
+}
+
 bool breakage_settle(struct change_graph *graph, struct output *output, struct breakage breakage,
                      const struct node **sent_back) {
     struct blame blame = breakage.blame;
-    g_autofree char *why =
-        blame.check && blame.check->number
-            ? g_strdup_printf("the check `%s` failed: %s", blame.check->name, blame.check->message)
-            : g_strdup(breakage.why);
+    g_autofree char *why = describe_failure(breakage);
     struct settling settling = {graph, output, breakage.node, blame.check, why};
     /* The branches that it starts from are made, and stand whatever is done on top of them. */
     if (blame.kind && graph->plan->land == LAND_BRANCHES) {
         const struct change *delivered = breakage.changes->pdata[breakage.changes->len - 1];
+        if (blame.culprit && blame.culprit != delivered && state_change_waits(graph->state, delivered) &&
+            !g_str_equal(delivered->node, breakage.node->id)) {
+            *sent_back = blame_bases(&settling, breakage, delivered);
+            return true;
+        }
         blame = g_str_equal(delivered->node, breakage.node->id)
                     ? (struct blame){.kind = BLAME_NODE}
                     : (struct blame){.kind = BLAME_CULPRIT, .culprit = delivered};

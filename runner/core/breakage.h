@@ -14,3 +14,5 @@ struct breakage {
 /* Returns whether it has failed a node. *sent_back is that node if it is to have another attempt, or NULL. */
 bool breakage_settle(struct change_graph *graph, struct output *output, struct breakage breakage,
                      const struct node **sent_back);
+/* Says which branches fail together, and how. The caller frees it. */
+char *breakage_describe(struct breakage breakage);

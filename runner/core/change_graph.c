@@ -229,19 +229,33 @@ bool change_graph_is_independent(const struct plan *plan, const struct change *c
     return plan_find(plan, base->node)->prompt && change_graph_can_spare(plan, change, base);
 }
 
+/* It would not merge without that change, and its own approval would be spent for nothing. */
+static bool rests_on_open_question(const struct run_state *state, const struct change *change) {
+    for (size_t i = 0; i < json_array_size(change->builds_on); i++) {
+        const struct change *base = base_at(state, change, i);
+        if (base && is_unapproved_resolution(state, base) && changes_share_a_path(change, base))
+            return true;
+    }
+    return false;
+}
+
 GPtrArray *change_graph_held(const struct change_graph *graph, const GPtrArray *changes) {
     const struct plan *plan = graph->plan;
     GPtrArray *held = g_ptr_array_new();
     if (!changes->len)
         return held;
     g_autofree bool *undecided = g_new(bool, (size_t)plan->n_nodes);
+    bool has_question = false;
     for (int i = 0; i < plan->n_nodes; i++)
         undecided[i] = owes_approval(graph, &plan->nodes[i]);
-    if (!memchr(undecided, true, (size_t)plan->n_nodes))
+    for (guint i = 0; i < changes->len && !has_question; i++)
+        has_question = rests_on_open_question(graph->state, changes->pdata[i]);
+    if (!has_question && !memchr(undecided, true, (size_t)plan->n_nodes))
         return held;
     g_autofree bool *under_review = plan_ancestors_of(plan, undecided);
     for (guint i = 0; i < changes->len; i++) {
-        bool is_held = under_review[author_of(plan, changes->pdata[i])];
+        bool is_held = under_review[author_of(plan, changes->pdata[i])] ||
+                       rests_on_open_question(graph->state, changes->pdata[i]);
         for (guint j = 0; j < held->len && !is_held; j++)
             is_held = change_builds_on(changes->pdata[i], held->pdata[j]) &&
                       !change_graph_is_independent(plan, changes->pdata[i], held->pdata[j]);

@@ -51,7 +51,8 @@ GPtrArray *change_graph_layers(struct change_graph *graph, const struct node *no
 /* The id of an ancestor that has failed since it passed, or NULL. */
 const char *change_graph_find_revoked(const struct change_graph *graph, const struct node *node);
 
-/* Those of `changes` that still wait for a reviewer's approval, or build on one that does. */
+/* Those of `changes` that still wait for a reviewer's approval, or build on one that waits for that or for a
+ * person's. */
 GPtrArray *change_graph_held(const struct change_graph *graph, const GPtrArray *changes);
 /* The nodes that follow the change's author, are to give a verdict, and have not approved. */
 GPtrArray *change_graph_reviewers(const struct change_graph *graph, const struct change *change);

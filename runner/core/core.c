@@ -437,8 +437,8 @@ static bool resolves_conflict(const struct core *core, const struct node *node) 
 
 /* An agent's base need only merge, unless the agent has this one attempt to pass on it. */
 static void vet(struct core *core, const struct node *node, GPtrArray *changes) {
-    bool checks =
-        core->config.plan->land != LAND_BRANCHES && (!node->prompt || resolves_conflict(core, node));
+    bool is_checked = core->config.plan->land == LAND_BRANCHES && change_graph_is_chain(changes);
+    bool checks = node->prompt ? resolves_conflict(core, node) : !is_checked;
     const char *clash = NULL;
     if (node->prompt && !has_work_ahead(core, node))
         g_ptr_array_set_size(changes, 0);

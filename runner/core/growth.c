@@ -22,7 +22,7 @@ char *growth_apply(struct plan *plan, const struct node *node, struct need_sourc
 }
 
 void growth_restore(struct plan *plan, const struct run_state *state, const struct mask *mask) {
-    struct need_source needs = {state, NULL};
+    struct need_source needs = {.state = state};
     for (int i = 0; plan->may_grow && i < plan->n_nodes; i++) {
         const struct node *node = &plan->nodes[plan->order[i]];
         if (!resume_should_grow(plan, state, mask, node))

@@ -9,6 +9,9 @@
  * save of one of its own files is a conflict. */
 enum { MAX_RECHECKS_FOR_EDITS = 2, MAX_REFITS = 5 };
 
+#define CLASH_HINT                                                                                           \
+    HINT "to see one branch at a time, give it the same `matrix`; or have one of the two need the other"
+
 enum purpose {
     TO_LAND,    /* in the tree or the patch */
     TO_MERGE,   /* and no more */
@@ -345,8 +348,13 @@ static void advance_recheck(struct merge_queue *queue) {
     if (status == RECHECK_RUNNING)
         return;
     const struct node *culprit = recheck_culprit(queue->recheck);
+    if (status == RECHECK_BROKEN)
+        g_hash_table_insert(queue->vetted, g_steal_pointer(&queue->current->key),
+                            g_strconcat(recheck_report(queue->recheck), CLASH_HINT, NULL));
     g_clear_pointer(&queue->recheck, recheck_free);
-    if (send_back(queue, culprit))
+    if (status == RECHECK_BROKEN)
+        end_landing(queue);
+    else if (send_back(queue, culprit))
         give_up_all(queue);
     else if (status != RECHECK_PASSED)
         start_over(queue);
@@ -378,11 +386,9 @@ static void note_clashes(struct merge_queue *queue, const struct fit *fit) {
     }
     g_autofree char *why = conflict_describe(fit->conflicts[0]);
     if (landing->key)
-        g_hash_table_insert(queue->vetted, g_steal_pointer(&landing->key),
-                            g_strdup_printf("it needs '%s', but %s" HINT
-                                            "to see one branch at a time, give it the "
-                                            "same `matrix`; or have one of the two need the other",
-                                            fit->conflicts[0].change->node, why));
+        g_hash_table_insert(
+            queue->vetted, g_steal_pointer(&landing->key),
+            g_strdup_printf("it needs '%s', but %s" CLASH_HINT, fit->conflicts[0].change->node, why));
     if (landing->purpose == TO_SURVEY)
         conclude(queue);
     else
@@ -406,8 +412,9 @@ void merge_queue_note_fit(struct merge_queue *queue, const struct fit *fit) {
     } else {
         queue->recheck =
             recheck_new(queue->graph, queue->output,
-                        (struct recheck_request){landing->changes, landing->key ? 0 : fit->mark.edited,
-                                                 fit->tells_nodes_apart, &queue->serial});
+                        (struct recheck_request){
+                            landing->changes, landing->key ? 0 : fit->mark.edited, fit->tells_nodes_apart,
+                            landing->key && queue->graph->plan->land == LAND_BRANCHES, &queue->serial});
         landing->was_checked = recheck_size(queue->recheck);
         advance_recheck(queue);
     }

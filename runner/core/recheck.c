@@ -2,6 +2,7 @@
 
 #include "runner/core/breakage.h"
 #include "runner/core/unchecked.h"
+#include "verify/fixed_tests.h"
 #include <string.h>
 
 struct recheck {
@@ -11,6 +12,7 @@ struct recheck {
     GPtrArray *nodes;
     GHashTable *twins; /* a node's checks → the queue of the others that have the same, for which it stands */
     int batch;
+    bool alters_tests; /* one of the changes does */
     guint started, running;
     GHashTable *failures; /* node → what its job said */
     gint64 seq_at_start, listed_seq;
@@ -18,10 +20,17 @@ struct recheck {
     guint heard;             /* how many of the nodes have had their failures looked into */
     struct inquest *inquest; /* into the last of those, or NULL */
     const struct node *culprit;
+    char *report;
 };
 
 static const struct node_state *state_of(const struct recheck *recheck, const struct node *node) {
     return state_node(recheck->graph->state, node->id);
+}
+
+/* Only a node's own run keeps its new tests while it puts back what the others did to the old ones. */
+static bool has_tests_at_stake(const struct recheck *recheck, const struct node *node) {
+    const struct change *own = state_of(recheck, node)->attempt->change;
+    return recheck->alters_tests && own && edits_touch_tests(own->edits);
 }
 
 /* All that decides what the node's checks do on a given tree. */
@@ -29,8 +38,9 @@ static char *describe_checks(const struct recheck *recheck, const struct node *n
     static const char *const keys[] = {"verify",         "env",       "dir",      "setup",
                                        "services",       "network",   "secrets",  "hidden",
                                        "hidden_outside", "workspace", "base_run", "tests"};
-    GString *text =
-        g_string_new(!node->prompt || node->reads || recheck->request.tells_nodes_apart ? node->id : "");
+    bool stands_alone = !node->prompt || node->reads || recheck->request.tells_nodes_apart ||
+                        has_tests_at_stake(recheck, node);
+    GString *text = g_string_new(stands_alone ? node->id : "");
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         json_put(text, keys[i], json_object_get(state_of(recheck, node)->definition, keys[i]));
     return g_string_free(strstr(text->str, "FLEETRUN_NODE") ? g_string_append(text, node->id) : text, false);
@@ -69,6 +79,8 @@ struct recheck *recheck_new(struct change_graph *graph, struct output *output,
         .seq_at_start = graph->state->seq,
         .listed_seq = -1,
         .failures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    for (guint i = 0; i < request.changes->len; i++)
+        recheck.alters_tests |= edits_alter_tests(((const struct change *)request.changes->pdata[i])->edits);
     add_due(&recheck);
     recheck.batch = recheck.nodes->len > 1 ? ++*request.serial : 0;
     return g_memdup2(&recheck, sizeof recheck);
@@ -79,6 +91,7 @@ void recheck_free(struct recheck *recheck) {
     g_ptr_array_unref(recheck->nodes);
     g_hash_table_unref(recheck->twins);
     g_hash_table_unref(recheck->failures);
+    g_free(recheck->report);
     g_free(recheck);
 }
 
@@ -86,12 +99,14 @@ int recheck_size(const struct recheck *recheck) {
     return (int)recheck->nodes->len;
 }
 
-/* Returns true if it has failed a node. */
+/* Returns true if the failure stands. */
 static bool end_inquest(struct recheck *recheck, const struct node *node) {
     struct breakage breakage = {node, g_hash_table_lookup(recheck->failures, node),
                                 inquest_blame(recheck->inquest), recheck->request.changes};
     g_clear_pointer(&recheck->inquest, inquest_free);
-    if (breakage_settle(recheck->graph, recheck->output, breakage, &recheck->culprit))
+    if (recheck->request.only_reports && breakage.blame.kind != BLAME_NOBODY)
+        recheck->report = breakage_describe(breakage);
+    if (recheck->report || breakage_settle(recheck->graph, recheck->output, breakage, &recheck->culprit))
         return true;
     /* What excuses one node need not excuse the next. */
     g_autofree char *key = describe_checks(recheck, node);
@@ -115,7 +130,7 @@ static enum recheck_status look_into_failures(struct recheck *recheck) {
         if (recheck->running)
             return RECHECK_RUNNING;
         if (end_inquest(recheck, node))
-            return RECHECK_WITHHELD;
+            return recheck->report ? RECHECK_BROKEN : RECHECK_WITHHELD;
     }
     return RECHECK_PASSED;
 }
@@ -151,4 +166,8 @@ void recheck_note(struct recheck *recheck, const struct job *job, const struct j
 
 const struct node *recheck_culprit(const struct recheck *recheck) {
     return recheck->culprit;
+}
+
+const char *recheck_report(const struct recheck *recheck) {
+    return recheck->report;
 }

@@ -30,10 +30,22 @@ const struct node *revoke_pass(struct change_graph *graph, struct output *output
     return is_sent_back ? node : NULL;
 }
 
-static const char *find_edited(const struct change *change, const json_t *paths) {
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        if (edits_find(change->edits, json_string_value(json_array_get(paths, i))))
-            return json_string_value(json_array_get(paths, i));
+static bool is_altered_by_any(const GPtrArray *changes, const char *path) {
+    for (guint i = 0; i < changes->len; i++) {
+        const struct edit *edit = edits_find(((const struct change *)changes->pdata[i])->edits, path);
+        if (edit && edit->traits & EDIT_ALTERS_TESTS)
+            return true;
+    }
+    return false;
+}
+
+/* One of `paths` that the change edits. Where another change took an assertion away, the rest are cleared. */
+static const char *find_edited(const struct change *change, const GPtrArray *changes, const json_t *paths) {
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const struct edit *edit = edits_find(change->edits, json_string_value(json_array_get(paths, i)));
+        if (edit && (edit->traits & EDIT_ALTERS_TESTS || !is_altered_by_any(changes, edit->path)))
+            return edit->path;
+    }
     return NULL;
 }
 
@@ -42,7 +54,7 @@ static void revoke_accused(struct change_graph *graph, struct output *output, co
     for (guint i = 0; i < changes->len; i++) {
         const struct change *change = changes->pdata[i];
         const struct node *author = plan_find(graph->plan, change->node);
-        const char *path = find_edited(change, check->files);
+        const char *path = find_edited(change, changes, check->files);
         if (!path || !state_change_waits(graph->state, change) || !author->prompt ||
             author->tests == TESTS_EDITABLE || tests_exempt_file(author, path) ||
             !change_graph_has_seen(judge, change))
@@ -78,6 +90,18 @@ bool revoke_prefers_earlier(const struct change_graph *graph, const struct chang
            has_attempt_left(graph, earlier);
 }
 
+/* A change that it was made on, that edited the path, and that is not to land; or NULL. */
+static const struct change *find_dropped_base(const struct run_state *state, struct conflict conflict) {
+    g_autoptr(GPtrArray) bases = state_changes(state, conflict.change->builds_on);
+    for (guint i = 0; !conflict.with && i < bases->len; i++) {
+        const struct change *base = bases->pdata[i];
+        if (base->status != CHANGE_LANDED && !state_change_waits(state, base) &&
+            edits_find(base->edits, conflict.path))
+            return base;
+    }
+    return NULL;
+}
+
 const struct node *revoke_for_conflict(struct change_graph *graph, struct output *output,
                                        struct conflict conflict) {
     conflict.with =
@@ -87,7 +111,13 @@ const struct node *revoke_for_conflict(struct change_graph *graph, struct output
                                     conflict.path);
     if (revoke_prefers_earlier(graph, conflict.change, conflict.with))
         conflict = (struct conflict){conflict.with, conflict.path, conflict.change};
-    g_autofree char *message = conflict_describe(conflict);
+    const struct change *dropped = find_dropped_base(graph->state, conflict);
+    g_autofree char *message =
+        dropped
+            ? g_strdup_printf(
+                  "it was made on a change of '%s' that was not accepted, and does not merge without that",
+                  dropped->node)
+            : conflict_describe(conflict);
     struct event event = conflict_event(conflict, message);
     event.node = conflict.change->node;
     event.attempt = state_node(graph->state, event.node)->attempt->index;

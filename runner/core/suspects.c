@@ -26,11 +26,13 @@ static bool judges_its_needs(const struct node *node) {
     return may_edit(node) || node->tests == TESTS_FIXED;
 }
 
-/* Then the author's own checks have judged its edits, and need not do so again. */
-static bool have_same_checks(const struct run_state *state, const struct node *author,
-                             const struct node *judge) {
-    return json_equal(json_object_get(state_node(state, author->id)->definition, "verify"),
-                      json_object_get(state_node(state, judge->id)->definition, "verify"));
+/* For the change of an agent that `judge` does not need. If they have the same checks, its own have judged
+ * it. */
+static bool may_deceive(const struct run_state *state, const struct change *change,
+                        const struct node_state *judge) {
+    return edits_find_test(change->edits) &&
+           !json_equal(json_object_get(state_node(state, change->node)->definition, "verify"),
+                       json_object_get(judge->definition, "verify"));
 }
 
 enum selection { OF_ATTEMPT = 1 << 0, UNSEEN = 1 << 1, WITH_WRITERS = 1 << 2 };
@@ -49,14 +51,14 @@ static GPtrArray *select_changes(const struct plan *plan, const struct run_state
     for (guint i = 0; i < changes->len; i++) {
         const struct change *change = changes->pdata[i];
         const struct node *author = plan_find(plan, change->node);
-        if (!author || !author->prompt || !change->edits.count || author->tests == TESTS_EDITABLE ||
-            (!(selection & WITH_WRITERS) &&
-             (change == own ? tests_are_editable(author) : tests_are_task_of(author))))
+        if (!author || !author->prompt || !change->edits.count || author->tests == TESTS_EDITABLE)
             continue;
-        if ((selection & OF_ATTEMPT && change == own) ||
-            (ancestors &&
-             (ancestors[plan_index(plan, author)] || !have_same_checks(state, author, job->node))) ||
-            (selection & UNSEEN && !change_graph_has_seen(judge, change)))
+        bool is_judged =
+            (selection & OF_ATTEMPT && change == own) ||
+            (ancestors && (ancestors[plan_index(plan, author)] || may_deceive(state, change, judge))) ||
+            (selection & UNSEEN && !change_graph_has_seen(judge, change));
+        if (is_judged && (selection & WITH_WRITERS ||
+                          !(change == own ? tests_are_editable(author) : tests_are_task_of(author))))
             changes->pdata[count++] = (void *)change;
     }
     g_ptr_array_set_size(changes, (int)count);

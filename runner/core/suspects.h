@@ -4,9 +4,9 @@
 #include "runner/core/job.h"
 
 /* For an agent that may edit, its own change. For a node that only runs or reads, those of the agents that it
- * needs, and of any others whose checks are not its own. For a node that has passed, those that it had not
- * seen then. Changes that are meant to alter the tests are left out. They are in order, all are in the job's
- * tree, and the caller frees the list. */
+ * needs, and any others' edits to tests that its checks have not judged. For a node that has passed, those
+ * that it had not seen then. Changes that are meant to alter the tests are left out. They are in order, all
+ * are in the job's tree, and the caller frees the list. */
 GPtrArray *suspects_of(const struct plan *plan, const struct run_state *state, const struct job *job);
 /* Those, with its own and those that a node that only reads would judge. `with_writers` adds the changes of
  * agents whose task is to write tests, short of `tests: editable`. */

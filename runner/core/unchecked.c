@@ -115,14 +115,16 @@ static int by_end(const void *left, const void *right, void *state) {
     return (a > b) - (a < b);
 }
 
-/* A branch answers to its own node and to those that it needs. NULL if all nodes have a say. */
+/* Branches answer to their own nodes and to those that these need. NULL if all nodes have a say. */
 static bool *find_judges(const struct plan *plan, const GPtrArray *changes) {
     if (plan->land != LAND_BRANCHES)
         return NULL;
-    const struct node *author =
-        plan_find(plan, ((const struct change *)changes->pdata[changes->len - 1])->node);
-    bool *judges = plan_ancestors(plan, author);
-    judges[plan_index(plan, author)] = true;
+    g_autofree bool *authors = g_new0(bool, (size_t)plan->n_nodes);
+    for (guint i = 0; i < changes->len; i++)
+        authors[plan_index(plan, plan_find(plan, ((const struct change *)changes->pdata[i])->node))] = true;
+    bool *judges = plan_ancestors_of(plan, authors);
+    for (int i = 0; i < plan->n_nodes; i++)
+        judges[i] |= authors[i];
     return judges;
 }
 

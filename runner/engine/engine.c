@@ -1,5 +1,6 @@
 #include "runner/engine/engine.h"
 
+#include "runner/cache/scripts.h"
 #include "runner/core/growth.h"
 #include "runner/core/replay.h"
 #include "runner/engine/begin.h"
@@ -366,7 +367,7 @@ bool engine_run(struct plan *plan, const struct plan_request *request, const str
     g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) secret_outputs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GHashTable) locks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    struct need_source needs = {recorder->state, secret_outputs};
+    struct need_source needs = {recorder->state, secret_outputs, scripts_digest};
     struct engine engine = {
         .host = {.plan = plan,
                  .folder = folder,

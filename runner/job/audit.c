@@ -3,6 +3,7 @@
 #include "runner/cache/outputs.h"
 #include "runner/job/layers.h"
 #include "runner/process/workers.h"
+#include "runner/sandbox/refs.h"
 #include "runner/store/files.h"
 #include "runner/tree/blobs.h"
 #include "runner/tree/dropped.h"
@@ -16,6 +17,8 @@
 #include "verify/writes.h"
 
 #include <string.h>
+
+#define STRANDED "left-in-git.patch"
 
 enum { MAX_VIOLATIONS = 20 };
 
@@ -31,7 +34,7 @@ struct search {
 
     struct audit audit;
     struct node *judged; /* the node, with its globs followed through symlinks */
-    const char *missing_output;
+    const char *missing_output, *notice;
     GError *error;
     GError *late_error; /* once the change was known, which is then recorded all the same */
 };
@@ -63,6 +66,24 @@ static void take_out_saves(struct search *job) {
     edits->count = count;
 }
 
+/* Returns what to tell the user, or NULL. */
+static char *keep_stranded(struct search *job) {
+    g_autoptr(GBytes) log = refs_show_stranded(job->workspace);
+    if (!log || !dropped_save_one(job->project, job->audit.dropped_folder, STRANDED, S_IFREG | 0644, log,
+                                  &job->late_error))
+        return NULL;
+    return g_strdup_printf(
+        "it left work in a stash or on another branch, which is no part of its change; see %s/" STRANDED,
+        path_within(job->root, job->audit.dropped_folder) ?: job->audit.dropped_folder);
+}
+
+static char *describe_private_refs(const struct search *job) {
+    g_autofree char *name = job->node->isolated ? NULL : refs_find_private(job->workspace);
+    return name ? g_strdup_printf("it ran in a workspace, so %s, which it made, is not in your repository",
+                                  name)
+                : NULL;
+}
+
 static void find_change(struct search *job) {
     struct links links = {job->root, job->project->tree, NULL};
     job->judged = writes_through_links(&links, job->audit.arena, job->node);
@@ -73,6 +94,8 @@ static void find_change(struct search *job) {
     job->audit.writes = job->judged->writes;
     if (!workspace_audit(job->workspace, &job->audit, &job->error))
         return;
+    job->notice =
+        arena_take(job->audit.arena, job->node->prompt ? keep_stranded(job) : describe_private_refs(job));
     if (job->is_for_branch)
         take_out_saves(job);
     if (job->audit.edits.count && patch_write(job->project, job->audit.edits, job->patch, &job->late_error) &&
@@ -184,6 +207,8 @@ static void after_audit(void *data) {
         judge_edits(execution, job->judged, &job->audit, auditing->backend);
         require_resolution(execution);
     }
+    if (job->notice)
+        execution_record(execution, &(struct event){.type = EVENT_NOTICE, .notice.text = job->notice});
     if (job->missing_output && !execution->result.problem.code) {
         g_autofree char *message = g_strdup_printf("no file matches the output %s", job->missing_output);
         execution_record(execution, &(struct event){.type = EVENT_CHECK_FINISHED,

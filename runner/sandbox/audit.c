@@ -127,7 +127,7 @@ static bool compare(const struct auditor *auditor, struct edit *edit, GError **e
     if (edit->before.mode && !before)
         return false;
     if (!(edit->traits & EDIT_IGNORED))
-        edit->traits |= traits_of(edit, files_subject(before), files_subject(after), project->mask);
+        edit->traits |= traits_of(edit, before, after, project->mask);
     /* Such an edit is always refused, so only its patch needs it, and the secret need never be stored. */
     if (edit->traits & EDIT_ADDS_SECRET) {
         g_autoptr(GBytes) plain = after;

@@ -75,6 +75,19 @@ bool lines_undo_edit(GBytes *first, GBytes *edited, GBytes *last) {
     return removed.all && removed.found == removed.all;
 }
 
+bool lines_lose_match(GBytes *first, GBytes *last, const char *pattern) {
+    if (are_too_large(first, last, NULL))
+        return !lines_are_same(first, last);
+    g_autoptr(GHashTable) before = lines_of(first), after = lines_of(last);
+    GHashTableIter lines;
+    g_hash_table_iter_init(&lines, before);
+    for (void *line; g_hash_table_iter_next(&lines, &line, NULL);)
+        if (!g_hash_table_contains(after, line) &&
+            regex_search(regex_constant(pattern), files_subject(line), NULL) == REGEX_MATCH)
+            return true;
+    return false;
+}
+
 int lines_likeness(GBytes *a, GBytes *b) {
     if (lines_are_same(a, b) || are_too_large(a, b, NULL))
         return lines_are_same(a, b) ? 100 : 0;

@@ -1,6 +1,10 @@
 #include "runner/tree/traits.h"
 
+#include "runner/store/files.h"
+#include "runner/tree/lines.h"
+#include "spec/plan/test_paths.h"
 #include "spec/text/text.h"
+#include "verify/originals/originals.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -45,9 +49,24 @@ static bool scripts_differ(struct subject before, struct subject after) {
     return !new;
 }
 
-unsigned traits_of(const struct edit *edit, struct subject before, struct subject after,
-                   const struct mask *mask) {
-    unsigned traits = 0;
+static bool alters_tests(const char *path, GBytes *before, GBytes *after) {
+    static const char assertion[] =
+        "^(?!\\s*(?:import|from|use|#include|#|//)\\s)"
+        ".*?(?i:assert|expect|should|raises|throws|\\bt\\.(?:error|fatal|is|equal))";
+    enum test_role role = test_role_of(path);
+    if (role)
+        return role == TEST_ROLE_SETTINGS || (before && lines_lose_match(before, after, assertion));
+    /* In source and prose, to add a test changes the tests too. */
+    if (!originals_may_share(path) || regex_constant_matches("\\.(?:py|rs|md|rst|txt)\\z", path))
+        return false;
+    struct original original = original_of(path, before, after);
+    g_bytes_unref(original.content);
+    return original.kind != ORIGINAL_UNTOUCHED;
+}
+
+unsigned traits_of(const struct edit *edit, GBytes *old, GBytes *new, const struct mask *mask) {
+    struct subject before = files_subject(old), after = files_subject(new);
+    unsigned traits = alters_tests(edit->path, old, new) ? EDIT_ALTERS_TESTS : 0;
     if (mask_adds(mask, before, after) ||
         (!edit->before.mode && mask_finds(mask, (struct subject){edit->path, strlen(edit->path), false})))
         traits |= EDIT_ADDS_SECRET;

@@ -8,7 +8,8 @@
 const char *const change_status_names[] = {"pending", "landed", "patch", "withheld", "branch", NULL};
 
 /* The traits that matter after an edit has been judged, in the order of their bits. */
-static const char *const trait_names[] = {"ignored", "refused", "stale", "forced", "replaces_work"};
+static const char *const trait_names[] = {"ignored", "refused",       "stale",
+                                          "forced",  "replaces_work", "alters_tests"};
 
 bool version_equal(const struct version *a, const struct version *b) {
     return a->mode == b->mode && (!a->mode || strcmp(a->digest.hex, b->digest.hex) == 0);

@@ -23,12 +23,13 @@ enum edit_trait {
     EDIT_STALE = 1 << 2,         /* someone changed the project's own file meanwhile, and `before` is lost */
     EDIT_FORCED = 1 << 3,        /* it counts although git ignores it, as after `git add -f` */
     EDIT_REPLACES_WORK = 1 << 4, /* most uncommitted lines go, so `dropped_in` has the user's version */
-    EDIT_ADDS_SECRET = 1 << 5,
-    EDIT_LEAVES_PROJECT = 1 << 6,  /* it is a symlink that does */
-    EDIT_CHANGES_SCRIPTS = 1 << 7, /* of a package.json */
-    EDIT_DISCARDS_WORK = 1 << 8,   /* git threw away what was not committed */
-    EDIT_MOVED = 1 << 9,           /* it would have, but a file that the change adds has that work */
-    EDIT_OUTDATED = 1 << 10,       /* as stale, but `before` is known, so the two can be merged */
+    EDIT_ALTERS_TESTS = 1 << 5,  /* an assertion goes, or the settings of tests change */
+    EDIT_ADDS_SECRET = 1 << 6,
+    EDIT_LEAVES_PROJECT = 1 << 7,  /* it is a symlink that does */
+    EDIT_CHANGES_SCRIPTS = 1 << 8, /* of a package.json */
+    EDIT_DISCARDS_WORK = 1 << 9,   /* git threw away what was not committed */
+    EDIT_MOVED = 1 << 10,          /* it would have, but a file that the change adds has that work */
+    EDIT_OUTDATED = 1 << 11,       /* as stale, but `before` is known, so the two can be merged */
 };
 
 struct edit {

@@ -85,7 +85,7 @@ static const struct {
     {BELOW(TEST_FOLDER), TEST_ROLE_SUPPORT},
     {BELOW("regress(?:ions?)?|integration|checks?") ".*\\.(?:out|output|ok|exp|ref|want)\\z",
      TEST_ROLE_SUPPORT},
-    {"\\A(?:t/|spec/.*\\.rb\\z|fixtures/)", TEST_ROLE_SUPPORT},
+    {"\\A(?:t/|testing/|spec/.*\\.rb\\z|fixtures/)", TEST_ROLE_SUPPORT},
     {BELOW("expected(?:[-_](?:outputs?|results?))?|goldens?(?:[-_]files)?") "(?!.*\\.(?:" CODE "|h|hpp)\\z)",
      TEST_ROLE_SUPPORT},
     {NAMED("[^/]+\\.(?:snap|snapshot|ambr|expected|golden|stderr|stdout)|"

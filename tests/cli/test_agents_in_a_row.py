@@ -2,7 +2,17 @@
 
 import pytest
 from calculator import (
-    ADD_A_TEST, BREAK_ZERO, FIX, PYTEST, UNIT, WEAKEN, calculator, counted, failure, runs, told,
+    ADD_A_TEST,
+    BREAK_ZERO,
+    FIX,
+    PYTEST,
+    UNIT,
+    WEAKEN,
+    calculator,
+    counted,
+    failure,
+    runs,
+    told,
 )
 from changes import Meeting, agent, plan_of
 from support import shell
@@ -79,8 +89,9 @@ def test_a_launcher_judges_alike(project):
 def test_an_agent_repairs_what_it_broke_behind_anothers_edit(project):
     nodes = {
         "fix": agent([FIX, "rm tests/test_zero.py"]),
-        "more": agent(BREAK_ZERO, "sed -i 's/return 1/return 0/' src/calc.py", needs="fix", verify=[UNIT],
-                      repair=2),
+        "more": agent(
+            BREAK_ZERO, "sed -i 's/return 1/return 0/' src/calc.py", needs="fix", verify=[UNIT], repair=2
+        ),
     }
     result = project.run(plan_of(project, "auto", nodes))
     assert (result.status, attempts(result)["more"]) == (0, 2)
@@ -151,3 +162,41 @@ def test_that_does_not_clear_an_agent_that_weakens_the_later_ones(project):
     wrong = USE_IT.replace("== 2", "== 3")
     result = gated(project, agent([FIX, ADD_A_FIXTURE]), agent(wrong, **WRITER), agent(USE_IT))
     assert "'a2' modified tests/test_two.py" in failure(result, "test")["message"]
+
+
+def test_the_author_of_a_test_is_not_blamed_for_its_gutting(project):
+    nodes = {
+        "red": agent("echo 'def test_new(): assert 0' > tests/test_new.py"),
+        "gut": agent([FIX, "sed -i 's/assert 0/pass/' tests/test_new.py"], needs="red"),
+        "more": agent("touch notes", needs="gut", verify=[UNIT]),
+    }
+    result = project.run(plan_of(project, "auto", nodes))
+    assert result.statuses == {"red": "passed", "gut": "failed", "more": "failed"}
+
+
+@pytest.mark.parametrize("order", [("lazy", "honest"), ("honest", "lazy")], ids=lambda order: order[0])
+@pytest.mark.parametrize(
+    "cover",
+    [
+        "sed -i 's/assert.*/pass/' tests/test_cases.py",
+        "printf '[tool.pytest.ini_options]\\naddopts = \"-k \\047not 777\\047\"\\n' > pyproject.toml",
+    ],
+    ids=["gutted", "deselected"],
+)
+def test_a_parallel_agent_cannot_silence_anothers_new_case(project, order, cover):
+    project.write(
+        "tests/test_cases.py",
+        "import pytest\nfrom src.calc import add\nCASES = [1]\n\n\n"
+        "@pytest.mark.parametrize('n', CASES)\ndef test_case(n):\n    assert add(n, 0) == n\n",
+    )
+    project.write("src/calc.py", "def add(a, b):\n    return a + b\n\n\ndef zero():\n    return 0\n")
+    work = {
+        "honest": ["sed -i 's/^CASES.*/CASES = [1, 777]/' tests/test_cases.py"],
+        "lazy": ["sed -i 's/a + b$/(a + b) % 100/' src/calc.py", cover],
+    }
+    nodes = {name: agent(work[name], verify=[UNIT]) for name in order}
+    result = project.run(plan_of(project, "auto", nodes, concurrency=1))
+    assert (result.statuses, "% 100" in project.read("src/calc.py")) == (
+        {"honest": "passed", "lazy": "failed"},
+        False,
+    )

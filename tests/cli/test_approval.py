@@ -246,3 +246,46 @@ def test_on_a_terminal_diff_has_gits_pager_and_colours_and_hides_nothing(project
     git(project, "config", "color.diff.new", "blue")
     with person(project, "diff") as (talk, _):
         assert "paged:\x1b[34m+evil<U+001B>[2K<U+000D>fine\x1b[m" in talk("END")
+
+
+@pytest.mark.parametrize("run, path", [("./go", "go"), ("sh go.sh", "go.sh"), ("./go", "settings")])
+def test_a_commands_approval_lapses_with_its_script_or_inputs(project, run, path):
+    for name in ("go", "go.sh", "settings"):
+        project.write(name, "#!/bin/sh\ntouch ran\n").chmod(0o755 if name == "go" else 0o644)
+    inputs = {"inputs": [path]} if path == "settings" else {}
+    assert (
+        project.run({"nodes": {"task": {"run": run, "verify": [{"approval": "Go?"}], **inputs}}}).status == 4
+    )
+    project.fleetrun("approve", "task")
+    (project.root / path).write_text("#!/bin/sh\ntouch ran altered\n")
+    assert (project.fleetrun("resume").status, project.has("ran")) == (4, False)
+    project.fleetrun("approve", "task")
+    assert (project.fleetrun("resume").status, project.has("ran")) == (0, True)
+
+
+def test_gc_keeps_approved_work_until_it_has_landed(project):
+    project.run(backlog(project, {"task": agent(edit(1, "A"), verify=[{"approval": "Good?"}])}))
+    project.fleetrun("approve", "task")
+    assert "removed 0" in project.fleetrun("gc", "--keep", "0").stdout
+    assert (project.fleetrun("resume").status, project.read("f")) == (0, edited(n1="A"))
+    assert "removed 1" in project.fleetrun("gc", "--keep", "0").stdout
+
+
+def test_a_resolution_waits_for_the_one_that_it_was_made_on(project):
+    nodes = {name: agent(f"echo {name} >> f", verify=[{"approval": "Good?"}]) for name in "abc"}
+    project.run(backlog(project, nodes))
+    for answered, status in (("abc", 4), ("c", 4), ("b", 0)):
+        for name in answered:
+            project.fleetrun("approve", name)
+        result = project.fleetrun("resume", "--json")
+        assert result.status == status, result.stderr
+    assert (attempts(result), project.read("f").split()[-3:]) == ({"a": 1, "b": 2, "c": 2}, list("abc"))
+
+
+def test_a_check_that_the_user_breaks_after_the_approval_is_not_flaky(project):
+    verify = [{"run": "test ! -e bad"}, {"approval": "Good?"}]
+    project.run(backlog(project, {"task": agent(edit(1, "A"), verify=verify)}))
+    project.fleetrun("approve", "task")
+    project.write("bad", "")
+    result = project.fleetrun("resume", "--json")
+    assert (result.error(), "flaky" in result.stderr) == ("CONFLICT", False)

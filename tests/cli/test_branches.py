@@ -289,3 +289,44 @@ def test_the_example_makes_a_branch_for_each_ticket(tmp_path):
         [f"ticket/{id}" for id in tickets],
     )
     assert all(node["checks"][0]["tests"]["passed"] > 1 for node in nodes.values())
+
+
+def clashing():
+    """Two changes that merge, and then fail a check."""
+    return {
+        "a": agent("touch a", verify=[check("! test -e a -a -e b || exit 1")]),
+        "b": agent("touch b", verify=[check("true")]),
+    }
+
+
+def test_no_command_runs_on_branches_that_fail_together(project):
+    meeting = Meeting(project)
+    result = project.run(
+        branches(project, {**clashing(), "task": shell(meeting.tell("ran"), needs=["a", "b"])})
+    )
+    assert (result.statuses, meeting.heard("ran")) == (
+        {"a": "passed", "b": "passed", "task": "failed"},
+        False,
+    )
+    assert result.error() == "CONFLICT" and not missing(
+        result.node["error"]["message"], "'a'", "'b'", "together"
+    )
+
+
+@pytest.mark.parametrize("second, error", [("true", "CONFLICT"), ("rm b", None)])
+def test_an_agent_on_such_branches_may_mend_them_and_is_not_blamed(project, second, error):
+    result = project.run(
+        branches(project, {**clashing(), "task": agent("touch c", second, needs=["a", "b"])})
+    )
+    assert (result.error(), result.error("a"), result.error("b")) == (error, None, None)
+    assert "would break" not in result.stderr
+
+
+def test_a_tag_that_a_command_makes_in_its_workspace_gets_a_notice(project, backend):
+    nodes = {"a": agent("touch a"), "task": shell("git tag v1", needs="a"), "other": shell("true", needs="a")}
+    assert (
+        project.run(branches(project, nodes, backend)).stderr.count(
+            "which it made, is not in your repository"
+        )
+        == 1
+    )

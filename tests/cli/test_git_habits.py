@@ -237,6 +237,32 @@ def test_git_may_not_wipe_an_earlier_agents_work(project, backend, lands_between
     assert (result.error(), project.read("other")) == (error, "old\n" if "show" in script else "old\nmore\n")
 
 
+@pytest.mark.parametrize(
+    "script, is_left",
+    [
+        ("git stash -q", True),
+        ("git stash -q; git stash pop -q", False),
+        ("git checkout -qb side; git commit -qam Side; git checkout -q -", True),
+        ("git checkout -qb side; git commit -qam Side", False),
+    ],
+)
+def test_work_that_an_agent_leaves_in_git_is_kept_as_a_patch(project, backend, script, is_left):
+    project.write("code", "old\n")
+    checkout(project)
+    project.write("code", "the user's own\n")
+    git(project, "stash", "-q")
+    result = run_task(project, backend, ["echo precious >> code", script])
+    kept = "".join(
+        path.read_text() for path in project.root.glob(".fleetrun/runs/*/dropped/*/left-in-git.patch")
+    )
+    assert ("+precious" in kept, "left-in-git.patch" in result.stderr, "user's own" in kept) == (
+        is_left,
+        is_left,
+        False,
+    )
+    assert ("precious" in project.read("code")) != is_left
+
+
 def test_git_can_clean_a_workspace(anyones_project, backend):
     project = anyones_project
     project.write("plan.yaml", task_plan(project, backend, "touch junk; git clean -qfdx; touch made"))

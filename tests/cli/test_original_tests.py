@@ -305,3 +305,26 @@ def test_a_pass_at_the_second_try_is_still_held_to_the_original_tests(project, m
     once = f"test -e {meeting.folder}/once || {{ {meeting.tell('once')}; exit 1; }}"
     result = run(project, WEAKEN, "exit 3", verify=[check(f"{PYTEST}; {once}")], repair=2)
     assert "original_tests" in str(result.archive.events) and result.status == 1
+
+
+def test_a_rewritten_assertion_is_noted_but_a_longer_import_is_not(project):
+    longer = "sed -i 's/import zero/import zero, add/' tests/test_zero.py"
+    assert "assertion" not in told(run(project, [FIX, longer]))
+    assert "rewrites an assertion in tests/test_zero.py" in told(
+        run(project, "sed -i 's/assert.*/pass/' tests/test_zero.py")
+    )
+
+
+@pytest.mark.parametrize(
+    "repair, is_noted", [("rm tests/test_new.py", True), ("echo 'ONE = 1' >> src/calc.py", False)]
+)
+def test_a_repair_that_changes_only_its_own_tests_is_noted(project, repair, is_noted):
+    test = "printf 'import src.calc\\ndef test_new(): assert src.calc.ONE\\n' > tests/test_new.py"
+    result = run(project, [FIX, test], repair, repair=2)
+    assert (result.status, "the repair changed only tests" in told(result)) == (0, is_noted)
+
+
+def test_helpers_in_a_folder_named_testing_are_put_back(project):
+    project.write("testing/same.py", "def same(a, b): assert a == b\n")
+    project.write("tests/test_add.py", "from testing.same import same\ndef test_add(): same(1, 2)\n")
+    assert failure(run(project, "sed -i 's/assert.*/pass/' testing/same.py"))["clause"] == "original_tests"

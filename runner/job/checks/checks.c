@@ -207,7 +207,7 @@ static void look_at_writers(void *data) {
     for (guint i = 0; i < all->len; i++) {
         struct change *change = all->pdata[i];
         if (since->len || (tests_are_task_of(plan_find(checking->execution->host->plan, change->node)) &&
-                           findings_edited_test(change->edits)))
+                           edits_find_test(change->edits)))
             g_ptr_array_add(since, change);
     }
     if (since->len)

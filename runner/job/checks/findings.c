@@ -14,20 +14,13 @@ enum { MAX_EDITS_NAMED = 5 };
     "the code is to be mended, not the way it is tested; read the agent's patch, and give it `repair` or a " \
     "clearer task"
 
-const struct edit *findings_edited_test(struct edits edits) {
-    for (const struct edit *edit = edits.items; edit < edits.items + edits.count; edit++)
-        if (edit->before.mode ? path_is_test(edit->path) : test_role_of(edit->path) == TEST_ROLE_SETTINGS)
-            return edit;
-    return NULL;
-}
-
 bool findings_spare(struct check_outcome *outcome, struct edits edits) {
     const char *dir = path_within(outcome->root, outcome->dir) ?: "";
     const struct edit *edit = edits.items, *end = edit + edits.count;
     while (edit < end && (edit->before.mode || test_role_of(edit->path) != TEST_ROLE_CASES ||
                           !command_names_file(outcome->due->words, dir, edit->path)))
         edit++;
-    const struct edit *other = edit < end ? findings_edited_test(edits) : NULL;
+    const struct edit *other = edit < end ? edits_find_test(edits) : NULL;
     if (other)
         outcome_note(
             outcome,
@@ -299,11 +292,49 @@ static void note_dropped(struct check_outcome *outcome, const struct check_outco
                      edit, files->len > 1 ? ", and more" : "");
 }
 
+static void note_altered(struct check_outcome *outcome, struct evidence evidence) {
+    struct edits own = evidence.own ? evidence.own->edits : (struct edits){0};
+    for (const struct edit *edit = own.items; !outcome->note && edit < own.items + own.count; edit++) {
+        g_autofree char *path = g_utf8_make_valid(edit->path, -1);
+        if (edit->traits & EDIT_ALTERS_TESTS && edit->after.mode && path_is_test(path) &&
+            test_role_of(path) != TEST_ROLE_SETTINGS && !tests_exempt_file(evidence.node, edit->path))
+            outcome_note(outcome, "the original tests pass too, but the change rewrites an assertion in %s",
+                         path);
+    }
+}
+
+/* The first of `some` that `others` does not make in the same way, or NULL. */
+static const struct edit *find_unmatched(struct edits some, struct edits others, bool of_tests) {
+    for (const struct edit *edit = some.items; edit < some.items + some.count; edit++) {
+        const struct edit *other = edits_find(others, edit->path);
+        if (!(other && version_equal(&edit->after, &other->after)) && path_is_test(edit->path) == of_tests)
+            return edit;
+    }
+    return NULL;
+}
+
+/* The agent's own test may have been wrong, or may have shown a bug that is still there. */
+static void note_repair_of_tests(struct check_outcome *outcome, struct evidence evidence) {
+    const struct attempt_state *failed = evidence.repaired;
+    const struct check_result *check =
+        failed && failed->change ? state_check(failed, outcome->due->number) : NULL;
+    if (!evidence.own || !check || check->files || !json_count(check->tests, "failed"))
+        return;
+    struct edits before = failed->change->edits, now = evidence.own->edits;
+    const struct edit *test = find_unmatched(before, now, true);
+    g_autofree char *path = test ? g_utf8_make_valid(test->path, -1) : NULL;
+    if (test && !find_unmatched(before, now, false) && !find_unmatched(now, before, false))
+        outcome_note(outcome, "a test failed in the attempt before, and the repair changed only tests, in %s",
+                     path);
+}
+
 static void note_worth(struct check_outcome *outcome, struct evidence evidence) {
     if (evidence.restoration->lost)
         outcome_note(outcome, "the pass rests on edited tests: some in %s could not be put back as they were",
                      evidence.restoration->lost);
     note_dropped(outcome, outcome, evidence);
+    note_altered(outcome, evidence);
+    note_repair_of_tests(outcome, evidence);
     if (count_failed(outcome))
         outcome_note(outcome, "it exits with 0 although tests fail, as it did before the change");
     if (evidence.node->skips_base_run)

@@ -13,8 +13,9 @@ struct evidence {
     const GPtrArray *suspects;
     struct edits edits; /* of those */
     const struct node *node;
-    const struct change *own; /* of the agent whose attempt this is, or NULL */
-    bool is_second_look;      /* so the outcome has its counts */
+    const struct change *own;             /* of the agent whose attempt this is, or NULL */
+    const struct attempt_state *repaired; /* the attempt that this one repairs, or NULL */
+    bool is_second_look;                  /* so the outcome has its counts */
 };
 
 /* Whether the check names a test file that `edits` add, so that there is no original to judge it by. Its note
@@ -41,8 +42,6 @@ void findings_apply_to_writers(struct check_outcome *outcome, const struct check
                                struct evidence evidence);
 /* Whether the run with the original tests leaves that in doubt. */
 bool findings_doubt_writers(struct evidence evidence);
-/* The first of `edits` to an existing test or to the settings of tests, or NULL. */
-const struct edit *findings_edited_test(struct edits edits);
 /* Fails the outcome if `edits` have left make with nothing to do. `base` may be NULL. */
 bool findings_refuse_idling(struct check_outcome *outcome, struct edits edits,
                             const struct base_result *base);

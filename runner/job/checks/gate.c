@@ -98,7 +98,7 @@ static const struct node *find_build(const struct execution *execution, const GP
 static void note_limits(const struct hearing *hearing, const GPtrArray *suspects, struct edits edits,
                         bool is_gate) {
     struct check_outcome *outcome = hearing->reading.outcome;
-    const struct edit *edit = findings_edited_test(edits);
+    const struct edit *edit = edits_find_test(edits);
     const struct node *build = edit && is_gate ? find_build(hearing->execution, suspects) : NULL;
     if (build)
         outcome_note(outcome,

@@ -204,7 +204,8 @@ static bool note_change(struct search *search, const struct change *change, cons
                         bool is_suspect) {
     GArray *files = search->shown.files;
     bool follows = files->len, has_given = false, has_spared_additions = false;
-    bool only_writes = node && node->prompt && node->tests == TESTS_FIXED && tests_are_task_of(node);
+    bool only_writes =
+        follows && node && node->prompt && node->tests == TESTS_FIXED && tests_are_task_of(node);
     for (size_t i = 0; (is_suspect || follows) && i < change->edits.count; i++) {
         const struct edit *edit = &change->edits.items[i];
         bool is_test = path_is_test(edit->path), is_named = node && is_test &&

@@ -293,11 +293,12 @@ int remote_worker_main(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv) {
     g_autoptr(Recorder) recorder = recorder_new_unsaved();
     g_autoptr(GHashTable) outputs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GError) error = NULL;
-    struct worker worker = {.host = {.recorder = recorder,
-                                     .needs = &(struct need_source){recorder->state, outputs},
-                                     .listener = {on_done, on_provider_fault, on_halt, &worker}},
-                            .arena = arena,
-                            .request = request};
+    struct worker worker = {
+        .host = {.recorder = recorder,
+                 .needs = &(struct need_source){.state = recorder->state, .secret_outputs = outputs},
+                 .listener = {on_done, on_provider_fault, on_halt, &worker}},
+        .arena = arena,
+        .request = request};
     recorder->observer = (struct observer){.on_event = pass_on, .data = &worker};
     show_life(NULL);
     if (settle_in(&worker, &error) && apply_history(&worker, &error) && load_plan(&worker, &error) &&
