@@ -39,14 +39,33 @@ static bool read_relative(const char *pid, struct relative *relative) {
     return true;
 }
 
-static bool bears_tag(pid_t pid, const char *tag) {
-    char path[64];
-    g_snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    g_autofree char *variables = NULL;
+/* NULL if it cannot be read. */
+static char *read_about(const char *pid, const char *name, gsize *size) {
+    g_autofree char *path = g_build_filename("/proc", pid, name, NULL);
+    char *content = NULL;
+    *size = 0;
+    return g_file_get_contents(path, &content, size, NULL) ? content : NULL;
+}
+
+/* In the middle of an exec, a process shows neither words nor variables. One of our own is waited for. */
+static char *read_variables(const struct relative *relative, gsize *size) {
+    enum { TRIES = 200, PAUSE = 500 };
+    g_autofree char *pid = g_strdup_printf("%d", relative->pid);
+    gsize size_of_words = 0;
+    for (int tries = relative->parent == getpid() ? TRIES : 0;; tries--) {
+        g_autofree char *variables = read_about(pid, "environ", size);
+        struct relative now;
+        if (!variables || *size || size_of_words || !tries || !read_relative(pid, &now) || now.dead)
+            return g_steal_pointer(&variables);
+        g_free(read_about(pid, "cmdline", &size_of_words));
+        g_usleep(PAUSE);
+    }
+}
+
+static bool bears_tag(const struct relative *relative, const char *tag) {
     gsize size;
-    if (!g_file_get_contents(path, &variables, &size, NULL))
-        return false;
-    for (const char *p = variables; p < variables + size; p += strlen(p) + 1)
+    g_autofree char *variables = read_variables(relative, &size);
+    for (const char *p = variables; p && p < variables + size; p += strlen(p) + 1)
         if (strncmp(p, tag, strlen(tag)) == 0)
             return true;
     return false;
@@ -60,7 +79,7 @@ static bool belongs(const struct process_tree *tree, const struct relative *rela
             return true;
     return (tree->all_ours && relative->parent == getpid()) ||
            g_hash_table_contains(tree->known, &relative->identity) ||
-           (tree->tag && relative->session && bears_tag(relative->pid, tree->tag));
+           (tree->tag && relative->session && bears_tag(relative, tree->tag));
 }
 
 static void add_descendants(GArray *everyone) {

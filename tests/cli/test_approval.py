@@ -126,11 +126,15 @@ def test_tickets_that_share_a_changelog_take_two_rounds_of_approval(project):
     assert project.read("f") == TEXT + "a\nb\nc\nd\n"
 
 
-def test_a_resolution_does_not_bring_in_an_unapproved_one(project):
+def test_a_resolution_does_not_bring_in_a_rejected_one(project):
     project.run(backlog(project, {name: held("echo $FLEETRUN_NODE >> f") for name in "abc"}))
-    for waiting in ("abc", "c", "c"):
+    for waiting in ("abc", "c"):
         assert [project.fleetrun("approve", name).status for name in waiting] == [0] * len(waiting)
-        result = resume(project)
+        resume(project)
+    project.fleetrun("reject", "b", "-m", "No.")
+    assert "a change of 'b' that was not accepted" in resume(project).stderr
+    project.fleetrun("approve", "c")
+    result = resume(project)
     assert (result.statuses["b"], fate(result, "c"), project.read("f")) == (
         "waiting",
         "landed",
