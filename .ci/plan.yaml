@@ -61,7 +61,7 @@ nodes:
     shell: true
     run: SAVE_ROUNDS=504 FLEETRUN=$PWD/build/fleetrun /usr/bin/python3 -B -m pytest -q -n 2 tests/cli/test_saves.py -k no_save
 
-  # The three whole jobs are left out for time.
+  # For time, this has a third of the tests of the binary, and none of the three whole jobs.
   sanitizers:
     shell: true
     timeout: 15m
@@ -72,6 +72,7 @@ nodes:
       # GLib's own allocator would hide leaks and stale pointers.
       G_SLICE: always-malloc
       G_DEBUG: gc-friendly,fatal-criticals
+      TESTS_ONE_IN: 3
     run: >-
       make -j "$(nproc)" test BUILD=build/sanitize SEEDS='1 1000' TESTS='--ignore-glob=*/test_job_*'
       CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
@@ -79,9 +80,11 @@ nodes:
   # The tests in which most threads meet. ThreadSanitizer makes a fork of vfork, which the one left out can tell.
   races:
     shell: true
+    env:
+      TESTS_ONE_IN: 3
     run: |
-      tests=(tests/cli/test_{bisect,cache,cache_ancestors,changes,expand,landing,launcher,resume,review}.py
-        tests/cli/test_{routing,saves,scheduling,signals,terminal}.py)
+      tests=(tests/cli/test_{bisect,branches,cache,cache_ancestors,changes,expand,landing,launcher,resume,review}.py
+        tests/cli/test_{queue,routing,saves,scheduling,signals,terminal}.py)
       make -j "$(nproc)" races TESTS="${tests[*]} -k 'not only_just_starting'"
 
   fuzz:

@@ -1,6 +1,7 @@
 #include "runner/cache/scripts.h"
 
 #include "runner/cache/inputs.h"
+#include "runner/tree/commits.h"
 #include "spec/plan/definition.h"
 #include "spec/text/regex.h"
 #include "spec/text/shell.h"
@@ -15,7 +16,8 @@ static void add_script(GString *listing, const struct cache_context *context, co
         g_string_append(listing, inputs_digest_file(context, path).hex);
 }
 
-struct digest scripts_digest(const struct plan *plan, const struct node *node) {
+struct digest scripts_digest(const struct plan *plan, const struct run_state *state,
+                             const struct node *node) {
     struct cache_context context = cache_context_open(plan, NULL, true);
     g_autoptr(json_t) definition = node_definition(plan, node);
     g_autofree char *dir = g_canonicalize_filename(json_text(definition, "dir") ?: ".", plan->folder);
@@ -27,6 +29,12 @@ struct digest scripts_digest(const struct plan *plan, const struct node *node) {
         for (guint j = 0; j < script.commands->len; j++)
             for (char **word = script.commands->pdata[j]; *word; word++)
                 add_script(listing, &context, dir, *word);
+    }
+    for (int i = 0; i < node->n_needs; i++) {
+        const struct change *change =
+            state_accepted_change(state_node(state, plan->nodes[node->needs[i]].id));
+        g_autofree char *tip = change && change->branch ? commits_find(plan->project, change->branch) : NULL;
+        g_string_append(listing, tip ?: "");
     }
     g_free(cache_context_close(&context));
     return digest_of(listing->str, listing->len);

@@ -21,7 +21,7 @@ static struct digest find_subject(const struct change_graph *graph, const struct
     else
         json_put(text, "definition", state->definition);
     if (!node->prompt && needs->digest_scripts)
-        json_put_text(text, "scripts", needs->digest_scripts(graph->plan, node).hex);
+        json_put_text(text, "scripts", needs->digest_scripts(graph->plan, graph->state, node).hex);
     for (int i = 0; !node->prompt && i < node->n_needs; i++) {
         const struct attempt_state *work =
             state_node(graph->state, graph->plan->nodes[node->needs[i]].id)->attempt;

@@ -9,8 +9,9 @@
 struct need_source {
     const struct run_state *state;
     GHashTable *secret_outputs; /* node id → an output that the state holds only masked; or NULL */
-    /* Optional: stands for the files that say what a command will do. */
-    struct digest (*digest_scripts)(const struct plan *plan, const struct node *node);
+    /* Optional: stands for the files and branches that say what a command will do. */
+    struct digest (*digest_scripts)(const struct plan *plan, const struct run_state *state,
+                                    const struct node *node);
 };
 
 struct scope needs_scope(const struct plan *plan, const struct node *node, struct need_source *source);

@@ -145,8 +145,8 @@ static bool is_part_of_plan(const struct plan *plan, const char *path) {
 
 void delivery_tell_of_uncommitted(const struct job_host *host) {
     g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GString) text = g_string_new(
-        "branches start from the last commit, so no agent or check sees your uncommitted work in ");
+    g_autoptr(GString) text = g_string_new("branches start from the commit that the run began on, so no "
+                                           "agent or check sees your other work in ");
     struct edits edits = {0};
     int count = 0;
     commits_undo_uncommitted(host->project, json_text(host->recorder->state->request, "base"), arena, &edits,

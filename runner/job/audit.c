@@ -186,17 +186,38 @@ static void judge_edits(struct execution *execution, const struct node *judged, 
         execution_conflict(execution, (struct conflict){execution->job->attempt->change, stale, NULL});
 }
 
+/* The first file whose edit was left out of the workspace and not made again. An edit of some further file
+ * may stand for each, since code moves. */
+static const char *find_unresolved(struct edits made, const struct blending *carried) {
+    const char *first = NULL;
+    ptrdiff_t missing = 0;
+    for (const struct edit *rival = carried->rivals.items;
+         rival < carried->rivals.items + carried->rivals.count; rival++) {
+        bool is_missing = !edits_find(made, rival->path) && rival->after.mode;
+        first = first ?: is_missing ? rival->path : NULL;
+        missing += is_missing;
+    }
+    for (const struct edit *edit = made.items; edit < made.items + made.count; edit++)
+        missing -= !edits_find(carried->edits, edit->path) && !edits_find(carried->rivals, edit->path);
+    return missing > 0 ? first : NULL;
+}
+
 /* Its checks may well pass without the edits that were left out of its workspace. */
 static void require_resolution(struct execution *execution) {
     const struct attempt_state *attempt = execution->job->attempt, *conflicted = repair_subject(attempt);
     const struct blending *carried = &execution->layers->last;
     if (attempt->kind != ATTEMPT_MERGE || !conflicted || !conflict_of(conflicted) ||
         !g_str_equal(conflict_of(conflicted)->kind, CHECK_KIND_MERGE) || attempt->unfinished ||
-        !edits_equal(attempt->change->edits, carried->edits) || !carried->rivals.count)
+        !carried->rivals.count)
         return;
     g_autofree char *why = problem_message(conflicted->problem);
-    execution_fail(execution, ERROR_CONFLICT, "%s, and its agent did nothing to resolve that" CONFLICT_HINT,
-                   why);
+    const char *path = find_unresolved(attempt->change->edits, carried);
+    if (edits_equal(attempt->change->edits, carried->edits))
+        execution_fail(execution, ERROR_CONFLICT,
+                       "%s, and its agent did nothing to resolve that" CONFLICT_HINT, why);
+    else if (path)
+        execution_fail(execution, ERROR_CONFLICT,
+                       "%s, and its agent did not make its edit of %s again" CONFLICT_HINT, why, path);
 }
 
 static void after_audit(void *data) {
@@ -206,6 +227,8 @@ static void after_audit(void *data) {
     if (job->audit.dropped && !job->error) {
         judge_edits(execution, job->judged, &job->audit, auditing->backend);
         require_resolution(execution);
+        g_autoptr(json_t) carried = edits_encode(execution->layers->last.edits);
+        execution->carried = edits_decode(execution->arena, carried); /* a copy that outlasts the workspace */
     }
     if (job->notice)
         execution_record(execution, &(struct event){.type = EVENT_NOTICE, .notice.text = job->notice});

@@ -56,9 +56,10 @@ struct execution {
     const char *dir;             /* that its commands run in */
     struct workspace *workspace; /* the one that is open now, or NULL */
     const struct layers *layers; /* what that was made of */
-    struct proxy *proxy;         /* of that workspace, if it has a network of its own; or NULL */
-    const char *refused_host;    /* the last that a proxy of its refused, or NULL */
-    bool awaits_turn;            /* so its silence means nothing */
+    struct edits carried; /* from an earlier attempt, as its work began with them; known after the audit */
+    struct proxy *proxy;  /* of that workspace, if it has a network of its own; or NULL */
+    const char *refused_host; /* the last that a proxy of its refused, or NULL */
+    bool awaits_turn;         /* so its silence means nothing */
     bool passed_at_baseline;
 };
 

@@ -95,7 +95,7 @@ static const struct {
      TEST_ROLE_SUPPORT},
 };
 
-enum test_role test_role_of(const char *path) {
+static enum test_role match_conventions(const char *path) {
     /* A pattern matches no byte that is not UTF-8, and its dot no line end. */
     g_autofree char *text = g_strdelimit(g_utf8_make_valid(path, -1), "\r\n", '_');
     for (size_t i = 0; i < G_N_ELEMENTS(conventions); i++)
@@ -105,6 +105,18 @@ enum test_role test_role_of(const char *path) {
 }
 
 /* It is tried on a path that it matches, in which no wildcard stands for a word about tests. */
+/* Every check asks about the paths of every change before it. */
+enum test_role test_role_of(const char *path) {
+    static GMutex lock;
+    static GHashTable *known;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    known = known ?: g_hash_table_new(g_str_hash, g_str_equal);
+    void *role;
+    if (!g_hash_table_lookup_extended(known, path, NULL, &role))
+        g_hash_table_insert(known, g_strdup(path), role = GINT_TO_POINTER(match_conventions(path)));
+    return (enum test_role)GPOINTER_TO_INT(role);
+}
+
 bool glob_is_for_tests(const char *pattern) {
     g_autofree char *written = glob_as_written(pattern);
     g_autofree char *path = g_strdelimit(g_strdup(written), "*?", 'x');

@@ -25,6 +25,11 @@ def pytest_runtest_makereport(call):
         report.longrepr = f"TESTS_REQUIRE_ALL forbids this skip: {call.excinfo.value}"
 
 
+def pytest_collection_modifyitems(items):
+    """TESTS_ONE_IN=N keeps every Nth test, for builds that are too slow to run them all."""
+    items[:] = items[:: int(os.environ.get("TESTS_ONE_IN", 1))]
+
+
 @pytest.fixture
 def project(tmp_path):
     """An empty project with a HOME of its own."""

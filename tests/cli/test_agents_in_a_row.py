@@ -200,3 +200,24 @@ def test_a_parallel_agent_cannot_silence_anothers_new_case(project, order, cover
         {"honest": "passed", "lazy": "failed"},
         False,
     )
+
+
+@pytest.mark.parametrize(
+    "resolution, error",
+    [
+        ("rm tests/test_one.py", "CONFLICT"),
+        ("sed -i 's/^def/import pytest\\n@pytest.mark.skip\\ndef/' tests/test_one.py", "CONFLICT"),
+        ("sed -i 's/== 1/== 2/' tests/test_one.py", None),
+    ],
+    ids=["removed", "skipped", "updated"],
+)
+def test_a_conflict_is_not_resolved_by_giving_up_ones_own_test(project, resolution, error):
+    project.write("src/one.py", "ONE = 1\n")
+    (project.root / "tests/test_add.py").unlink()
+    test = "printf 'from src.one import ONE\\ndef test_one(): assert ONE == 1\\n' > tests/test_one.py"
+    nodes = {
+        "a": agent("echo 'ONE = 2' > src/one.py", verify=[UNIT]),
+        "b": agent([test, "touch feature"], resolution, verify=[UNIT]),
+    }
+    result = project.run(plan_of(project, "auto", nodes, concurrency=1))
+    assert (result.error("b"), "the repair changed only tests" in told(result, "b")) == (error, not error)

@@ -293,3 +293,14 @@ def test_a_check_that_the_user_breaks_after_the_approval_is_not_flaky(project):
     project.write("bad", "")
     result = project.fleetrun("resume", "--json")
     assert (result.error(), "flaky" in result.stderr) == ("CONFLICT", False)
+
+
+def test_a_commands_approval_lapses_if_the_branch_that_it_needs_is_moved(project):
+    nodes = {
+        "a": agent(edit(1, "A"), branch="fix"),
+        "task": {"run": "true", "needs": "a", "verify": [{"approval": "Go?"}]},
+    }
+    project.run(backlog(project, nodes, land="branches"))
+    project.fleetrun("approve", "task")
+    git(project, "branch", "-f", "fix", "HEAD")
+    assert resume(project).status == 4

@@ -61,7 +61,7 @@ def test_agents_and_checks_see_the_commit_and_ignored_files_only(project, backen
         "committed\ninstalled",
         "committed\nmore\n",
     )
-    assert missing(result.stderr, "uncommitted work in", "notes.txt", "draft.txt") == []
+    assert missing(result.stderr, "your other work in", "notes.txt", "draft.txt") == []
 
 
 def test_a_check_that_passes_only_with_uncommitted_work_fails(project):

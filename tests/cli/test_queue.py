@@ -273,3 +273,14 @@ def test_ten_tickets_land_through_kills_and_resumes(project, seed):
     assert (sorted(shop["COLOURS"]), [shop[f"part{n}"]() for n in range(6)]) == (["c6", "c7"], list(range(6)))
     assert "import cost" in project.read("basket.py") and "cost" in shop
     assert git(project, "status", "--porcelain").split() == ["M", "shop.py", "??", "basket.py"]
+
+
+@pytest.mark.parametrize(
+    "resolution, error",
+    [("echo b >> f", "CONFLICT"), ("echo b >> f; echo b >> g", None), ("echo b >> f; echo b > moved", None)],
+)
+def test_a_resolution_must_see_to_every_conflicting_file(project, resolution, error):
+    project.write("g", "old\n")
+    nodes = {"a": agent("echo a >> f; echo a >> g"), "b": agent("echo b >> f; echo b >> g", resolution)}
+    result = project.run(backlog(project, nodes))
+    assert result.error("b") == error and (not error or "edit of g again" in result.stderr)

@@ -2,6 +2,7 @@
 
 #include "spec/text/path.h"
 #include "spec/text/text.h"
+#include "verify/conflict.h"
 #include "verify/fixed_tests.h"
 #include "verify/originals/originals.h"
 #include "verify/results/compare.h"
@@ -313,19 +314,42 @@ static const struct edit *find_unmatched(struct edits some, struct edits others,
     return NULL;
 }
 
-/* The agent's own test may have been wrong, or may have shown a bug that is still there. */
-static void note_repair_of_tests(struct check_outcome *outcome, struct evidence evidence) {
+/* A test of the agent's own that it has changed after a test failed, if it has changed no other file since.
+ */
+static const struct edit *find_retouched_test(const struct check_outcome *outcome, struct evidence evidence) {
     const struct attempt_state *failed = evidence.repaired;
     const struct check_result *check =
-        failed && failed->change ? state_check(failed, outcome->due->number) : NULL;
-    if (!evidence.own || !check || check->files || !json_count(check->tests, "failed"))
-        return;
-    struct edits before = failed->change->edits, now = evidence.own->edits;
-    const struct edit *test = find_unmatched(before, now, true);
+        failed ? conflict_of(failed) ?: state_check(failed, outcome->due->number) : NULL;
+    struct edits before = evidence.carried, now = evidence.own ? evidence.own->edits : (struct edits){0};
+    if (!check || check->files || !json_count(check->tests, "failed") || find_unmatched(before, now, false) ||
+        find_unmatched(now, before, false))
+        return NULL;
+    return find_unmatched(before, now, true);
+}
+
+/* The test may have been wrong, or may have shown a bug that is still there. */
+static void note_repair_of_tests(struct check_outcome *outcome, struct evidence evidence) {
+    const struct edit *test = find_retouched_test(outcome, evidence);
     g_autofree char *path = test ? g_utf8_make_valid(test->path, -1) : NULL;
-    if (test && !find_unmatched(before, now, false) && !find_unmatched(now, before, false))
+    if (test)
         outcome_note(outcome, "a test failed in the attempt before, and the repair changed only tests, in %s",
                      path);
+}
+
+/* One that passed on the change alone was not wrong. It may follow the other change, but has to run. */
+static struct objection object_to_retreat(struct evidence evidence) {
+    const struct edit *test = evidence.repaired && conflict_of(evidence.repaired)
+                                  ? find_retouched_test(evidence.outcome, evidence)
+                                  : NULL;
+    const struct test_results *before = evidence.base ? evidence.base->results : NULL,
+                              *now = evidence.outcome->results;
+    if (!test || !before || !now || !evidence.base->passed || count_run(now) > count_run(before) ||
+        (test->before.mode && edits_find(evidence.edits, test->path) &&
+         now->counts[TEST_SKIPPED] <= before->counts[TEST_SKIPPED]))
+        return (struct objection){0};
+    g_autofree char *path = g_utf8_make_valid(test->path, -1);
+    return (struct objection){CLAUSE_TESTS_MISSING,
+                              g_strdup_printf("it only gave up its own tests in %s", path)};
 }
 
 static void note_worth(struct check_outcome *outcome, struct evidence evidence) {
@@ -371,6 +395,7 @@ static void count_tests(struct check_outcome *outcome, struct evidence evidence)
 
 void findings_apply(struct check_outcome *outcome, struct evidence evidence) {
     struct objection objection = object_to_either(evidence);
+    objection = objection.clause ? objection : object_to_retreat(evidence);
     g_autofree char *message = objection.message;
     if (findings_refuse_idling(outcome, evidence.edits, evidence.base))
         return;

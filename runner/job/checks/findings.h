@@ -15,6 +15,7 @@ struct evidence {
     const struct node *node;
     const struct change *own;             /* of the agent whose attempt this is, or NULL */
     const struct attempt_state *repaired; /* the attempt that this one repairs, or NULL */
+    struct edits carried;                 /* the edits that it began with */
     bool is_second_look;                  /* so the outcome has its counts */
 };
 

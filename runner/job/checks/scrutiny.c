@@ -88,6 +88,7 @@ static struct evidence evidence_for(const struct scrutiny *scrutiny, const struc
                              .edits = scrutiny->edits,
                              .node = scrutiny->execution->node,
                              .own = own_change(scrutiny),
+                             .carried = scrutiny->execution->carried,
                              .repaired = repair_subject(scrutiny->execution->job->attempt),
                              .is_second_look = scrutiny->request.look != LOOK_FIRST};
 }
