@@ -29,7 +29,7 @@ static struct plan *load(void) {
 }
 
 static struct need_result read_list(void *output, G_GNUC_UNUSED const char *id) {
-    return (struct need_result){"passed", g_strdup(output), NULL};
+    return (struct need_result){.status = "passed", .output = g_strdup(output)};
 }
 
 static struct fragment *cells_of(const struct plan *plan, const char *output) {
