@@ -73,7 +73,7 @@ static void ask(const struct change_graph *graph, struct output *output, struct 
 static void repeat_answer(const struct change_graph *graph, struct output *output, const struct node *node) {
     const struct node_state *now = state_node(graph->state, node->id),
                             *then = state_node(graph->recorded, node->id);
-    const struct attempt_state *attempt = node->prompt ? replay_last(graph->recorded, now) : NULL;
+    const struct attempt_state *attempt = then && node->prompt ? replay_last(graph->recorded, now) : NULL;
     const struct check_result *check = attempt ? attempt->checks : NULL;
     while (check && !g_str_equal(check->kind, CHECK_KIND_APPROVAL))
         check = check->next;

@@ -234,7 +234,7 @@ static void start_over(struct merge_queue *queue) {
     revoke_discredited(queue->graph, queue->output, landing->changes);
     drop_orphans(queue, landing);
     bool is_void = landing->purpose == TO_DELIVER
-                       ? last != last_of(landing->changes) || !change_graph_lacks_branch(last)
+                       ? !last || last != last_of(landing->changes) || !change_graph_lacks_branch(last)
                        : landing->key && g_hash_table_contains(queue->vetted, landing->key);
     /* With no change at all, there is nothing that even a node passed by its baseline could have missed. */
     if (queue->is_halted || is_void || !queue->graph->state->changes->len)

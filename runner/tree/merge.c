@@ -54,8 +54,9 @@ static char *find_driver(const struct git *git, const char *path) {
     g_autoptr(GBytes) found =
         git->git_dir ? git_read(git, NULL, "check-attr", "-z", "merge", "--", path) : NULL;
     size_t at = 0;
-    const char *value =
-        git_next_record(found, &at) && git_next_record(found, &at) ? git_next_record(found, &at) : NULL;
+    git_next_record(found, &at); /* the path */
+    git_next_record(found, &at); /* the attribute's name */
+    const char *value = git_next_record(found, &at);
     if (!value || g_str_equal(value, "set"))
         return g_strdup("text");
     if (g_str_equal(value, "unspecified"))
