@@ -21,7 +21,7 @@ static struct whole *whole_of(struct execution *execution) {
 }
 
 struct execution *execution_new(const struct job_host *host, const struct job *job) {
-    struct arena *arena = arena_new();
+    struct arena *arena = arena_new_shared();
     struct whole *whole = ARENA_NEW(arena, struct whole, 1);
     whole->shown = (struct execution){.host = host,
                                       .job = job,

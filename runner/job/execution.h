@@ -48,7 +48,7 @@ struct execution {
     const struct job_host *host;
     const struct job *job;
     const struct node *node;
-    struct arena *arena; /* for what lives as long as the job */
+    struct arena *arena; /* for what lives as long as the job; workers may use it too */
     struct scope scope;
     struct job_result result;
     const char *stop_reason; /* set once it has been told to stop */

@@ -104,12 +104,11 @@ static enum test_role match_conventions(const char *path) {
     return TEST_ROLE_NONE;
 }
 
-/* It is tried on a path that it matches, in which no wildcard stands for a word about tests. */
 /* Every check asks about the paths of every change before it. */
 enum test_role test_role_of(const char *path) {
     static GMutex lock;
     static GHashTable *known;
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     known = known ?: g_hash_table_new(g_str_hash, g_str_equal);
     void *role;
     if (!g_hash_table_lookup_extended(known, path, NULL, &role))
@@ -117,6 +116,7 @@ enum test_role test_role_of(const char *path) {
     return (enum test_role)GPOINTER_TO_INT(role);
 }
 
+/* It is tried on a path that it matches, in which no wildcard stands for a word about tests. */
 bool glob_is_for_tests(const char *pattern) {
     g_autofree char *written = glob_as_written(pattern);
     g_autofree char *path = g_strdelimit(g_strdup(written), "*?", 'x');

@@ -13,12 +13,24 @@ struct arena {
     char *next;
     size_t left, block_size;
     GArray *adopted;
+    bool is_shared;
+    GMutex lock;
 };
 
 struct arena *arena_new(void) {
     struct arena *arena = g_new0(struct arena, 1);
     arena->adopted = g_array_new(false, false, sizeof(struct adopted));
     return arena;
+}
+
+struct arena *arena_new_shared(void) {
+    struct arena *arena = arena_new();
+    arena->is_shared = true;
+    return arena;
+}
+
+static GMutexLocker *hold(struct arena *arena) {
+    return arena->is_shared ? g_mutex_locker_new(&arena->lock) : NULL;
 }
 
 void arena_free(struct arena *arena) {
@@ -30,20 +42,26 @@ void arena_free(struct arena *arena) {
     g_free(arena);
 }
 
-void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy) {
+static void *adopt(struct arena *arena, void *object, GDestroyNotify destroy) {
     struct adopted adopted = {object, destroy};
     if (object)
         g_array_append_val(arena->adopted, adopted);
     return object;
 }
 
+void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy) {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = hold(arena);
+    return adopt(arena, object, destroy);
+}
+
 void *arena_alloc(struct arena *arena, size_t size) {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = hold(arena);
     size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > BLOCK_SIZE / 4)
-        return arena_adopt(arena, g_malloc0(size), g_free);
+        return adopt(arena, g_malloc0(size), g_free);
     if (size > arena->left) {
         arena->block_size = CLAMP(2 * MAX(arena->block_size, size), FIRST_BLOCK, BLOCK_SIZE);
-        arena->next = arena_adopt(arena, g_malloc0(arena->block_size), g_free);
+        arena->next = adopt(arena, g_malloc0(arena->block_size), g_free);
         arena->left = arena->block_size;
     }
     arena->left -= size;

@@ -6,7 +6,10 @@
 
 typedef struct arena Arena;
 
+/* For one thread at a time. */
 struct arena *arena_new(void);
+/* For several threads at once, at the cost of a lock. */
+struct arena *arena_new_shared(void);
 void arena_free(struct arena *arena);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_free)
 
