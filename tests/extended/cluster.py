@@ -203,7 +203,9 @@ class Cluster:
         return {pid: words for pid, words in found.items() if words}
 
     def jobs(self):
-        return self.run("squeue", "--noheader", "--format=%i").split()
+        """Those that have not ended: Slurm may list a job of a crashed node as completing for a while."""
+        lines = self.run("squeue", "--noheader", "--format=%i %T").splitlines()
+        return [line.split()[0] for line in lines if line.split()[1] != "COMPLETING"]
 
     def steps(self):
         """Those on live nodes: Slurm goes on listing a step that was killed with its node."""
