@@ -213,6 +213,6 @@ def test_few_open_files_give_an_error_and_no_heap_of_folders(project):
         )
         assert (
             project.has("made") if done.returncode == 0 else "open files" in done.stdout + done.stderr
-        ), limit
+        ), (limit, done.stderr)
         assert len(list(state.glob("*/*"))) < 20
     assert not list(state.glob("*/*/*")), "a run with enough files clears away what the others had to leave"

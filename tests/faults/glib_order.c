@@ -82,6 +82,11 @@ WRAP(g_cond_wait_until, gboolean, GCond *condition, GMutex *mutex, gint64 end) {
     return signalled;
 }
 
+/* GLib makes a lock of its own for the first error, on whichever thread has that. */
+__attribute__((constructor)) static void make_first_error(void) {
+    g_error_free(g_error_new_literal(G_FILE_ERROR, 0, ""));
+}
+
 struct first_call {
     GOnce *once;
     GThreadFunc function;
@@ -141,6 +146,12 @@ WRAP(g_thread_pool_push, gboolean, GThreadPool *pool, void *task, GError **error
     __tsan_release(task);
     UNSEEN(pushed = __real_g_thread_pool_push(pool, task, error));
     return pushed;
+}
+
+WRAP(g_thread_pool_set_max_threads, gboolean, GThreadPool *pool, int threads, GError **error) {
+    gboolean is_set;
+    UNSEEN(is_set = __real_g_thread_pool_set_max_threads(pool, threads, error));
+    return is_set;
 }
 
 WRAP(g_thread_pool_free, void, GThreadPool *pool, gboolean immediate, gboolean wait) {
