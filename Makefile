@@ -140,7 +140,7 @@ extended: all schema-suite bus-vectors blame-study
 # Needs clang and its runtime: the packages clang and libclang-rt-dev.
 fuzz:
 	$(MAKE) CC=clang BUILD=$(BUILD)/fuzz CFLAGS='$(FUZZ_CFLAGS)' $(FUZZERS:%=$(BUILD)/fuzz/%)
-	tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS:%=$(BUILD)/fuzz/%)
+	printf '%s\n' $(FUZZERS:%=$(BUILD)/fuzz/%) | xargs -n 1 -P "$$(nproc)" tests/fuzz/run $(FUZZ_SECONDS)
 
 bench: all $(BUILD)/bench/bare $(BUILD)/bench/parse
 	$(PYTHON) -B -m bench --build $(BUILD) $(BENCH)

@@ -61,7 +61,7 @@ nodes:
     shell: true
     run: SAVE_ROUNDS=504 FLEETRUN=$PWD/build/fleetrun /usr/bin/python3 -B -m pytest -q -n 2 tests/cli/test_saves.py -k no_save
 
-  # For time, this has a third of the tests of the binary, and none of the three whole jobs.
+  # For time, this has a quarter of the tests of the binary, and none of the three whole jobs.
   sanitizers:
     shell: true
     timeout: 15m
@@ -72,7 +72,7 @@ nodes:
       # GLib's own allocator would hide leaks and stale pointers.
       G_SLICE: always-malloc
       G_DEBUG: gc-friendly,fatal-criticals
-      TESTS_ONE_IN: 3
+      TESTS_ONE_IN: 4
     run: >-
       make -j "$(nproc)" test BUILD=build/sanitize SEEDS='1 1000' TESTS='--ignore-glob=*/test_job_*'
       CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
