@@ -1,6 +1,7 @@
 #include "spec/plan/test_paths.h"
 
 #include "spec/text/glob.h"
+#include "spec/text/memo.h"
 #include "spec/text/regex.h"
 
 #include <string.h>
@@ -95,29 +96,23 @@ static const struct {
      TEST_ROLE_SUPPORT},
 };
 
-static enum test_role match_conventions(const char *path) {
+static const void *match_conventions(const char *path) {
     /* A pattern matches no byte that is not UTF-8, and its dot no line end. */
     g_autofree char *text = g_strdelimit(g_utf8_make_valid(path, -1), "\r\n", '_');
     for (size_t i = 0; i < G_N_ELEMENTS(conventions); i++)
         if (regex_constant_matches(conventions[i].pattern, text))
-            return conventions[i].role;
-    return TEST_ROLE_NONE;
+            return GINT_TO_POINTER(conventions[i].role);
+    return GINT_TO_POINTER(TEST_ROLE_NONE);
 }
 
 /* Every check asks about the paths of every change before it. */
 enum test_role test_role_of(const char *path) {
-    static GMutex lock;
-    static GHashTable *known;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
-    known = known ?: g_hash_table_new(g_str_hash, g_str_equal);
-    void *role;
-    if (!g_hash_table_lookup_extended(known, path, NULL, &role))
-        g_hash_table_insert(known, g_strdup(path), role = GINT_TO_POINTER(match_conventions(path)));
-    return (enum test_role)GPOINTER_TO_INT(role);
+    static struct memo roles;
+    return (enum test_role)GPOINTER_TO_INT(memo_get(&roles, path, match_conventions));
 }
 
 /* It is tried on a path that it matches, in which no wildcard stands for a word about tests. */
-bool glob_is_for_tests(const char *pattern) {
+static bool try_glob(const char *pattern) {
     g_autofree char *written = glob_as_written(pattern);
     g_autofree char *path = g_strdelimit(g_strdup(written), "*?", 'x');
     g_autofree char *below = g_strconcat(path, "/x", NULL);
@@ -128,4 +123,13 @@ bool glob_is_for_tests(const char *pattern) {
     if (g_str_has_suffix(written, ".*"))
         memcpy(script + strlen(path) - 1, "js", sizeof "js");
     return g_str_has_suffix(written, "*") && path_is_test(script);
+}
+
+static const void *judge_glob(const char *pattern) {
+    return GINT_TO_POINTER(try_glob(pattern));
+}
+
+bool glob_is_for_tests(const char *pattern) {
+    static struct memo verdicts;
+    return memo_get(&verdicts, pattern, judge_glob);
 }

@@ -1,6 +1,7 @@
 #include "verify/originals/originals.h"
 
 #include "spec/plan/test_paths.h"
+#include "spec/text/memo.h"
 #include "spec/text/regex.h"
 #include "verify/originals/format.h"
 
@@ -35,11 +36,16 @@ static const struct format {
     {"\\.(?:rst|md|txt)\\z", restore_prose_examples, PART_EXAMPLES, ">>>", true},
 };
 
-static const struct format *format_of(const char *path) {
+static const void *match_formats(const char *path) {
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         if (regex_constant_matches(formats[i].name, path))
             return path_is_test(path) || strstr(path, "node_modules/") ? NULL : &formats[i];
     return NULL;
+}
+
+static const struct format *format_of(const char *path) {
+    static struct memo known;
+    return memo_get(&known, path, match_formats);
 }
 
 bool originals_may_share(const char *path) {
