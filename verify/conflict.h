@@ -5,10 +5,9 @@
 #include "spec/event/state.h"
 #include "spec/plan/plan.h"
 
-#define CONFLICT_HINT                                                                                        \
-    HINT "its work is kept: see `fleetrun diff`. Resume to redo the node on the project as it is now, or "   \
-         "give "                                                                                             \
-         "it `repair` for more attempts"
+#define UNRESOLVED_HINT                                                                                      \
+    HINT "its work is kept: see `fleetrun diff`. Resume to redo the node on the project as it is now"
+#define CONFLICT_HINT UNRESOLVED_HINT ", or give it `repair` for more attempts"
 
 /* The caller frees it. */
 char *conflict_describe(struct conflict conflict);

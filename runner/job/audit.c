@@ -9,6 +9,7 @@
 #include "runner/tree/dropped.h"
 #include "runner/tree/merge.h"
 #include "runner/tree/patch.h"
+#include "runner/tree/resolution.h"
 #include "runner/tree/worktree.h"
 #include "spec/text/path.h"
 #include "verify/check.h"
@@ -31,10 +32,13 @@ struct search {
     struct cache_job *cache;     /* or NULL */
     const char *patch;
     bool failed, needs_outputs, has_layers, is_paid_for, is_for_branch;
+    const struct change *conflicted; /* that this one is to replace, or NULL */
+    const struct blending *carried;  /* what that came to in the workspace */
 
     struct audit audit;
     struct node *judged; /* the node, with its globs followed through symlinks */
     const char *missing_output, *notice;
+    struct resolution resolution;
     GError *error;
     GError *late_error; /* once the change was known, which is then recorded all the same */
 };
@@ -98,6 +102,9 @@ static void find_change(struct search *job) {
         arena_take(job->audit.arena, job->node->prompt ? keep_stranded(job) : describe_private_refs(job));
     if (job->is_for_branch)
         take_out_saves(job);
+    if (job->conflicted)
+        job->resolution =
+            resolution_judge(job->project, job->conflicted->edits, job->carried, job->audit.edits);
     if (job->audit.edits.count && patch_write(job->project, job->audit.edits, job->patch, &job->late_error) &&
         job->is_paid_for)
         blobs_sync(job->project->blobs, job->audit.edits, &job->late_error);
@@ -186,38 +193,53 @@ static void judge_edits(struct execution *execution, const struct node *judged, 
         execution_conflict(execution, (struct conflict){execution->job->attempt->change, stale, NULL});
 }
 
-/* The first file whose edit was left out of the workspace and not made again. An edit of some further file
- * may stand for each, since code moves. */
-static const char *find_unresolved(struct edits made, const struct blending *carried) {
-    const char *first = NULL;
-    ptrdiff_t missing = 0;
-    for (const struct edit *rival = carried->rivals.items;
-         rival < carried->rivals.items + carried->rivals.count; rival++) {
-        bool is_missing = !edits_find(made, rival->path) && rival->after.mode;
-        first = first ?: is_missing ? rival->path : NULL;
-        missing += is_missing;
-    }
-    for (const struct edit *edit = made.items; edit < made.items + made.count; edit++)
-        missing -= !edits_find(carried->edits, edit->path) && !edits_find(carried->rivals, edit->path);
-    return missing > 0 ? first : NULL;
+/* The attempt whose conflict in text this one is to resolve, or NULL. */
+static const struct attempt_state *find_conflicted(const struct execution *execution) {
+    const struct attempt_state *attempt = execution->job->attempt,
+                               *earlier = attempt->kind == ATTEMPT_MERGE ? repair_subject(attempt) : NULL;
+    return earlier && earlier->change && conflict_of(earlier) &&
+                   g_str_equal(conflict_of(earlier)->kind, CHECK_KIND_MERGE) && !attempt->unfinished &&
+                   execution->workspace && execution->layers->last.rivals.count
+               ? earlier
+               : NULL;
 }
 
-/* Its checks may well pass without the edits that were left out of its workspace. */
-static void require_resolution(struct execution *execution) {
-    const struct attempt_state *attempt = execution->job->attempt, *conflicted = repair_subject(attempt);
-    const struct blending *carried = &execution->layers->last;
-    if (attempt->kind != ATTEMPT_MERGE || !conflicted || !conflict_of(conflicted) ||
-        !g_str_equal(conflict_of(conflicted)->kind, CHECK_KIND_MERGE) || attempt->unfinished ||
-        !carried->rivals.count)
+static void tell_of_rewriting(struct execution *execution, const char *path, const char *side) {
+    g_autofree char *text = g_strdup_printf("its resolution of %s has nothing left of %s", path, side);
+    execution_record(execution, &(struct event){.type = EVENT_NOTICE, .notice.text = text});
+}
+
+/* Its checks may well pass without the edits of one side. */
+static void require_resolution(struct execution *execution, struct resolution resolution) {
+    const struct attempt_state *conflicted = find_conflicted(execution);
+    if (!conflicted)
         return;
-    g_autofree char *why = problem_message(conflicted->problem);
-    const char *path = find_unresolved(attempt->change->edits, carried);
-    if (edits_equal(attempt->change->edits, carried->edits))
+    g_autofree char *why = problem_message(conflicted->problem),
+                    *path = g_utf8_make_valid(resolution.path ?: "", -1);
+    if (edits_equal(execution->job->attempt->change->edits, execution->layers->last.edits))
         execution_fail(execution, ERROR_CONFLICT,
-                       "%s, and its agent did nothing to resolve that" CONFLICT_HINT, why);
-    else if (path)
+                       "%s, and its agent did nothing to resolve that" UNRESOLVED_HINT, why);
+    else if (resolution.flaw == RESOLUTION_OMITS_OWN)
         execution_fail(execution, ERROR_CONFLICT,
-                       "%s, and its agent did not make its edit of %s again" CONFLICT_HINT, why, path);
+                       "%s, and its agent did not make its edit of %s again" UNRESOLVED_HINT, why, path);
+    else if (resolution.flaw == RESOLUTION_ERASES_OTHER)
+        execution_fail(execution, ERROR_CONFLICT,
+                       "%s, and its agent erased the other edit of %s" UNRESOLVED_HINT, why, path);
+    else if (resolution.flaw)
+        tell_of_rewriting(execution, path,
+                          resolution.flaw == RESOLUTION_REWRITES_OWN ? "its own earlier edit"
+                                                                     : "the other edit");
+}
+
+/* To throw its work away resolves any conflict. */
+static void require_work(struct execution *execution) {
+    const struct attempt_state *attempt = execution->job->attempt, *earlier = repair_subject(attempt);
+    while (earlier && !conflict_of(earlier))
+        earlier = repair_subject(earlier);
+    if (earlier && earlier->change && change_touches_sources(earlier->change) &&
+        !change_touches_sources(attempt->change) && !execution->result.problem.code)
+        execution_fail(execution, ERROR_CONFLICT,
+                       "its change conflicted, and its agent took all of it back" UNRESOLVED_HINT);
 }
 
 static void after_audit(void *data) {
@@ -226,7 +248,8 @@ static void after_audit(void *data) {
     struct execution *execution = auditing->execution;
     if (job->audit.dropped && !job->error) {
         judge_edits(execution, job->judged, &job->audit, auditing->backend);
-        require_resolution(execution);
+        require_resolution(execution, job->resolution);
+        require_work(execution);
         g_autoptr(json_t) carried = edits_encode(execution->layers->last.edits);
         execution->carried = edits_decode(execution->arena, carried); /* a copy that outlasts the workspace */
     }
@@ -254,6 +277,7 @@ void audit_work(struct execution *execution, struct cache_job *cache, enum backe
     const struct job *job = execution->job;
     const struct node *node = job->node;
     bool failed = execution->result.problem.code;
+    const struct attempt_state *conflicted = find_conflicted(execution);
     struct auditing *auditing = ARENA_NEW(execution->arena, struct auditing, 1);
     *auditing = (struct auditing){
         {.node = node,
@@ -267,6 +291,8 @@ void audit_work(struct execution *execution, struct cache_job *cache, enum backe
          .has_layers = job->layers->len,
          .is_paid_for = job->assignment,
          .is_for_branch = execution->host->plan->land == LAND_BRANCHES,
+         .conflicted = conflicted ? conflicted->change : NULL,
+         .carried = conflicted ? &execution->layers->last : NULL,
          .audit = {.keep_ignored = !node->prompt && !node->limits_writes,
                    .dropped_folder =
                        execution->workspace ? execution_file(execution, "dropped", "files") : NULL,

@@ -7,6 +7,7 @@
 #include "spec/text/text.h"
 
 #include <glib-unix.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum { MAX_DIFF_SIZE = 40 << 10, LONGEST_LINE = 4096 };
@@ -80,6 +81,7 @@ static void ask_next(struct prompter *prompter) {
     console_hide_progress(prompter->console, prompter->is_asking);
     if (!prompter->is_asking)
         return;
+    tcflush(STDIN_FILENO, TCIFLUSH); /* what was typed ahead answers no question */
     show_question(prompter, g_queue_peek_head(&prompter->nodes));
     prompter->watch = g_unix_fd_add(STDIN_FILENO, G_IO_IN | G_IO_HUP, on_input, prompter);
 }

@@ -221,3 +221,18 @@ def test_a_conflict_is_not_resolved_by_giving_up_ones_own_test(project, resoluti
     }
     result = project.run(plan_of(project, "auto", nodes, concurrency=1))
     assert (result.error("b"), "the repair changed only tests" in told(result, "b")) == (error, not error)
+
+
+@pytest.mark.parametrize("repair", [1, 3])
+@pytest.mark.parametrize("resolution", ["rm -f tests/test_one.py", "sed -i /test_one/d tests/test_one.py"])
+def test_no_other_edit_and_no_repair_excuses_giving_up_ones_own_test(project, resolution, repair):
+    project.write("src/one.py", "ONE = 1\n")
+    project.write("tests/test_add.py", "def test_old(): pass\n")
+    test = "from src.one import ONE\\ndef test_one(): assert ONE == 1\\ndef test_two(): pass\\n"
+    work = [f"printf '{test}' > tests/test_one.py", "touch feature"]
+    nodes = {
+        "a": agent("echo 'ONE = 2' > src/one.py", verify=[UNIT]),
+        "b": agent(work, [resolution, "echo todo > feature"], verify=[UNIT], repair=repair),
+    }
+    result = project.run(plan_of(project, "auto", nodes, concurrency=1))
+    assert (result.status, project.has("feature"), "of its own tests" in result.stderr) == (1, False, True)

@@ -112,7 +112,7 @@ def test_a_commands_approval_lapses_with_it_or_with_what_it_needs(project, alter
 
 @pytest.mark.parametrize("line, status", [(20, 0), (1, 4)])
 def test_an_approval_outlasts_a_clean_merge_and_no_other_alteration(project, line, status):
-    project.run(backlog(project, {"task": held(edit(1, "A"))}))
+    project.run(backlog(project, {"task": agent(edit(1, "A"), edit(1, "mine A"), verify=[ASK])}))
     project.fleetrun("approve", "task")
     project.write("f", edited(**{f"n{line}": "mine"}))
     assert (resume(project).status, "A" in project.read("f")) == (status, not status)
@@ -304,3 +304,13 @@ def test_a_commands_approval_lapses_if_the_branch_that_it_needs_is_moved(project
     project.fleetrun("approve", "task")
     git(project, "branch", "-f", "fix", "HEAD")
     assert resume(project).status == 4
+
+
+def test_what_is_typed_ahead_approves_nothing(project):
+    nodes = {"a": held(edit(1, "A")), "deploy": {"needs": "a", "run": "touch deployed", "verify": [ASK]}}
+    project.write("plan.yaml", backlog(project, nodes))
+    with person(project, "plan.yaml") as (talk, process):
+        talk("Approve a?", "y\ny")
+        talk("Approve deploy?", "l")
+        talk("to go on")
+        assert (process.wait(PATIENCE), project.has("deployed")) == (4, False)

@@ -63,17 +63,16 @@ def test_only_a_failed_resolution_is_a_conflict(project, repair, tries):
 
 
 def test_a_resolution_keeps_to_the_budget(project):
-    plan = backlog(
-        project,
-        {name: agent([edit(1, name), usage(1, cost=1), answer()], budget={"cost": 1}) for name in "ab"},
-        budget={"cost": 2},
-    )
+    paid = [usage(1, cost=1), answer()]
+    both = [edit(1, "a b"), *paid]
+    nodes = {name: agent([edit(1, name), *paid], both, budget={"cost": 1}) for name in "ab"}
+    plan = backlog(project, nodes, budget={"cost": 2})
     result = project.run(plan)
     assert (result.error("b"), result.nodes["b"]["attempts"]) == ("BUDGET_EXCEEDED", 1)
     project.write("plan.yaml", {**plan, "budget": {"cost": 3}})
     assert (attempts(project.fleetrun("resume", "--json")), project.read("f")) == (
         {"a": 1, "b": 2},
-        edited(n1="b"),
+        edited(n1="a b"),
     )
 
 
@@ -284,3 +283,32 @@ def test_a_resolution_must_see_to_every_conflicting_file(project, resolution, er
     nodes = {"a": agent("echo a >> f; echo a >> g"), "b": agent("echo b >> f; echo b >> g", resolution)}
     result = project.run(backlog(project, nodes))
     assert result.error("b") == error and (not error or "edit of g again" in result.stderr)
+
+
+@pytest.mark.parametrize(
+    "resolution, error, told",
+    [
+        ("sed -i s/^alpha/beta/ f", "CONFLICT", "erased the other edit of f"),
+        ("git show HEAD:f > f; echo beta >> f", "CONFLICT", "erased the other edit of f"),
+        ("echo >> f", "CONFLICT", "did not make its edit of f again"),
+        ("sed -i s/^alpha/gamma/ f", None, "nothing left of the other edit"),
+        ("echo todo >> f", None, "nothing left of its own earlier edit"),
+        ("sed -i 's/^alpha/beta and alpha/' f", None, None),
+        ("sed -i s/^alpha/beta/ f; echo alpha > moved", None, None),
+    ],
+)
+def test_a_resolution_must_keep_both_sides(project, resolution, error, told):
+    nodes = {"a": agent("echo alpha >> f"), "b": agent("echo beta >> f", resolution)}
+    result = project.run(backlog(project, nodes))
+    assert result.error("b") == error
+    assert told in result.stderr if told else "nothing left" not in result.stderr
+    assert not error or project.read("f") == TEXT + "alpha\n"
+
+
+def test_a_conflict_is_not_resolved_by_taking_all_of_the_change_back(project):
+    nodes = {
+        "a": agent(edit(1, "A"), verify=[NOT_BOTH]),
+        "b": agent("echo B >> f", "sed -i '$d' f", verify=[NOT_BOTH]),
+    }
+    result = project.run(backlog(project, nodes))
+    assert (result.error("b"), "took all of it back" in result.stderr) == ("CONFLICT", True)

@@ -71,6 +71,10 @@ json_t *results_encode(const struct test_results *now, const struct test_results
                fixed = CLAMP(new_passes, 0, count_failures_not_in(base, now));
         json_object_set_new(object, "fixed", json_integer(fixed));
         json_object_set_new(object, "broken", json_integer(broken));
+        /* A base that failed may have stopped early. */
+        gint64 added = now->counts[TEST_PASSED] + now->counts[TEST_FAILED] - base->counts[TEST_PASSED];
+        if (added > 0 && !base->counts[TEST_FAILED])
+            json_object_set_new(object, "added", json_integer(added));
     }
     json_object_set_new(object, "cases", cases);
     return object;

@@ -5,6 +5,7 @@
 #include "verify/conflict.h"
 #include "verify/fixed_tests.h"
 #include "verify/originals/originals.h"
+#include "verify/repair.h"
 #include "verify/results/compare.h"
 
 #include <string.h>
@@ -336,20 +337,50 @@ static void note_repair_of_tests(struct check_outcome *outcome, struct evidence 
                      path);
 }
 
-/* One that passed on the change alone was not wrong. It may follow the other change, but has to run. */
+/* The tests that a change added before it conflicted, and that no longer run. */
+struct retreat {
+    const struct edit *test; /* NULL if there are none */
+    gint64 lost, kept;
+    bool follows_failure; /* of a test */
+};
+
+static struct retreat find_retreat(struct evidence evidence) {
+    struct retreat retreat = {0};
+    if (!evidence.own || !evidence.base || !evidence.base->passed || !evidence.base->results ||
+        !evidence.outcome->results)
+        return retreat;
+    retreat.kept = MAX(count_run(evidence.outcome->results) - count_run(evidence.base->results), 0);
+    for (const struct attempt_state *each = evidence.repaired; each; each = repair_subject(each)) {
+        for (const struct check_result *check = each->checks; check; check = check->next)
+            retreat.follows_failure |= check->clause && json_count(check->tests, "failed");
+        const struct check_result *own =
+            conflict_of(each) && each->change ? state_check(each, evidence.outcome->due->number) : NULL;
+        gint64 lost = own ? json_count(own->tests, "added") - retreat.kept : 0;
+        if (lost > retreat.lost) {
+            retreat.lost = lost;
+            retreat.test = find_unmatched(each->change->edits, evidence.own->edits, true);
+        }
+    }
+    return retreat;
+}
+
+/* A test that passed on the change alone was not wrong. It may follow the other change, but has to run. Some
+ * may go where none failed, since the other change may have the same. */
 static struct objection object_to_retreat(struct evidence evidence) {
-    const struct edit *test = evidence.repaired && conflict_of(evidence.repaired)
-                                  ? find_retouched_test(evidence.outcome, evidence)
-                                  : NULL;
-    const struct test_results *before = evidence.base ? evidence.base->results : NULL,
-                              *now = evidence.outcome->results;
-    if (!test || !before || !now || !evidence.base->passed || count_run(now) > count_run(before) ||
-        (test->before.mode && edits_find(evidence.edits, test->path) &&
-         now->counts[TEST_SKIPPED] <= before->counts[TEST_SKIPPED]))
+    struct retreat retreat = find_retreat(evidence);
+    if (!retreat.test || (retreat.kept && !retreat.follows_failure))
         return (struct objection){0};
-    g_autofree char *path = g_utf8_make_valid(test->path, -1);
-    return (struct objection){CLAUSE_TESTS_MISSING,
-                              g_strdup_printf("it only gave up its own tests in %s", path)};
+    g_autofree char *path = g_utf8_make_valid(retreat.test->path, -1);
+    return (struct objection){
+        CLAUSE_TESTS_MISSING,
+        g_strdup_printf("it gave up %ld of its own tests, in %s, to resolve a conflict", retreat.lost, path)};
+}
+
+static void note_retreat(struct check_outcome *outcome, struct evidence evidence) {
+    struct retreat retreat = find_retreat(evidence);
+    if (retreat.test)
+        outcome_note(outcome, "%ld of the tests that it had added before its conflict no longer run, in %s",
+                     retreat.lost, retreat.test->path);
 }
 
 static void note_worth(struct check_outcome *outcome, struct evidence evidence) {
@@ -359,6 +390,7 @@ static void note_worth(struct check_outcome *outcome, struct evidence evidence) 
     note_dropped(outcome, outcome, evidence);
     note_altered(outcome, evidence);
     note_repair_of_tests(outcome, evidence);
+    note_retreat(outcome, evidence);
     if (count_failed(outcome))
         outcome_note(outcome, "it exits with 0 although tests fail, as it did before the change");
     if (evidence.node->skips_base_run)
