@@ -32,8 +32,7 @@ struct search {
     struct cache_job *cache;     /* or NULL */
     const char *patch;
     bool failed, needs_outputs, has_layers, is_paid_for, is_for_branch;
-    const struct change *conflicted; /* that this one is to replace, or NULL */
-    const struct blending *carried;  /* what that came to in the workspace */
+    struct conflict_sides sides; /* zeros unless it is to resolve a conflict */
 
     struct audit audit;
     struct node *judged; /* the node, with its globs followed through symlinks */
@@ -102,9 +101,8 @@ static void find_change(struct search *job) {
         arena_take(job->audit.arena, job->node->prompt ? keep_stranded(job) : describe_private_refs(job));
     if (job->is_for_branch)
         take_out_saves(job);
-    if (job->conflicted)
-        job->resolution =
-            resolution_judge(job->project, job->conflicted->edits, job->carried, job->audit.edits);
+    if (job->sides.carried)
+        job->resolution = resolution_judge(job->project, job->sides, job->audit.edits);
     if (job->audit.edits.count && patch_write(job->project, job->audit.edits, job->patch, &job->late_error) &&
         job->is_paid_for)
         blobs_sync(job->project->blobs, job->audit.edits, &job->late_error);
@@ -193,15 +191,23 @@ static void judge_edits(struct execution *execution, const struct node *judged, 
         execution_conflict(execution, (struct conflict){execution->job->attempt->change, stale, NULL});
 }
 
-/* The attempt whose conflict in text this one is to resolve, or NULL. */
+/* The attempt whose conflict this one is to resolve, or NULL. */
 static const struct attempt_state *find_conflicted(const struct execution *execution) {
     const struct attempt_state *attempt = execution->job->attempt,
                                *earlier = attempt->kind == ATTEMPT_MERGE ? repair_subject(attempt) : NULL;
-    return earlier && earlier->change && conflict_of(earlier) &&
-                   g_str_equal(conflict_of(earlier)->kind, CHECK_KIND_MERGE) && !attempt->unfinished &&
-                   execution->workspace && execution->layers->last.rivals.count
+    return earlier && earlier->change && conflict_of(earlier) && !attempt->unfinished && execution->workspace
                ? earlier
                : NULL;
+}
+
+static struct conflict_sides find_sides(const struct execution *execution) {
+    const struct attempt_state *conflicted = find_conflicted(execution);
+    if (!conflicted)
+        return (struct conflict_sides){0};
+    const struct change *other =
+        state_change(execution->host->recorder->state, conflict_of(conflicted)->against);
+    return (struct conflict_sides){conflicted->change->edits, other ? other->edits : (struct edits){0},
+                                   &execution->layers->last};
 }
 
 static void tell_of_rewriting(struct execution *execution, const char *path, const char *side) {
@@ -216,7 +222,8 @@ static void require_resolution(struct execution *execution, struct resolution re
         return;
     g_autofree char *why = problem_message(conflicted->problem),
                     *path = g_utf8_make_valid(resolution.path ?: "", -1);
-    if (edits_equal(execution->job->attempt->change->edits, execution->layers->last.edits))
+    if (!resolution.is_needless &&
+        edits_equal(execution->job->attempt->change->edits, execution->layers->last.edits))
         execution_fail(execution, ERROR_CONFLICT,
                        "%s, and its agent did nothing to resolve that" UNRESOLVED_HINT, why);
     else if (resolution.flaw == RESOLUTION_OMITS_OWN)
@@ -225,6 +232,9 @@ static void require_resolution(struct execution *execution, struct resolution re
     else if (resolution.flaw == RESOLUTION_ERASES_OTHER)
         execution_fail(execution, ERROR_CONFLICT,
                        "%s, and its agent erased the other edit of %s" UNRESOLVED_HINT, why, path);
+    else if (resolution.flaw == RESOLUTION_LEAVES_MARKERS)
+        execution_fail(execution, ERROR_CONFLICT,
+                       "%s, and its agent left conflict markers in %s" UNRESOLVED_HINT, why, path);
     else if (resolution.flaw)
         tell_of_rewriting(execution, path,
                           resolution.flaw == RESOLUTION_REWRITES_OWN ? "its own earlier edit"
@@ -277,7 +287,6 @@ void audit_work(struct execution *execution, struct cache_job *cache, enum backe
     const struct job *job = execution->job;
     const struct node *node = job->node;
     bool failed = execution->result.problem.code;
-    const struct attempt_state *conflicted = find_conflicted(execution);
     struct auditing *auditing = ARENA_NEW(execution->arena, struct auditing, 1);
     *auditing = (struct auditing){
         {.node = node,
@@ -291,8 +300,7 @@ void audit_work(struct execution *execution, struct cache_job *cache, enum backe
          .has_layers = job->layers->len,
          .is_paid_for = job->assignment,
          .is_for_branch = execution->host->plan->land == LAND_BRANCHES,
-         .conflicted = conflicted ? conflicted->change : NULL,
-         .carried = conflicted ? &execution->layers->last : NULL,
+         .sides = find_sides(execution),
          .audit = {.keep_ignored = !node->prompt && !node->limits_writes,
                    .dropped_folder =
                        execution->workspace ? execution_file(execution, "dropped", "files") : NULL,

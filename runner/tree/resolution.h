@@ -1,4 +1,4 @@
-/* resolution.h: whether an agent's resolution of a conflict in text still has both sides, judged by their
+/* resolution.h: whether an agent's resolution of a conflict still has both sides, judged by their
  * words. */
 #pragma once
 
@@ -10,16 +10,22 @@ enum resolution_flaw {
     RESOLUTION_REWRITES_OWN,   /* none of the words that only its earlier edit added is back */
     RESOLUTION_REWRITES_OTHER, /* none of those that only the other side added is left, but new ones came */
     RESOLUTION_OMITS_OWN,      /* it did not edit a conflicting file, or only its spaces */
-    RESOLUTION_ERASES_OTHER,   /* it put its earlier edit in place of the other side's */
+    RESOLUTION_LEAVES_MARKERS,
+    RESOLUTION_ERASES_OTHER, /* it took the other side's edit back, and put nothing new there */
 };
 
 struct resolution {
     enum resolution_flaw flaw; /* the gravest */
     const char *path;          /* where */
+    bool is_needless;          /* the other side has all that its conflicting edits had added */
 };
 
-/* `earlier` conflicted, `carried` is what it came to on the new base, and `made` is the new change. It
- * blocks.
- */
-struct resolution resolution_judge(const struct project *project, struct edits earlier,
-                                   const struct blending *carried, struct edits made);
+struct conflict_sides {
+    struct edits own;               /* as they were when they conflicted */
+    struct edits other;             /* of the change that they conflicted with, if that is known */
+    const struct blending *carried; /* what its own came to on the new base */
+};
+
+/* `made` is the new change. It blocks. */
+struct resolution resolution_judge(const struct project *project, struct conflict_sides sides,
+                                   struct edits made);

@@ -291,6 +291,7 @@ def test_a_resolution_must_see_to_every_conflicting_file(project, resolution, er
         ("sed -i s/^alpha/beta/ f", "CONFLICT", "erased the other edit of f"),
         ("git show HEAD:f > f; echo beta >> f", "CONFLICT", "erased the other edit of f"),
         ("echo >> f", "CONFLICT", "did not make its edit of f again"),
+        ("printf '<<<<<<< a\\nbeta\\n>>>>>>> b\\n' >> f", "CONFLICT", "left conflict markers in f"),
         ("sed -i s/^alpha/gamma/ f", None, "nothing left of the other edit"),
         ("echo todo >> f", None, "nothing left of its own earlier edit"),
         ("sed -i 's/^alpha/beta and alpha/' f", None, None),
@@ -312,3 +313,37 @@ def test_a_conflict_is_not_resolved_by_taking_all_of_the_change_back(project):
     }
     result = project.run(backlog(project, nodes))
     assert (result.error("b"), "took all of it back" in result.stderr) == ("CONFLICT", True)
+
+
+@pytest.mark.parametrize(
+    "first, second, resolved",
+    [
+        ("requests 2.28", "requests 2.31", "requests 2.31"),
+        ("version 5.10.0", "version 5.9.1", "version 5.10.0"),
+        ("import sep, name", "import sep", "import sep, name"),
+        ("高速なキャッシュ", "キャッシュを提供", "高速なキャッシュを提供"),
+    ],
+)
+def test_one_side_may_include_the_other(project, first, second, resolved):
+    nodes = {"a": agent(edit(1, first)), "b": agent([edit(1, second), "touch g"], edit(1, resolved))}
+    result = project.run(backlog(project, nodes))
+    assert (result.status, project.read("f"), project.has("g")) == (0, edited(n1=resolved), True)
+    assert "nothing left" not in result.stderr
+
+
+def test_a_clash_in_a_check_is_not_resolved_by_undoing_the_other_change(project):
+    nodes = {
+        "a": agent(edit(1, "A"), verify=[NOT_BOTH]),
+        "b": agent("echo B > g; echo B >> f", edit(1, "line 1"), verify=[NOT_BOTH]),
+    }
+    result = project.run(backlog(project, nodes))
+    assert (result.error("b"), project.read("f")) == ("CONFLICT", edited(n1="A"))
+    assert "erased the other edit of f" in result.stderr
+
+
+def test_a_resolution_that_drops_its_edit_of_another_file_is_pointed_out(project):
+    nodes = {
+        "a": agent("echo a >> f"),
+        "b": agent("echo b >> f; echo code > g", "echo b >> f; rm g"),
+    }
+    assert "g has nothing left of its own earlier edit" in project.run(backlog(project, nodes)).stderr
