@@ -153,6 +153,8 @@ static enum resolution_flaw judge_file(const struct judging *judging, const char
     const struct edit *made = edits_find(judging->made, path);
     if (made && has_markers(project, &made->after) && !has_markers(project, &made->before))
         return RESOLUTION_LEAVES_MARKERS;
+    if (rival && !rival->after.mode && made && made->after.mode)
+        return RESOLUTION_REWRITES_OTHER;
     g_autoptr(GHashTable) own = tally_edit(tally_new(), project, edits_find(judging->earlier, path)),
                           other = tally_edit(tally_new(), project, rival),
                           resolution = tally_edit(tally_new(), project, made);

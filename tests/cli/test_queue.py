@@ -347,3 +347,8 @@ def test_a_resolution_that_drops_its_edit_of_another_file_is_pointed_out(project
         "b": agent("echo b >> f; echo code > g", "echo b >> f; rm g"),
     }
     assert "g has nothing left of its own earlier edit" in project.run(backlog(project, nodes)).stderr
+
+
+def test_a_resolution_that_brings_back_a_deleted_file_is_pointed_out(project):
+    nodes = {"a": agent("rm f"), "b": agent("echo b >> f", "git show HEAD:f > f; echo b >> f")}
+    assert "f has nothing left of the other edit" in project.run(backlog(project, nodes)).stderr
