@@ -5,6 +5,7 @@
 #include "spec/text/path.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -75,9 +76,30 @@ static int open_lock(const struct run_folder *folder, int flags) {
     return open(path, flags | O_CLOEXEC, 0666);
 }
 
+/* As store_runner. */
+static pid_t find_holder(int fd) {
+    struct flock lock = {.l_type = F_WRLCK};
+    if (fcntl(fd, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+        return 0;
+    return lock.l_pid > 0 ? lock.l_pid : -1;
+}
+
+/* A helper that shares a runner's descriptors keeps its lock for a moment after that is killed. */
+static void outwait_helpers(int fd) {
+    enum { TRIES = 200, PAUSE_MICROSECONDS = 10000 };
+    for (int i = 0; i < TRIES; i++) {
+        pid_t holder = find_holder(fd);
+        if (!holder || (holder > 0 && (kill(holder, 0) == 0 || errno != ESRCH)))
+            return;
+        g_usleep(PAUSE_MICROSECONDS);
+    }
+}
+
 /* A POSIX lock names its holder, can be asked about without being taken, and is not inherited. */
 bool store_lock(struct run_folder *folder, GError **error) {
     int fd = open_lock(folder, O_RDWR | O_CREAT);
+    if (fd >= 0)
+        outwait_helpers(fd);
     if (fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
         folder->lock = fd;
         return true;
@@ -98,11 +120,9 @@ pid_t store_runner(const struct run_folder *folder) {
     int fd = open_lock(folder, O_RDONLY);
     if (fd < 0)
         return 0;
-    struct flock lock = {.l_type = F_WRLCK};
-    bool held = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    pid_t holder = find_holder(fd);
     close(fd);
-    pid_t holder = lock.l_pid > 0 ? lock.l_pid : -1;
-    return held ? holder : 0;
+    return holder;
 }
 
 bool store_has_begun(const struct run_folder *folder) {

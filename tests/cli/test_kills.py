@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import subprocess
+import sys
 import time
 
 import pytest
@@ -107,3 +109,20 @@ def test_resume_after_a_kill_equals_an_undisturbed_run(tmp_path, seed):
         if not landed and delay > span / 2:
             span *= 0.9  # the machine has become faster since the undisturbed run
     assert mid_run == KILLS_EACH
+
+
+LEAVE_A_HELPER = """
+import ctypes, fcntl, os, signal, sys
+fcntl.lockf(os.open(sys.argv[1], os.O_RDWR), fcntl.LOCK_EX)
+libc, stack, CLONE_FILES = ctypes.CDLL(None), ctypes.create_string_buffer(1 << 16), 0x400
+assert libc.clone(libc.usleep, ctypes.byref(stack, 1 << 15), CLONE_FILES | signal.SIGCHLD, 500_000) > 0
+os._exit(0)
+"""
+
+
+def test_resume_waits_for_a_helper_that_has_outlived_its_runner(project):
+    project.run({"nodes": {"task": {"run": "test -e ready"}}})
+    project.write("ready", "")
+    (lock,) = project.root.glob(".fleetrun/runs/*/lock")
+    subprocess.run([sys.executable, "-c", LEAVE_A_HELPER, lock], check=True)
+    assert project.fleetrun("resume").status == 0
